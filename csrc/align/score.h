@@ -1,0 +1,68 @@
+// Log-likelihoods of a block of frames under one Gaussian mixture, one frame in each lane.
+#pragma once
+
+#include "align/mixtures.h"
+#include "simd/math.h"
+
+namespace fastfeat::FASTFEAT_ISA {
+
+constexpr int kBlockFrames = kVectorsPerBlock * kLanes;
+
+// Transposes `count` frames into `block`: dim rows of values, then dim rows of their squares.
+inline void load_feature_block(const float* frames, int count, int dim, float* block) {
+  for (int lane = 0; lane < kBlockFrames; ++lane) {
+    const float* frame = frames + int64_t(min(lane, count - 1)) * dim;
+    for (int d = 0; d < dim; ++d) block[d * kBlockFrames + lane] = frame[d];
+  }
+  const int size = dim * kBlockFrames;
+  for (int i = 0; i < size; ++i) block[size + i] = block[i] * block[i];
+}
+
+// Several Gaussians at once share each load of the frames, and hide one another's latency.
+template <int kCount>
+FASTFEAT_INLINE void score_gaussians(const Mixture& mixture, int first, const Vec* block, Vec* out) {
+  const int64_t terms = 2 * mixture.dim;
+  const float* weights = mixture.weights + first * terms;
+  Vec sums[kCount][kVectorsPerBlock];
+  for (int g = 0; g < kCount; ++g) {
+    for (Vec& sum : sums[g]) sum = splat(mixture.constants[first + g]);
+  }
+  for (int64_t i = 0; i < terms; ++i, block += kVectorsPerBlock) {
+    FASTFEAT_UNROLL
+    for (int g = 0; g < kCount; ++g) {
+      const Vec weight = splat(weights[g * terms + i]);
+      FASTFEAT_UNROLL
+      for (int v = 0; v < kVectorsPerBlock; ++v) {
+        sums[g][v] = multiply_add(block[v], weight, sums[g][v]);
+      }
+    }
+  }
+  for (int g = 0; g < kCount; ++g) {
+    for (int v = 0; v < kVectorsPerBlock; ++v) out[(first + g) * kVectorsPerBlock + v] = sums[g][v];
+  }
+}
+
+// `scratch` has room for a block of scores for each Gaussian.
+inline void score_mixture(const Mixture& mixture, const float* frames, float* scores,
+                          float* scratch) {
+  const Vec* block = reinterpret_cast<const Vec*>(frames);
+  Vec* parts = reinterpret_cast<Vec*>(scratch);
+  const int count = mixture.gaussians;
+  int first = 0;
+  for (; count - first > 5; first += 4) score_gaussians<4>(mixture, first, block, parts);
+  switch (count - first) {
+    case 1: score_gaussians<1>(mixture, first, block, parts); break;
+    case 2: score_gaussians<2>(mixture, first, block, parts); break;
+    case 3: score_gaussians<3>(mixture, first, block, parts); break;
+    case 4: score_gaussians<4>(mixture, first, block, parts); break;
+    default: score_gaussians<5>(mixture, first, block, parts);
+  }
+  for (int v = 0; v < kVectorsPerBlock; ++v) {
+    Vec best = parts[v], sum{};
+    for (int g = 1; g < count; ++g) best = max(best, parts[g * kVectorsPerBlock + v]);
+    for (int g = 0; g < count; ++g) sum += exp(parts[g * kVectorsPerBlock + v] - best);
+    store(scores + v * kLanes, best + log(sum));
+  }
+}
+
+}  // namespace fastfeat::FASTFEAT_ISA

@@ -1,0 +1,66 @@
+#include "bindings/bindings.h"
+#include "dispatch.h"
+
+namespace fastfeat {
+namespace {
+
+Array<float> resample(const Array<int32_t>& firsts, const Array<float>& weights, int step,
+                      const Array<float>& input, int64_t input_start, int64_t output_start,
+                      int64_t output_size) {
+  require(weights.ndim() == 2 && firsts.size() > 0 && weights.shape(0) == firsts.size() &&
+              weights.shape(1) % Filter::kTapGroup == 0 && output_start >= 0,
+          "the filter's tables do not fit together");
+  const Filter filter{int(firsts.size()), step, int(weights.shape(1)), firsts.data(),
+                      weights.data()};
+  Array<float> output(output_size);
+  const ResampleJob job{input.data(),          input_start,  input.size(),
+                        output.mutable_data(), output_start, output_size};
+  const py::gil_scoped_release unlocked;
+  kernels().resample(filter, job);
+  return output;
+}
+
+py::object extremes(const Array<float>& values) {
+  require(values.size() > 0, "expected at least one value");
+  float low, high;
+  if (!kernels().find_extremes(values.data(), values.size(), &low, &high)) return py::none();
+  return py::make_tuple(low, high);
+}
+
+CompressedLayout make_layout(int packing, float low, float range, int64_t rows, int64_t columns) {
+  require(packing >= 1 && packing <= 3, "unknown packing");
+  require(rows > 0 && rows <= INT32_MAX && columns > 0 && columns <= INT32_MAX, "bad matrix size");
+  return {Packing(packing), low, range, rows, columns};
+}
+
+Array<uint8_t> compress(const Array<float>& matrix, int packing, float low, float range) {
+  require(matrix.ndim() == 2, "expected a matrix");
+  const auto layout = make_layout(packing, low, range, matrix.shape(0), matrix.shape(1));
+  Array<uint8_t> packed(compressed_bytes(layout));
+  uint8_t* out = packed.mutable_data();
+  const py::gil_scoped_release unlocked;
+  kernels().compress(layout, matrix.data(), out, AlignedBytes(compress_scratch_bytes(layout)).get());
+  return packed;
+}
+
+Array<float> decompress(const Array<uint8_t>& packed, int packing, float low, float range,
+                        int64_t rows, int64_t columns) {
+  const auto layout = make_layout(packing, low, range, rows, columns);
+  require(packed.size() == compressed_bytes(layout), "the data does not have the header's size");
+  Array<float> matrix({py::ssize_t(rows), py::ssize_t(columns)});
+  float* out = matrix.mutable_data();
+  const py::gil_scoped_release unlocked;
+  kernels().decompress(layout, packed.data(), out, AlignedBytes(kDecompressScratchBytes).get());
+  return matrix;
+}
+
+}  // namespace
+
+void bind_matrix(py::module_& module) {
+  module.def("resample", &resample);
+  module.def("extremes", &extremes);
+  module.def("compress", &compress);
+  module.def("decompress", &decompress);
+}
+
+}  // namespace fastfeat

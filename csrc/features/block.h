@@ -1,0 +1,114 @@
+// The block loop: kLanes frames at a time go through every stage, one frame in each lane.
+#pragma once
+
+#include "features/bands.h"
+#include "features/dither.h"
+#include "features/edges.h"
+#include "features/frames.h"
+#include "features/spectrum.h"
+
+namespace fastfeat::FASTFEAT_ISA {
+
+// Up to kLanes frames of a job. Spare lanes repeat the last frame, so no stage needs a mask.
+struct Block {
+  int64_t first;
+  int count;
+
+  int64_t frame(int lane) const { return first + min(lane, count - 1); }
+};
+
+struct Scratch {
+  Vec *signal, *bands, *features;
+  float* copies;
+
+  Scratch(const Plan& plan, void* memory)
+      : signal(static_cast<Vec*>(memory)),
+        bands(signal + plan.fft.size + plan.fft.spare),
+        features(bands + padded_rows(plan.filterbank.rows)),
+        copies(reinterpret_cast<float*>(features + padded_rows(plan.output.rows))) {}
+
+  static int64_t bytes(const Plan& plan) {
+    return sizeof(Vec) * (plan.fft.size + plan.fft.spare + padded_rows(plan.filterbank.rows) +
+                          padded_rows(plan.output.rows) + plan.framing.length);
+  }
+};
+
+template <class Sample>
+Vec load_dithered(const Plan& plan, const Job& job, Block block, const Sample* const* frames,
+                  Vec* signal) {
+  const int length = plan.framing.length;
+  if (!plan.dither.salts) return load_frames(frames, length, job.scale, NoNoise(), signal);
+  int64_t numbers[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = job.first_frame + block.frame(lane);
+  return load_frames(frames, length, job.scale, Noise(plan.dither, job.seed, numbers), signal);
+}
+
+// Returns each frame's sum.
+template <class Sample>
+Vec load_block(const Plan& plan, const Job& job, Block block, const Scratch& scratch) {
+  const Framing& framing = plan.framing;
+  const Sample* samples = static_cast<const Sample*>(job.samples);
+  const auto start = [&](int lane) { return job.start + block.frame(lane) * framing.shift; };
+  const bool inside = start(0) >= 0 && start(kLanes - 1) + framing.length <= job.num_samples;
+  if (inside && framing.preemphasis == 0) {
+    const Sample* frames[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) frames[lane] = samples + start(lane);
+    return load_dithered(plan, job, block, frames, scratch.signal);
+  }
+  const float* frames[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) {
+    float* copy = scratch.copies + min(lane, block.count - 1) * framing.length;
+    if (lane < block.count) copy_frame(framing, samples, job.num_samples, start(lane), copy);
+    frames[lane] = copy;
+  }
+  return load_dithered(plan, job, block, frames, scratch.signal);
+}
+
+inline void store_block(const Vec* features, int dim, const Job& job, Block block) {
+  if (job.column_stride == 1) {
+    float* rows[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) {
+      rows[lane] = job.out + block.frame(lane) * job.frame_stride;
+    }
+    return store_rows(features, dim, rows);
+  }
+  for (int i = 0; i < dim; ++i) {
+    float* out = job.out + i * job.column_stride + block.first;
+    if (block.count == kLanes) {
+      store(out, features[i]);
+    } else {
+      memcpy(out, features + i, block.count * sizeof(float));
+    }
+  }
+}
+
+// Returns a value that is finite only if the samples and all that was made of them were.
+inline Vec process_block(const Plan& plan, const Job& job, Block block, const Scratch& scratch) {
+  const Vec sum = job.is_int16 ? load_block<int16_t>(plan, job, block, scratch)
+                               : load_block<float>(plan, job, block, scratch);
+  const Vec mean = plan.conditioning.remove_dc ? sum / float(plan.framing.length) : Vec{};
+  const Vec energy = frame_energy(plan, mean, scratch.signal);
+  windowed_spectrum(plan, mean, scratch.signal);
+  const Vec total = multiply(plan.filterbank, scratch.signal, scratch.bands);
+  if (plan.log.enabled) take_log(plan.log, scratch.bands, plan.filterbank.rows);
+
+  Vec* features = plan.output.rows ? scratch.features : scratch.bands;
+  if (plan.output.rows) multiply(plan.output, scratch.bands, features);
+  if (plan.energy.source != EnergySource::kNone) {
+    features[plan.energy.column] = log(max(energy, splat(plan.energy.floor)));
+  }
+  store_block(features, plan.dim, job, block);
+  return (sum + energy + total) * 0.0f;
+}
+
+inline bool compute_features(const Plan& plan, const Job& job, void* memory) {
+  const Scratch scratch(plan, memory);
+  Vec probe{};
+  for (int64_t first = 0; first < job.num_frames; first += kLanes) {
+    const Block block{first, int(min<int64_t>(kLanes, job.num_frames - first))};
+    probe += process_block(plan, job, block, scratch);
+  }
+  return is_finite(probe);
+}
+
+}  // namespace fastfeat::FASTFEAT_ISA

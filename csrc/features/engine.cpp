@@ -1,0 +1,169 @@
+#include "features/engine.h"
+
+#include <algorithm>
+#include <atomic>
+#include <numeric>
+#include <stdexcept>
+#include <system_error>
+#include <thread>
+
+#include "dispatch.h"
+
+namespace fastfeat {
+namespace {
+
+// Threads take this many frames at a time: enough to hide the hand-over, few enough to balance.
+constexpr int64_t kFramesPerPiece = 256;
+
+// Where a complex transform leaves a bin. Follows the recursion in fft.h.
+int complex_slot(int bin, int size) {
+  if (size == 1) return 0;
+  if (size % 4 == 0 && bin % 2 == 1) {
+    return size / 4 * (bin % 4 == 1 ? 2 : 3) + complex_slot(bin / 4, size / 4);
+  }
+  const int radix = smallest_factor(size);
+  return bin % radix * (size / radix) + complex_slot(bin / radix, size / radix);
+}
+
+struct Location {
+  int re, im;
+  float sign;  // Of the imaginary part.
+};
+
+Location locate_bin(int bin, const int fft_size) {
+  int size = fft_size;
+  for (; size % 4 == 0; size /= 2, bin /= 2) {
+    if (bin % 2 == 0) continue;
+    const bool mirrored = bin % 4 == 3;
+    const int slot = complex_slot((mirrored ? size - bin : bin) / 4, size / 4);
+    return {size / 2 + slot, size / 4 * 3 + slot, mirrored ? -1.0f : 1.0f};
+  }
+  return {complex_slot(bin, size), fft_size + complex_slot(bin, size), 1.0f};
+}
+
+// Room for the imaginary parts of the last transform, and for the pairs of an odd radix.
+int spare_vectors(int size) {
+  while (size % 4 == 0) size /= 2;
+  int rest = size;
+  while (smallest_factor(rest) < rest) rest /= smallest_factor(rest);
+  return size + 2 * rest;
+}
+
+std::vector<std::vector<SparseMatrix::Term>> sparse_rows(const DenseMatrix& matrix,
+                                                         const std::vector<int>& slots) {
+  if (matrix.rows > 0 && size_t(matrix.columns) != slots.size()) {
+    throw std::invalid_argument("a matrix of the plan has the wrong number of columns");
+  }
+  std::vector<std::vector<SparseMatrix::Term>> rows(matrix.rows);
+  const float* value = matrix.values;
+  for (auto& row : rows) {
+    for (int column = 0; column < matrix.columns; ++column, ++value) {
+      if (*value != 0) row.push_back({slots[column], *value});
+    }
+  }
+  return rows;
+}
+
+std::vector<Job> cut_into_pieces(const std::vector<Job>& jobs, int64_t shift) {
+  std::vector<Job> pieces;
+  for (const Job& job : jobs) {
+    for (int64_t first = 0; first < job.num_frames; first += kFramesPerPiece) {
+      Job& piece = pieces.emplace_back(job);
+      piece.start += first * shift;
+      piece.first_frame += first;
+      piece.num_frames = std::min(kFramesPerPiece, job.num_frames - first);
+      piece.out += first * job.frame_stride;
+    }
+  }
+  return pieces;
+}
+
+}  // namespace
+
+SparseMatrix Engine::PackedMatrix::pack(const std::vector<Row>& rows) {
+  constexpr size_t kGroup = SparseMatrix::kGroup;
+  const int lanes = kernels().lanes;
+  for (size_t first = 0; first < rows.size(); first += kGroup) {
+    const size_t end = std::min(first + kGroup, rows.size());
+    size_t length = 0;
+    for (size_t row = first; row < end; ++row) length = std::max(length, rows[row].size());
+    lengths.push_back(int(length));
+    for (size_t i = 0; i < length; ++i) {
+      for (size_t row = first; row < first + kGroup; ++row) {
+        const auto term = row < end && i < rows[row].size() ? rows[row][i] : SparseMatrix::Term{};
+        terms.push_back({term.offset * lanes, term.weight});
+      }
+    }
+  }
+  return {int(rows.size()), lengths.data(), terms.data()};
+}
+
+// Without a filterbank, a matrix still puts the bins in order.
+std::vector<Engine::Row> Engine::spectrum_rows() const {
+  std::vector<Row> rows;
+  const int size = plan_.fft.size;
+  if (plan_.fft.spectrum != Spectrum::kComplex) {
+    if (tables_.filterbank.rows > 0) return sparse_rows(tables_.filterbank, slots_);
+    for (int slot : slots_) rows.push_back({{slot, 1.0f}});
+    return rows;
+  }
+  // Kaldi's packing: the two real bins, then the parts of each complex one.
+  rows = {{{slots_.front(), 1.0f}}, {{slots_.back(), 1.0f}}};
+  for (int bin = 1; bin < size / 2; ++bin) {
+    const Location at = locate_bin(bin, size);
+    rows.push_back({{at.re, 1.0f}});
+    rows.push_back({{at.im, at.sign}});
+  }
+  return rows;
+}
+
+Engine::Engine(const Plan& plan, Tables tables) : plan_(plan), tables_(std::move(tables)) {
+  const int length = int(tables_.window.size()), size = int(tables_.roots.size());
+  const bool dithered = !tables_.salts.empty();
+  if (length < 1 || size < length || (dithered && tables_.salts.size() != size_t(length))) {
+    throw std::invalid_argument("the tables of the plan do not fit together");
+  }
+  for (int bin = 0; bin <= size / 2; ++bin) slots_.push_back(locate_bin(bin, size).re);
+  plan_.framing.length = length;
+  plan_.dither.salts = dithered ? tables_.salts.data() : nullptr;
+  plan_.conditioning.window = tables_.window.data();
+  plan_.fft = {size, tables_.roots.data(), spare_vectors(size), plan.fft.spectrum, slots_.data()};
+  plan_.filterbank = filterbank_.pack(spectrum_rows());
+
+  std::vector<int> bands(plan_.filterbank.rows);
+  std::iota(bands.begin(), bands.end(), 0);
+  plan_.output = output_.pack(sparse_rows(tables_.output, bands));
+  plan_.dim = plan_.output.rows ? plan_.output.rows : plan_.filterbank.rows;
+  if (plan_.energy.column < 0 || plan_.energy.column >= plan_.dim) {
+    throw std::invalid_argument("the energy's column is outside the output");
+  }
+}
+
+bool Engine::run(const std::vector<Job>& jobs, int threads) const {
+  const Kernels& isa = kernels();
+  const std::vector<Job>& pieces = threads > 1 ? cut_into_pieces(jobs, plan_.framing.shift) : jobs;
+  const size_t workers = std::min<size_t>(std::max(threads, 1), pieces.size());
+  if (workers == 0) return true;
+  std::vector<AlignedBytes> scratch;
+  for (size_t i = 0; i < workers; ++i) scratch.emplace_back(isa.scratch_bytes(plan_));
+
+  std::atomic<size_t> next{0};
+  std::atomic<bool> finite{true};
+  const auto work = [&](void* memory) {
+    for (size_t i; (i = next++) < pieces.size();) {
+      if (!isa.compute_features(plan_, pieces[i], memory)) finite = false;
+    }
+  };
+  std::vector<std::thread> helpers;
+  helpers.reserve(workers - 1);
+  try {
+    for (size_t i = 1; i < workers; ++i) helpers.emplace_back(work, scratch[i].get());
+  } catch (const std::system_error&) {
+    // The system has no more threads to give; those that started share the work.
+  }
+  work(scratch[0].get());
+  for (std::thread& helper : helpers) helper.join();
+  return finite;
+}
+
+}  // namespace fastfeat

@@ -1,0 +1,55 @@
+// Loads kLanes frames, one into each lane, scaled and dithered.
+#pragma once
+
+#include "simd/transpose.h"
+
+namespace fastfeat::FASTFEAT_ISA {
+
+FASTFEAT_INLINE void load_samples(const float* const* frames, int at, float scale, Vec (&out)[4]) {
+  load_tile(frames, at, out);
+  FASTFEAT_UNROLL
+  for (int i = 0; i < 4; ++i) out[i] *= scale;
+}
+
+// Samples are transposed in pairs. Each is then converted from the top half of its word, where it
+// has its sign and is 65536 times too large.
+FASTFEAT_INLINE void load_samples(const int16_t* const* frames, int at, float scale,
+                                  Vec (&out)[8]) {
+  Vec pairs[4];
+  load_tile(frames, at, pairs);
+  FASTFEAT_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    out[2 * i] = to_float((IntVec)((UintVec)pairs[i] << 16)) * (scale / 65536);
+    out[2 * i + 1] = to_float((IntVec)((UintVec)pairs[i] & 0xffff0000)) * (scale / 65536);
+  }
+}
+
+// Returns each frame's sum, taken as four interleaved partial sums.
+template <class Sample, class NoiseSource>
+FASTFEAT_NOINLINE Vec load_frames(const Sample* const* __restrict frames, int length, float scale,
+                                  const NoiseSource noise, Vec* __restrict signal) {
+  constexpr int kTile = 16 / sizeof(Sample);
+  Vec sums[4] = {};
+  const auto keep = [&](int at, int i, Vec sample) {
+    sample = noise.add_to(sample, at + i);
+    signal[at + i] = sample;
+    sums[i % 4] += sample;
+  };
+  int at = 0;
+  for (; at + kTile <= length; at += kTile) {
+    Vec tile[kTile];
+    load_samples(frames, at, scale, tile);
+    FASTFEAT_UNROLL
+    for (int i = 0; i < kTile; ++i) keep(at, i, tile[i]);
+  }
+  FASTFEAT_UNROLL
+  for (int i = 0; i < kTile - 1; ++i) {
+    if (at + i >= length) break;
+    float samples[kLanes];
+    for (int lane = 0; lane < kLanes; ++lane) samples[lane] = frames[lane][at + i];
+    keep(at, i, load<Vec>(samples) * scale);
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+}  // namespace fastfeat::FASTFEAT_ISA

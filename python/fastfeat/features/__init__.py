@@ -1,0 +1,1 @@
+"""Options, plans and extractors: from samples to features."""

@@ -1,0 +1,69 @@
+"""Runs a plan on the C++ core."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfeat import _core
+from fastfeat.errors import OptionError
+from fastfeat.features.plan import Floats, Plan
+from fastfeat.features.samples import Samples, check_finite, overflow_error, to_native
+
+
+def isa() -> str:
+    """The instruction set in use: "avx512", "avx2" or "baseline".
+
+    It is the best one that the CPU has, unless the variable FASTFEAT_ISA names another.
+    """
+    try:
+        return _core.isa()
+    except ValueError as error:
+        raise OptionError(str(error)) from None
+
+
+class Job(NamedTuple):
+    """Consecutive frames of one signal, as many as `out` has rows."""
+
+    samples: Samples  # In a form that the core reads in place.
+    out: Floats
+    start: int  # Where in `samples` the first frame begins.
+    first_frame: int  # Its number in the utterance, which seeds its dither.
+    seed: int
+    scale: float
+
+
+class Engine:
+    def __init__(self, plan: Plan) -> None:
+        isa()
+        self.plan = plan
+        self._core = _core.Engine(plan)
+
+    def run(self, jobs: Sequence[Job], threads: int = 1) -> None:
+        plan = self.plan
+        finite = self._core.run(jobs, threads)
+        length, shift = len(plan.window), plan.shift
+        for job in jobs:
+            # The core has seen only the samples that lie in some frame.
+            gapless = finite and shift <= length and job.start <= 0 < len(job.out)
+            seen = job.start + (len(job.out) - 1) * shift + length if gapless else 0
+            check_finite(job.samples, seen)
+        if not finite:
+            raise overflow_error()
+
+    def compute(
+        self,
+        signal: Samples,
+        *,
+        frames: int | None = None,
+        seed: int = 0,
+        scale: float = 1.0,
+        transposed: bool = False,
+    ) -> Floats:
+        """The features as (frames, dim), or as a C-ordered (dim, frames) if `transposed`."""
+        plan = self.plan
+        frames = plan.num_frames(len(signal)) if frames is None else frames
+        out = np.empty((plan.dim, frames) if transposed else (frames, plan.dim), np.float32)
+        job = Job(to_native(signal), out.T if transposed else out, plan.offset, 0, seed, scale)
+        self.run([job])
+        return out

@@ -1,0 +1,43 @@
+"""The design of Kaldi's resampling filter: a Hann-windowed sinc, one row of weights a phase."""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat.features.plan import Floats
+from fastfeat.options import require
+
+MAX_RATE = 1_000_000
+ZERO_CROSSINGS = 6
+TAP_GROUP = 8
+
+
+class SincFilter(NamedTuple):
+    """Every `step` input samples give one output sample for each row of `weights`."""
+
+    firsts: NDArray[np.int32]  # Each row's first input sample, counted from the step's start.
+    weights: Floats
+    step: int
+
+    def output_size(self, input_size: int) -> int:
+        return max(-(-input_size * len(self.firsts) // self.step), 0)
+
+
+@functools.lru_cache(maxsize=8)
+def sinc_filter(from_rate: float, to_rate: float) -> SincFilter:
+    for name, rate in (("from_rate", from_rate), ("to_rate", to_rate)):
+        rule = f"a whole number of Hz from 1 to {MAX_RATE}, for resampling"
+        require(1 <= rate <= MAX_RATE and rate == int(rate), name, rate, rule)
+    unit = math.gcd(int(from_rate), int(to_rate))
+    cutoff = 0.99 * 0.5 * min(from_rate, to_rate)
+    reach = ZERO_CROSSINGS / (2 * cutoff)
+    centres = np.arange(int(to_rate) // unit) / to_rate
+    firsts = np.ceil((centres - reach) * from_rate)
+    taps = math.ceil((2 * reach * from_rate + 1) / TAP_GROUP) * TAP_GROUP
+    seconds = (firsts[:, None] + np.arange(taps)) / from_rate - centres[:, None]
+    window = np.where(abs(seconds) < reach, 0.5 + 0.5 * np.cos(np.pi * seconds / reach), 0)
+    weights = 2 * cutoff / from_rate * np.sinc(2 * cutoff * seconds) * window
+    return SincFilter(firsts.astype(np.int32), weights.astype(np.float32), int(from_rate) // unit)
