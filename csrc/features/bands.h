@@ -10,38 +10,57 @@ constexpr int kGroup = SparseMatrix::kGroup;
 
 constexpr int padded_rows(int rows) { return (rows + kGroup - 1) / kGroup * kGroup; }
 
-// Returns the sum of the results, which is finite only if they all are.
-FASTFEAT_NOINLINE inline Vec multiply(const SparseMatrix& matrix, const Vec* __restrict in,
-                                      Vec* __restrict out) {
+// Stores finish(start(sum)) for each row. A group is finished only after the next one's sums, so
+// that its arithmetic runs while they wait for memory.
+// Returns the total of the sums, which is finite only if they all are.
+template <class Start, class Finish>
+FASTFEAT_NOINLINE Vec multiply(const SparseMatrix& matrix, const Vec* __restrict in,
+                               Vec* __restrict out, Start start, Finish finish) {
   const float* values = reinterpret_cast<const float*>(in);
   const SparseMatrix::Term* term = matrix.terms;
-  const int* length = matrix.lengths;
+  const auto product = [&](int i) {
+    return *reinterpret_cast<const Vec*>(values + term[i].offset) * term[i].weight;
+  };
   Vec total{};
-  for (const Vec* end = out + matrix.rows; out < end; out += kGroup) {
-    Vec sums[kGroup] = {};
-    for (int left = *length++; left > 0; --left, term += kGroup) {
-      FASTFEAT_UNROLL
-      for (int i = 0; i < kGroup; ++i) {
-        sums[i] += *reinterpret_cast<const Vec*>(values + term[i].offset) * term[i].weight;
-      }
-    }
+  decltype(start(total)) started[kGroup] = {};
+  const auto finish_group = [&] {
     FASTFEAT_UNROLL
-    for (int i = 0; i < kGroup; ++i) out[i] = sums[i];
+    for (int i = 0; i < kGroup; ++i) *out++ = finish(started[i]);
+  };
+  const int groups = padded_rows(matrix.rows) / kGroup;
+  for (int group = 0; group < groups; ++group) {
+    Vec sums[kGroup] = {};
+    for (int left = matrix.lengths[group]; left > 0; --left, term += kGroup) {
+      FASTFEAT_UNROLL
+      for (int i = 0; i < kGroup; ++i) sums[i] += product(i);
+    }
+    if (group > 0) finish_group();
     total += (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    FASTFEAT_UNROLL
+    for (int i = 0; i < kGroup; ++i) started[i] = start(sums[i]);
   }
+  finish_group();
   return total;
 }
 
-inline void take_log(const Log how, Vec* bands, int count) {
-  const Vec floor = splat(how.floor);
+inline Vec multiply(const SparseMatrix& matrix, const Vec* in, Vec* out) {
+  const auto keep = [](Vec x) { return x; };
+  return multiply(matrix, in, out, keep, keep);
+}
+
+inline Vec log_filterbank(const Plan& plan, const Vec* spectrum, Vec* bands) {
+  const Log how = plan.log;
+  if (!how.enabled) return multiply(plan.filterbank, spectrum, bands);
   if (how.add == 0 && how.threshold == how.floor && how.scale == 1 && how.offset == 0) {
-    for (int i = 0; i < count; ++i) bands[i] = log(max(bands[i], floor));
-    return;
+    return multiply(
+        plan.filterbank, spectrum, bands,
+        [=](Vec x) { return start_log(max(x, splat(how.floor))); },
+        [](LogParts parts) { return finish_log(parts); });
   }
-  for (int i = 0; i < count; ++i) {
-    const Vec band = bands[i] + how.add;
-    bands[i] = how.scale * log(band < how.threshold ? floor : band) + how.offset;
-  }
+  return multiply(
+      plan.filterbank, spectrum, bands,
+      [=](Vec x) { return start_log(x + how.add < how.threshold ? splat(how.floor) : x + how.add); },
+      [=](LogParts parts) { return how.scale * finish_log(parts) + how.offset; });
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

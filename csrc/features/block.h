@@ -37,7 +37,10 @@ template <class Sample>
 Vec load_dithered(const Plan& plan, const Job& job, Block block, const Sample* const* frames,
                   Vec* signal) {
   const int length = plan.framing.length;
-  if (!plan.dither.salts) return load_frames(frames, length, job.scale, NoNoise(), signal);
+  if (!plan.dither.salts) {
+    if (job.scale == 1) return load_frames(frames, length, One(), NoNoise(), signal);
+    return load_frames(frames, length, job.scale, NoNoise(), signal);
+  }
   int64_t numbers[kLanes];
   for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = job.first_frame + block.frame(lane);
   return load_frames(frames, length, job.scale, Noise(plan.dither, job.seed, numbers), signal);
@@ -89,8 +92,7 @@ inline Vec process_block(const Plan& plan, const Job& job, Block block, const Sc
   const Vec mean = plan.conditioning.remove_dc ? sum / float(plan.framing.length) : Vec{};
   const Vec energy = frame_energy(plan, mean, scratch.signal);
   windowed_spectrum(plan, mean, scratch.signal);
-  const Vec total = multiply(plan.filterbank, scratch.signal, scratch.bands);
-  if (plan.log.enabled) take_log(plan.log, scratch.bands, plan.filterbank.rows);
+  const Vec total = log_filterbank(plan, scratch.signal, scratch.bands);
 
   Vec* features = plan.output.rows ? scratch.features : scratch.bands;
   if (plan.output.rows) multiply(plan.output, scratch.bands, features);

@@ -11,7 +11,7 @@ struct Complex {
 };
 
 FASTFEAT_INLINE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
-FASTFEAT_INLINE Complex operator-(Complex a, Complex b) { return {a.re - b.re, a.im - b.im}; }
+FASTFEAT_INLINE Complex operator-(Complex a, Complex b) { return {subtract(a.re, b.re), subtract(a.im, b.im)}; }
 FASTFEAT_INLINE Complex operator*(Complex z, float x) { return {z.re * x, z.im * x}; }
 FASTFEAT_INLINE Complex operator*(Complex z, Root w) {
   return {z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re};
@@ -40,9 +40,16 @@ struct Roots {
   FASTFEAT_INLINE Root operator[](int64_t k) const { return table[k * stride]; }
   FASTFEAT_INLINE Roots every(int step) const { return {table, stride * step}; }
 
-  // Skipping the rotation by 1 changes only the sign of a zero.
-  FASTFEAT_INLINE Complex rotate(Complex z, int64_t k) const {
-    return __builtin_constant_p(k) && k == 0 ? z : z * (*this)[k];
+  // For the transform of `size`. Where the compiler knows the root, it saves the work that gives
+  // the same bits anyway: a product by 1, or the second of two equal ones.
+  FASTFEAT_INLINE Complex rotate(Complex z, int64_t k, int64_t size) const {
+    if (__builtin_constant_p(k) && k == 0) return z;
+    if (__builtin_constant_p(k) && __builtin_constant_p(size) && 8 * k % (2 * size) == size) {
+      z = z * 0.707106769f;
+      if (8 * k == size) return {z.re + z.im, z.im - z.re};
+      return {z.im - z.re, -z.re - z.im};
+    }
+    return z * (*this)[k];
   }
 };
 
@@ -65,7 +72,7 @@ FASTFEAT_INLINE void for_each_butterfly(int count, Step step) {
 // Takes x[n] + x[n + 2q], x[n + q] + x[n + 3q], x[n] - x[n + 2q] and x[n + 3q] - x[n + q].
 FASTFEAT_INLINE void real_butterfly(Vec even0, Vec even1, Complex odd, Vec* out, int64_t n,
                                     int64_t q, Roots roots) {
-  odd = roots.rotate(odd, n);
+  odd = roots.rotate(odd, n, 4 * q);
   out[n] = even0;
   out[n + q] = even1;
   out[n + 2 * q] = odd.re;
@@ -76,7 +83,26 @@ template <bool kUnroll>
 FASTFEAT_INLINE void real_pass(const Vec* in, Vec* out, int q, Roots roots) {
   for_each_butterfly<kUnroll>(q, FASTFEAT_STEP(n) {
     const Vec a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
-    real_butterfly(a + c, b + d, {a - c, d - b}, out, n, q, roots);
+    real_butterfly(a + c, b + d, {subtract(a, c), subtract(d, b)}, out, n, q, roots);
+  });
+}
+
+// Size 8e: two real passes in one, which saves storing and loading the half between them.
+FASTFEAT_INLINE void double_real_pass(Vec* x, int64_t e, Roots roots) {
+  for_each_butterfly<false>(int(e), FASTFEAT_STEP(n) {
+    Vec even[4];
+    FASTFEAT_UNROLL
+    for (int j = 0; j < 2; ++j) {
+      Vec* at = x + n + j * e;
+      const Vec a = at[0], b = at[2 * e], c = at[4 * e], d = at[6 * e];
+      const Complex odd = Complex{subtract(a, c), subtract(d, b)} * roots[n + j * e];
+      at[4 * e] = odd.re;
+      at[6 * e] = odd.im;
+      even[j] = a + c;
+      even[j + 2] = b + d;
+    }
+    const Complex odd{subtract(even[0], even[2]), subtract(even[3], even[1])};
+    real_butterfly(even[0] + even[2], even[1] + even[3], odd, x, n, e, roots.every(2));
   });
 }
 
@@ -86,9 +112,11 @@ FASTFEAT_INLINE void split_radix_pass(Span in, Span out, int q, Roots roots) {
   for_each_butterfly<kUnroll>(q, FASTFEAT_STEP(n) {
     const Complex a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
     out.set(n, a + c);
+    const Complex front = a - c;
     out.set(n + q, b + d);
-    out.set(n + 2 * q, roots.rotate(minus_i(a - c, b - d), n));
-    out.set(n + 3 * q, roots.rotate(plus_i(a - c, b - d), 3 * n));
+    const Complex back = b - d;
+    out.set(n + 2 * q, roots.rotate(minus_i(front, back), n, 4 * q));
+    out.set(n + 3 * q, roots.rotate(plus_i(front, back), 3 * n, 4 * q));
   });
 }
 
@@ -97,7 +125,7 @@ FASTFEAT_INLINE void radix2_pass(Span in, Span out, int half, Roots roots) {
   for_each_butterfly<kUnroll>(half, FASTFEAT_STEP(n) {
     const Complex a = in[n], b = in[n + half];
     out.set(n, a + b);
-    out.set(n + half, roots.rotate(a - b, n));
+    out.set(n + half, roots.rotate(a - b, n, 2 * half));
   });
 }
 
@@ -106,6 +134,7 @@ FASTFEAT_INLINE void radix2_pass(Span in, Span out, int half, Roots roots) {
 FASTFEAT_INLINE void odd_radix_pass(Span in, Span out, int radix, int64_t part, Roots roots,
                                     Complex* pairs) {
   const int half = radix / 2;
+  const int64_t size = radix * part;
   const Roots circle = roots.every(int(part));
   Complex *sums = pairs, *differences = pairs + half;
   for_each_butterfly<false>(int(part), FASTFEAT_STEP(n) {
@@ -125,8 +154,8 @@ FASTFEAT_INLINE void odd_radix_pass(Span in, Span out, int radix, int64_t part, 
         cosines = cosines + sums[m] * circle[turn].re;
         sines = sines + differences[m] * circle[turn].im;
       }
-      out.set(n + j * part, roots.rotate(plus_i(cosines, sines), j * n));
-      out.set(n + (radix - j) * part, roots.rotate(minus_i(cosines, sines), (radix - j) * n));
+      out.set(n + j * part, roots.rotate(plus_i(cosines, sines), j * n, size));
+      out.set(n + (radix - j) * part, roots.rotate(minus_i(cosines, sines), (radix - j) * n, size));
     }
   });
 }

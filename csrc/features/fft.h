@@ -109,6 +109,7 @@ inline void finish_real_fft(const Fft& fft, Vec* x) {
   Vec* const spare = x + fft.size;
   Roots roots{fft.roots, 1};
   int size = fft.size;
+  bool one_pass_ahead = false;
   while (size % 4 == 0) {
     const Span odd{x + size / 2, x + size / 4 * 3};
     complex_fft(odd, size / 4, roots.every(4), power, reinterpret_cast<Complex*>(spare));
@@ -120,7 +121,14 @@ inline void finish_real_fft(const Fft& fft, Vec* x) {
       memcpy(x, leaf, sizeof(Vec) * (kLeafSize / 4 * 3));
       return;
     }
-    if (size % 4 == 0) real_pass<false>(x, x, size / 4, roots);
+    if (one_pass_ahead) {
+      one_pass_ahead = false;
+    } else if (size % 8 == 0 && size != 2 * kLeafSize) {
+      double_real_pass(x, size / 8, roots);
+      one_pass_ahead = true;
+    } else if (size % 4 == 0) {
+      real_pass<false>(x, x, size / 4, roots);
+    }
   }
   // What cannot be halved any further goes through a complex transform.
   memset(spare, 0, size * sizeof(Vec));

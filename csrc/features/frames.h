@@ -5,28 +5,33 @@
 
 namespace fastfeat::FASTFEAT_ISA {
 
-FASTFEAT_INLINE void load_samples(const float* const* frames, int at, float scale, Vec (&out)[4]) {
+// The commonest scale, which costs nothing.
+struct One {};
+FASTFEAT_INLINE Vec operator*(Vec samples, One) { return samples; }
+
+template <class Scale>
+FASTFEAT_INLINE void load_samples(const float* const* frames, int at, Scale scale, Vec (&out)[4]) {
   load_tile(frames, at, out);
   FASTFEAT_UNROLL
-  for (int i = 0; i < 4; ++i) out[i] *= scale;
+  for (int i = 0; i < 4; ++i) out[i] = out[i] * scale;
 }
 
-// Samples are transposed in pairs. Each is then converted from the top half of its word, where it
-// has its sign and is 65536 times too large.
-FASTFEAT_INLINE void load_samples(const int16_t* const* frames, int at, float scale,
+// Samples are transposed in pairs, and widened only afterwards.
+template <class Scale>
+FASTFEAT_INLINE void load_samples(const int16_t* const* frames, int at, Scale scale,
                                   Vec (&out)[8]) {
   Vec pairs[4];
   load_tile(frames, at, pairs);
   FASTFEAT_UNROLL
   for (int i = 0; i < 4; ++i) {
-    out[2 * i] = to_float((IntVec)((UintVec)pairs[i] << 16)) * (scale / 65536);
-    out[2 * i + 1] = to_float((IntVec)((UintVec)pairs[i] & 0xffff0000)) * (scale / 65536);
+    out[2 * i] = to_float(low_halves((IntVec)pairs[i])) * scale;
+    out[2 * i + 1] = to_float((IntVec)pairs[i] >> 16) * scale;
   }
 }
 
 // Returns each frame's sum, taken as four interleaved partial sums.
-template <class Sample, class NoiseSource>
-FASTFEAT_NOINLINE Vec load_frames(const Sample* const* __restrict frames, int length, float scale,
+template <class Sample, class Scale, class NoiseSource>
+FASTFEAT_NOINLINE Vec load_frames(const Sample* const* __restrict frames, int length, Scale scale,
                                   const NoiseSource noise, Vec* __restrict signal) {
   constexpr int kTile = 16 / sizeof(Sample);
   Vec sums[4] = {};

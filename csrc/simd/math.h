@@ -9,15 +9,24 @@ constexpr float kLn2 = 0.693147182f;
 
 // For normal positive x. With x = m * 2^e and m in [sqrt(1/2), sqrt(2)), log m = 2 atanh(s) for
 // s = (m - 1) / (m + 1); the odd polynomial is within 3e-8 of that.
-FASTFEAT_INLINE Vec log(Vec x) {
+// The two halves are apart so that a loop can overlap the division with the polynomial.
+struct LogParts {
+  Vec s, exponent_part;
+};
+
+FASTFEAT_INLINE LogParts start_log(Vec x) {
   constexpr uint32_t kSqrtHalfBits = 0x3f3504f3, kExponentMask = 0xff800000;
   const UintVec exponent = ((UintVec)x - kSqrtHalfBits) & kExponentMask;
   const Vec m = (Vec)((UintVec)x - exponent);
-  const Vec s = (m - 1.0f) / (m + 1.0f);
-  const Vec s2 = s * s;
-  const Vec log_m = s * (2.00000083f + s2 * (0.666440785f + s2 * 0.415177047f));
-  return to_float((IntVec)exponent) * (kLn2 / (1 << 23)) + log_m;
+  return {(m - 1.0f) / (m + 1.0f), to_float((IntVec)exponent) * (kLn2 / (1 << 23))};
 }
+
+FASTFEAT_INLINE Vec finish_log(LogParts parts) {
+  const Vec s = parts.s, s2 = s * s;
+  return parts.exponent_part + s * (2.00000083f + s2 * (0.666440785f + s2 * 0.415177047f));
+}
+
+FASTFEAT_INLINE Vec log(Vec x) { return finish_log(start_log(x)); }
 
 // For x <= 0, within 2e-7; anything below -80 gives exp(-80).
 FASTFEAT_INLINE Vec exp(Vec x) {

@@ -101,6 +101,29 @@ FASTFEAT_INLINE Vec multiply_add(Vec a, Vec b, Vec c) {
 #endif
 }
 
+// a - b, to the bit, computed as a - b * 1 where that runs on the multipliers. The FFT has three
+// additions for each multiplication, so on CPUs with separate adders this evens out the load.
+FASTFEAT_INLINE Vec subtract(Vec a, Vec b) {
+#if FASTFEAT_AVX512 || FASTFEAT_AVX2
+  Vec minus_one = splat(-1);
+  __asm__("" : "+v"(minus_one));  // Or the compiler would turn it back into a subtraction.
+  return multiply_add(b, minus_one, a);
+#else
+  return a - b;
+#endif
+}
+
+// The signed low 16 bits of each lane.
+FASTFEAT_INLINE IntVec low_halves(IntVec words) {
+#if FASTFEAT_AVX512
+  return (IntVec)_mm512_madd_epi16((__m512i)words, _mm512_set1_epi32(1));
+#elif FASTFEAT_AVX2
+  return (IntVec)_mm256_madd_epi16((__m256i)words, _mm256_set1_epi32(1));
+#else
+  return (IntVec)((UintVec)words << 16) >> 16;
+#endif
+}
+
 // The sum of the four bytes of each lane.
 FASTFEAT_INLINE IntVec byte_sum(UintVec words) {
 #if FASTFEAT_AVX512
