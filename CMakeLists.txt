@@ -35,6 +35,11 @@ find_package(Threads REQUIRED)
 include_directories(csrc)
 
 pybind11_add_module(_core
+  csrc/align/context.cpp
+  csrc/align/graph.cpp
+  csrc/align/lexicon.cpp
+  csrc/align/viterbi.cpp
+  csrc/bindings/align.cpp
   csrc/bindings/features.cpp
   csrc/bindings/matrix.cpp
   csrc/bindings/module.cpp

@@ -6,4 +6,5 @@ PYBIND11_MODULE(_core, module) {
   module.def("isa", [] { return fastfeat::kernels().name; });
   fastfeat::bind_features(module);
   fastfeat::bind_matrix(module);
+  fastfeat::bind_align(module);
 }

@@ -13,13 +13,96 @@ _MODULES = {
     "features.functions": ("fbank", "mfcc", "spectrogram"),
     "features.resampler": ("resample",),
     "features.stream": ("Stream",),
+    "io.audio": ("Audio", "read_audio"),
+    "io.lookup": ("Table", "open_table"),
+    "io.reader": ("TableReader", "read_table"),
+    "io.writer": ("TableWriter", "write_table"),
+    "postprocess.cmvn": ("apply_cmvn", "cmvn_stats", "sliding_cmvn"),
+    "postprocess.context": ("add_deltas", "splice", "transform"),
+    "corpus.executors": ("Progress",),
+    "corpus.extract": ("extract",),
+    "corpus.extraction": ("ExtractionReport",),
+    "corpus.make_cmvn": ("make_cmvn",),
+    "corpus.make_features": ("make_fbank", "make_mfcc"),
+    "corpus.repair": ("RepairReport", "fix_data_dir"),
+    "corpus.validate": ("validate_data_dir",),
+    "align.aligner": ("Aligner", "Alignment", "Interval"),
+    "align.directory": ("AlignmentReport", "align_data_dir"),
+    "plotting": ("plot",),
 }
 _SUBPACKAGES = ("compat", "reference")
 
-__all__ = []
+__all__ = [
+    "Aligner",
+    "Alignment",
+    "AlignmentReport",
+    "Audio",
+    "ExtractionReport",
+    "FastfeatError",
+    "FastfeatWarning",
+    "Fbank",
+    "FileError",
+    "InputError",
+    "Interval",
+    "Mfcc",
+    "OptionError",
+    "Progress",
+    "RepairReport",
+    "Spectrogram",
+    "Stream",
+    "Table",
+    "TableReader",
+    "TableWriter",
+    "add_deltas",
+    "align_data_dir",
+    "apply_cmvn",
+    "cmvn_stats",
+    "extract",
+    "fbank",
+    "fix_data_dir",
+    "isa",
+    "make_cmvn",
+    "make_fbank",
+    "make_mfcc",
+    "mfcc",
+    "open_table",
+    "plot",
+    "read_audio",
+    "read_table",
+    "reference",
+    "resample",
+    "sliding_cmvn",
+    "spectrogram",
+    "splice",
+    "transform",
+    "validate_data_dir",
+    "write_table",
+]
 
 if TYPE_CHECKING:
-    pass
+    from fastfeat import reference
+    from fastfeat.align.aligner import Aligner, Alignment, Interval
+    from fastfeat.align.directory import AlignmentReport, align_data_dir
+    from fastfeat.corpus.executors import Progress
+    from fastfeat.corpus.extract import extract
+    from fastfeat.corpus.extraction import ExtractionReport
+    from fastfeat.corpus.make_cmvn import make_cmvn
+    from fastfeat.corpus.make_features import make_fbank, make_mfcc
+    from fastfeat.corpus.repair import RepairReport, fix_data_dir
+    from fastfeat.corpus.validate import validate_data_dir
+    from fastfeat.errors import FastfeatError, FastfeatWarning, FileError, InputError, OptionError
+    from fastfeat.features.engine import isa
+    from fastfeat.features.extractors import Fbank, Mfcc, Spectrogram
+    from fastfeat.features.functions import fbank, mfcc, spectrogram
+    from fastfeat.features.resampler import resample
+    from fastfeat.features.stream import Stream
+    from fastfeat.io.audio import Audio, read_audio
+    from fastfeat.io.lookup import Table, open_table
+    from fastfeat.io.reader import TableReader, read_table
+    from fastfeat.io.writer import TableWriter, write_table
+    from fastfeat.plotting import plot
+    from fastfeat.postprocess.cmvn import apply_cmvn, cmvn_stats, sliding_cmvn
+    from fastfeat.postprocess.context import add_deltas, splice, transform
 else:
 
     def __getattr__(name):

@@ -68,7 +68,9 @@ def plain_type(annotation: Any) -> type:
 @functools.cache
 def options_of(cls: Any) -> dict[str, Option]:
     return {
-        field.name: Option(field.name, plain_type(field.type), field.default, field.metadata["help"])
+        field.name: Option(
+            field.name, plain_type(field.type), field.default, field.metadata["help"]
+        )
         for field in dataclasses.fields(cls)
     }
 

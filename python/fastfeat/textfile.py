@@ -3,7 +3,7 @@
 import io
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import BinaryIO
 
 from fastfeat.errors import InputError, located
@@ -26,19 +26,23 @@ def decode(data: bytes) -> str:
 
 
 def fields(line: str, splits: int = -1) -> list[str]:
-    """Split a stripped line."""
     if line.isascii():
         return line.split(None, splits)
-    return _SEPARATOR.split(line, maxsplit=max(splits, 0))
+    return _SEPARATOR.split(line.strip(SPACES), maxsplit=max(splits, 0))
 
 
 def key_and_rest(line: str) -> tuple[str, str]:
     parts = fields(line, 1)
-    return parts[0], parts[1] if len(parts) > 1 else ""
+    return parts[0], parts[1].rstrip(SPACES) if len(parts) > 1 else ""
+
+
+def in_byte_order(keys: Iterable[str]) -> list[str]:
+    """Sorted as Kaldi sorts, whatever the locale."""
+    return sorted(keys, key=encode)
 
 
 def stream_lines(stream: BinaryIO, name: str) -> Iterator[tuple[int, str]]:
-    """Yield the number and the stripped text of each line that is not blank."""
+    """Yield the number and the text, from its first word on, of each line that is not blank."""
     text = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape")
     try:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
@@ -48,8 +52,8 @@ def stream_lines(stream: BinaryIO, name: str) -> Iterator[tuple[int, str]]:
                     "were expected. Save text files as UTF-8."
                 )
             # Joining files with `cat` leaves byte order marks on later lines too.
-            if line := line.strip(SPACES + "\ufeff"):
-                yield number, line
+            if line := line.lstrip(SPACES + "\ufeff"):
+                yield number, line.rstrip("\n")
     finally:
         if not stream.closed:
             text.detach()

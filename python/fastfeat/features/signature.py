@@ -35,7 +35,9 @@ class FeatureFunction(Protocol[P]):
     ) -> Floats: ...
 
 
-def takes_options_of(cls: Callable[P, Any]) -> Callable[[Callable[..., Floats]], FeatureFunction[P]]:
+def takes_options_of(
+    cls: Callable[P, Any],
+) -> Callable[[Callable[..., Floats]], FeatureFunction[P]]:
     def decorate(function: Callable[..., Floats]) -> FeatureFunction[P]:
         own = inspect.signature(function)
         options = list(inspect.signature(cast(Any, cls).__init__).parameters.values())[1:]

@@ -1,0 +1,5 @@
+import sys
+
+from fastfeat.cli import main
+
+sys.exit(main())

@@ -1,0 +1,79 @@
+"""The `fastfeat` command. Only this package prints or exits."""
+
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+import fastfeat
+from fastfeat.errors import did_you_mean
+
+# Only the module of the command that runs is imported.
+KALDI_TOOLS = {
+    "feature_tools": ("compute-mfcc-feats", "compute-fbank-feats", "compute-spectrogram-feats"),
+    "audio_tools": ("extract-segments", "wav-copy", "wav-to-duration"),
+    "copy_tools": (
+        "copy-feats",
+        "copy-matrix",
+        "copy-vector",
+        "copy-int-vector",
+        "feat-to-dim",
+        "feat-to-len",
+    ),
+    "postprocess_tools": (
+        "compute-cmvn-stats",
+        "apply-cmvn",
+        "apply-cmvn-sliding",
+        "add-deltas",
+        "splice-feats",
+        "transform-feats",
+    ),
+    "alignment_tools": ("ali-to-phones",),
+}
+SCRIPTS = {
+    "corpus_scripts": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
+    "datadir_scripts": ("fix-data-dir", "validate-data-dir"),
+    "alignment_scripts": ("align",),
+    "other_scripts": ("plot", "link-tools"),
+}
+MODULES = {name: module for module, names in (SCRIPTS | KALDI_TOOLS).items() for name in names}
+
+
+def _overview() -> str:
+    def listing(groups: dict[str, tuple[str, ...]]) -> str:
+        return "\n".join("  " + "  ".join(names) for names in groups.values())
+
+    return (
+        "usage: fastfeat COMMAND [options] ARGUMENTS\n\n"
+        "Start with: fastfeat extract AUDIO_FILE_OR_FOLDER OUT\n\n"
+        f"Whole corpora:\n{listing(SCRIPTS)}\n\nKaldi's tools:\n{listing(KALDI_TOOLS)}\n\n"
+        "fastfeat COMMAND --help describes each one."
+    )
+
+
+def _import_numpy() -> None:
+    """OpenBLAS would start a spinning thread on every core, in every stage of a pipeline."""
+    variable = "OPENBLAS_NUM_THREADS"
+    ours = variable not in os.environ
+    os.environ.setdefault(variable, "1")
+    importlib.import_module("numpy")
+    if ours:
+        del os.environ[variable]
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
+    if name in ("--help", "-h", "help", "--version"):
+        print(f"fastfeat {fastfeat.__version__}" if name == "--version" else _overview())
+        return 0
+    if name not in MODULES:
+        unknown = f"There is no command {name}.{did_you_mean(name, MODULES, quote='')}"
+        print(unknown if name else _overview(), file=sys.stderr)
+        return 1
+    try:
+        _import_numpy()
+        module = importlib.import_module(f"fastfeat.cli.{MODULES[name]}")
+        return getattr(module, name.replace("-", "_")).main(arguments)
+    except KeyboardInterrupt:
+        print(f"\n{name} was interrupted.", file=sys.stderr)
+        return 130

@@ -1,0 +1,94 @@
+"""From one utterance's audio to its features, as Kaldi's feature tools do it."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fastfeat.config import flag_name, flag_value, read_config
+from fastfeat.errors import InputError, OptionError
+from fastfeat.features.extractors import EXTRACTORS, Extractor
+from fastfeat.features.functions import cached_extractor
+from fastfeat.features.plan import Floats
+from fastfeat.features.utterance import UtteranceOptions
+from fastfeat.io.audio import Audio, count_channels, pick_channel
+from fastfeat.options import Option, check_names, one_of, options_of
+from fastfeat.postprocess.context import add_deltas
+from fastfeat.textfile import StrPath, encode
+
+# Options that name tables or formats, where a data directory has fixed files.
+TOOL_ONLY = ("vtln_map", "utt2spk", "write_utt2dur", "output_format", "debug_mel")
+
+
+def recipe_options(feature_type: str) -> dict[str, Option]:
+    """Everything that a config file for this feature type may hold."""
+    one_of("feature_type", feature_type, EXTRACTORS)
+    own = options_of(EXTRACTORS[feature_type])
+    mel_only = () if "vtln_warp" in own else ("vtln_map", "utt2spk", "debug_mel")
+    return {**own, **{n: o for n, o in options_of(UtteranceOptions).items() if n not in mel_only}}
+
+
+def gather_options(
+    feature_type: str, config: StrPath | None, overrides: dict[str, Any]
+) -> dict[str, Any]:
+    known = recipe_options(feature_type)
+    check_names(overrides, known)
+    return {**(read_config(config, known) if config else {}), **overrides}
+
+
+def utterance_seed(seed: int, key: str) -> int:
+    """Each utterance has its own dither, wherever it stands in a list."""
+    return int.from_bytes(
+        hashlib.blake2b(encode(f"{seed} {key}"), digest_size=8).digest(), "little"
+    )
+
+
+def kaldi_duration(audio: Audio) -> float:
+    return float(np.float32(audio.samples.shape[-1]) / np.float32(audio.sample_rate))
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    extractor: Extractor
+    utterance: UtteranceOptions
+    deltas: bool = False
+
+    @classmethod
+    def build(cls, feature_type: str, options: dict[str, Any], deltas: bool = False) -> "Recipe":
+        outer = options_of(UtteranceOptions)
+        extractor = EXTRACTORS[feature_type](**{n: v for n, v in options.items() if n not in outer})
+        utterance = UtteranceOptions(**{n: v for n, v in options.items() if n in outer})
+        if utterance.utt2spk and not utterance.vtln_map:
+            raise OptionError("`utt2spk` is of use only with `vtln_map`.")
+        return cls(extractor, utterance, deltas)
+
+    def as_config(self) -> list[str]:
+        """The lines of a Kaldi config file for these features."""
+        options = {**self.extractor._changed(), **self.utterance._changed()}
+        options.pop("threads", None)
+        return [f"{flag_name(name)}={flag_value(value)}" for name, value in options.items()]
+
+    def compute(
+        self, key: str, audio: Audio, warp: float | None, remark: Callable[[str], None]
+    ) -> Floats:
+        """Raises InputError or OptionError for an utterance that must be skipped."""
+        options, extractor = self.utterance, self.extractor
+        if options.min_duration and kaldi_duration(audio) < np.float32(options.min_duration):
+            raise InputError(f"The audio lasts {audio.duration:g} s, less than `min_duration`.")
+        if options.channel < 0 and count_channels(audio) > 1:
+            remark(
+                f"The audio has {count_channels(audio)} channels and no `channel` is set; using 0."
+            )
+        if warp is not None:
+            extractor = cached_extractor(
+                type(extractor), {**extractor._changed(), "vtln_warp": warp}
+            )
+        features = extractor(
+            pick_channel(audio, max(options.channel, 0)).samples,
+            sample_rate=audio.sample_rate,
+            seed=utterance_seed(extractor.seed, key),
+            scale=extractor.scale or 1.0,
+        )
+        return add_deltas(features) if self.deltas else features

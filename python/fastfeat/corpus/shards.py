@@ -1,0 +1,210 @@
+"""A shard: the recordings that one worker turns into one archive, and the record of having done so.
+
+A finished shard waits in a staging folder, named by a fingerprint of all that went into it, until
+the whole run is published. Its record stays, so that the next run can tell that it is up to date.
+"""
+
+import contextlib
+import hashlib
+import json
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+import fastfeat
+from fastfeat.corpus import files
+from fastfeat.corpus.executors import stop_if_abandoned
+from fastfeat.corpus.recipe import Recipe, kaldi_duration
+from fastfeat.errors import FastfeatError, FileError, InputError
+from fastfeat.features.plan import Floats
+from fastfeat.io.audio import Audio, load_audio
+from fastfeat.io.objects import ENCODERS, compressing_encoder
+from fastfeat.io.segments import Segment, cut_segment
+from fastfeat.io.specifiers import parse_location
+from fastfeat.io.writer import write_entry
+
+RECORD_VERSION = 1
+
+
+class Utterance(NamedTuple):
+    key: str
+    segment: Segment | None
+    warp: float | None
+
+
+class Recording(NamedTuple):
+    entry: str  # As in wav.scp.
+    utterances: list[Utterance]
+
+
+class Store(NamedTuple):
+    """Where and how features are kept."""
+
+    folder: Path  # Absolute.
+    prefix: str
+    compress: bool
+    npy: bool = False
+    keep_empty: bool = True  # Kaldi counts audio shorter than a frame as a success.
+
+    @property
+    def staging(self) -> Path:
+        return self.folder / ".fastfeat" / self.prefix
+
+
+class Shard(NamedTuple):
+    number: int
+    recordings: list[Recording]
+    recipe: Recipe
+    store: Store
+    cwd: str  # Workers elsewhere resolve relative paths against it.
+    allow_pipes: bool
+
+
+@dataclass
+class Record:
+    number: int
+    fingerprint: str
+    version: int = RECORD_VERSION
+    # For each utterance: its file, its offset there (None for a whole file), frames and seconds.
+    done: dict[str, tuple[str, int | None, int, float]] = field(default_factory=dict)
+    failed: dict[str, str] = field(default_factory=dict)
+    remarks: dict[str, list[str]] = field(default_factory=dict)
+    stamps: dict[str, list[int] | None] = field(default_factory=dict)
+    worth_retrying: bool = False
+    reused: bool = False
+
+
+def _stamp(path: str | Path) -> list[int] | None:
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return [status.st_size, status.st_mtime_ns]
+
+
+def _input_stamps(entry: str, cwd: str) -> list[Any]:
+    """Of the audio file, or of every file that a command names."""
+    location = parse_location(entry)
+    if location.is_file:
+        return [_stamp(os.path.join(cwd, location.source))]
+    try:
+        words = shlex.split(entry[:-1])
+    except ValueError:
+        words = entry.split()
+    paths = (os.path.join(cwd, word.strip("<|").rpartition("=")[2]) for word in words)
+    return [_stamp(path) for path in paths if os.path.isfile(path)]
+
+
+def _fingerprint(shard: Shard) -> str:
+    recipe = shard.recipe
+    inputs = [(each, _input_stamps(each.entry, shard.cwd)) for each in shard.recordings]
+    how = (fastfeat.__version__, type(recipe.extractor).__name__, recipe.as_config(), recipe.deltas)
+    description = json.dumps([how, shard.number, shard.store[1:], shard.allow_pipes, inputs])
+    return hashlib.blake2b(description.encode(), digest_size=12).hexdigest()
+
+
+def record_path(store: Store, fingerprint: str) -> Path:
+    return store.staging / f"{fingerprint}.json"
+
+
+def staged_path(store: Store, fingerprint: str, name: str) -> Path:
+    return store.staging / fingerprint / name
+
+
+def _finished_record(store: Store, fingerprint: str) -> Record | None:
+    try:
+        record = Record(**json.loads(record_path(store, fingerprint).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+    for name, stamp in record.stamps.items():
+        if stamp != (_stamp(staged_path(store, fingerprint, name)) or _stamp(store.folder / name)):
+            return None
+    record.reused = True
+    return record if record.version == RECORD_VERSION and not record.worth_retrying else None
+
+
+def run_shard(shard: Shard) -> Record:
+    store, fingerprint = shard.store, _fingerprint(shard)
+    if record := _finished_record(store, fingerprint):
+        return record
+    record = Record(shard.number, fingerprint)
+    folder = files.make_folder(store.staging / fingerprint)
+    with files.Transaction() as transaction:
+        (_write_npy if store.npy else _write_archive)(shard, record, folder, transaction)
+    record.stamps = {name: _stamp(folder / name) for name in {e[0] for e in record.done.values()}}
+    files.write_atomically(record_path(store, fingerprint), json.dumps(vars(record)).encode())
+    return record
+
+
+def _write_archive(
+    shard: Shard, record: Record, folder: Path, transaction: files.Transaction
+) -> None:
+    name, position = f"{shard.store.prefix}.{shard.number}.ark", 0
+    encode = compressing_encoder(1) if shard.store.compress else ENCODERS["matrix"]
+    with transaction.open(folder / name) as file:
+        for key, features, seconds in _features(shard, record):
+            try:
+                key_size, size = write_entry(file, key, encode(features, False))
+            except InputError as error:
+                record.failed[key] = str(error)
+            else:
+                record.done[key] = (name, position + key_size, len(features), seconds)
+                position += key_size + size
+            del features  # Hours of them should not wait beside the next recording.
+
+
+def _write_npy(shard: Shard, record: Record, folder: Path, transaction: files.Transaction) -> None:
+    for key, features, seconds in _features(shard, record):
+        name = f"{files.file_name_for(key)}.npy"
+        with transaction.open(folder / name) as file:
+            np.save(file, features)
+        record.done[key] = (name, None, len(features), seconds)
+        del features
+
+
+def _features(shard: Shard, record: Record) -> Iterator[tuple[str, Floats, float]]:
+    """Decodes each recording once. What fails goes into the record."""
+    for entry, utterances in shard.recordings:
+        stop_if_abandoned()
+        try:
+            # Each utterance takes its own reference, so the samples go with the last of them.
+            audio = [load_audio(entry, shard.allow_pipes, shard.cwd)] * len(utterances)
+        except FastfeatError as error:
+            record.failed.update((each.key, str(error)) for each in utterances)
+            record.worth_retrying |= isinstance(error, FileError) or entry.endswith("|")
+            continue
+        for utterance in utterances:
+            with _noting_failure(record, utterance.key):
+                yield utterance.key, *_compute(shard, record, utterance, audio.pop())
+
+
+@contextlib.contextmanager
+def _noting_failure(record: Record, key: str) -> Iterator[None]:
+    try:
+        yield
+    except FastfeatError as error:
+        record.failed[key] = str(error)
+
+
+def _compute(
+    shard: Shard, record: Record, utterance: Utterance, audio: Audio
+) -> tuple[Floats, float]:
+    key, segment, warp = utterance
+    recipe = shard.recipe
+    if segment:
+        audio = cut_segment(audio, segment)
+
+    def remark(text: str) -> None:
+        record.remarks.setdefault(text, []).append(key)
+
+    features = recipe.compute(key, audio, warp, remark)
+    if not len(features):
+        if not shard.store.keep_empty:
+            raise InputError("The audio is shorter than one frame.")
+        remark("The audio is shorter than one frame, so its features are empty.")
+    return features, kaldi_duration(audio)

@@ -1,0 +1,1 @@
+"""Kaldi's tables and objects, and audio files."""

@@ -1,0 +1,70 @@
+"""Deltas, splicing and linear transforms: what brings neighbouring frames into each frame."""
+
+import functools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastfeat.errors import InputError
+from fastfeat.options import whole_number
+from fastfeat.postprocess.matrices import Floats, as_matrix
+
+MAX_CONTEXT = 999
+MAX_ORDER = 20
+
+
+def _neighbours(frames: Floats, left: int, right: int) -> Floats:
+    """A view of shape (frames, left + 1 + right, dim), with the edge frames repeated."""
+    padded = np.empty((left + len(frames) + right, frames.shape[1]), np.float32)
+    if len(frames):
+        padded[:left], padded[left + len(frames) :] = frames[0], frames[-1]
+        padded[left : left + len(frames)] = frames
+    shape, (row, item) = (len(frames), left + 1 + right, frames.shape[1]), padded.strides
+    return np.ndarray(shape, np.float32, padded, strides=(row, row, item))
+
+
+@functools.lru_cache(maxsize=8)
+def _delta_kernels(order: int, window: int) -> Floats:
+    """One row for each order. Kaldi convolves the kernels, not the clamped deltas."""
+    slope = np.arange(-window, window + 1.0)
+    kernels = [np.ones(1)]
+    for _ in range(order):
+        kernels.append(np.convolve(kernels[-1], slope / (slope**2).sum()))
+    return np.array([np.pad(k, (order - i) * window) for i, k in enumerate(kernels)], np.float32)
+
+
+def add_deltas(features: ArrayLike, *, order: int = 2, window: int = 2) -> Floats:
+    """Append time derivatives up to `order`, each over `window` frames on either side."""
+    frames = as_matrix(features)
+    order = whole_number("order", order, 0, MAX_ORDER)
+    window = whole_number("window", window, 1, MAX_CONTEXT)
+    around = _neighbours(frames, order * window, order * window)
+    out = np.matmul(_delta_kernels(order, window), around)
+    out[:, 0] = frames
+    return out.reshape(len(frames), (order + 1) * frames.shape[1])
+
+
+def splice(features: ArrayLike, *, left: int = 4, right: int = 4) -> Floats:
+    """Join each frame with `left` frames before it and `right` after it."""
+    frames = as_matrix(features)
+    left = whole_number("left", left, 0, MAX_CONTEXT)
+    right = whole_number("right", right, 0, MAX_CONTEXT)
+    joined = _neighbours(frames, left, right).copy()
+    return joined.reshape(len(frames), (left + 1 + right) * frames.shape[1])
+
+
+def transform(features: ArrayLike, matrix: ArrayLike) -> Floats:
+    """Multiply each frame by `matrix`. If that has one column more, the last is an offset."""
+    frames, weights = as_matrix(features), as_matrix(matrix, "A transform")
+    dim = frames.shape[1]
+    if not len(frames):
+        return np.zeros((0, len(weights)), np.float32)
+    if weights.shape[1] not in (dim, dim + 1):
+        raise InputError(
+            f"Features of dimension {dim} need a transform with {dim} or {dim + 1} columns, "
+            f"but this one has {weights.shape[1]}."
+        )
+    out = frames @ weights[:, :dim].T
+    if weights.shape[1] > dim:
+        out += weights[:, dim]
+    return out
