@@ -53,7 +53,8 @@ const Kernels& choose_kernels() {
     names += std::string(names.empty() ? "" : " or ") + candidate->name;
   }
   throw std::invalid_argument("FASTFEAT_ISA is '" + std::string(forced) +
-                              "', which this CPU cannot run. Unset it, or set it to " + names + ".");
+                              "', which this CPU cannot run. Unset it, or set it to " + names +
+                              ".");
 }
 
 }  // namespace

@@ -20,7 +20,8 @@ inline void load_feature_block(const float* frames, int count, int dim, float* b
 
 // Several Gaussians at once share each load of the frames, and hide one another's latency.
 template <int kCount>
-FASTFEAT_INLINE void score_gaussians(const Mixture& mixture, int first, const Vec* block, Vec* out) {
+FASTFEAT_INLINE void score_gaussians(const Mixture& mixture, int first, const Vec* block,
+                                     Vec* out) {
   const int64_t terms = 2 * mixture.dim;
   const float* weights = mixture.weights + first * terms;
   Vec sums[kCount][kVectorsPerBlock];
@@ -51,11 +52,20 @@ inline void score_mixture(const Mixture& mixture, const float* frames, float* sc
   int first = 0;
   for (; count - first > 5; first += 4) score_gaussians<4>(mixture, first, block, parts);
   switch (count - first) {
-    case 1: score_gaussians<1>(mixture, first, block, parts); break;
-    case 2: score_gaussians<2>(mixture, first, block, parts); break;
-    case 3: score_gaussians<3>(mixture, first, block, parts); break;
-    case 4: score_gaussians<4>(mixture, first, block, parts); break;
-    default: score_gaussians<5>(mixture, first, block, parts);
+    case 1:
+      score_gaussians<1>(mixture, first, block, parts);
+      break;
+    case 2:
+      score_gaussians<2>(mixture, first, block, parts);
+      break;
+    case 3:
+      score_gaussians<3>(mixture, first, block, parts);
+      break;
+    case 4:
+      score_gaussians<4>(mixture, first, block, parts);
+      break;
+    default:
+      score_gaussians<5>(mixture, first, block, parts);
   }
   for (int v = 0; v < kVectorsPerBlock; ++v) {
     Vec best = parts[v], sum{};

@@ -4,6 +4,7 @@
 
 #include <pybind11/numpy.h>
 #include <pybind11/pybind11.h>
+#include <pybind11/stl.h>
 
 #include <stdexcept>
 #include <vector>
@@ -19,6 +20,11 @@ template <class T>
 std::vector<T> to_vector(const py::handle& object) {
   const auto array = py::cast<Array<T>>(object);
   return {array.data(), array.data() + array.size()};
+}
+
+template <class T>
+T field(const py::handle& object, const char* name) {
+  return object.attr(name).cast<T>();
 }
 
 inline void require(bool condition, const char* message) {

@@ -8,11 +8,6 @@
 namespace fastfeat {
 namespace {
 
-template <class T>
-T field(const py::handle& object, const char* name) {
-  return object.attr(name).cast<T>();
-}
-
 // `names` are in the order of the enumerators.
 template <class Enum>
 Enum choice(const py::handle& object, const char* name, std::initializer_list<const char*> names) {

@@ -39,7 +39,8 @@ Array<uint8_t> compress(const Array<float>& matrix, int packing, float low, floa
   Array<uint8_t> packed(compressed_bytes(layout));
   uint8_t* out = packed.mutable_data();
   const py::gil_scoped_release unlocked;
-  kernels().compress(layout, matrix.data(), out, AlignedBytes(compress_scratch_bytes(layout)).get());
+  kernels().compress(layout, matrix.data(), out,
+                     AlignedBytes(compress_scratch_bytes(layout)).get());
   return packed;
 }
 

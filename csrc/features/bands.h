@@ -59,7 +59,9 @@ inline Vec log_filterbank(const Plan& plan, const Vec* spectrum, Vec* bands) {
   }
   return multiply(
       plan.filterbank, spectrum, bands,
-      [=](Vec x) { return start_log(x + how.add < how.threshold ? splat(how.floor) : x + how.add); },
+      [=](Vec x) {
+        return start_log(x + how.add < how.threshold ? splat(how.floor) : x + how.add);
+      },
       [=](LogParts parts) { return how.scale * finish_log(parts) + how.offset; });
 }
 

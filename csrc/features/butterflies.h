@@ -11,7 +11,9 @@ struct Complex {
 };
 
 FASTFEAT_INLINE Complex operator+(Complex a, Complex b) { return {a.re + b.re, a.im + b.im}; }
-FASTFEAT_INLINE Complex operator-(Complex a, Complex b) { return {subtract(a.re, b.re), subtract(a.im, b.im)}; }
+FASTFEAT_INLINE Complex operator-(Complex a, Complex b) {
+  return {subtract(a.re, b.re), subtract(a.im, b.im)};
+}
 FASTFEAT_INLINE Complex operator*(Complex z, float x) { return {z.re * x, z.im * x}; }
 FASTFEAT_INLINE Complex operator*(Complex z, Root w) {
   return {z.re * w.re - z.im * w.im, z.re * w.im + z.im * w.re};
@@ -81,52 +83,56 @@ FASTFEAT_INLINE void real_butterfly(Vec even0, Vec even1, Complex odd, Vec* out,
 
 template <bool kUnroll>
 FASTFEAT_INLINE void real_pass(const Vec* in, Vec* out, int q, Roots roots) {
-  for_each_butterfly<kUnroll>(q, FASTFEAT_STEP(n) {
-    const Vec a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
-    real_butterfly(a + c, b + d, {subtract(a, c), subtract(d, b)}, out, n, q, roots);
-  });
+  for_each_butterfly<kUnroll>(
+      q, FASTFEAT_STEP(n) {
+        const Vec a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
+        real_butterfly(a + c, b + d, {subtract(a, c), subtract(d, b)}, out, n, q, roots);
+      });
 }
 
 // Size 8e: two real passes in one, which saves storing and loading the half between them.
 FASTFEAT_INLINE void double_real_pass(Vec* x, int64_t e, Roots roots) {
-  for_each_butterfly<false>(int(e), FASTFEAT_STEP(n) {
-    Vec even[4];
-    FASTFEAT_UNROLL
-    for (int j = 0; j < 2; ++j) {
-      Vec* at = x + n + j * e;
-      const Vec a = at[0], b = at[2 * e], c = at[4 * e], d = at[6 * e];
-      const Complex odd = Complex{subtract(a, c), subtract(d, b)} * roots[n + j * e];
-      at[4 * e] = odd.re;
-      at[6 * e] = odd.im;
-      even[j] = a + c;
-      even[j + 2] = b + d;
-    }
-    const Complex odd{subtract(even[0], even[2]), subtract(even[3], even[1])};
-    real_butterfly(even[0] + even[2], even[1] + even[3], odd, x, n, e, roots.every(2));
-  });
+  for_each_butterfly<false>(
+      int(e), FASTFEAT_STEP(n) {
+        Vec even[4];
+        FASTFEAT_UNROLL
+        for (int j = 0; j < 2; ++j) {
+          Vec* at = x + n + j * e;
+          const Vec a = at[0], b = at[2 * e], c = at[4 * e], d = at[6 * e];
+          const Complex odd = Complex{subtract(a, c), subtract(d, b)} * roots[n + j * e];
+          at[4 * e] = odd.re;
+          at[6 * e] = odd.im;
+          even[j] = a + c;
+          even[j + 2] = b + d;
+        }
+        const Complex odd{subtract(even[0], even[2]), subtract(even[3], even[1])};
+        real_butterfly(even[0] + even[2], even[1] + even[3], odd, x, n, e, roots.every(2));
+      });
 }
 
 // Size 4q: the first half is for the even bins, the quarters for bins 4k + 1 and 4k + 3.
 template <bool kUnroll>
 FASTFEAT_INLINE void split_radix_pass(Span in, Span out, int q, Roots roots) {
-  for_each_butterfly<kUnroll>(q, FASTFEAT_STEP(n) {
-    const Complex a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
-    out.set(n, a + c);
-    const Complex front = a - c;
-    out.set(n + q, b + d);
-    const Complex back = b - d;
-    out.set(n + 2 * q, roots.rotate(minus_i(front, back), n, 4 * q));
-    out.set(n + 3 * q, roots.rotate(plus_i(front, back), 3 * n, 4 * q));
-  });
+  for_each_butterfly<kUnroll>(
+      q, FASTFEAT_STEP(n) {
+        const Complex a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
+        out.set(n, a + c);
+        const Complex front = a - c;
+        out.set(n + q, b + d);
+        const Complex back = b - d;
+        out.set(n + 2 * q, roots.rotate(minus_i(front, back), n, 4 * q));
+        out.set(n + 3 * q, roots.rotate(plus_i(front, back), 3 * n, 4 * q));
+      });
 }
 
 template <bool kUnroll>
 FASTFEAT_INLINE void radix2_pass(Span in, Span out, int half, Roots roots) {
-  for_each_butterfly<kUnroll>(half, FASTFEAT_STEP(n) {
-    const Complex a = in[n], b = in[n + half];
-    out.set(n, a + b);
-    out.set(n + half, roots.rotate(a - b, n, 2 * half));
-  });
+  for_each_butterfly<kUnroll>(
+      half, FASTFEAT_STEP(n) {
+        const Complex a = in[n], b = in[n + half];
+        out.set(n, a + b);
+        out.set(n + half, roots.rotate(a - b, n, 2 * half));
+      });
 }
 
 // Size radix * part, for an odd radix: part j is for the bins radix * k + j.
@@ -137,27 +143,29 @@ FASTFEAT_INLINE void odd_radix_pass(Span in, Span out, int radix, int64_t part, 
   const int64_t size = radix * part;
   const Roots circle = roots.every(int(part));
   Complex *sums = pairs, *differences = pairs + half;
-  for_each_butterfly<false>(int(part), FASTFEAT_STEP(n) {
-    const Complex first = in[n];
-    Complex total = first;
-    _Pragma("GCC unroll 2") for (int m = 0; m < half; ++m) {
-      const Complex a = in[n + (m + 1) * part], b = in[n + (radix - m - 1) * part];
-      sums[m] = a + b;
-      differences[m] = a - b;
-      total = total + sums[m];
-    }
-    out.set(n, total);
-    _Pragma("GCC unroll 2") for (int j = 1; j <= half; ++j) {
-      Complex cosines = first + sums[0] * circle[j].re, sines = differences[0] * circle[j].im;
-      for (int m = 1, turn = j; m < half; ++m) {
-        turn += turn + j < radix ? j : j - radix;
-        cosines = cosines + sums[m] * circle[turn].re;
-        sines = sines + differences[m] * circle[turn].im;
-      }
-      out.set(n + j * part, roots.rotate(plus_i(cosines, sines), j * n, size));
-      out.set(n + (radix - j) * part, roots.rotate(minus_i(cosines, sines), (radix - j) * n, size));
-    }
-  });
+  for_each_butterfly<false>(
+      int(part), FASTFEAT_STEP(n) {
+        const Complex first = in[n];
+        Complex total = first;
+        _Pragma("GCC unroll 2") for (int m = 0; m < half; ++m) {
+          const Complex a = in[n + (m + 1) * part], b = in[n + (radix - m - 1) * part];
+          sums[m] = a + b;
+          differences[m] = a - b;
+          total = total + sums[m];
+        }
+        out.set(n, total);
+        _Pragma("GCC unroll 2") for (int j = 1; j <= half; ++j) {
+          Complex cosines = first + sums[0] * circle[j].re, sines = differences[0] * circle[j].im;
+          for (int m = 1, turn = j; m < half; ++m) {
+            turn += turn + j < radix ? j : j - radix;
+            cosines = cosines + sums[m] * circle[turn].re;
+            sines = sines + differences[m] * circle[turn].im;
+          }
+          out.set(n + j * part, roots.rotate(plus_i(cosines, sines), j * n, size));
+          out.set(n + (radix - j) * part,
+                  roots.rotate(minus_i(cosines, sines), (radix - j) * n, size));
+        }
+      });
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -61,18 +61,30 @@ struct InMemory {
 // A complex transform of any size. With `power` false it keeps both parts of every bin.
 inline void complex_fft(Span z, int size, Roots roots, bool power, Complex* pairs) {
   switch (power ? size : 0) {
-    case 1: return InRegisters<1>::power(z, roots);
-    case 2: return InMemory<2>::power(z, roots);
-    case 3: return InMemory<3>::power(z, roots);
-    case 4: return InMemory<4>::power(z, roots);
-    case 5: return InMemory<5>::power(z, roots);
-    case 8: return InMemory<8>::power(z, roots);
-    case 15: return InMemory<15>::power(z, roots);
-    case 16: return InMemory<16>::power(z, roots);
-    case 25: return InMemory<25>::power(z, roots);
-    case 32: return InMemory<32>::power(z, roots);
-    case 64: return InMemory<64>::power(z, roots);
-    case 128: return InMemory<128>::power(z, roots);
+    case 1:
+      return InRegisters<1>::power(z, roots);
+    case 2:
+      return InMemory<2>::power(z, roots);
+    case 3:
+      return InMemory<3>::power(z, roots);
+    case 4:
+      return InMemory<4>::power(z, roots);
+    case 5:
+      return InMemory<5>::power(z, roots);
+    case 8:
+      return InMemory<8>::power(z, roots);
+    case 15:
+      return InMemory<15>::power(z, roots);
+    case 16:
+      return InMemory<16>::power(z, roots);
+    case 25:
+      return InMemory<25>::power(z, roots);
+    case 32:
+      return InMemory<32>::power(z, roots);
+    case 64:
+      return InMemory<64>::power(z, roots);
+    case 128:
+      return InMemory<128>::power(z, roots);
   }
   if (size == 1) return;
   if (size % 4 == 0) {

@@ -99,7 +99,8 @@ inline ColumnHeader column_header(const CompressedLayout& layout, const float* c
   return header;
 }
 
-// Bytes 0 to 64 span the first quarter of the values, 64 to 192 the middle half, 192 to 255 the rest.
+// Bytes 0 to 64 span the first quarter of the values, 64 to 192 the middle half, 192 to 255 the
+// rest.
 inline void column_bytes(const float* __restrict column, int64_t count, const float (&marks)[4],
                          uint8_t* __restrict out) {
   const float p0 = marks[0], p25 = marks[1], p75 = marks[2], p100 = marks[3];
@@ -151,7 +152,8 @@ inline void compress(const CompressedLayout& layout, const float* matrix, uint8_
   int16_t* steps = reinterpret_cast<int16_t*>(strip + 4 * padded);
   uint8_t* bytes = out + layout.columns * sizeof(ColumnHeader);
   for (int64_t c = 0; c < layout.columns; ++c) {
-    if (c % 4 == 0) gather_strip(layout, matrix + c, int(min<int64_t>(4, layout.columns - c)), strip);
+    if (c % 4 == 0)
+      gather_strip(layout, matrix + c, int(min<int64_t>(4, layout.columns - c)), strip);
     const float* column = strip + c % 4 * padded;
     const ColumnHeader header = column_header(layout, column, steps);
     store(out + c * sizeof header, header);

@@ -64,7 +64,8 @@ inline void expand_strip(const CompressedLayout& layout, const uint8_t* data, in
 
 inline void decompress(const CompressedLayout& layout, const uint8_t* data, float* matrix,
                        void* scratch) {
-  if (layout.packing == Packing::kWords) return expand_evenly<uint16_t, 65535>(layout, data, matrix);
+  if (layout.packing == Packing::kWords)
+    return expand_evenly<uint16_t, 65535>(layout, data, matrix);
   if (layout.packing == Packing::kBytes) return expand_evenly<uint8_t, 255>(layout, data, matrix);
   for (int64_t first = 0; first < layout.columns; first += kDecompressStrip) {
     const int width = int(min<int64_t>(kDecompressStrip, layout.columns - first));

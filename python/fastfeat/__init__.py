@@ -27,7 +27,8 @@ _MODULES = {
     "corpus.repair": ("RepairReport", "fix_data_dir"),
     "corpus.validate": ("validate_data_dir",),
     "align.aligner": ("Aligner", "Alignment", "Interval"),
-    "align.directory": ("AlignmentReport", "align_data_dir"),
+    "align.directory": ("align_data_dir",),
+    "align.outputs": ("AlignmentReport",),
     "plotting": ("plot",),
 }
 _SUBPACKAGES = ("compat", "reference")
@@ -82,7 +83,8 @@ __all__ = [
 if TYPE_CHECKING:
     from fastfeat import reference
     from fastfeat.align.aligner import Aligner, Alignment, Interval
-    from fastfeat.align.directory import AlignmentReport, align_data_dir
+    from fastfeat.align.directory import align_data_dir
+    from fastfeat.align.outputs import AlignmentReport
     from fastfeat.corpus.executors import Progress
     from fastfeat.corpus.extract import extract
     from fastfeat.corpus.extraction import ExtractionReport

@@ -149,9 +149,9 @@ class Script(Command):
                 positionals.append(word)
                 continue
             name, text = split_flag(word) if word != "-h" else ("help", None)
-            if text is None and rest and name in self.options:
-                if self.options[name].kind is not bool or rest[-1].lower() in ("true", "false"):
-                    word += f"={rest.pop()}"
+            known = self.options.get(name) if text is None and rest else None
+            if known and (known.kind is not bool or rest[-1].lower() in ("true", "false")):
+                word += f"={rest.pop()}"
             flags.append(word)
         return flags, positionals + rest[::-1]
 

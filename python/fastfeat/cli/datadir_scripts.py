@@ -18,7 +18,7 @@ def fix_data_dir(
     utt_extra_files: Annotated[str, "More files to filter by utterance, space-separated."] = "",
     spk_extra_files: Annotated[str, "More files to filter by speaker."] = "",
 ) -> None:
-    """Sort a data directory and keep the ids that all its files share, as utils/fix_data_dir.sh does."""
+    """Sort a data directory and keep the ids its files share, as utils/fix_data_dir.sh does."""
     report = fastfeat.fix_data_dir(
         data, utt_extra_files=utt_extra_files.split(), spk_extra_files=spk_extra_files.split()
     )

@@ -1,5 +1,6 @@
 """The files of a Kaldi data directory, and what each one's lines must look like."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
@@ -101,6 +102,18 @@ def read_files(folder: Path, names: Iterable[str]) -> dict[str, Table]:
     }
 
 
+def read_frame_shift(folder: Path) -> float:
+    """In milliseconds."""
+    path = folder / "frame_shift"
+    words = list(read_table_file(path)) if path.is_file() else ["0.01"]
+    try:
+        if len(words) == 1 and 0 < float(words[0]) < 1e6:
+            return round(float(words[0]) * 1000, 9)
+    except ValueError:
+        pass
+    raise InputError(f"{path} must hold the time between frames in seconds, such as 0.01.")
+
+
 def table_lines(table: Mapping[str, str]) -> list[str]:
     return [f"{key} {table[key]}" if table[key] else key for key in in_byte_order(table)]
 
@@ -131,6 +144,6 @@ def speaker_order_faults(utt2spk: Mapping[str, str]) -> list[tuple[str, str]]:
             f"speaker {utt2spk[above]} after {utt2spk[below]}. Start each utterance id with its "
             "speaker and a hyphen.",
         )
-        for above, below in zip(order, order[1:], strict=False)
+        for above, below in itertools.pairwise(order)
         if utt2spk[above] != utt2spk[below] and encode(utt2spk[above]) > encode(utt2spk[below])
     ]

@@ -128,7 +128,7 @@ class Extraction:
         jobs = _cut_into_shards(recordings, recipe, store)
         total = sum(len(each.utterances) for each in recordings)
         records = runner.run(shards.run_shard, jobs, _measure, total)
-        self._store, self._recipe = store, recipe
+        self._store, self._recipe, self.utt2spk = store, recipe, tables["utt2spk"]
         self._records = sorted(records, key=lambda record: record.number)
         self._done = {key: entry for record in self._records for key, entry in record.done.items()}
         self.keys = in_byte_order(self._done)

@@ -29,7 +29,7 @@ def read_key(file: Reader) -> str | None:
     while not key:
         if not skip_spaces(file):
             return None
-        key = _read_word(file)
+        key = read_word(file)
         if not key:
             break
         key = key.removeprefix(_BOM)
@@ -46,7 +46,7 @@ def read_key(file: Reader) -> str | None:
     return decode(key)
 
 
-def _read_word(file: Reader) -> bytes:
+def read_word(file: Reader) -> bytes:
     word = b""
     while (ahead := file.peek(1)) and (found := _KEY.match(ahead)):
         word += file.read(found.end())

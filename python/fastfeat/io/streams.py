@@ -149,7 +149,7 @@ def read_at_most(file: Reader, size: int) -> NDArray[np.uint8]:
 
 
 def cut_short() -> InputError:
-    return InputError("The data ends inside this entry: the file is cut short.")
+    return InputError("The data ends inside an object: the file is cut short.")
 
 
 def read_exactly(file: Reader, size: int) -> bytes:

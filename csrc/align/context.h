@@ -1,0 +1,65 @@
+// From phones to HMMs, through the phonetic decision tree.
+#pragma once
+
+#include <array>
+#include <map>
+
+#include "align/acceptor.h"
+
+namespace fastfeat {
+
+struct Tree {
+  enum Kind { kLeaf, kTable, kSplit };
+  struct Node {
+    Kind kind;
+    int key;                    // A place in the window of phones; -1 asks for the pdf class.
+    std::vector<int> values;    // The pdf of a leaf, or the sorted values for a split's "yes".
+    std::vector<int> children;  // Later nodes, or -1 for none.
+  };
+  int width, centre;
+  std::vector<Node> nodes;
+
+  // -1 if the tree has no answer.
+  int pdf(const std::vector<int>& window, int pdf_class) const;
+};
+
+// The emitting states of a phone's HMM.
+struct Topology {
+  static constexpr int kExit = -1;
+  struct Move {
+    int transition;  // Its place among the state's transitions.
+    int target;      // An index into `states`, or kExit.
+  };
+  struct State {
+    int number, entry_class, loop_class;
+    int loop;  // The self-loop's place among the transitions, or -1.
+    std::vector<Move> moves;
+  };
+  std::vector<int> entries;
+  std::vector<State> states;
+};
+
+// A phone in one context.
+struct Hmm {
+  struct State {
+    int entry_pdf, loop_pdf, first_id;
+  };
+  const Topology* topology;
+  std::vector<State> states;
+};
+
+struct HmmSet {
+  Tree tree;
+  std::vector<Topology> topologies;
+  std::map<int, int> topology_of_phone;
+  // From (phone, state, entry pdf, loop pdf) to the first of that state's transition-ids.
+  std::map<std::array<int, 4>, int> first_ids;
+
+  // Relabels phones with 1 + their index in `hmms`. Context crosses words and silence.
+  Acceptor add_context(const Acceptor& phones, std::vector<Hmm>& hmms) const;
+
+ private:
+  Hmm hmm_for(const std::vector<int>& window) const;
+};
+
+}  // namespace fastfeat

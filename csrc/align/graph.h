@@ -1,0 +1,34 @@
+// The graph that is searched: one node for each emitting HMM state.
+#pragma once
+
+#include "align/context.h"
+
+namespace fastfeat {
+
+// A visit to a node lasts one frame or more. Kaldi "reorders" transitions, so the first frame has
+// the pdf and the id of the transition that ends the visit, and the rest those of the self-loop.
+struct Graph {
+  static constexpr int kEnd = -1;
+  struct Arc {
+    int target;  // A node, or kEnd.
+    int id;      // The transition-id; 0 on the arcs into the graph.
+    float cost;
+  };
+  struct Node {
+    int entry_pdf, loop_pdf, loop_id;
+    float loop_cost;
+    int first_arc, end_arc;
+  };
+  std::vector<Arc> entries, arcs;
+  std::vector<Node> nodes;
+};
+
+// `costs` has the cost of each transition-id.
+Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms,
+                  const std::vector<float>& costs);
+
+// Kaldi's "careful" alignment: a copy without an end follows the graph. A search that used up the
+// transcript too early then runs on into the copy and fails, instead of waiting at the end.
+void append_trap(Graph& graph);
+
+}  // namespace fastfeat

@@ -1,0 +1,1 @@
+"""Forced alignment with Kaldi's GMM-HMM models."""

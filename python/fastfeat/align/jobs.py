@@ -1,0 +1,162 @@
+"""The part of a corpus that one worker aligns, and what it sends back."""
+
+import functools
+import gzip
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from fastfeat.align import ctm
+from fastfeat.align.aligner import Aligner, Alignment
+from fastfeat.align.fmllr import FmllrStats
+from fastfeat.align.search import BestPath, Search
+from fastfeat.corpus.executors import stop_if_abandoned
+from fastfeat.errors import FastfeatError, InputError
+from fastfeat.io.entries import Loader
+from fastfeat.io.objects import DECODERS
+from fastfeat.io.scalars import spell_ints
+from fastfeat.postprocess.cmvn import Stats
+from fastfeat.postprocess.context import transform
+from fastfeat.postprocess.matrices import Floats
+from fastfeat.textfile import encode, fields
+
+
+class Setup(NamedTuple):
+    """All that a worker needs to load the models for itself."""
+
+    model_dir: str
+    lang_dir: str
+    options: tuple[tuple[str, Any], ...]
+    fmllr: bool
+    keep_intervals: bool
+    cwd: str
+    allow_pipes: bool
+    run_id: bytes  # A worker that outlives a run must not reuse its models.
+
+
+class Utterance(NamedTuple):
+    key: str
+    location: str
+    text: str
+    place: ctm.Place | None
+
+
+class Speaker(NamedTuple):
+    name: str
+    stats: Stats | None
+    utterances: list[Utterance]
+
+
+class Job(NamedTuple):
+    number: int
+    split: int  # The N of the ali.N.gz that it is a part of.
+    setup: Setup
+    speakers: list[Speaker]
+
+
+class Aligned(NamedTuple):
+    key: str
+    score: float
+    retried: bool
+    ctm: ctm.Lines
+    alignment: Alignment | None
+
+
+@dataclass
+class Result:
+    number: int
+    split: int
+    aligned: list[Aligned] = field(default_factory=list)
+    seconds: float = 0.0
+    failed: dict[str, str] = field(default_factory=dict)
+    unknown_words: Counter[str] = field(default_factory=Counter)
+    archive: bytes = b""  # A gzip member; those of a split are simply joined.
+    transforms: dict[str, Floats] = field(default_factory=dict)
+
+
+_loading = threading.Lock()
+
+
+@functools.lru_cache(maxsize=1)
+def _load(setup: Setup) -> tuple[Aligner, Search]:
+    aligner = Aligner(setup.model_dir, setup.lang_dir, **dict(setup.options))
+    first, path = aligner._search, aligner._folder / "final.alimdl"
+    if setup.fmllr and path.is_file():
+        first, final = Search(path, aligner._lang, aligner._options), first.model
+        if first.model.dim != final.dim or any(
+            first.model.first_gaussians != final.first_gaussians
+        ):
+            raise InputError(
+                f"{path} and final.mdl do not belong together: their Gaussians differ."
+            )
+    return aligner, first
+
+
+def load_models(setup: Setup) -> tuple[Aligner, Search]:
+    """The aligner, and the search for the first of fMLLR's two passes."""
+    with _loading:
+        return _load(setup)
+
+
+def forget_models() -> None:
+    _load.cache_clear()
+
+
+def _paths(
+    aligner: Aligner,
+    speaker: Speaker,
+    loader: Loader,
+    search: Callable[[Floats, list[int]], BestPath],
+    failed: dict[str, str],
+) -> Iterator[tuple[Utterance, Floats, list[int], BestPath]]:
+    for utterance in speaker.utterances:
+        stop_if_abandoned()
+        try:
+            words, _ = aligner._lang.to_ids(fields(utterance.text))
+            features = aligner._prepare(loader.load(utterance.location), speaker.stats)
+            path = search(features, words)
+        except FastfeatError as error:
+            failed[utterance.key] = str(error)
+        else:
+            yield utterance, features, words, path
+
+
+def _adapt(aligner: Aligner, first: Search, speaker: Speaker, loader: Loader) -> Floats:
+    stats = FmllrStats(first.model, aligner._search.model, aligner._lang.silences)
+    for _, features, _, path in _paths(aligner, speaker, loader, first, {}):
+        stats.add(features, path.ids)
+    return stats.estimate()
+
+
+def _adapted_search(search: Search, matrix: Floats, features: Floats, words: list[int]) -> BestPath:
+    return search(transform(features, matrix), words)
+
+
+def run_job(job: Job) -> Result:
+    setup, result = job.setup, Result(job.number, job.split)
+    aligner, first = load_models(setup)
+    loader = Loader(DECODERS["matrix"], setup.allow_pipes, setup.cwd)
+    known, lines = aligner._lang.word_ids.get, []
+    for speaker in job.speakers:
+        for utterance in speaker.utterances:
+            result.unknown_words.update([w for w in fields(utterance.text) if not known(w)])
+        search: Callable[[Floats, list[int]], BestPath] = aligner._search
+        if setup.fmllr:
+            matrix = result.transforms[speaker.name] = _adapt(aligner, first, speaker, loader)
+            search = functools.partial(_adapted_search, aligner._search, matrix)
+        for utterance, _, words, path in _paths(aligner, speaker, loader, search, result.failed):
+            key = utterance.key
+            try:
+                alignment = aligner._describe(path, words, [])
+            except InputError as error:
+                result.failed[key] = str(error)
+                continue
+            text = ctm.format_lines(key, alignment, utterance.place)
+            kept = alignment if setup.keep_intervals else None
+            result.aligned.append(Aligned(key, path.score, path.retried, text, kept))
+            result.seconds += alignment.phones[-1].end
+            lines.append(f"{key} {spell_ints(path.ids)}\n")
+    result.archive = gzip.compress(encode("".join(lines)), compresslevel=3, mtime=0)
+    return result
