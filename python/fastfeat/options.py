@@ -65,8 +65,12 @@ def plain_type(annotation: Any) -> type:
     return (typing.get_args(annotation) or (annotation,))[0]
 
 
-@functools.cache
 def options_of(cls: Any) -> dict[str, Option]:
+    return _declared_options(cls)
+
+
+@functools.cache
+def _declared_options(cls: Any) -> dict[str, Option]:
     return {
         field.name: Option(
             field.name, plain_type(field.type), field.default, field.metadata["help"]

@@ -23,7 +23,8 @@ def write_textgrid(path: Path, utterances: list[tuple[float, Alignment]], durati
     for start, alignment in sorted(utterances, key=lambda each: each[0]):
         free = (each for each in layers if each["phones"][-1][1] <= round(start, 6))
         if (layer := next(free, None)) is None:
-            layers.append(layer := {"words": [], "phones": []})
+            layer = {"words": [], "phones": []}
+            layers.append(layer)
         for name, tier in layer.items():
             tier += [
                 (round(start + a, 6), round(start + b, 6), encode(label).decode(errors="replace"))

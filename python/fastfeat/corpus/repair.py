@@ -70,7 +70,8 @@ def ids_at(owner: Mapping[str, str] | None, utterances: Iterable[str]) -> list[s
 def _intersect(
     data: Path, tables: dict[str, Table], kinds: dict[str, Kind], owners: dict[Level, Table | None]
 ) -> tuple[list[str], dict[str, list[str]]]:
-    kept, dropped = in_byte_order(tables["utt2spk"]), {}
+    kept = in_byte_order(tables["utt2spk"])
+    dropped: dict[str, list[str]] = {}
     listed_in = "segments" if "segments" in tables else "wav.scp"
     for name in ("text", listed_in, "feats.scp"):
         known = tables["utt2spk"]

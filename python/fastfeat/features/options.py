@@ -144,7 +144,7 @@ class MelOptions(FrameOptions):
         require(0 <= low < nyquist, "low_freq", low, f"from 0 to below {limit}")
         rule = f"above `low_freq` ({low:g} Hz) and at most {limit}"
         require(low + 0.01 < high <= nyquist, "high_freq", self.high_freq, rule)
-        corners = np.linspace(*tables.to_mel(np.array([low, high])), self.num_mel_bins + 2)
+        corners = tables.mel_corners(self.num_mel_bins, low, high)
         if self.vtln_warp != 1:
             corners = tables.to_mel(self._warp(tables.to_hertz(corners), low, high))
         return tables.mel_filters(corners, fft_size, self.sample_frequency)

@@ -1,11 +1,12 @@
 """Kaldi's windows, mel filters and DCT, in float64."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Doubles = NDArray[np.float64]
+Doubles = NDArray[np.floating[Any]]
 
 # Each is a function of the angle 2 pi i / (length - 1) and of the Blackman coefficient.
 WINDOWS: dict[str, Callable[[Doubles, float], Doubles]] = {
@@ -28,6 +29,12 @@ def to_mel(hertz: Doubles) -> Doubles:
 
 def to_hertz(mel: Doubles) -> Doubles:
     return 700 * np.expm1(mel / 1127)
+
+
+def mel_corners(count: int, low: float, high: float) -> Doubles:
+    """The corners, in mel, of `count` filters between two frequencies in Hz."""
+    ends = to_mel(np.array([low, high], float))
+    return np.linspace(ends[0], ends[1], count + 2)
 
 
 def triangles(corners: Doubles, points: Doubles) -> Doubles:

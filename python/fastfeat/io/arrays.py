@@ -12,7 +12,8 @@ from fastfeat.io.streams import Reader, cut_short, read_array, read_exactly, ski
 
 Array = NDArray[Any]
 
-FLOAT, DOUBLE = np.dtype("<f4"), np.dtype("<f8")
+FLOAT: np.dtype[Any] = np.dtype("<f4")
+DOUBLE: np.dtype[Any] = np.dtype("<f8")
 _MATRICES = {b"FM ": FLOAT, b"DM ": DOUBLE}
 _VECTORS = {b"FV ": FLOAT, b"DV ": DOUBLE}
 _MATRIX_SIZE, _VECTOR_SIZE = struct.Struct("<bibi"), struct.Struct("<bi")
@@ -32,11 +33,11 @@ def no_object(found: bytes, wanted: str = "Kaldi object") -> InputError:
 def read_binary_array(file: Reader) -> Array:
     """Read from just after the mark of a binary object."""
     token = read_exactly(file, 3)
-    if dtype := _MATRICES.get(token):
+    if (dtype := _MATRICES.get(token)) is not None:
         mark, rows, other_mark, columns = _MATRIX_SIZE.unpack(read_exactly(file, 10))
         if mark == other_mark == 4:
             return read_array(file, (rows, columns if rows else 0), dtype)
-    elif dtype := _VECTORS.get(token):
+    elif (dtype := _VECTORS.get(token)) is not None:
         mark, size = _VECTOR_SIZE.unpack(read_exactly(file, 5))
         if mark == 4:
             return read_array(file, (size,), dtype)

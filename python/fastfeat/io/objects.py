@@ -194,4 +194,4 @@ def compressing_encoder(method: int) -> Encoder:
 
 def decode_buffers(buffers: list[Any]) -> Any:
     """The object that an encoder's output would be read back as."""
-    return _decode_any(Reader(io.BytesIO(b"".join(buffers))), "", True)  # type: ignore[arg-type]
+    return _decode_any(Reader(io.BytesIO(b"".join(buffers))), "", True)

@@ -1,7 +1,6 @@
 """Kaldi's numbers, vectors of integers and tokens, binary and text."""
 
 import struct
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -103,9 +102,9 @@ def spell_ints(values: Ints) -> str:
     return "%d " * len(values) % tuple(values.tolist())
 
 
-def _marked(*values: Iterable[int]) -> NDArray[Any]:
-    marked = np.empty(len(numbers := np.concatenate(values)), _MARKED_INT)
-    marked["size"], marked["value"] = 4, numbers
+def _marked(*values: list[int] | Ints) -> NDArray[Any]:
+    marked = np.empty(sum(map(len, values)), _MARKED_INT)
+    marked["size"], marked["value"] = 4, np.concatenate(values)
     return marked.view(np.uint8)
 
 

@@ -1,0 +1,249 @@
+"""Stands in for `kaldi_native_fbank`'s `OnlineFbank` and `OnlineMfcc`, and their options."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+
+from fastfeat.compat import _plans
+from fastfeat.compat._arrays import Array, cached, random_seed, to_array
+from fastfeat.errors import FastfeatError, InputError
+from fastfeat.features import options as _kaldi
+from fastfeat.features.engine import Engine
+from fastfeat.features.plan import EPSILON, SMALLEST_NORMAL, Log, Plan
+from fastfeat.features.stream import Stream
+from fastfeat.options import one_of, require
+
+__all__ = [
+    "FbankOptions",
+    "FrameExtractionOptions",
+    "MelBanksOptions",
+    "MfccOptions",
+    "OnlineFbank",
+    "OnlineMfcc",
+]
+
+T = TypeVar("T", bound="_Options")
+
+
+@dataclass(slots=True)
+class _Options:
+    def as_dict(self) -> dict[str, Any]:
+        values = {each.name: getattr(self, each.name) for each in dataclasses.fields(self)}
+        if values.get("max_feature_vectors") == -1:
+            del values["max_feature_vectors"]  # The original has no such key.
+        return {n: v.as_dict() if isinstance(v, _Options) else v for n, v in values.items()}
+
+    @classmethod
+    def from_dict(cls: type[T], values: dict[str, Any]) -> T:
+        options = cls()
+        for name in values.keys() & {each.name for each in dataclasses.fields(cls)}:
+            nested, value = getattr(options, name), values[name]
+            setattr(
+                options, name, nested.from_dict(value) if isinstance(nested, _Options) else value
+            )
+        return options
+
+
+@dataclass(slots=True)
+class FrameExtractionOptions(_Options):
+    """If `max_feature_vectors` is positive, only that many of the latest frames are kept."""
+
+    samp_freq: float = 16000.0
+    frame_shift_ms: float = 10.0
+    frame_length_ms: float = 25.0
+    dither: float = 3e-5
+    preemph_coeff: float = 0.97
+    remove_dc_offset: bool = True
+    window_type: str = "povey"
+    round_to_power_of_two: bool = True
+    blackman_coeff: float = 0.42
+    snip_edges: bool = True
+    max_feature_vectors: int = -1
+
+
+@dataclass(slots=True)
+class MelBanksOptions(_Options):
+    num_bins: int = 25
+    low_freq: float = 20.0
+    high_freq: float = 0.0
+    vtln_low: float = 100.0
+    vtln_high: float = -500.0
+    debug_mel: bool = False
+    htk_mode: bool = False
+    is_librosa: bool = False
+    norm: str = "slaney"
+    use_slaney_mel_scale: bool = True
+    floor_to_int_bin: bool = False
+
+
+@dataclass(slots=True)
+class FbankOptions(_Options):
+    frame_opts: FrameExtractionOptions = field(default_factory=FrameExtractionOptions)
+    mel_opts: MelBanksOptions = field(default_factory=lambda: MelBanksOptions(23))
+    use_energy: bool = False
+    energy_floor: float = 0.0
+    raw_energy: bool = True
+    htk_compat: bool = False
+    use_log_fbank: bool = True
+    use_log_floor: bool = True
+    eps: float = EPSILON
+    use_power: bool = True
+
+
+@dataclass(slots=True)
+class MfccOptions(_Options):
+    frame_opts: FrameExtractionOptions = field(default_factory=FrameExtractionOptions)
+    mel_opts: MelBanksOptions = field(default_factory=lambda: MelBanksOptions(23))
+    num_ceps: int = 13
+    use_energy: bool = True
+    energy_floor: float = 0.0
+    raw_energy: bool = True
+    cepstral_lifter: float = 22.0
+    htk_compat: bool = False
+
+
+def _librosa_filters(mel: MelBanksOptions, rate: float, fft_size: int) -> Array:
+    one_of("norm", mel.norm, ("slaney", ""))
+    high = mel.high_freq if mel.high_freq > 0 else mel.high_freq + rate / 2
+    corners = _plans.mel_corners(mel.num_bins, mel.low_freq, high, mel.use_slaney_mel_scale)
+    if not mel.floor_to_int_bin:
+        return _plans.linear_filters(corners, fft_size, rate, equal_area=bool(mel.norm))
+    bins = np.floor(corners * (fft_size + 1) / rate)[:, None]
+    # Unlike python_speech_features' filters, these are open at both ends.
+    filters = _plans.snapped_filters(corners, fft_size, rate)
+    at = np.arange(filters.shape[1])
+    filters = np.where(at == bins[1:-1], 1, filters) * ((at > bins[:-2]) & (at < bins[2:]))
+    return filters * 2 / np.maximum(bins[2:] - bins[:-2], 1) if mel.norm else filters
+
+
+def _filters(mel: MelBanksOptions, rate: float, plan: Plan) -> Array:
+    assert plan.filterbank is not None
+    filters = plan.filterbank.copy()
+    first = int(len(filters) > mel.num_bins and plan.energy is not None and plan.energy.column == 0)
+    if mel.is_librosa:
+        filters[first : first + mel.num_bins] = _librosa_filters(mel, rate, plan.fft_size)
+    elif mel.htk_mode and mel.low_freq:
+        filters[first, np.flatnonzero(filters[first])[:1]] = 0
+    return filters
+
+
+@cached
+def _engine(
+    cls: type[_kaldi.MelOptions],
+    frame_values: tuple[Any, ...],
+    mel_values: tuple[Any, ...],
+    **rest: Any,
+) -> Engine:
+    frame, mel = FrameExtractionOptions(*frame_values), MelBanksOptions(*mel_values)
+    require(not mel.debug_mel, "debug_mel", True, "false: fastfeat prints nothing")
+    floored, eps = rest.pop("use_log_floor", True), rest.pop("eps", EPSILON)
+    require(eps >= SMALLEST_NORMAL, "eps", eps, f"at least {SMALLEST_NORMAL:.2g}")
+    per_millisecond = np.float32(frame.samp_freq) * np.float32(0.001)
+    plan = _plans.kaldi_plan(
+        cls,
+        frame.samp_freq,
+        int(per_millisecond * np.float32(frame.frame_length_ms)),
+        int(per_millisecond * np.float32(frame.frame_shift_ms)),
+        dither=abs(frame.dither),
+        preemphasis_coefficient=frame.preemph_coeff,
+        remove_dc_offset=frame.remove_dc_offset,
+        window_type="hanning" if frame.window_type == "hann" else frame.window_type,
+        round_to_power_of_two=frame.round_to_power_of_two,
+        blackman_coeff=frame.blackman_coeff,
+        snip_edges=frame.snip_edges,
+        num_mel_bins=mel.num_bins,
+        low_freq=mel.low_freq,
+        high_freq=mel.high_freq,
+        **rest,
+    )
+    changes: dict[str, Any] = {"filterbank": _filters(mel, frame.samp_freq, plan)}
+    if frame.window_type == "hann":
+        changes["window"] = _plans.periodic("hanning", len(plan.window))
+    lowest = float(mel.htk_mode)  # HTK floors the filters' outputs at 1.
+    if plan.log:
+        changes["log"] = (
+            Log.floored(max(lowest, eps)) if floored else Log.floored(lowest + eps, add=eps)
+        )
+    else:
+        require(not mel.htk_mode, "htk_mode", True, "false if `use_log_fbank` is")
+    return Engine(dataclasses.replace(plan, **changes))
+
+
+class _NoFrameError(FastfeatError, IndexError):
+    pass
+
+
+class _Online:
+    _kaldi_options: type[_kaldi.MelOptions]
+
+    def __init__(self, opts: FbankOptions | MfccOptions) -> None:
+        values = opts.as_dict()
+        frame, mel = (tuple(values.pop(name).values()) for name in ("frame_opts", "mel_opts"))
+        engine = _engine(self._kaldi_options, frame, mel, **values)
+        self._stream = Stream(engine, None, random_seed() if opts.frame_opts.dither else 0, 1.0)
+        self._rate, self._most = opts.frame_opts.samp_freq, opts.frame_opts.max_feature_vectors
+        self._dim, self._shift = engine.plan.dim, opts.frame_opts.frame_shift_ms / 1000
+        self._frames: dict[int, Array] = {}
+        self._ready, self._finished = 0, False
+
+    @property
+    def dim(self) -> int:
+        return self._dim
+
+    @property
+    def frame_shift_in_seconds(self) -> float:
+        return self._shift
+
+    @property
+    def num_frames_ready(self) -> int:
+        """The frames computed so far, those that were discarded included."""
+        return self._ready
+
+    def accept_waveform(self, sampling_rate: float, waveform: Any) -> None:
+        if sampling_rate != self._rate:
+            raise InputError(
+                f"`sampling_rate` is {sampling_rate}, but `samp_freq` is {self._rate}."
+            )
+        self._keep(self._stream.accept(to_array("waveform", waveform)))
+
+    def input_finished(self) -> None:
+        self._keep(self._stream.finish())
+        self._finished = True
+
+    def is_last_frame(self, frame: int) -> bool:
+        return self._finished and frame == self._ready - 1
+
+    def get_frame(self, frame: int) -> Array:
+        try:
+            return self._frames[frame]
+        except KeyError:
+            first = self._ready - len(self._frames)
+            raise _NoFrameError(
+                f"`frame` is {frame}, but only frames from {first} to below {self._ready} are held."
+            ) from None
+
+    def pop(self, n: int) -> None:
+        """Discard the oldest `n` frames."""
+        first = self._ready - len(self._frames)
+        for frame in range(first, min(first + n, self._ready)):
+            del self._frames[frame]
+
+    def _keep(self, frames: Array) -> None:
+        self._frames.update(enumerate(frames, self._ready))
+        self._ready += len(frames)
+        if 0 < self._most < len(self._frames):
+            self.pop(len(self._frames) - self._most)
+
+
+class OnlineFbank(_Online):
+    """Streaming filterbank features, from `FbankOptions`."""
+
+    _kaldi_options = _kaldi.FbankOptions
+
+
+class OnlineMfcc(_Online):
+    """Streaming MFCCs, from `MfccOptions`."""
+
+    _kaldi_options = _kaldi.MfccOptions
