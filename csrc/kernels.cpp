@@ -5,6 +5,7 @@
 #include "features/block.h"
 #include "matrix/compress.h"
 #include "matrix/decompress.h"
+#include "matrix/deltas.h"
 #include "matrix/resample.h"
 
 #define FASTFEAT_QUOTE(name) #name
@@ -18,6 +19,7 @@ extern const Kernels kKernels = {
     Scratch::bytes,
     compute_features,
     resample,
+    deltas,
     find_extremes,
     compress,
     decompress,

@@ -5,7 +5,7 @@
 
 namespace fastfeat {
 
-int Tree::pdf(const std::vector<int>& window, int pdf_class) const {
+int Tree::pdf(const Window& window, int pdf_class) const {
   for (int at = 0; at >= 0;) {
     const Node& node = nodes.at(at);
     if (node.kind == kLeaf) return node.values.at(0);
@@ -19,9 +19,10 @@ int Tree::pdf(const std::vector<int>& window, int pdf_class) const {
   return -1;
 }
 
-Hmm HmmSet::hmm_for(const std::vector<int>& window) const {
+Hmm HmmSet::hmm_for(const Window& window) const {
   const int phone = window.at(tree.centre);
   Hmm hmm{&topologies.at(topology_of_phone.at(phone)), {}};
+  hmm.states.reserve(hmm.topology->states.size());
   for (const Topology::State& state : hmm.topology->states) {
     const int entry_pdf = tree.pdf(window, state.entry_class);
     const int loop_pdf =
@@ -43,27 +44,30 @@ Hmm HmmSet::hmm_for(const std::vector<int>& window) const {
 // fed in to work off the lag, and the first number counts up to -1 meanwhile.
 Acceptor HmmSet::add_context(const Acceptor& phones, std::vector<Hmm>& hmms) const {
   const int delay = tree.width - 1 - tree.centre;
-  StateNumbers<std::map<std::vector<int>, int>> numbers;
-  numbers(std::vector<int>(tree.width, 0));
-  std::map<std::vector<int>, int> label_of_window, label_of_ids;
-  const auto label = [&](const std::vector<int>& window) {
+  StateNumbers<std::map<Window, int>> numbers;
+  numbers({});
+  std::map<Window, int> label_of_window;
+  std::map<std::vector<int>, int> label_of_ids;
+  const auto label = [&](const Window& window) {
     const auto [known, is_new] = label_of_window.try_emplace(window, 0);
     if (!is_new || window[tree.centre] == 0) return known->second;
     Hmm hmm = hmm_for(window);
     std::vector<int> ids;
+    ids.reserve(hmm.states.size());
     for (const Hmm::State& state : hmm.states) ids.push_back(state.first_id);
-    const auto [tied, is_distinct] = label_of_ids.try_emplace(ids, int(hmms.size()) + 1);
+    const auto [tied, is_distinct] = label_of_ids.try_emplace(std::move(ids), int(hmms.size()) + 1);
     if (is_distinct) hmms.push_back(std::move(hmm));
     return known->second = tied->second;
   };
 
   Acceptor result;
   for (size_t i = 0; i < numbers.size(); ++i) {
-    const std::vector<int>& key = numbers.key(i);
+    const Window& key = numbers.key(i);
     Acceptor::State& state = result.states.emplace_back();
     const auto feed = [&](int phone, float cost, int next) {
-      std::vector<int> window(key.begin() + 1, key.end());
-      window.push_back(phone);
+      Window window{};
+      std::copy(key.begin() + 1, key.end(), window.begin());
+      window[tree.width - 1] = phone;
       const int hmm = label(window);
       window[0] = next;
       state.arcs.push_back({hmm, cost, numbers(window)});

@@ -8,6 +8,9 @@
 
 namespace fastfeat {
 
+// Consecutive phones, followed by zeros.
+using Window = std::array<int, 16>;
+
 struct Tree {
   enum Kind { kLeaf, kTable, kSplit };
   struct Node {
@@ -20,7 +23,7 @@ struct Tree {
   std::vector<Node> nodes;
 
   // -1 if the tree has no answer.
-  int pdf(const std::vector<int>& window, int pdf_class) const;
+  int pdf(const Window& window, int pdf_class) const;
 };
 
 // The emitting states of a phone's HMM.
@@ -59,7 +62,7 @@ struct HmmSet {
   Acceptor add_context(const Acceptor& phones, std::vector<Hmm>& hmms) const;
 
  private:
-  Hmm hmm_for(const std::vector<int>& window) const;
+  Hmm hmm_for(const Window& window) const;
 };
 
 }  // namespace fastfeat

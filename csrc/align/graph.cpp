@@ -9,20 +9,20 @@ class Expander {
   Expander(const Acceptor& labelled, const std::vector<Hmm>& hmms)
       : labelled_(labelled), hmms_(hmms) {}
 
-  // Adds an arc to each node that can follow `state`.
-  void connect(int state, int id, float cost, std::vector<Graph::Arc>& arcs) {
+  // Adds an arc to each node that can follow `state`. Returns the cost of ending there instead.
+  float connect(int source, int state, int id, float cost, std::vector<Graph::Arc>& arcs) {
     const Acceptor::State& from = labelled_.states[state];
-    if (from.final_cost != kNever) arcs.push_back({Graph::kEnd, id, cost + from.final_cost});
     for (const auto& arc : from.arcs) {
       if (arc.label == 0) {  // Only while the window of phones first fills.
-        connect(arc.next, id, cost + arc.cost, arcs);
+        connect(source, arc.next, id, cost + arc.cost, arcs);
         continue;
       }
       const int first = first_node(arc.label, arc.next);
       for (int entry : hmms_[arc.label - 1].topology->entries) {
-        arcs.push_back({first + entry, id, cost + arc.cost});
+        arcs.push_back({source, first + entry, id, cost + arc.cost});
       }
     }
+    return cost + from.final_cost;
   }
 
   void expand(const std::vector<float>& costs, Graph& graph) {
@@ -32,19 +32,26 @@ class Expander {
       for (size_t i = 0; i < hmm.states.size(); ++i) {
         const Topology::State& shape = hmm.topology->states[i];
         const Hmm::State& state = hmm.states[i];
-        const int first_arc = int(graph.arcs.size());
+        const int source = int(graph.nodes.size());
+        const int loop_id = shape.loop < 0 ? 0 : state.first_id + shape.loop;
+        Graph::Node node{state.entry_pdf,
+                         state.loop_pdf,
+                         loop_id,
+                         loop_id ? costs.at(loop_id) : kNever,
+                         int(graph.arcs.size()),
+                         0};
         for (const Topology::Move& move : shape.moves) {
           const int id = state.first_id + move.transition;
-          if (move.target == Topology::kExit) {
-            connect(next, id, costs.at(id), graph.arcs);
-          } else {
-            graph.arcs.push_back({first_nodes_[copy] + move.target, id, costs.at(id)});
+          if (move.target != Topology::kExit) {
+            graph.arcs.push_back({source, first_nodes_[copy] + move.target, id, costs.at(id)});
+          } else if (const float ending = connect(source, next, id, costs.at(id), graph.arcs);
+                     ending < node.final_cost) {
+            node.final_id = id;
+            node.final_cost = ending;
           }
         }
-        const int loop_id = shape.loop < 0 ? 0 : state.first_id + shape.loop;
-        graph.nodes.push_back({state.entry_pdf, state.loop_pdf, loop_id,
-                               loop_id ? costs.at(loop_id) : kNever, first_arc,
-                               int(graph.arcs.size())});
+        node.end_arc = int(graph.arcs.size());
+        graph.nodes.push_back(node);
       }
       if (graph.nodes.size() + graph.arcs.size() > 10 * kMaxStates) {
         throw std::invalid_argument("The transcript's graph has over 20 million arcs. Split it.");
@@ -73,29 +80,29 @@ Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms,
                   const std::vector<float>& costs) {
   Graph graph;
   Expander expander(labelled, hmms);
-  expander.connect(0, 0, 0, graph.entries);
+  expander.connect(-1, 0, 0, 0, graph.arcs);
+  graph.num_entries = int(graph.arcs.size());
   expander.expand(costs, graph);
   return graph;
 }
 
 void append_trap(Graph& graph) {
-  const Graph original = std::move(graph);
+  const Graph original = graph;
   const int size = int(original.nodes.size());
-  graph = {original.entries, {}, {}};
+  graph.arcs.resize(graph.num_entries);
+  graph.nodes.clear();
   for (const int offset : {0, size}) {
     for (Graph::Node node : original.nodes) {
-      const int first_arc = int(graph.arcs.size());
+      const int source = int(graph.nodes.size()), first_arc = int(graph.arcs.size());
       for (int i = node.first_arc; i < node.end_arc; ++i) {
-        const Graph::Arc arc = original.arcs[i];
-        if (arc.target != Graph::kEnd) {
-          graph.arcs.push_back({arc.target + offset, arc.id, arc.cost});
-        } else if (offset == 0) {
-          graph.arcs.push_back(arc);
-          for (const Graph::Arc& entry : original.entries) {
-            if (entry.target == Graph::kEnd) continue;
-            graph.arcs.push_back({entry.target + size, arc.id, arc.cost + entry.cost});
-          }
-        }
+        const Graph::Arc& arc = original.arcs[i];
+        graph.arcs.push_back({source, arc.target + offset, arc.id, arc.cost});
+      }
+      if (offset > 0) node.final_cost = kNever;
+      for (int i = 0; i < original.num_entries && node.final_cost != kNever; ++i) {
+        const Graph::Arc& arc = original.arcs[i];
+        graph.arcs.push_back(
+            {source, arc.target + size, node.final_id, node.final_cost + arc.cost});
       }
       node.first_arc = first_arc;
       node.end_arc = int(graph.arcs.size());

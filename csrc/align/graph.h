@@ -8,18 +8,20 @@ namespace fastfeat {
 // A visit to a node lasts one frame or more. Kaldi "reorders" transitions, so the first frame has
 // the pdf and the id of the transition that ends the visit, and the rest those of the self-loop.
 struct Graph {
-  static constexpr int kEnd = -1;
   struct Arc {
-    int target;  // A node, or kEnd.
-    int id;      // The transition-id; 0 on the arcs into the graph.
+    int source, target;  // The arcs into the graph have no source: -1.
+    int id;              // The transition-id.
     float cost;
   };
   struct Node {
     int entry_pdf, loop_pdf, loop_id;
     float loop_cost;
     int first_arc, end_arc;
+    int final_id = 0;
+    float final_cost = kNever;
   };
-  std::vector<Arc> entries, arcs;
+  int num_entries = 0;  // The first arcs lead into the graph.
+  std::vector<Arc> arcs;
   std::vector<Node> nodes;
 };
 

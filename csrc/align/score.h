@@ -49,23 +49,29 @@ inline void score_mixture(const Mixture& mixture, const float* frames, float* sc
   const Vec* block = reinterpret_cast<const Vec*>(frames);
   Vec* parts = reinterpret_cast<Vec*>(scratch);
   const int count = mixture.gaussians;
-  int first = 0;
-  for (; count - first > 5; first += 4) score_gaussians<4>(mixture, first, block, parts);
-  switch (count - first) {
-    case 1:
-      score_gaussians<1>(mixture, first, block, parts);
-      break;
-    case 2:
-      score_gaussians<2>(mixture, first, block, parts);
-      break;
-    case 3:
-      score_gaussians<3>(mixture, first, block, parts);
-      break;
-    case 4:
-      score_gaussians<4>(mixture, first, block, parts);
-      break;
-    default:
-      score_gaussians<5>(mixture, first, block, parts);
+  // Six fill the registers of AVX2; fewer than five leave the multipliers waiting.
+  for (int first = 0, groups = (count + 5) / 6; groups > 0; --groups) {
+    const int size = (count - first) / groups;
+    switch (size) {
+      case 1:
+        score_gaussians<1>(mixture, first, block, parts);
+        break;
+      case 2:
+        score_gaussians<2>(mixture, first, block, parts);
+        break;
+      case 3:
+        score_gaussians<3>(mixture, first, block, parts);
+        break;
+      case 4:
+        score_gaussians<4>(mixture, first, block, parts);
+        break;
+      case 5:
+        score_gaussians<5>(mixture, first, block, parts);
+        break;
+      default:
+        score_gaussians<6>(mixture, first, block, parts);
+    }
+    first += size;
   }
   for (int v = 0; v < kVectorsPerBlock; ++v) {
     Vec best = parts[v], sum{};

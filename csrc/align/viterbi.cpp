@@ -1,178 +1,217 @@
 #include "align/viterbi.h"
 
+#include <cstring>
+
+#include "align/visits.h"
+
+// Which of two paths wins is close to random, so the loops over tokens compute their choices
+// instead of branching on them.
 namespace fastfeat {
 namespace {
 
-// However narrow the beam, this many tokens go on. Kaldi keeps 20, but of a determinised graph,
-// where one token stands for all the contexts that begin alike.
-constexpr size_t kMinActive = 24;
-constexpr size_t kMaxVisits = 30'000'000;
+// However narrow the beam, this many tokens go on, as in Kaldi.
+constexpr int kMinActive = 20;
 
-// The start of a visit to a node. Only these are remembered, not each frame.
-struct Visit {
-  int previous;  // The visit before, or -1.
-  int frame, node;
-  int id;  // The transition that ended the visit before.
+// A cost and an arc in one integer that sorts by the cost.
+class Offer {
+ public:
+  Offer() : Offer(kNever, 0) {}
+  Offer(float cost, int arc) {
+    int32_t bits;
+    std::memcpy(&bits, &cost, sizeof bits);
+    packed_ = int64_t(uint64_t(flip_if_negative(bits)) << 32 | uint32_t(arc));
+  }
+
+  void take_if_better(Offer other) { packed_ = std::min(packed_, other.packed_); }
+  int arc() const { return int(packed_ & INT32_MAX); }
+
+  float cost() const {
+    const int32_t bits = flip_if_negative(int32_t(packed_ >> 32));
+    float value;
+    std::memcpy(&value, &bits, sizeof value);
+    return value;
+  }
+
+ private:
+  static int32_t flip_if_negative(int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); }
+
+  int64_t packed_;
 };
 
-struct Token {
-  double cost;
-  int node;
-  int visit;
-  int arrived_by;  // While the visit is not yet recorded: its id, with `visit` the one before.
-};
-
-constexpr int kRecorded = -1;
+// `yes` if `condition`, else `no`.
+int select(bool condition, int yes, int no) { return no ^ ((yes ^ no) & -int(condition)); }
 
 class Search {
  public:
-  Search(const Graph& graph, Scorer& scorer, float acoustic_scale)
-      : graph_(graph), scorer_(scorer), scale_(acoustic_scale), slots_(graph.nodes.size(), -1) {}
+  Search(const Graph& graph, Scorer& scorer, float acoustic_scale, float beam)
+      : graph_(graph),
+        scorer_(scorer),
+        scale_(acoustic_scale),
+        beam_(beam),
+        places_(graph.nodes.size() + 1),
+        tokens_(graph.nodes.size() + 1),
+        costs_(graph.nodes.size() + 1) {}
 
-  void start() {
-    scorer_.move_to(0);
-    for (const Graph::Arc& arc : graph_.entries) follow(arc, 0, -1);
-  }
-
-  void advance(int frame, float beam) {
-    const double limit = end_frame(beam);
-    if (visits_.size() > next_collection_) collect_visits();
+  void advance(int frame) {
     scorer_.move_to(frame);
-    for (Token& token : current_) {
-      if (token.cost > limit) continue;
-      record(token, frame - 1);
-      const Graph::Node& node = graph_.nodes[token.node];
-      if (node.loop_id) {
-        const double cost = token.cost + node.loop_cost + acoustic_cost(node.loop_pdf);
-        offer({cost, token.node, token.visit, kRecorded});
-      }
-      for (int i = node.first_arc; i < node.end_arc; ++i) {
-        follow(graph_.arcs[i], token.cost, token.visit);
-      }
+    if (frame == 0) offer(0, graph_.num_entries, 0);
+    for (int i = 0, survivors = count_; i < survivors; ++i) {
+      const Graph::Node& node = graph_.nodes[tokens_[i].node];
+      offer(node.first_arc, node.end_arc, place(tokens_[i].node).cost);
     }
+    const float best = score();
+    const bool is_last = frame + 1 == scorer_.frames();
+    prune(frame, best, is_last ? kLargest : limit(best));
+    if (visits_.is_due_for_collection()) collect_visits();
   }
 
-  std::optional<Path> finish(int frames) {
-    Token* best = nullptr;
+  std::optional<Path> finish() {
     Path path{{}, kNever};
-    int id = 0;
-    for (Token& token : next_) {
-      const Graph::Node& node = graph_.nodes[token.node];
-      for (int i = node.first_arc; i < node.end_arc; ++i) {
-        const Graph::Arc& arc = graph_.arcs[i];
-        if (arc.target != Graph::kEnd || !(token.cost + arc.cost < path.cost)) continue;
-        best = &token;
-        id = arc.id;
-        path.cost = token.cost + arc.cost;
-      }
+    int id = 0, last = Visits::kNone;
+    for (int i = 0; i < count_; ++i) {
+      const Graph::Node& node = graph_.nodes[tokens_[i].node];
+      const double cost = spent_ + place(tokens_[i].node).cost + node.final_cost;
+      if (!(cost < path.cost)) continue;
+      path.cost = cost;
+      id = node.final_id;
+      last = place(tokens_[i].node).visit;
     }
-    if (!best) return std::nullopt;
-    record(*best, frames - 1);
-    path.ids.resize(frames);
-    for (int at = best->visit, end = frames; at >= 0; at = visits_[at].previous) {
-      const Visit& visit = visits_[at];
-      std::fill(&path.ids[visit.frame], path.ids.data() + end, graph_.nodes[visit.node].loop_id);
-      path.ids[visit.frame] = id;
-      id = visit.id;
-      end = visit.frame;
+    if (last == Visits::kNone) return std::nullopt;
+    path.ids.resize(scorer_.frames());
+    auto end = path.ids.end();
+    for (int at = last; at != Visits::kNone; at = visits_[at].previous) {
+      const Graph::Arc& arc = graph_.arcs[visits_[at].arc];
+      const auto begin = path.ids.begin() + visits_[at].frame;
+      std::fill(begin, end, graph_.nodes[arc.target].loop_id);
+      *begin = id;
+      id = arc.id;
+      end = begin;
     }
     return path;
   }
 
  private:
-  float acoustic_cost(int pdf) { return -scale_ * scorer_.log_likelihood(pdf); }
+  static constexpr float kLargest = std::numeric_limits<float>::max();
 
-  void follow(const Graph::Arc& arc, double cost, int visit) {
-    if (arc.target == Graph::kEnd) return;
-    cost += arc.cost + acoustic_cost(graph_.nodes[arc.target].entry_pdf);
-    offer({cost, arc.target, visit, arc.id});
+  // What is known of a node.
+  struct Place {
+    Offer offer;          // The best way in, on this frame.
+    float cost = kNever;  // On the frame before, above the best one's.
+    int visit = Visits::kNone;
+    bool has_token = false;
+  };
+
+  struct Token {
+    int node;
+    int arc;  // By which it arrived on this frame, or -1 if it stayed.
+    int previous_visit;
+  };
+
+  // Node -1, from which the graph is entered, has a place too.
+  Place& place(int node) { return places_[node + 1]; }
+
+  void offer(int first_arc, int end_arc, float cost) {
+    int count = count_;
+    for (int i = first_arc; i < end_arc; ++i) {
+      const Graph::Arc& arc = graph_.arcs[i];
+      Place& target = place(arc.target);
+      target.offer.take_if_better({cost + arc.cost, i});
+      tokens_[count].node = arc.target;
+      count += !target.has_token;
+      target.has_token = true;
+    }
+    count_ = count;
   }
 
-  void offer(const Token& token) {
-    if (!(token.cost < kNever)) return;  // Also keeps NaN out of the comparisons.
-    int& slot = slots_[token.node];
-    if (slot < 0) {
-      slot = int(next_.size());
-      next_.push_back(token);
-    } else if (token.cost < next_[slot].cost) {
-      next_[slot] = token;
+  // Each token stays or takes its best offer. Returns the lowest cost.
+  float score() {
+    float best = kLargest;
+    for (int i = 0, count = count_; i < count; ++i) {
+      Token& token = tokens_[i];
+      const Graph::Node& node = graph_.nodes[token.node];
+      const Place& here = place(token.node);
+      const float stay =
+          here.cost + node.loop_cost - scale_ * scorer_.log_likelihood(node.loop_pdf);
+      const float enter = here.offer.cost() - scale_ * scorer_.log_likelihood(node.entry_pdf);
+      const int arc = here.offer.arc();
+      token.arc = select(enter < stay, arc, -1);
+      token.previous_visit = place(graph_.arcs[arc].source).visit;
+      costs_[i] = std::min(kNever, std::min(stay, enter));  // In this order, NaN gives kNever.
+      best = std::min(best, costs_[i]);
     }
+    return best;
   }
 
-  void record(Token& token, int frame) {
-    if (token.arrived_by == kRecorded) return;
-    visits_.push_back({token.visit, frame, token.node, token.arrived_by});
-    token.visit = int(visits_.size()) - 1;
-    token.arrived_by = kRecorded;
+  // The highest cost that goes on: within the beam, or among the best kMinActive.
+  float limit(float best) {
+    if (count_ <= kMinActive) return kLargest;
+    const float* costs = costs_.data();
+    const auto count_up_to = [&](float cost) {
+      int below = 0;
+      for (int i = 0; i < count_; ++i) below += costs[i] <= cost;
+      return below;
+    };
+    // The limit moves little from frame to frame, so a few counts find one that keeps about
+    // kMinActive; sorting would cost as much as the rest of the search.
+    float low = beam_, high = kLargest;
+    for (int step = 0; step < kMostSteps && width_ > low; ++step) {
+      const int kept = count_up_to(best + width_);
+      if (kept >= kMinActive && kept <= kMinActive + kSlack)
+        return std::min(best + width_, kLargest);
+      (kept < kMinActive ? low : high) = width_;
+      width_ = high == kLargest ? width_ * 1.25f : std::max((low + high) / 2, high * 0.85f);
+    }
+    if (count_up_to(best + beam_) >= kMinActive) return std::min(best + (width_ = beam_), kLargest);
+    sorted_.assign(costs, costs + count_);
+    std::nth_element(sorted_.begin(), sorted_.begin() + kMinActive, sorted_.end());
+    width_ = std::min(sorted_[kMinActive], kLargest) - best;
+    return std::min(sorted_[kMinActive], kLargest);
   }
 
-  // Makes the new tokens the current ones, and returns the highest cost that goes on.
-  double end_frame(float beam) {
-    current_.swap(next_);
-    next_.clear();
-    double best = kNever;
-    for (const Token& token : current_) {
-      slots_[token.node] = -1;
-      best = std::min(best, token.cost);
-    }
-    if (current_.size() <= kMinActive) return kNever;
-    outside_.clear();
-    for (const Token& token : current_) {
-      if (token.cost > best + beam) outside_.push_back(token.cost);
-    }
-    const size_t inside = current_.size() - outside_.size();
-    if (inside >= kMinActive) return best + beam;
-    const auto last = outside_.begin() + (kMinActive - inside - 1);
-    std::nth_element(outside_.begin(), last, outside_.end());
-    return *last;
-  }
-
-  // Drops the visits that no token leads back to, so that memory follows the live paths.
-  void collect_visits() {
-    constexpr int kDead = -1, kLive = 0;
-    std::vector<int> moved(visits_.size(), kDead);
-    for (const Token& token : current_) {
-      for (int at = token.visit; at >= 0 && moved[at] == kDead; at = visits_[at].previous) {
-        moved[at] = kLive;
-      }
-    }
+  void prune(int frame, float best, float limit) {
+    visits_.reserve(count_);
     int kept = 0;
-    for (size_t at = 0; at < visits_.size(); ++at) {
-      if (moved[at] == kDead) continue;
-      Visit visit = visits_[at];
-      if (visit.previous >= 0) visit.previous = moved[visit.previous];
-      visits_[moved[at] = kept++] = visit;
+    for (int i = 0, count = count_; i < count; ++i) {
+      const Token token = tokens_[i];
+      const bool survives = costs_[i] <= limit, arrived = token.arc >= 0;
+      const int visit = visits_.add({token.previous_visit, frame, token.arc}, survives & arrived);
+      const float choices[2] = {kNever, costs_[i] - best};
+      Place& here = place(token.node);
+      here = {Offer(), choices[survives], select(arrived, visit, here.visit), survives};
+      tokens_[kept].node = token.node;
+      kept += survives;
     }
-    for (Token& token : current_) {
-      if (token.visit >= 0) token.visit = moved[token.visit];
-    }
-    visits_.resize(kept);
-    next_collection_ = std::max(next_collection_, 2 * visits_.size());
-    if (next_collection_ > kMaxVisits) {
-      throw std::invalid_argument("The search outgrew its memory. Use a narrower beam.");
-    }
+    count_ = kept;
+    spent_ += best;
   }
+
+  void collect_visits() {
+    std::vector<int*> roots;
+    for (int i = 0; i < count_; ++i) roots.push_back(&place(tokens_[i].node).visit);
+    visits_.collect(roots);
+  }
+
+  static constexpr int kMostSteps = 5, kSlack = 2;
 
   const Graph& graph_;
   Scorer& scorer_;
-  float scale_;
-  std::vector<int> slots_;  // For each node, the place of its token in next_.
-  std::vector<Token> current_, next_;
-  std::vector<double> outside_;
-  std::vector<Visit> visits_;
-  size_t next_collection_ = 1 << 16;
+  const float scale_, beam_;
+  std::vector<Place> places_;
+  std::vector<Token> tokens_;
+  std::vector<float> costs_, sorted_;
+  int count_ = 0;
+  float width_ = 0;
+  double spent_ = 0;  // The sum of each frame's best cost.
+  Visits visits_;
 };
 
 }  // namespace
 
 std::optional<Path> best_path(const Graph& graph, Scorer& scorer, float acoustic_scale,
                               float beam) {
-  const int frames = int(scorer.frames());
-  if (frames == 0) return std::nullopt;
-  Search search(graph, scorer, acoustic_scale);
-  search.start();
-  for (int frame = 1; frame < frames; ++frame) search.advance(frame, beam);
-  return search.finish(frames);
+  Search search(graph, scorer, acoustic_scale, beam);
+  for (int frame = 0; frame < scorer.frames(); ++frame) search.advance(frame);
+  return search.finish();
 }
 
 }  // namespace fastfeat

@@ -29,7 +29,8 @@ Lexicon make_lexicon(int start, const py::array& finals, const py::array& first_
 // Reads a fastfeat.align.tree.Tree.
 Tree make_tree(const py::handle& source) {
   Tree tree{field<int>(source, "width"), field<int>(source, "centre"), {}};
-  require(tree.centre >= 0 && tree.centre < tree.width, "the tree's centre is outside its window");
+  require(tree.centre >= 0 && tree.centre < tree.width && size_t(tree.width) <= Window().size(),
+          "the tree's context is not usable");
   for (const py::handle node : source.attr("nodes")) {
     auto [kind, key, values, children] = node.cast<std::tuple<int, int, Ints, Ints>>();
     tree.nodes.push_back({Tree::Kind(kind), key, std::move(values), std::move(children)});

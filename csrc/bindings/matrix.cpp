@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "bindings/bindings.h"
 #include "dispatch.h"
 
@@ -18,6 +20,26 @@ Array<float> resample(const Array<int32_t>& firsts, const Array<float>& weights,
   const py::gil_scoped_release unlocked;
   kernels().resample(filter, job);
   return output;
+}
+
+py::array deltas(const Array<float>& features, const Array<float>& weights) {
+  require(features.ndim() == 2 && features.size() > 0 && weights.ndim() == 2 &&
+              weights.shape(1) % 2 == 1,
+          "expected frames, and kernels of odd length");
+  const py::ssize_t frames = features.shape(0), dim = features.shape(1), slack = kernels().lanes;
+  const int orders = int(weights.shape(0)), taps = int(weights.shape(1));
+  Array<float> storage(frames * orders * dim + slack);
+  float* out = storage.mutable_data();
+  {
+    const py::gil_scoped_release unlocked;
+    std::vector<float> padded((frames + taps - 1) * dim + slack);
+    for (py::ssize_t t = 0; t < frames + taps - 1; ++t) {
+      const py::ssize_t source = std::clamp<py::ssize_t>(t - taps / 2, 0, frames - 1);
+      std::copy_n(features.data() + source * dim, dim, &padded[t * dim]);
+    }
+    kernels().deltas(padded.data(), frames, dim, weights.data(), orders, taps, out);
+  }
+  return Array<float>({frames, orders * dim}, out, storage);
 }
 
 py::object extremes(const Array<float>& values) {
@@ -59,6 +81,7 @@ Array<float> decompress(const Array<uint8_t>& packed, int packing, float low, fl
 
 void bind_matrix(py::module_& module) {
   module.def("resample", &resample);
+  module.def("deltas", &deltas);
   module.def("extremes", &extremes);
   module.def("compress", &compress);
   module.def("decompress", &decompress);

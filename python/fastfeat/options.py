@@ -38,7 +38,7 @@ class Option(NamedTuple):
             if not abs(value) <= _FLOAT32_MAX:  # type: ignore[operator]
                 raise OptionError(f"`{self.name}` must be a finite float32, not {value}.")
             if self.kind is float or value == math.floor(value):
-                return self.kind(value)
+                return (float if self.kind is float else math.floor)(value)
         raise KeywordError(f"`{self.name}` must be {_DESCRIPTIONS[self.kind]}, not {value!r}.")
 
     def parse(self, text: str | None) -> Any:

@@ -2,16 +2,18 @@
 
 import functools
 import gzip
+import itertools
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from fastfeat.align import ctm
 from fastfeat.align.aligner import Aligner, Alignment
 from fastfeat.align.fmllr import FmllrStats
 from fastfeat.align.search import BestPath, Search
+from fastfeat.corpus.datadir import Table
 from fastfeat.corpus.executors import stop_if_abandoned
 from fastfeat.errors import FastfeatError, InputError
 from fastfeat.io.entries import Loader
@@ -21,6 +23,10 @@ from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.context import transform
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.textfile import encode, fields
+
+T = TypeVar("T")
+
+_UTTERANCES_AT_ONCE = 8
 
 
 class Setup(NamedTuple):
@@ -104,29 +110,47 @@ def forget_models() -> None:
     _load.cache_clear()
 
 
+Found = tuple[Utterance, Floats, list[int], BestPath]
+
+
+def _each(step: Callable[..., T], items: Iterable[tuple[Any, ...]], failed: Table) -> list[T]:
+    """Items start with their utterance. Those for which `step` raises are noted and dropped."""
+    results = []
+    for item in items:
+        stop_if_abandoned()
+        try:
+            results.append(step(*item))
+        except FastfeatError as error:
+            failed[item[0].key] = str(error)
+    return results
+
+
 def _paths(
     aligner: Aligner,
     speaker: Speaker,
     loader: Loader,
     search: Callable[[Floats, list[int]], BestPath],
-    failed: dict[str, str],
-) -> Iterator[tuple[Utterance, Floats, list[int], BestPath]]:
-    for utterance in speaker.utterances:
-        stop_if_abandoned()
-        try:
-            words, _ = aligner._lang.to_ids(fields(utterance.text))
-            features = aligner._prepare(loader.load(utterance.location), speaker.stats)
-            path = search(features, words)
-        except FastfeatError as error:
-            failed[utterance.key] = str(error)
-        else:
-            yield utterance, features, words, path
+    failed: Table,
+) -> Iterator[list[Found]]:
+    """A few utterances go through each step together, which keeps that step in the CPU's caches."""
+
+    def prepare(utterance: Utterance) -> tuple[Utterance, Floats, list[int]]:
+        words, _ = aligner._lang.to_ids(fields(utterance.text))
+        return utterance, aligner._prepare(loader.load(utterance.location), speaker.stats), words
+
+    def find(utterance: Utterance, features: Floats, words: list[int]) -> Found:
+        return utterance, features, words, search(features, words)
+
+    for start in range(0, len(speaker.utterances), _UTTERANCES_AT_ONCE):
+        group = zip(speaker.utterances[start : start + _UTTERANCES_AT_ONCE])
+        yield _each(find, _each(prepare, group, failed), failed)
 
 
 def _adapt(aligner: Aligner, first: Search, speaker: Speaker, loader: Loader) -> Floats:
     stats = FmllrStats(first.model, aligner._search.model, aligner._lang.silences)
-    for _, features, _, path in _paths(aligner, speaker, loader, first, {}):
-        stats.add(features, path.ids)
+    for found in _paths(aligner, speaker, loader, first, {}):
+        for _, features, _, path in found:
+            stats.add(features, path.ids)
     return stats.estimate()
 
 
@@ -139,24 +163,24 @@ def run_job(job: Job) -> Result:
     aligner, first = load_models(setup)
     loader = Loader(DECODERS["matrix"], setup.allow_pipes, setup.cwd)
     known, lines = aligner._lang.word_ids.get, []
+
+    def describe(utterance: Utterance, _: Floats, words: list[int], path: BestPath) -> Aligned:
+        key, alignment = utterance.key, aligner._describe(path, words, [])
+        result.seconds += alignment.phones[-1].end
+        lines.append(f"{key} {spell_ints(path.ids)}\n")
+        text = ctm.format_lines(key, alignment, utterance.place)
+        return Aligned(
+            key, path.score, path.retried, text, alignment if setup.keep_intervals else None
+        )
+
     for speaker in job.speakers:
-        for utterance in speaker.utterances:
-            result.unknown_words.update([w for w in fields(utterance.text) if not known(w)])
+        words = (word for utterance in speaker.utterances for word in fields(utterance.text))
+        result.unknown_words.update(itertools.filterfalse(known, words))
         search: Callable[[Floats, list[int]], BestPath] = aligner._search
         if setup.fmllr:
             matrix = result.transforms[speaker.name] = _adapt(aligner, first, speaker, loader)
             search = functools.partial(_adapted_search, aligner._search, matrix)
-        for utterance, _, words, path in _paths(aligner, speaker, loader, search, result.failed):
-            key = utterance.key
-            try:
-                alignment = aligner._describe(path, words, [])
-            except InputError as error:
-                result.failed[key] = str(error)
-                continue
-            text = ctm.format_lines(key, alignment, utterance.place)
-            kept = alignment if setup.keep_intervals else None
-            result.aligned.append(Aligned(key, path.score, path.retried, text, kept))
-            result.seconds += alignment.phones[-1].end
-            lines.append(f"{key} {spell_ints(path.ids)}\n")
+        for found in _paths(aligner, speaker, loader, search, result.failed):
+            result.aligned += _each(describe, found, result.failed)
     result.archive = gzip.compress(encode("".join(lines)), compresslevel=3, mtime=0)
     return result

@@ -5,7 +5,7 @@ import os
 import re
 import sys
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
 from fastfeat.config import flag_name
@@ -15,7 +15,7 @@ from fastfeat.errors import FastfeatError, FastfeatWarning
 class Console:
     def __init__(self, command: str, flags: Collection[str]) -> None:
         self.verbose = 0
-        self.write = lambda line: print(line, file=sys.stderr, flush=True)
+        self.say: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True)
         self._command, self._flags = command, flags
         self._done = self._skipped = 0
         self._last_cause = ""
@@ -30,9 +30,6 @@ class Console:
 
     def _is_flag(self, name: str) -> bool:
         return name in self._flags or "_" in name
-
-    def say(self, line: str) -> None:
-        self.write(line)
 
     def log(self, message: str) -> None:
         self.say(f"LOG ({self._command}) {message}")

@@ -29,7 +29,7 @@ def _progress_bar(console: Console) -> Iterator[Callable[[Progress], None]]:
     from tqdm import tqdm
 
     layout = "{percentage:3.0f}%|{bar}| {desc}, {remaining} left"
-    began, write = time.monotonic(), console.write
+    began, write = time.monotonic(), console.say
     with tqdm(bar_format=layout, desc="starting", leave=False) as bar:
 
         def show(progress: Progress) -> None:
@@ -39,11 +39,11 @@ def _progress_bar(console: Console) -> Iterator[Callable[[Progress], None]]:
             bar.set_description_str(text, refresh=False)
             bar.update(progress.done - bar.n)
 
-        console.write = lambda line: tqdm.write(line, file=sys.stderr)
+        console.say = lambda line: tqdm.write(line, file=sys.stderr)
         try:
             yield show
         finally:
-            console.write = write
+            console.say = write
 
 
 @contextlib.contextmanager

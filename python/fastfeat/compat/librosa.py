@@ -120,7 +120,7 @@ def _mel(
     stft = (n_fft, length // 4 if hop_length is None else hop_length, length, centred, pad_mode)
     if callable(window) or isinstance(window, np.ndarray | list):
         window = Frozen(window(length) if callable(window) else window)
-    bank = (sr, n_fft, *choices)
+    bank: tuple[Any, ...] = (sr, n_fft, *choices)
     bands = bins_by_frames(_engine(bank, stft, window, power, log), signal)
     if power not in (1, 2):
         bands = _filters(*bank) @ bands.astype(float) ** power

@@ -141,7 +141,7 @@ def read_at_most(file: Reader, size: int) -> NDArray[np.uint8]:
     left = size if size <= _TRUSTED_BYTES else bytes_left(file)
     if left is not None:
         data = np.empty(min(size, left), np.uint8)
-        return data[: file.readinto(data)]
+        return data[: file.readinto(data.data)]
     grown = bytearray()
     while len(grown) < size and (chunk := file.read(min(size - len(grown), 1 << 20))):
         grown += chunk
@@ -165,7 +165,7 @@ def read_array(file: Reader, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ND
         raise InputError("The header gives a negative size: the file is corrupt.")
     size = shape[0] * (shape[1] if len(shape) > 1 else 1) * dtype.itemsize
     if size <= _TRUSTED_BYTES:
-        array = np.empty(shape, dtype)
+        array: Any = np.empty(shape, dtype)
         if size and file.readinto(array) < size:
             raise cut_short()
         return array

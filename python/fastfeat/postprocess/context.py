@@ -5,22 +5,13 @@ import functools
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastfeat import _core
 from fastfeat.errors import InputError
 from fastfeat.options import whole_number
 from fastfeat.postprocess.matrices import Floats, as_matrix
 
 MAX_CONTEXT = 999
 MAX_ORDER = 20
-
-
-def _neighbours(frames: Floats, left: int, right: int) -> Floats:
-    """A view of shape (frames, left + 1 + right, dim), with the edge frames repeated."""
-    padded = np.empty((left + len(frames) + right, frames.shape[1]), np.float32)
-    if len(frames):
-        padded[:left], padded[left + len(frames) :] = frames[0], frames[-1]
-        padded[left : left + len(frames)] = frames
-    shape, (row, item) = (len(frames), left + 1 + right, frames.shape[1]), padded.strides
-    return np.ndarray(shape, np.float32, padded, strides=(row, row, item))
 
 
 @functools.lru_cache(maxsize=8)
@@ -38,10 +29,10 @@ def add_deltas(features: ArrayLike, *, order: int = 2, window: int = 2) -> Float
     frames = as_matrix(features)
     order = whole_number("order", order, 0, MAX_ORDER)
     window = whole_number("window", window, 1, MAX_CONTEXT)
-    around = _neighbours(frames, order * window, order * window)
-    out = np.matmul(_delta_kernels(order, window), around)
-    out[:, 0] = frames
-    return out.reshape(len(frames), (order + 1) * frames.shape[1])
+    if not frames.size:
+        return np.zeros((len(frames), (order + 1) * frames.shape[1]), np.float32)
+    # In numpy this loop took a tenth of the time of alignment.
+    return _core.deltas(frames, _delta_kernels(order, window))
 
 
 def splice(features: ArrayLike, *, left: int = 4, right: int = 4) -> Floats:
@@ -49,7 +40,8 @@ def splice(features: ArrayLike, *, left: int = 4, right: int = 4) -> Floats:
     frames = as_matrix(features)
     left = whole_number("left", left, 0, MAX_CONTEXT)
     right = whole_number("right", right, 0, MAX_CONTEXT)
-    joined = _neighbours(frames, left, right).copy()
+    neighbours = np.arange(len(frames))[:, None] + np.arange(-left, right + 1)
+    joined = frames.take(neighbours, axis=0, mode="clip")
     return joined.reshape(len(frames), (left + 1 + right) * frames.shape[1])
 
 

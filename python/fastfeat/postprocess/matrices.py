@@ -12,7 +12,7 @@ Floats = NDArray[np.float32]
 
 def as_matrix(values: ArrayLike, what: str = "Features", dtype: type = np.float32) -> NDArray[Any]:
     try:
-        matrix = np.asarray(values, dtype)
+        matrix: NDArray[Any] = np.asarray(values, dtype)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"{what} must be a matrix of numbers: {error}") from None
     if matrix.ndim != 2:
