@@ -1,4 +1,4 @@
-"""align as a whole process, against Kaldi. Needs a trained model: see FASTFEAT_DIGITS in the docs."""
+"""align as a whole process, against Kaldi, with the model that FASTFEAT_DIGITS names."""
 
 import math
 import os

@@ -47,7 +47,7 @@ def measure(scratch: Path) -> Iterator[Row]:
             for order, calls in _readers(
                 ark, scp, random.Random(0).sample(keys, len(keys))
             ).items():
-                times = {name: s * 1e6 / UTTERANCES for name, s in race(calls, rounds=7).items()}
+                times = {name: s * 1e6 / UTTERANCES for name, s in race(calls, rounds=15).items()}
                 ours, peer = times.pop("ours"), min(times, key=times.__getitem__)
                 form = "compressed" if compress else "plain"
                 work = f"read {form} {extractor.dim}-dim features {order}"

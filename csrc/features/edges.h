@@ -17,27 +17,27 @@ inline int64_t mirror(int64_t index, int64_t size, Edges edges) {
 }
 
 template <class Sample>
-void copy_frame(const Framing& framing, const Sample* signal, int64_t size, int64_t start,
-                float* __restrict frame) {
+void copy_span(const Framing& framing, const Sample* signal, int64_t size, int64_t start,
+               int length, float* __restrict out) {
   const float preemphasis = framing.preemphasis;
   const auto copy_padded = [&](int begin, int end) {
     for (int i = begin; i < end; ++i) {
       int64_t t = start + i;
       if (t < 0 || t >= size) {
-        frame[i] = 0;
+        out[i] = 0;
         if (framing.edges == Edges::kZeros || size == 0) continue;
         t = mirror(t, size, framing.edges);
       }
-      frame[i] = t > 0 ? signal[t] - preemphasis * signal[t - 1] : signal[t];
+      out[i] = t > 0 ? signal[t] - preemphasis * signal[t - 1] : signal[t];
     }
   };
-  const int begin = int(min<int64_t>(max<int64_t>(1 - start, 0), framing.length));
-  const int end = int(min<int64_t>(max<int64_t>(size - start, begin), framing.length));
+  const int begin = int(min<int64_t>(max<int64_t>(1 - start, 0), length));
+  const int end = int(min<int64_t>(max<int64_t>(size - start, begin), length));
   copy_padded(0, begin);
   for (int i = begin; i < end; ++i) {
-    frame[i] = signal[start + i] - preemphasis * signal[start + i - 1];
+    out[i] = signal[start + i] - preemphasis * signal[start + i - 1];
   }
-  copy_padded(end, framing.length);
+  copy_padded(end, length);
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -43,6 +43,11 @@ FASTFEAT_INLINE void store(void* address, T value) {
   memcpy(address, &value, sizeof value);
 }
 
+FASTFEAT_INLINE void prefetch(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+  __asm__ volatile("");  // Or GCC removes a loop that does nothing else.
+}
+
 template <class T>
 FASTFEAT_INLINE T min(T a, T b) {
   return a < b ? a : b;

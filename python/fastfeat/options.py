@@ -133,6 +133,12 @@ class Options:
         known = options_of(type(self))
         return {n: getattr(self, n) for n in known if getattr(self, n) != known[n].default}
 
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and self._changed() == other._changed()
+
+    def __hash__(self) -> int:
+        return hash((type(self), *self._changed().items()))
+
     def __reduce__(self) -> tuple[Any, ...]:
         # Only public names are stored, so that a pickle opens in every later release.
         return functools.partial(type(self), **self._changed()), ()

@@ -1,5 +1,6 @@
 """Lines and fields of Kaldi's text files, however people saved them."""
 
+import functools
 import io
 import os
 import re
@@ -13,6 +14,7 @@ StrPath = str | os.PathLike[str]
 # Only ASCII white space separates: an ideographic or no-break space is part of a word.
 SPACES = " \t\n\r\f\v"
 _SEPARATOR = re.compile(f"[{SPACES}]+")
+_BEFORE_TEXT = SPACES + "\ufeff"
 MAX_LINE = 1 << 28
 
 
@@ -38,21 +40,22 @@ def key_and_rest(line: str) -> tuple[str, str]:
 
 def in_byte_order(keys: Iterable[str]) -> list[str]:
     """Sorted as Kaldi sorts, whatever the locale."""
-    return sorted(keys, key=encode)
+    keys = list(keys)
+    return sorted(keys, key=None if "".join(keys).isascii() else encode)
 
 
 def stream_lines(stream: BinaryIO, name: str) -> Iterator[tuple[int, str]]:
     """Yield the number and the text, from its first word on, of each line that is not blank."""
     text = io.TextIOWrapper(stream, encoding="utf-8", errors="surrogateescape")
     try:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE), ""), 1):
+        for number, line in enumerate(iter(functools.partial(text.readline, MAX_LINE), ""), 1):
             if "\0" in line or len(line) == MAX_LINE:
                 raise InputError(
                     f"{name}:{number}: this is binary data or UTF-16, where lines of text "
                     "were expected. Save text files as UTF-8."
                 )
             # Joining files with `cat` leaves byte order marks on later lines too.
-            if line := line.lstrip(SPACES + "\ufeff"):
+            if line := line.lstrip(_BEFORE_TEXT):
                 yield number, line.rstrip("\n")
     finally:
         if not stream.closed:

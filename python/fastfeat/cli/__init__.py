@@ -1,9 +1,11 @@
 """The `fastfeat` command. Only this package prints or exits."""
 
+import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
+from types import ModuleType
 
 import fastfeat
 from fastfeat.errors import did_you_mean
@@ -51,14 +53,20 @@ def _overview() -> str:
     )
 
 
-def _import_numpy() -> None:
-    """OpenBLAS would start a spinning thread on every core, in every stage of a pipeline."""
+def _import_command(module: str) -> ModuleType:
+    """Recipes start thousands of short processes, so start-up is kept lean."""
+    # OpenBLAS would start a spinning thread on every core, in every stage of a pipeline.
     variable = "OPENBLAS_NUM_THREADS"
     ours = variable not in os.environ
     os.environ.setdefault(variable, "1")
-    importlib.import_module("numpy")
-    if ours:
-        del os.environ[variable]
+    gc.disable()  # Imports make many objects and no garbage.
+    try:
+        return importlib.import_module(f"fastfeat.cli.{module}")
+    finally:
+        gc.freeze()
+        gc.enable()
+        if ours:
+            del os.environ[variable]
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -71,8 +79,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(unknown if name else _overview(), file=sys.stderr)
         return 1
     try:
-        _import_numpy()
-        module = importlib.import_module(f"fastfeat.cli.{MODULES[name]}")
+        module = _import_command(MODULES[name])
         return getattr(module, name.replace("-", "_")).main(arguments)
     except KeyboardInterrupt:
         print(f"\n{name} was interrupted.", file=sys.stderr)

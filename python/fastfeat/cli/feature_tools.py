@@ -48,7 +48,9 @@ def _compute(
         def compute(key: str, audio: Audio) -> Any:
             warp = warps(key) if warps else None
             try:
-                features = recipe.compute(key, audio, warp, lambda s: console.warn(f"{key}: {s}"))
+                features = recipe.compute(
+                    key, audio, warp, lambda *said: console.warn(": ".join(said))
+                )
             except (InputError, OptionError) as error:
                 raise SkipError(error) from None
             write_duration(key, kaldi_duration(audio))

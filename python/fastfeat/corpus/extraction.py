@@ -215,7 +215,7 @@ class Extraction:
             for path, content in {**self._shard_indexes(), **contents}.items():
                 if path in outdated or not files.holds(path, content):
                     files.make_folder(path.parent)
-                    transaction.write(path, content)
+                    transaction.write(path, content, durable=path in contents)
             if changed:
                 transaction.write(index, lines)
         self._forget(keep_staged=False)

@@ -70,16 +70,18 @@ class Transaction:
         return self._temporaries[-1]
 
     @contextlib.contextmanager
-    def open(self, path: Path) -> Iterator[BinaryIO]:
+    def open(self, path: Path, durable: bool = True) -> Iterator[BinaryIO]:
+        """A durable file survives a power cut, at the cost of waiting for the disk."""
         temporary = self.temporary_for(path)
         with blaming(path), open(temporary, "wb", buffering=1 << 18) as file:
             yield file
             file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                os.fsync(file.fileno())
         self.move(temporary, path)
 
-    def write(self, path: Path, *buffers: Any) -> None:
-        with self.open(path) as file:
+    def write(self, path: Path, *buffers: Any, durable: bool = True) -> None:
+        with self.open(path, durable) as file:
             file.writelines(buffers)
 
     def move(self, source: Path, path: Path) -> None:

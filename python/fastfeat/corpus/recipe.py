@@ -1,9 +1,9 @@
 """From one utterance's audio to its features, as Kaldi's feature tools do it."""
 
-import dataclasses
-import hashlib
+import zlib
+from array import array
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,17 +40,16 @@ def gather_options(
 
 def utterance_seed(seed: int, key: str) -> int:
     """Each utterance has its own dither, wherever it stands in a list."""
-    return int.from_bytes(
-        hashlib.blake2b(encode(f"{seed} {key}"), digest_size=8).digest(), "little"
-    )
+    text = encode(f"{seed} {key}")
+    return zlib.crc32(text) << 32 | zlib.crc32(text[::-1])  # The core mixes it further.
 
 
 def kaldi_duration(audio: Audio) -> float:
-    return float(np.float32(audio.samples.shape[-1]) / np.float32(audio.sample_rate))
+    """In float32."""
+    return array("f", [array("f", [audio.samples.shape[-1]])[0] / audio.sample_rate])[0]
 
 
-@dataclasses.dataclass(frozen=True)
-class Recipe:
+class Recipe(NamedTuple):
     extractor: Extractor
     utterance: UtteranceOptions
     deltas: bool = False
@@ -71,7 +70,7 @@ class Recipe:
         return [f"{flag_name(name)}={flag_value(value)}" for name, value in options.items()]
 
     def compute(
-        self, key: str, audio: Audio, warp: float | None, remark: Callable[[str], None]
+        self, key: str, audio: Audio, warp: float | None, remark: Callable[[str, str], None]
     ) -> Floats:
         """Raises InputError or OptionError for an utterance that must be skipped."""
         options, extractor = self.utterance, self.extractor
@@ -79,7 +78,8 @@ class Recipe:
             raise InputError(f"The audio lasts {audio.duration:g} s, less than `min_duration`.")
         if options.channel < 0 and count_channels(audio) > 1:
             remark(
-                f"The audio has {count_channels(audio)} channels and no `channel` is set; using 0."
+                key,
+                f"The audio has {count_channels(audio)} channels and no `channel` is set; using 0.",
             )
         if warp is not None:
             extractor = cached_extractor(

@@ -25,6 +25,14 @@ class RepairReport:
 
 def _read_lines(path: Path) -> Table:
     """From each id to its whole line. Of repeated ids, the first is kept."""
+    ordered = sorted(line for _, line in file_lines(path))
+    # Made anew in this order, the lines lie in memory as every later pass visits them.
+    ordered = "\n".join(ordered).split("\n") if ordered else []
+    lines = {fields(line, 1)[0]: line for line in ordered}
+    return lines if len(lines) == len(ordered) else _read_first_lines(path)
+
+
+def _read_first_lines(path: Path) -> Table:
     lines: Table = {}
     conflicts = []
     for number, line in file_lines(path):
@@ -72,14 +80,10 @@ def _intersect(
 ) -> tuple[list[str], dict[str, list[str]]]:
     kept = in_byte_order(tables["utt2spk"])
     dropped: dict[str, list[str]] = {}
-    listed_in = "segments" if "segments" in tables else "wav.scp"
-    for name in ("text", listed_in, "feats.scp"):
-        known = tables["utt2spk"]
-        reported = {key for keys in dropped.values() for key in keys}
-        if strays := [
-            key for key in tables.get(name, ()) if key not in known and key not in reported
-        ]:
-            dropped.setdefault("utt2spk", []).extend(strays)
+    listings = ("text", "segments" if "segments" in tables else "wav.scp", "feats.scp")
+    known = tables["utt2spk"]
+    if strays := {key for name in listings for key in tables.get(name, ()) if key not in known}:
+        dropped["utt2spk"] = in_byte_order(strays)
     for name, lines in tables.items():
         if not kinds[name].decides or name == "utt2spk" or (name == "reco2dur" and not lines):
             continue

@@ -4,7 +4,6 @@ A finished shard waits in a staging folder, named by a fingerprint of all that w
 the whole run is published. Its record stays, so that the next run can tell that it is up to date.
 """
 
-import contextlib
 import hashlib
 import json
 import os
@@ -29,6 +28,8 @@ from fastfeat.io.specifiers import parse_location
 from fastfeat.io.writer import write_entry
 
 RECORD_VERSION = 1
+
+_SAMPLES_AT_ONCE = 1 << 21
 
 
 class Utterance(NamedTuple):
@@ -137,7 +138,8 @@ def run_shard(shard: Shard) -> Record:
     with files.Transaction() as transaction:
         (_write_npy if store.npy else _write_archive)(shard, record, folder, transaction)
     record.stamps = {name: _stamp(folder / name) for name in {e[0] for e in record.done.values()}}
-    files.write_atomically(record_path(store, fingerprint), json.dumps(vars(record)).encode())
+    with files.blaming(path := record_path(store, fingerprint)):
+        path.write_text(json.dumps(vars(record)))  # If this is cut short, the shard is redone.
     return record
 
 
@@ -168,7 +170,23 @@ def _write_npy(shard: Shard, record: Record, folder: Path, transaction: files.Tr
 
 
 def _features(shard: Shard, record: Record) -> Iterator[tuple[str, Floats, float]]:
-    """Decodes each recording once. What fails goes into the record."""
+    """Short utterances go through each step in groups, which keeps it in the CPU's caches."""
+    # Having freed one block this large, glibc keeps a group's memory instead of returning it.
+    np.empty(2 * _SAMPLES_AT_ONCE, np.float32)
+    group: list[tuple[Utterance, Audio]] = []
+    held = 0
+    for entry in _utterance_audio(shard, record):
+        group.append(entry)
+        held += entry[1].samples.size
+        del entry
+        if held >= _SAMPLES_AT_ONCE:
+            yield from _compute(shard, record, group)
+            held = 0
+    yield from _compute(shard, record, group)
+
+
+def _utterance_audio(shard: Shard, record: Record) -> Iterator[tuple[Utterance, Audio]]:
+    """Decodes each recording once."""
     for entry, utterances in shard.recordings:
         stop_if_abandoned()
         try:
@@ -178,33 +196,31 @@ def _features(shard: Shard, record: Record) -> Iterator[tuple[str, Floats, float
             record.failed.update((each.key, str(error)) for each in utterances)
             record.worth_retrying |= isinstance(error, FileError) or entry.endswith("|")
             continue
-        for utterance in utterances:
-            with _noting_failure(record, utterance.key):
-                yield utterance.key, *_compute(shard, record, utterance, audio.pop())
-
-
-@contextlib.contextmanager
-def _noting_failure(record: Record, key: str) -> Iterator[None]:
-    try:
-        yield
-    except FastfeatError as error:
-        record.failed[key] = str(error)
+        for each in utterances:
+            try:
+                yield each, cut_segment(audio.pop(), each.segment) if each.segment else audio.pop()
+            except InputError as error:
+                record.failed[each.key] = str(error)
 
 
 def _compute(
-    shard: Shard, record: Record, utterance: Utterance, audio: Audio
-) -> tuple[Floats, float]:
-    key, segment, warp = utterance
-    recipe = shard.recipe
-    if segment:
-        audio = cut_segment(audio, segment)
+    shard: Shard, record: Record, group: list[tuple[Utterance, Audio]]
+) -> list[tuple[str, Floats, float]]:
+    """Empties `group`."""
 
-    def remark(text: str) -> None:
+    def remark(key: str, text: str) -> None:
         record.remarks.setdefault(text, []).append(key)
 
-    features = recipe.compute(key, audio, warp, remark)
-    if not len(features):
-        if not shard.store.keep_empty:
-            raise InputError("The audio is shorter than one frame.")
-        remark("The audio is shorter than one frame, so its features are empty.")
-    return features, kaldi_duration(audio)
+    results = []
+    for (key, _, warp), audio in group:
+        try:
+            features = shard.recipe.compute(key, audio, warp, remark)
+            if not len(features):
+                if not shard.store.keep_empty:
+                    raise InputError("The audio is shorter than one frame.")
+                remark(key, "The audio is shorter than one frame, so its features are empty.")
+            results.append((key, features, kaldi_duration(audio)))
+        except FastfeatError as error:
+            record.failed[key] = str(error)
+    group.clear()
+    return results

@@ -3,7 +3,7 @@
 import inspect
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import FrozenInstanceError
 from typing import Any, TypeVar
 
 import numpy as np
@@ -54,6 +54,9 @@ class Extractor(FrameOptions):
         object.__setattr__(self, "_warning", self._doubt(plan))
         if self._warning:
             warn(self._warning)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"cannot assign to {name!r}: extractors are immutable")
 
     @classmethod
     def from_config(cls: type[E], path: StrPath, **overrides: Any) -> E:
@@ -184,24 +187,22 @@ def _with_option_docs(cls: type[E]) -> type[E]:
         f"{inspect.getdoc(cls)}\n\nImmutable, picklable and safe to share between threads."
         f"\n\nParameters\n----------\n{describe(cls)}"
     )
+    cls.__init__ = cls.__init__  # type: ignore[method-assign]  # help() looks in the class first.
     cls.__module__ = "fastfeat"  # Pickles must name the public path.
     return cls
 
 
 @_with_option_docs
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Fbank(Extractor, FbankOptions):
     """Mel filterbank features, as Kaldi's compute-fbank-feats makes them."""
 
 
 @_with_option_docs
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Mfcc(Extractor, MfccOptions):
     """Mel-frequency cepstral coefficients, as Kaldi's compute-mfcc-feats makes them."""
 
 
 @_with_option_docs
-@dataclass(frozen=True, kw_only=True, repr=False)
 class Spectrogram(Extractor, SpectrogramOptions):
     """The log power spectrum with the log energy first, as compute-spectrogram-feats makes it."""
 

@@ -23,8 +23,10 @@ def check_scale(scale: float) -> float:
     return scale
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False, init=False)
 class FrameOptions(Options):
+    """What all feature types share."""
+
     sample_frequency: float = option(16000.0, "Sample rate of the audio, in Hz.")
     frame_length: float = option(25.0, "Length of a frame, in milliseconds.")
     frame_shift: float = option(10.0, "Time between frames, in milliseconds.")
@@ -116,8 +118,10 @@ class FrameOptions(Options):
         return True
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SpectrogramOptions(FrameOptions):
+    """The options of compute-spectrogram-feats."""
+
     return_raw_fft: bool = option(False, "Give the FFT's real and imaginary parts instead.")
 
     def _build_plan(self) -> Plan:
@@ -126,8 +130,10 @@ class SpectrogramOptions(FrameOptions):
         return Plan(**self._framing(), log=Log.floored(EPSILON), energy=self._energy(0))
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False, init=False)
 class MelOptions(FrameOptions):
+    """What fbank and MFCC share."""
+
     num_mel_bins: int = option(23, "Number of triangular mel filters.")
     low_freq: float = option(20.0, "Lower edge of the filters, in Hz.")
     high_freq: float = option(0.0, "Upper edge, in Hz; 0 or less is an offset from Nyquist.")
@@ -172,8 +178,10 @@ class MelOptions(FrameOptions):
         return None
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class FbankOptions(MelOptions):
+    """The options of compute-fbank-feats."""
+
     use_energy: bool = option(False, "Add a column with the log energy.")
     use_log_fbank: bool = option(True, "Take the log of the filters' outputs.")
     use_power: bool = option(True, "Filter the power; if false, the magnitude.")
@@ -193,8 +201,10 @@ class FbankOptions(MelOptions):
         )
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class MfccOptions(MelOptions):
+    """The options of compute-mfcc-feats."""
+
     num_ceps: int = option(13, "Number of cepstra, C0 included.")
     use_energy: bool = option(True, "Replace C0 with the log energy.")
     cepstral_lifter: float = option(22.0, "Constant of the lifter; 0 for none.")

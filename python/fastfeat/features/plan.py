@@ -81,6 +81,8 @@ def check_fft_size(size: int) -> None:
 
 @dataclasses.dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Plan:
+    """Tables may be given in float64; they are rounded once, here."""
+
     # Frame f covers len(window) samples from offset + f * shift.
     shift: int
     offset: int = 0

@@ -8,7 +8,7 @@ from fastfeat.features.plan import Floats
 from fastfeat.options import Options, one_of, option, whole_number
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
+@dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class UtteranceOptions(Options):
     """The flags of Kaldi's feature tools that are not about the features themselves."""
 

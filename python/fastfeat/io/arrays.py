@@ -8,7 +8,14 @@ from numpy.typing import NDArray
 
 from fastfeat.errors import InputError
 from fastfeat.io.compressed import PACKINGS, read_compressed
-from fastfeat.io.streams import Reader, cut_short, read_array, read_exactly, skip_spaces
+from fastfeat.io.streams import (
+    TRUSTED_BYTES,
+    Reader,
+    cut_short,
+    read_array,
+    read_exactly,
+    skip_spaces,
+)
 
 Array = NDArray[Any]
 
@@ -17,6 +24,7 @@ DOUBLE: np.dtype[Any] = np.dtype("<f8")
 _MATRICES = {b"FM ": FLOAT, b"DM ": DOUBLE}
 _VECTORS = {b"FV ": FLOAT, b"DV ": DOUBLE}
 _MATRIX_SIZE, _VECTOR_SIZE = struct.Struct("<bibi"), struct.Struct("<bi")
+_USUAL_HEADER = struct.Struct("<6xibi")
 
 _HTK_HEADER = struct.Struct(">iihH")
 _HTK_COMPRESSED, _HTK_CHECKSUM = 0o2000, 0o10000
@@ -28,6 +36,20 @@ def no_object(found: bytes, wanted: str = "Kaldi object") -> InputError:
         f"There is no {wanted} at this offset, but {found[:12]!r}. "
         "The file is corrupt or of another kind, or the scp is older than its archive."
     )
+
+
+def read_usual_matrix(file: Reader) -> Array | None:
+    """A short cut for a binary float32 matrix, the bulk of most archives. None for all else."""
+    ahead = file.peek(1)
+    if ahead.startswith(b"\0BFM \4") and len(ahead) >= _USUAL_HEADER.size:
+        rows, mark, columns = _USUAL_HEADER.unpack_from(ahead)
+        if mark == 4 and rows > 0 and 0 < rows * columns * 4 <= TRUSTED_BYTES:
+            file.read(_USUAL_HEADER.size)
+            matrix: Any = np.empty((rows, columns), FLOAT)
+            if file.readinto(matrix) < rows * columns * 4:
+                raise cut_short()
+            return matrix
+    return None
 
 
 def read_binary_array(file: Reader) -> Array:

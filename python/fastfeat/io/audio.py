@@ -127,6 +127,8 @@ def _load(
 
 def load_audio(entry: str, allow_pipes: bool = True, cwd: str | None = None) -> Audio:
     """The audio that an entry of a wav.scp names."""
+    if entry.endswith(".wav") and (usual := wav.read_usual_file(os.path.join(cwd or "", entry))):
+        return Audio(*usual)
     return _load(decode_audio, entry, allow_pipes, cwd)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastfeat.errors import FastfeatError, InputError, located
 from fastfeat.io.objects import Decoder, Encoder, decoder_for
-from fastfeat.io.specifiers import parse_location, part_slices
+from fastfeat.io.specifiers import parse_location, part_slices, split_location
 from fastfeat.io.streams import READ_ERRORS, Reader, open_file, open_input, open_output, skip_spaces
 from fastfeat.textfile import decode, key_and_rest, stream_lines
 
@@ -103,7 +103,7 @@ class Loader:
         self._idle: dict[str, Reader] = {}
 
     def load(self, text: str) -> Any:
-        source, offset, part = parse_location(text)
+        source, offset, part = split_location(text)
         if not source:
             raise InputError("The key has no file or command after it.")
         try:

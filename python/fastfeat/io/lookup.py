@@ -161,6 +161,8 @@ class Table(OpenTable, Mapping[str, Any]):
     def __getitem__(self, key: str) -> Any:
         if not isinstance(key, str):
             raise KeyError(key)
+        if self._process == os.getpid() and not self._spec.is_archive:
+            return self._index.load(key)
         return self._ask("load", key)
 
     def __contains__(self, key: object) -> bool:

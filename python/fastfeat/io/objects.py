@@ -26,7 +26,11 @@ _RANKS = {1: "vector", 2: "matrix"}
 
 
 def _array_decoder(rank: int, dtype: np.dtype[Any]) -> Decoder:
+    usual = rank == 2 and dtype == FLOAT
+
     def decode(file: Reader, name: str, in_archive: bool) -> Array:
+        if usual and (matrix := arrays.read_usual_matrix(file)) is not None:
+            return matrix
         if not scalars.starts_binary(file):
             return arrays.read_text_array(file, dtype, rank)
         array = arrays.read_binary_array(file)
@@ -38,11 +42,9 @@ def _array_decoder(rank: int, dtype: np.dtype[Any]) -> Decoder:
 
 
 def _decode_any(file: Reader, name: str, in_archive: bool) -> Any:
-    start = file.peek(1)
-    if start.startswith((b"\0BF", b"\0BC")):
-        file.read(2)
-        return arrays.read_binary_array(file)
-    if not start:
+    if (matrix := arrays.read_usual_matrix(file)) is not None:
+        return matrix
+    if not (start := file.peek(1)):
         raise cut_short()
     if scalars.starts_binary(file):
         if next_byte(file) != b"\4":

@@ -108,13 +108,18 @@ class Location(NamedTuple):
 
 
 def parse_location(text: str) -> Location:
+    return Location(*split_location(text))
+
+
+def split_location(text: str) -> tuple[str, int | None, str | None]:
+    """As a plain tuple, which is quicker to make."""
     part = None
     if text.endswith("]") and (found := _RANGE.search(text)):
         text, part = text[: found.start()], found[1]
     source, colon, digits = text.rpartition(":")
     if colon and digits.isdigit() and digits.isascii() and len(digits) <= _MAX_OFFSET_DIGITS:
-        return Location(source, int(digits), part)
-    return Location(text, None, part)
+        return source, int(digits), part
+    return text, None, part
 
 
 def part_slices(part: str, shape: tuple[int, ...]) -> tuple[slice, ...]:

@@ -24,7 +24,7 @@ READ_ERRORS = (FastfeatError, OSError, EOFError, zlib.error)
 NO_PIPES_VARIABLE = "FASTFEAT_NO_PIPES"
 
 # A size from a header is believed only up to this; beyond it, the bytes must be seen to exist.
-_TRUSTED_BYTES = 1 << 22
+TRUSTED_BYTES = 1 << 22
 _KILLED_BY_SIGPIPE = (-13, 128 + 13)
 
 
@@ -138,7 +138,7 @@ def bytes_left(file: Reader) -> int | None:
 
 def read_at_most(file: Reader, size: int) -> NDArray[np.uint8]:
     """Read `size` bytes or to the end, without allocating much more than really arrives."""
-    left = size if size <= _TRUSTED_BYTES else bytes_left(file)
+    left = size if size <= TRUSTED_BYTES else bytes_left(file)
     if left is not None:
         data = np.empty(min(size, left), np.uint8)
         return data[: file.readinto(data.data)]
@@ -164,7 +164,7 @@ def read_array(file: Reader, shape: tuple[int, ...], dtype: np.dtype[Any]) -> ND
     if min(shape) < 0:
         raise InputError("The header gives a negative size: the file is corrupt.")
     size = shape[0] * (shape[1] if len(shape) > 1 else 1) * dtype.itemsize
-    if size <= _TRUSTED_BYTES:
+    if size <= TRUSTED_BYTES:
         array: Any = np.empty(shape, dtype)
         if size and file.readinto(array) < size:
             raise cut_short()

@@ -1,6 +1,7 @@
 """WAV files. Their headers are parsed here, since libsndfile misreads those written to a pipe."""
 
 import io
+import os
 import struct
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat.errors import InputError, warn
-from fastfeat.io.streams import Reader, read_at_most
+from fastfeat.io.streams import TRUSTED_BYTES, Reader, read_at_most
 
 MAGICS = (b"RIFF", b"RIFX", b"RF64", b"BW64")
 TO_THE_END = 1 << 62
@@ -27,6 +28,8 @@ _SUBTYPES = {
 }
 _UNKNOWN_SIZES = (0, 0xFFFFFFFF)
 _PLACEHOLDER_SIZES = range(0x7FFF0000, 0x80000001)  # SoX rounds its own down to a whole frame.
+_USUAL_HEADER = struct.Struct("<4sI16sI4x8sI")
+_USUAL_FIELDS = (b"RIFF", b"WAVEfmt \20\0\0\0\1\0\1\0", b"\2\0\20\0data")
 
 
 class Header(NamedTuple):
@@ -37,6 +40,26 @@ class Header(NamedTuple):
     frame_bytes: int
     data_bytes: int  # TO_THE_END if the writer did not know it.
     raw: bytes
+
+
+def read_usual_file(path: str) -> tuple[NDArray[np.int16], int] | None:
+    """A short cut for the bulk of most corpora: short, whole, 16-bit mono files with no metadata.
+
+    Returns None for all else, a file that cannot be opened included.
+    """
+    if not os.path.isfile(path):  # A named pipe can be read only once.
+        return None
+    try:
+        with open(path, "rb", buffering=0) as file:
+            magic, total, layout, rate, rest, size = _USUAL_HEADER.unpack(file.read(44))
+            usual = (magic, layout, rest) == _USUAL_FIELDS and total == size + 36
+            if usual and 1 < size <= TRUSTED_BYTES and 0 < rate < 1 << 31:
+                samples: Any = np.empty(size // 2, np.int16)
+                if file.readinto(samples) == size:
+                    return samples, rate
+    except (OSError, struct.error):
+        pass
+    return None
 
 
 def read_header(file: Reader, magic: bytes, in_archive: bool) -> Header:
