@@ -148,6 +148,6 @@ def plot(
     for axes, (name, spans) in zip(below, tiers.items(), strict=True):
         _draw_tier(axes, name, spans, picture)
     rows[-1, 0].set(xlabel="Time (s)", xlim=(0, seconds))
-    with files.Transaction() as transaction, transaction.open(Path(png)) as file:
+    with files.Transaction(under_lock=False) as transaction, transaction.open(Path(png)) as file:
         figure.savefig(file, format="png")
     return key

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fastfeat import _core
-from fastfeat.align.fst import parse_fst
+from fastfeat.align.fst import Fst, parse_fst
 from fastfeat.corpus import datadir, files
 from fastfeat.errors import FileError, InputError, located
 from fastfeat.textfile import StrPath, fields, file_lines
@@ -34,6 +34,13 @@ def _read_rows(path: Path) -> list[list[int]]:
     """The numbers on each line of a .int or .csl file; none if it is absent."""
     lines = file_lines(path) if path.is_file() else ()
     return [_whole_numbers(path, number, fields(line.replace(":", " "))) for number, line in lines]
+
+
+def to_lexicon(fst: Fst, disambiguation: list[int]) -> _core.Lexicon:
+    arcs = fst.arcs[np.lexsort((fst.arcs["output"], fst.sources))]
+    arcs["input"][np.isin(arcs["input"], disambiguation)] = 0
+    firsts = np.searchsorted(np.sort(fst.sources), np.arange(len(fst.final_costs) + 1))
+    return _core.Lexicon(fst.start, fst.final_costs, firsts, arcs.view(np.int32))
 
 
 class Lang:
@@ -63,10 +70,9 @@ class Lang:
                 fst = parse_fst(path.read_bytes(), self.phone_ids, self.word_ids)
         except InputError as error:
             raise located(str(path), error) from None
-        arcs = fst.arcs[np.lexsort((fst.arcs["output"], fst.sources))]
-        arcs["input"][np.isin(arcs["input"], self._numbers("phones/disambig.int"))] = 0
-        self.phones = set(np.unique(arcs["input"]).tolist()) - {0}
-        self.pronounceable = set(np.unique(arcs["output"]).tolist()) - {0}
+        disambiguation = self._numbers("phones/disambig.int")
+        self.phones = set(np.unique(fst.arcs["input"]).tolist()) - {0, *disambiguation}
+        self.pronounceable = set(np.unique(fst.arcs["output"]).tolist()) - {0}
         for used, known, table in (
             (self.phones, self.phone_names, "phones.txt"),
             (self.pronounceable, self.word_names, "words.txt"),
@@ -75,8 +81,7 @@ class Lang:
                 raise InputError(
                     f"{path} and {table} do not belong together: it lacks symbol {min(strays)}."
                 )
-        firsts = np.searchsorted(np.sort(fst.sources), np.arange(len(fst.final_costs) + 1))
-        self.lexicon = _core.Lexicon(fst.start, fst.final_costs, firsts, arcs.view(np.int32))
+        self.lexicon = to_lexicon(fst, disambiguation)
 
     def _read_word_edges(self) -> None:
         """Phones that are marked by their place in the word tell where words lie."""

@@ -213,9 +213,8 @@ class Extraction:
             for source, target in staged:
                 transaction.move(source, target)
             for path, content in {**self._shard_indexes(), **contents}.items():
-                if path in outdated or not files.holds(path, content):
-                    files.make_folder(path.parent)
-                    transaction.write(path, content, durable=path in contents)
+                files.make_folder(path.parent)
+                transaction.write(path, content, durable=path in contents)
             if changed:
                 transaction.write(index, lines)
         self._forget(keep_staged=False)

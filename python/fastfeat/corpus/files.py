@@ -57,16 +57,18 @@ def join_lines(lines: Iterable[str]) -> bytes:
 class Transaction:
     """Files written under temporary names, and renamed in order when the block ends well.
 
-    By then every byte is on disk, so a full disk changes nothing.
+    By then every byte is on disk, so a full disk changes nothing. Under a lock, the temporary
+    names are always the same, so the next run takes over what a killed one left.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, under_lock: bool = True) -> None:
+        self._prefix = _TEMPORARY + ("" if under_lock else os.urandom(8).hex())
         self._temporaries: list[Path] = []
         self._moves: list[tuple[Path, Path]] = []
         self._withdrawn: list[Path] = []
 
     def temporary_for(self, path: Path) -> Path:
-        self._temporaries.append(path.with_name(f"{_TEMPORARY}{os.urandom(8).hex()}"))
+        self._temporaries.append(path.with_name(f"{self._prefix}-{path.name}"))
         return self._temporaries[-1]
 
     @contextlib.contextmanager

@@ -135,7 +135,8 @@ def run_shard(shard: Shard) -> Record:
         return record
     record = Record(shard.number, fingerprint)
     folder = files.make_folder(store.staging / fingerprint)
-    with files.Transaction() as transaction:
+    # A worker of a killed run may still be writing the same shard.
+    with files.Transaction(under_lock=False) as transaction:
         (_write_npy if store.npy else _write_archive)(shard, record, folder, transaction)
     record.stamps = {name: _stamp(folder / name) for name in {e[0] for e in record.done.values()}}
     with files.blaming(path := record_path(store, fingerprint)):

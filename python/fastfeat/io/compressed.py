@@ -52,6 +52,8 @@ def encode_compressed(matrix: NDArray[np.float32], method: int) -> list[Any]:
     if not (extremes := _core.extremes(matrix)):
         raise InputError("A matrix with NaN or infinite values cannot be compressed.")
     low, high = extremes
+    if low == 0:  # Of 0 and -0, Kaldi keeps whichever comes first.
+        low = float(matrix.flat[(matrix == 0).argmax()])
     if high == low:
         high = low + (1 + abs(low))
     if not fixed and max(high, high - low) > _FLOAT32_MAX:

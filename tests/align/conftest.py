@@ -1,0 +1,14 @@
+import shutil
+
+import pytest
+
+import fastfeat
+from support import DATA
+
+
+@pytest.fixture
+def tiny(here):
+    """A copy of the tiny model and its audio in the current folder, with features in `data`."""
+    shutil.copytree(DATA / "tiny", here, dirs_exist_ok=True)
+    fastfeat.extract("audio", "data", config="mfcc.conf", compress=True)
+    return here

@@ -1,0 +1,85 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+
+import fastfeat
+from support import SAMPLE, assert_same_bits, cli, lines, noise
+
+
+@pytest.fixture
+def tree(here):
+    for name in ("Ann Lee/take 1.wav", "Ann Lee/take_1.FLAC", "说/话 $(x) |.wav", "top.wav"):
+        (path := here / "in put" / name).parent.mkdir(exist_ok=True, parents=True)
+        soundfile.write(path, noise(4000), 8000)
+        path.with_suffix(".txt").write_bytes("\ufeffone\ttwo\r\nthree\r\n".encode())
+    (here / "in put/._top.wav").write_text("a resource fork")
+    return here / "in put"
+
+
+def test_a_tree_becomes_a_valid_data_directory_at_its_own_rate(tree):
+    cli(
+        "extract",
+        tree,
+        "o ut",
+        "--feature-type",
+        "fbank",
+        "--num-mel-bins=20",
+        "--deltas",
+        "--dither",
+        "0",
+    )
+    assert fastfeat.validate_data_dir("o ut") == []
+    assert lines("o ut/spk2utt") == [
+        "Ann_Lee Ann_Lee-take_1 Ann_Lee-take_1-2",
+        "top top",
+        "说 说-话_$(x)_|",
+    ]
+    assert lines("o ut/text")[2] == "top one two three"
+    fbank = fastfeat.Fbank.from_config("o ut/conf/fbank.conf")
+    assert fbank == fastfeat.Fbank(sample_frequency=8000, num_mel_bins=20, dither=0)
+    for _, got in fastfeat.read_table("scp:o ut/feats.scp"):
+        assert_same_bits(got, fastfeat.add_deltas(fbank(noise(4000))))
+    assert fastfeat.open_table("scp:o ut/cmvn.scp")["Ann_Lee"][0, -1] == 2 * 48
+
+
+def test_mixed_rates_are_named_and_can_be_resampled(tree):
+    shutil.copy(SAMPLE, tree)
+    said = cli("extract", tree, "out", status=1).stderr
+    assert "4 at 8000 Hz" in said
+    assert "1 at 16000 Hz" in said
+    with pytest.warns(fastfeat.FastfeatWarning, match="no .txt or .lab file for speech"):
+        assert fastfeat.extract(tree, "out", sample_frequency=8000, allow_downsample=True).done == 5
+
+
+def test_npy_files_replace_an_earlier_run(tree, speech):
+    fastfeat.extract(tree, "out")
+    fastfeat.extract(SAMPLE, "out", format="npy", dither=0)
+    assert_same_bits(np.load("out/npy/speech.npy"), fastfeat.mfcc(speech, dither=0))
+    assert fastfeat.validate_data_dir("out", no_feats=True, no_text=True) == []
+    assert len(lines("out/.backup/text")) == 4
+    assert fastfeat.extract(SAMPLE, "out", format="npy", dither=0).reused == 1
+
+
+def test_a_data_directory_is_left_alone_and_failures_are_dropped(corpus):
+    soundfile.write("audio/s3-39.wav", noise(100), 16000)
+    before = sorted(corpus.iterdir())
+    assert list(fastfeat.extract(corpus, "out").failed) == ["s3-39"]
+    assert fastfeat.validate_data_dir("out") == []
+    assert sorted(corpus.iterdir()) == before
+
+
+def test_an_id_cannot_lead_out_of_the_folder(here):
+    (here / "wav.scp").write_text(f"../../x {SAMPLE}\n")
+    fastfeat.extract(here, "out", format="npy")
+    assert [path.name for path in here.rglob("*.npy")] == ["%2E.%2F..%2Fx.npy"]
+
+
+def test_plot(tree):
+    from matplotlib.image import imread
+
+    fastfeat.extract(tree, "out")
+    cli("plot", "--utterance", "top", "out", "a.png")
+    assert len(np.unique(imread("a.png")[100:300, 200:800, 0])) > 50
+    assert "Did you mean top" in cli("plot", "--utterance=tip", "out", "a.png", status=1).stderr

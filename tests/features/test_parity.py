@@ -1,0 +1,100 @@
+"""The core equals the numpy reference bit for bit."""
+
+import os
+import random
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import pytest
+
+import fastfeat
+from fastfeat.features.engine import Engine
+from fastfeat.features.plan import Energy, Log, Plan
+from fastfeat.reference import stages
+from support import assert_same_bits, noise
+from support.options import random_options
+
+ISAS = ["baseline", "avx2", "avx512"]
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_options(seed):
+    rng = random.Random(seed)
+    kind, rate = rng.choice(["fbank", "mfcc", "spectrogram"]), rng.choice([8000, 16000, 22050])
+    options = random_options(rng, kind, rate)
+    options |= {"dither": rng.choice([0, 1, 0.1]), "seed": rng.getrandbits(64)}
+    options |= {"scale": rng.choice([None, 32768, 0.3])}
+    if kind == "fbank":
+        options["use_log_fbank"] = rng.random() < 0.7
+    if kind == "spectrogram":
+        options["return_raw_fft"] = rng.random() < 0.5
+    if rng.random() < 0.2:
+        options |= {"sample_rate": 11025, "allow_upsample": True, "allow_downsample": True}
+    size = rng.choice([rng.randrange(600), rng.randrange(6000), rng.randrange(60000)])
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*mel filters empty")
+        for samples in (noise(size, seed), noise(size, seed, np.float32)):
+            wanted = getattr(fastfeat.reference, kind)(samples, **options)
+            for threads in (1, 3):
+                got = getattr(fastfeat, kind)(samples, threads=threads, **options)
+                assert_same_bits(got, wanted, options)
+
+
+@pytest.mark.parametrize("size", [*range(1, 37), 49, 60, 100, 121, 128, 400, 480, 551, 1102, 2048])
+def test_random_plans_of_every_fft_size(size):
+    rng, arrays = random.Random(size), np.random.default_rng(size)
+    bins, shift, bands = size // 2 + 1, rng.randint(1, size + 3), rng.randint(1, 9)
+    plan = Plan(
+        shift=shift,
+        offset=rng.randint(-size, 2),
+        slack=rng.randint(0, 2 * size),
+        edges=rng.choice(["zeros", "symmetric", "reflect"]),
+        signal_preemphasis=rng.choice([0, 0.9]),
+        remove_dc=rng.random() < 0.5,
+        preemphasis=rng.choice([0, 0.97]),
+        window=arrays.random(rng.randint((size + 2) // 3, size)),
+        fft_size=size,
+        spectrum=rng.choice(["power", "magnitude"]),
+        filterbank=arrays.random((bands, bins)) * (arrays.random((bands, bins)) < 0.5),
+        log=rng.choice([None, Log(1e-3, 1e-30, 0.5, 4.3, -2)]),
+        output=rng.choice([None, arrays.normal(size=(5, bands))]),
+        energy=rng.choice([None, Energy(True, 1, 0), Energy(False, 1e-9, 0)]),
+    )
+    for length in (1, 2, size, 21 * shift):
+        signal = noise(length, size, np.float32)
+        wanted = stages.run(plan, signal)
+        assert_same_bits(Engine(plan).compute(signal), wanted)
+        assert_same_bits(Engine(plan).compute(signal, transposed=True).T, wanted)
+
+
+def test_silence_and_full_scale():
+    for samples in (np.zeros(2000, np.int16), np.tile(np.int16([-32768, 32767]), 1000)):
+        assert_same_bits(
+            fastfeat.mfcc(samples, dither=0), fastfeat.reference.mfcc(samples, dither=0)
+        )
+
+
+def python(*words, isa=""):
+    env = {**os.environ, "FASTFEAT_ISA": isa}
+    return subprocess.run([sys.executable, *words], env=env, capture_output=True, text=True)
+
+
+def test_every_instruction_set_that_this_cpu_has():
+    best = python("-c", "import fastfeat; print(fastfeat.isa())").stdout.strip()
+    for isa in ISAS:
+        said = python("-c", "import fastfeat; print(fastfeat.isa())", isa=isa)
+        if ISAS.index(isa) > ISAS.index(best):
+            assert f"OptionError: FASTFEAT_ISA is '{isa}', which this CPU cannot run" in said.stderr
+        elif isa != fastfeat.isa():
+            assert said.stdout.strip() == isa
+            done = python("-m", "pytest", "-q", __file__, "-k", "random or silence", isa=isa)
+            assert done.returncode == 0, done.stdout
+
+
+def test_the_reference_never_loads_the_core():
+    code = "import sys, fastfeat; fastfeat.reference.mfcc([5] * 900); print(*sys.modules)"
+    loaded = python("-c", code).stdout.split()
+    assert "fastfeat.reference" in loaded
+    assert "fastfeat._core" not in loaded

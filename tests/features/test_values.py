@@ -1,0 +1,126 @@
+"""The numbers are right: against a formula, and against Kaldi."""
+
+import random
+from statistics import NormalDist
+
+import numpy as np
+import pytest
+
+import fastfeat
+from support import DATA, assert_near_kaldi, flags, noise, shell
+from support.options import random_options
+from support.recorded import FEATURES
+
+
+def formula(samples, fft_size):
+    """Kaldi's default fbank and MFCC in float64, sharing nothing with the package."""
+    frames = np.lib.stride_tricks.sliding_window_view(samples.astype(float), 400)[::160]
+    frames = frames - frames.mean(axis=1, keepdims=True)
+    emphasised = frames - 0.97 * np.hstack([frames[:, :1], frames[:, :-1]])
+    power = abs(np.fft.rfft(emphasised * np.hanning(400) ** 0.85, fft_size)) ** 2
+    mels = np.log(1 + np.fft.rfftfreq(fft_size, 1 / 16000) / 700)
+    edges = np.linspace(np.log(1 + 20 / 700), mels[-1], 25)
+    bank = np.array([np.interp(mels, edges[i : i + 3], [0, 1, 0]) for i in range(23)])
+    fbank = np.log(np.maximum(power @ bank.T, 2.0**-23))
+    order = np.arange(13)
+    mfcc = fbank @ np.cos(np.outer(np.arange(23) + 0.5, order) * np.pi / 23) * np.sqrt(2 / 23)
+    mfcc *= 1 + 11 * np.sin(np.pi * order / 22)
+    mfcc[:, 0] = np.log(np.maximum((frames**2).sum(axis=1), 2.0**-23))
+    return fbank, mfcc
+
+
+@pytest.mark.parametrize("fft_size", [512, 400])
+def test_against_a_float64_formula(speech, fft_size):
+    options = {"dither": 0, "round_to_power_of_two": fft_size == 512}
+    fbank, mfcc = formula(speech, fft_size)
+    np.testing.assert_allclose(fastfeat.fbank(speech, **options), fbank, rtol=0, atol=1e-3)
+    np.testing.assert_allclose(fastfeat.mfcc(speech, **options), mfcc, rtol=0, atol=3e-3)
+
+
+@pytest.mark.parametrize("size", [2, 4, 6, 14, 64, 400, 480, 1102, 2 * 251, 4096])
+def test_the_raw_fft_is_numpys(size):
+    samples = noise(size)
+    plain = {"dither": 0, "remove_dc_offset": False, "preemphasis_coefficient": 0}
+    framing = {"frame_length": (size + 0.5) / 16, "round_to_power_of_two": False}
+    [got] = fastfeat.spectrogram(
+        samples, return_raw_fft=True, window_type="rectangular", **plain, **framing
+    )
+    bins = np.fft.rfft(samples)
+    wanted = np.append(bins[0].real + 1j * bins[-1].real, bins[1:-1]).view(float)
+    np.testing.assert_allclose(got, wanted, rtol=0, atol=1e-6 * abs(bins).max())
+
+
+@pytest.mark.parametrize("name", FEATURES)
+def test_against_kaldis_archives(speech, name):
+    kind, options = FEATURES[name]
+    [(_, wanted)] = fastfeat.read_table(f"ark:{DATA}/kaldi/{name}.ark")
+    got = getattr(fastfeat, kind)(speech[1600:8000], sample_rate=16000, dither=0, **options)
+    assert_near_kaldi(got, wanted)
+
+
+def kaldi_features(kind, samples, rate, options, folder):
+    with fastfeat.write_table(f"ark:{folder}/wav.ark") as archive:
+        archive["u"] = (samples, rate)
+    command = (
+        f"compute-{kind}-feats {' '.join(flags(options))} ark:{folder}/wav.ark ark:{folder}/out"
+    )
+    shell(command)
+    return dict(fastfeat.read_table(f"ark:{folder}/out"))["u"]
+
+
+@pytest.mark.oracle
+@pytest.mark.filterwarnings("ignore:.*mel filters empty")
+@pytest.mark.parametrize("seed", range(60))
+def test_against_live_kaldi(real_speech, seed, tmp_path):
+    rng = random.Random(seed)
+    kind, rate = rng.choice(["fbank", "mfcc"]), rng.choice([16000, 16000, 8000, 11025])
+    options = random_options(rng, kind, rate) | {"allow_downsample": True}
+    samples = real_speech[rng.randrange(100_000) :][:80_000]
+    wanted = kaldi_features(kind, samples, 16000, options, tmp_path)
+    assert_near_kaldi(getattr(fastfeat, kind)(samples, 16000, **options), wanted, options)
+
+
+@pytest.mark.oracle
+@pytest.mark.parametrize("raw", [False, True])
+def test_the_spectrogram_against_live_kaldi(real_speech, raw, tmp_path):
+    options = {"dither": 0, "return_raw_fft": raw}
+    wanted = kaldi_features("spectrogram", real_speech[:40_000], 16000, options, tmp_path)
+    got = fastfeat.spectrogram(real_speech[:40_000], **options)
+    # A single bin can be arbitrarily near zero, where its log is all rounding: compare amplitudes.
+    got, wanted = (each if raw else np.exp(each / 2) for each in (got, wanted))
+    assert (abs(got - wanted) / abs(wanted).max(axis=1, keepdims=True)).max() < 1e-5
+
+
+@pytest.mark.oracle
+def test_dithered_silence_has_kaldis_statistics(tmp_path):
+    silence, options = np.zeros(16000 * 600, np.int16), {"num_mel_bins": 80, "use_energy": True}
+    wanted = kaldi_features("fbank", silence, 16000, options, tmp_path)
+    got = fastfeat.fbank(silence, **options)
+    np.testing.assert_allclose(got.mean(axis=0), wanted.mean(axis=0), rtol=0, atol=0.05)
+    np.testing.assert_allclose(got.std(axis=0), wanted.std(axis=0), rtol=0.05)
+
+
+def test_dither_is_white_gaussian_noise_and_fresh_in_each_frame():
+    plain = {"remove_dc_offset": False, "preemphasis_coefficient": 0, "window_type": "rectangular"}
+    packed = fastfeat.spectrogram(np.zeros(800_000), dither=2, return_raw_fft=True, **plain)
+    bins = packed.astype(float).view(complex)
+    samples = (
+        np.fft.irfft(np.hstack([bins[:, :1].real, bins[:, 1:], bins[:, :1].imag]))[:, :400] / 2
+    )
+    assert abs(samples.mean()) < 0.003
+    assert samples.var() == pytest.approx(1, abs=0.005)
+    assert (samples**4).mean() == pytest.approx(3, abs=0.03)
+    for point in np.arange(-4, 4, 0.25):  # 1,021 levels put steps of 0.003 in the distribution.
+        assert (samples < point).mean() == pytest.approx(NormalDist().cdf(point), abs=0.005)
+    assert abs(np.corrcoef(samples.T) - np.eye(400)).max() < 0.08
+    for lag in (0, 160):
+        assert abs((samples[1:, : 400 - lag] * samples[:-1, lag:]).mean()) < 0.004
+    assert np.log((samples**2).sum(axis=1)).std() == pytest.approx(np.sqrt(2 / 400), rel=0.04)
+
+
+@pytest.mark.parametrize(("old", "new"), [(44100, 16000), (8000, 16000), (16001, 16000)])
+def test_resampling_keeps_a_tone(old, new):
+    tone = lambda rate, size: np.sin(2 * np.pi * 440 * np.arange(size) / rate)  # noqa: E731
+    got = fastfeat.resample(tone(old, 4 * old), old, new)
+    assert (got.dtype, len(got)) == (np.float32, 4 * new)
+    np.testing.assert_allclose(got[100:-100], tone(new, 4 * new)[100:-100], atol=2e-3)
