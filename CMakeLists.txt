@@ -3,6 +3,7 @@ project(fastfeat LANGUAGES CXX)
 
 option(FASTFEAT_WERROR "Treat warnings as errors" OFF)
 option(FASTFEAT_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+option(FASTFEAT_CHECKSUMS "Build tests/native instead of the module, without Python" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -29,31 +30,37 @@ if(FASTFEAT_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
-set(PYBIND11_FINDPYTHON ON)
-find_package(pybind11 CONFIG REQUIRED)
 find_package(Threads REQUIRED)
 include_directories(csrc)
 
-pybind11_add_module(_core
-  csrc/align/context.cpp
-  csrc/align/graph.cpp
-  csrc/align/lexicon.cpp
-  csrc/align/viterbi.cpp
-  csrc/bindings/align.cpp
-  csrc/bindings/features.cpp
-  csrc/bindings/matrix.cpp
-  csrc/bindings/module.cpp
-  csrc/dispatch.cpp
-  csrc/features/engine.cpp
-)
-target_link_libraries(_core PRIVATE Threads::Threads)
+if(FASTFEAT_CHECKSUMS)
+  set(target checksums)
+  add_executable(checksums tests/native/checksums.cpp)
+else()
+  set(target _core)
+  set(PYBIND11_FINDPYTHON ON)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core
+    csrc/align/context.cpp
+    csrc/align/graph.cpp
+    csrc/align/lexicon.cpp
+    csrc/align/viterbi.cpp
+    csrc/bindings/align.cpp
+    csrc/bindings/features.cpp
+    csrc/bindings/matrix.cpp
+    csrc/bindings/module.cpp
+  )
+  install(TARGETS _core LIBRARY DESTINATION fastfeat)
+endif()
+target_sources(${target} PRIVATE csrc/dispatch.cpp csrc/features/engine.cpp)
+target_link_libraries(${target} PRIVATE Threads::Threads)
 
 # Compiles the one kernel source for an instruction set; further arguments are its flags.
 function(add_kernels isa lanes)
   add_library(kernels_${isa} OBJECT csrc/kernels.cpp)
   target_compile_definitions(kernels_${isa} PRIVATE FASTFEAT_ISA=${isa} FASTFEAT_LANES=${lanes})
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
-  target_sources(_core PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+  target_sources(${target} PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
 endfunction()
 
 add_kernels(baseline 4)
@@ -63,5 +70,3 @@ if(FASTFEAT_X86_64)
   add_kernels(avx2 8 -mavx2 -mfma)
   add_kernels(avx512 16 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
 endif()
-
-install(TARGETS _core LIBRARY DESTINATION fastfeat)

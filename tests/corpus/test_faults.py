@@ -49,7 +49,7 @@ def old_and_new(corpus):
 
 
 def hold_up(corpus):
-    """Make one utterance wait until the file `go` exists. It writes its worker's id to `waiting`."""
+    """Make one utterance wait for the file `go`. It writes its worker's id to `waiting`."""
     entries = lines(corpus / "wav.scp")
     wait = "echo $PPID >w; mv w waiting; until [ -e go ]; do sleep 0.02; done"
     entries[25] = f"s2-25 {wait}; cat audio/s2-25.wav |"

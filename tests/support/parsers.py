@@ -54,16 +54,18 @@ def _aligner():
     return fastfeat.Aligner(TINY / "model", TINY / "lang")
 
 
-def _align(model=None, tree=None, lexicon=None):
+def _align(model=None, tree=None, lexicon=None, phones=None):
     """What parses must also be safe to hand to the core."""
     good = _aligner()
     model, tree = model or good._search.model, tree or _good_tree()
-    if tree.fits(model.transitions) and model.dim < 100:
+    phones = good._lang.phones if phones is None else phones
+    has_phones = phones.issubset(model.transitions.topology_of_phone)
+    if has_phones and tree.fits(model.transitions) and model.dim < 100:
         costs = model.transitions.costs(1, 0.1)
         tables = (model.first_gaussians, model.constants, model.weights)
         decoder = fastfeat._core.Decoder(tree, model.transitions, costs, *tables)
         features = np.ones((40, model.dim), np.float32)
-        with contextlib.suppress(ValueError, IndexError):  # Its refusals, which Search translates.
+        with contextlib.suppress(ValueError):  # Its refusals, which Search translates.
             decoder.align(lexicon or good._lang.lexicon, [3, 6], features, 0.1, 10, 40, True)
 
 
@@ -81,7 +83,8 @@ def tree(data):
 
 
 def fst(data):
-    _align(lexicon=to_lexicon(parse_fst(data, {}, {}), []))
+    parsed = parse_fst(data, {}, {})
+    _align(lexicon=to_lexicon(parsed, []), phones=set(parsed.arcs["input"].tolist()) - {0})
 
 
 def _archives():

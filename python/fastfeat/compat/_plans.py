@@ -24,9 +24,8 @@ def kaldi_plan(
     """Kaldi's plan for frames of exactly these sizes: each library rounds in its own way."""
     require(rate > 0, "sample_frequency", rate, "positive")
     length_ms, shift_ms = ((samples + 0.5) * 1000 / rate for samples in (length, shift))
-    return cls(
-        sample_frequency=rate, frame_length=length_ms, frame_shift=shift_ms, **options
-    )._build_plan()
+    options |= {"sample_frequency": rate, "frame_length": length_ms, "frame_shift": shift_ms}
+    return cls(**options)._build_plan()
 
 
 def stft_framing(span: int, hop: int, centred: bool, pad_mode: object) -> dict[str, Any]:
