@@ -1,0 +1,104 @@
+"""What users can rely on is exactly what public_surface.txt lists, and imports run one way."""
+
+import ast
+import dataclasses
+import importlib
+import inspect
+from pathlib import Path
+
+import fastfeat
+from fastfeat import cli
+from fastfeat.align.search import SearchOptions
+from fastfeat.options import options_of
+from support import ROOT, lines
+
+# These are returned, never built by users.
+NO_CONSTRUCTOR = ("Stream", "Table", "TableReader", "TableWriter")
+SPECIAL_METHODS = ("__call__", "__enter__", "__getitem__", "__setitem__", "__iter__", "__len__")
+MAY_IMPORT = {
+    "features": set(),
+    "io": set(),
+    "postprocess": set(),
+    "reference": {"features"},
+    "compat": {"features", "io"},
+    "corpus": {"features", "io", "postprocess"},
+    "plotting": {"corpus", "io", "postprocess"},
+    "align": {"corpus", "features", "io", "postprocess"},
+    "cli": {"align", "corpus", "features", "io", "postprocess"},
+}
+SHARED = {"errors", "options", "config", "textfile", "_core"}
+
+
+def spell(parameter):
+    default = parameter.default
+    plain = parameter.replace(annotation=parameter.empty, default=parameter.empty)
+    if default is parameter.empty:
+        return str(plain)
+    return f"{plain}={getattr(default, '__name__', None) or repr(default)}"
+
+
+def describe_call(name, function):
+    """Keywords get a line each, so that a new one changes no old line."""
+    parameters = [p for p in inspect.signature(function).parameters.values() if p.name != "self"]
+    yield f"{name}({', '.join(spell(p) for p in parameters if p.kind is not p.KEYWORD_ONLY)})"
+    yield from (f"{name}(*, {spell(p)})" for p in parameters if p.kind is p.KEYWORD_ONLY)
+
+
+def describe_class(name, cls):
+    if issubclass(cls, Exception):
+        yield f"{name}: {', '.join(base.__name__ for base in cls.__bases__)}"
+        return
+    if cls.__name__ not in NO_CONSTRUCTOR:
+        yield from describe_call(name, cls)
+    fields = {f.name for f in dataclasses.fields(cls)} if dataclasses.is_dataclass(cls) else set()
+    own = [base for base in cls.__mro__ if base.__module__.startswith("fastfeat")]
+    for member in {member for base in own for member in vars(base)} - fields:
+        if not member.startswith("_") or member in SPECIAL_METHODS:
+            value = getattr(cls, member)
+            place = f"{name}.{member}"
+            yield from describe_call(place, value) if inspect.isroutine(value) else [place]
+
+
+def describe_module(module):
+    for member in module.__all__:
+        name, value = f"{module.__name__}.{member}", getattr(module, member)
+        if inspect.ismodule(value):
+            yield name
+        else:
+            yield from (describe_class if inspect.isclass(value) else describe_call)(name, value)
+
+
+def surface():
+    # lhotse's extractors have lhotse's interface, and need it installed.
+    drop_ins = [f"compat.{name}" for name in fastfeat.compat._MODULES if name != "lhotse"]
+    yield from describe_module(fastfeat)
+    for name in ("reference", *drop_ins):
+        yield from describe_module(importlib.import_module(f"fastfeat.{name}"))
+    for each in options_of(SearchOptions).values():
+        yield f"fastfeat.Aligner(*, {each.name}={each.default!r})"
+    for name, module in cli.MODULES.items():
+        command = getattr(importlib.import_module(f"fastfeat.cli.{module}"), name.replace("-", "_"))
+        yield command._usage().removeprefix("usage: ")
+        for flag, each in command.options.items():
+            yield f"fastfeat {name} --{flag.replace('_', '-')}={each.default!r}"
+
+
+def test_the_public_surface_is_the_pinned_one():
+    assert sorted(surface()) == lines(ROOT / "tests/public_surface.txt")
+
+
+def imported_parts(path):
+    for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [f"{prefix}{alias.name}".split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "fastfeat" and len(name) > 1)
+
+
+def test_imports_run_one_way():
+    package = Path(fastfeat.__file__).parent
+    for path in package.rglob("*.py"):
+        part = path.relative_to(package).parts[0].removesuffix(".py")
+        if not part.startswith("__"):
+            allowed = {part, *SHARED, *(() if part in SHARED else MAY_IMPORT[part])}
+            assert set(imported_parts(path)) <= allowed, path
