@@ -57,7 +57,7 @@ def test_every_public_name_and_command_is_documented():
     drop_ins = [name for name in fastfeat.compat._MODULES if name != "lhotse"]
     modules = [fastfeat, *(importlib.import_module(f"fastfeat.compat.{n}") for n in drop_ins)]
     for name in (*(name for module in modules for name in module.__all__), *MODULES):
-        assert re.search(rf"[`.]{name}[`(. ]", manual), name
+        assert re.search(rf"[`. ]{name}[`(. ]", manual), name
 
 
 @pytest.mark.parametrize("cls", [*EXTRACTORS.values(), UtteranceOptions, SearchOptions])

@@ -28,9 +28,10 @@ def decode(data: bytes) -> str:
 
 
 def fields(line: str, splits: int = -1) -> list[str]:
-    if line.isascii():
+    if line.isprintable():  # Python would also split at other spaces and at control characters.
         return line.split(None, splits)
-    return _SEPARATOR.split(line.strip(SPACES), maxsplit=max(splits, 0))
+    line = line.strip(SPACES)
+    return _SEPARATOR.split(line, maxsplit=max(splits, 0)) if line else []
 
 
 def key_and_rest(line: str) -> tuple[str, str]:

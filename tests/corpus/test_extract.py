@@ -13,7 +13,7 @@ def tree(here):
     for name in ("Ann Lee/take 1.wav", "Ann Lee/take_1.FLAC", "说/话 $(x) |.wav", "top.wav"):
         (path := here / "in put" / name).parent.mkdir(exist_ok=True, parents=True)
         soundfile.write(path, noise(4000), 8000)
-        path.with_suffix(".txt").write_bytes("\ufeffone\ttwo\r\nthree\r\n".encode())
+        path.with_suffix(".txt").write_bytes("\ufeffone\t\xa0two\r\nthree\r\n".encode())
     (here / "in put/._top.wav").write_text("a resource fork")
     return here / "in put"
 

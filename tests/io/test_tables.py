@@ -75,6 +75,17 @@ def test_an_scp_as_people_save_it(here):
         list(read_table("scp:c.scp"))
 
 
+def test_a_text_archive_with_bare_carriage_returns_is_not_misread(here):
+    (here / "spk2utt").write_bytes(b"a a1 a2\rb b1\r")
+    with pytest.raises(InputError, match="carriage returns"):
+        list(read_table("ark:spk2utt", kind="token_vector"))
+
+
+def test_only_ascii_white_space_separates(here):
+    (here / "b.scp").write_text("\x1f\nkey\x1cend\tnowhere\n")
+    assert list(open_table("scp:b.scp")) == ["\x1f", "key\x1cend"]
+
+
 @pytest.mark.parametrize(
     ("part", "wanted"),
     [

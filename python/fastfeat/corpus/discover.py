@@ -9,7 +9,7 @@ from fastfeat.corpus import datadir
 from fastfeat.corpus.datadir import Table
 from fastfeat.errors import FileError, InputError, examples, warn
 from fastfeat.io.specifiers import Location, parse_location
-from fastfeat.textfile import SPACES, fields, file_lines, in_byte_order
+from fastfeat.textfile import SPACES, file_lines, in_byte_order
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist"),
@@ -49,7 +49,8 @@ def _wav_entry(path: Path) -> str:
 def _transcript(audio: Path) -> str | None:
     for suffix in TRANSCRIPT_SUFFIXES:
         if (path := audio.with_suffix(suffix)).is_file() and path != audio:
-            return " ".join(word for _, line in file_lines(path) for word in fields(line))
+            # Unlike Kaldi's files, prose has no-break and ideographic spaces between words.
+            return " ".join(word for _, line in file_lines(path) for word in line.split())
     return None
 
 

@@ -46,6 +46,8 @@ def read_words(file: Reader) -> list[bytes]:
     line = file.readline(MAX_LINE)
     if b"\0" in line or len(line) == MAX_LINE:
         raise no_object(line, "line of text")
+    if b"\r" in line.strip():
+        raise InputError("The lines end in carriage returns alone. Save the file with LF or CRLF.")
     return line.split()
 
 
