@@ -6,9 +6,9 @@
 
 namespace fastfeat::FASTFEAT_ISA {
 
-constexpr int kGroup = SparseMatrix::kGroup;
+constexpr int kGroup = SparseMatrix::kGroup, kStrip = StripMatrix::kStrip;
 
-constexpr int padded_rows(int rows) { return (rows + kGroup - 1) / kGroup * kGroup; }
+constexpr int round_up(int rows, int unit) { return (rows + unit - 1) / unit * unit; }
 
 // Stores finish(start(sum)) for each row. A group is finished only after the next one's sums, so
 // that its arithmetic runs while they wait for memory.
@@ -27,7 +27,7 @@ FASTFEAT_NOINLINE Vec multiply(const SparseMatrix& matrix, const Vec* __restrict
     FASTFEAT_UNROLL
     for (int i = 0; i < kGroup; ++i) *out++ = finish(started[i]);
   };
-  const int groups = padded_rows(matrix.rows) / kGroup;
+  const int groups = round_up(matrix.rows, kGroup) / kGroup;
   for (int group = 0; group < groups; ++group) {
     Vec sums[kGroup] = {};
     for (int left = matrix.lengths[group]; left > 0; --left, term += kGroup) {
@@ -43,14 +43,23 @@ FASTFEAT_NOINLINE Vec multiply(const SparseMatrix& matrix, const Vec* __restrict
   return total;
 }
 
-inline Vec multiply(const SparseMatrix& matrix, const Vec* in, Vec* out) {
-  const auto keep = [](Vec x) { return x; };
-  return multiply(matrix, in, out, keep, keep);
+inline void multiply(const StripMatrix& matrix, const Vec* __restrict in, Vec* __restrict out) {
+  const float* weights = matrix.weights;
+  for (int row = 0; row < matrix.rows; row += kStrip) {
+    Vec sums[kStrip] = {};
+    for (int column = 0; column < matrix.columns; ++column, weights += kStrip) {
+      FASTFEAT_UNROLL
+      for (int i = 0; i < kStrip; ++i) sums[i] += in[column] * weights[i];
+    }
+    FASTFEAT_UNROLL
+    for (int i = 0; i < kStrip; ++i) out[row + i] = sums[i];
+  }
 }
 
 inline Vec log_filterbank(const Plan& plan, const Vec* spectrum, Vec* bands) {
   const Log how = plan.log;
-  if (!how.enabled) return multiply(plan.filterbank, spectrum, bands);
+  const auto keep = [](Vec x) { return x; };
+  if (!how.enabled) return multiply(plan.filterbank, spectrum, bands, keep, keep);
   if (how.add == 0 && how.threshold == how.floor && how.scale == 1 && how.offset == 0) {
     return multiply(
         plan.filterbank, spectrum, bands,

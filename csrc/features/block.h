@@ -24,12 +24,12 @@ struct Scratch {
   Scratch(const Plan& plan, void* memory)
       : signal(static_cast<Vec*>(memory)),
         bands(signal + plan.fft.size + plan.fft.spare),
-        features(bands + padded_rows(plan.filterbank.rows)),
-        copies(reinterpret_cast<float*>(features + padded_rows(plan.output.rows))) {}
+        features(bands + round_up(plan.filterbank.rows, kGroup)),
+        copies(reinterpret_cast<float*>(features + round_up(plan.output.rows, kStrip))) {}
 
   static int64_t bytes(const Plan& plan) {
-    return sizeof(Vec) * (plan.fft.size + plan.fft.spare + padded_rows(plan.filterbank.rows) +
-                          padded_rows(plan.output.rows) + plan.framing.length);
+    return sizeof(Vec) * (plan.fft.size + plan.fft.spare + round_up(plan.filterbank.rows, kGroup) +
+                          round_up(plan.output.rows, kStrip) + plan.framing.length);
   }
 };
 
@@ -37,13 +37,14 @@ template <class Sample>
 Vec load_dithered(const Plan& plan, const Job& job, Block block, const Sample* const* frames,
                   Vec* signal) {
   const int length = plan.framing.length;
-  if (!plan.dither.salts) {
-    if (job.scale == 1) return load_frames(frames, length, One(), NoNoise(), signal);
-    return load_frames(frames, length, job.scale, NoNoise(), signal);
-  }
+  const auto load_with = [&](auto noise) {
+    if (job.scale == 1) return load_frames(frames, length, One(), noise, signal);
+    return load_frames(frames, length, job.scale, noise, signal);
+  };
+  if (!plan.dither.salts) return load_with(NoNoise());
   int64_t numbers[kLanes];
   for (int lane = 0; lane < kLanes; ++lane) numbers[lane] = job.first_frame + block.frame(lane);
-  return load_frames(frames, length, job.scale, Noise(plan.dither, job.seed, numbers), signal);
+  return load_with(Noise(plan.dither, job.seed, numbers));
 }
 
 // Returns each frame's sum.

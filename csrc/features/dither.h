@@ -27,7 +27,7 @@ class Noise {
   FASTFEAT_INLINE Vec add_to(Vec sample, int index) const {
     UintVec hash = (mask_ ^ dither_.salts[index]) * multiplier_;
     hash = (hash ^ (hash >> 16)) * uint32_t(kGoldenRatio >> 32);
-    const Vec bell = to_float(byte_sum(hash) - 510);
+    const Vec bell = to_float(alternating_byte_sum(hash));
     return sample + bell * (dither_.linear + dither_.cubic * (bell * bell));
   }
 

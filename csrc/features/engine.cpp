@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <atomic>
-#include <numeric>
 #include <stdexcept>
 #include <system_error>
 #include <thread>
@@ -49,11 +48,15 @@ int spare_vectors(int size) {
   return size + 2 * rest;
 }
 
-std::vector<std::vector<SparseMatrix::Term>> sparse_rows(const DenseMatrix& matrix,
-                                                         const std::vector<int>& slots) {
-  if (matrix.rows > 0 && size_t(matrix.columns) != slots.size()) {
+void check_columns(const DenseMatrix& matrix, size_t inputs) {
+  if (matrix.rows > 0 && size_t(matrix.columns) != inputs) {
     throw std::invalid_argument("a matrix of the plan has the wrong number of columns");
   }
+}
+
+std::vector<std::vector<SparseMatrix::Term>> sparse_rows(const DenseMatrix& matrix,
+                                                         const std::vector<int>& slots) {
+  check_columns(matrix, slots.size());
   std::vector<std::vector<SparseMatrix::Term>> rows(matrix.rows);
   const float* value = matrix.values;
   for (auto& row : rows) {
@@ -80,22 +83,34 @@ std::vector<Job> cut_into_pieces(const std::vector<Job>& jobs, int64_t shift) {
 
 }  // namespace
 
-SparseMatrix Engine::PackedMatrix::pack(const std::vector<Row>& rows) {
+SparseMatrix Engine::pack_filterbank(const std::vector<Row>& rows) {
   constexpr size_t kGroup = SparseMatrix::kGroup;
   const int lanes = kernels().lanes;
   for (size_t first = 0; first < rows.size(); first += kGroup) {
     const size_t end = std::min(first + kGroup, rows.size());
     size_t length = 0;
     for (size_t row = first; row < end; ++row) length = std::max(length, rows[row].size());
-    lengths.push_back(int(length));
+    group_lengths_.push_back(int(length));
     for (size_t i = 0; i < length; ++i) {
       for (size_t row = first; row < first + kGroup; ++row) {
         const auto term = row < end && i < rows[row].size() ? rows[row][i] : SparseMatrix::Term{};
-        terms.push_back({term.offset * lanes, term.weight});
+        terms_.push_back({term.offset * lanes, term.weight});
       }
     }
   }
-  return {int(rows.size()), lengths.data(), terms.data()};
+  return {int(rows.size()), group_lengths_.data(), terms_.data()};
+}
+
+StripMatrix Engine::pack_output(const DenseMatrix& matrix) {
+  check_columns(matrix, plan_.filterbank.rows);
+  for (int first = 0; first < matrix.rows; first += StripMatrix::kStrip) {
+    for (int column = 0; column < matrix.columns; ++column) {
+      for (int row = first; row < first + StripMatrix::kStrip; ++row) {
+        strips_.push_back(row < matrix.rows ? matrix.values[row * matrix.columns + column] : 0);
+      }
+    }
+  }
+  return {matrix.rows, matrix.columns, strips_.data()};
 }
 
 // Without a filterbank, a matrix still puts the bins in order.
@@ -128,11 +143,8 @@ Engine::Engine(const Plan& plan, Tables tables) : plan_(plan), tables_(std::move
   plan_.dither.salts = dithered ? tables_.salts.data() : nullptr;
   plan_.conditioning.window = tables_.window.data();
   plan_.fft = {size, tables_.roots.data(), spare_vectors(size), plan.fft.spectrum, slots_.data()};
-  plan_.filterbank = filterbank_.pack(spectrum_rows());
-
-  std::vector<int> bands(plan_.filterbank.rows);
-  std::iota(bands.begin(), bands.end(), 0);
-  plan_.output = output_.pack(sparse_rows(tables_.output, bands));
+  plan_.filterbank = pack_filterbank(spectrum_rows());
+  plan_.output = pack_output(tables_.output);
   plan_.dim = plan_.output.rows ? plan_.output.rows : plan_.filterbank.rows;
   if (plan_.energy.column < 0 || plan_.energy.column >= plan_.dim) {
     throw std::invalid_argument("the energy's column is outside the output");

@@ -34,19 +34,15 @@ class Engine {
  private:
   using Row = std::vector<SparseMatrix::Term>;
 
-  struct PackedMatrix {
-    std::vector<int> lengths;
-    std::vector<SparseMatrix::Term> terms;
-
-    SparseMatrix pack(const std::vector<Row>& rows);
-  };
-
   std::vector<Row> spectrum_rows() const;
+  SparseMatrix pack_filterbank(const std::vector<Row>& rows);
+  StripMatrix pack_output(const DenseMatrix& matrix);
 
   Plan plan_;
   Tables tables_;
-  std::vector<int> slots_;
-  PackedMatrix filterbank_, output_;
+  std::vector<int> slots_, group_lengths_;
+  std::vector<SparseMatrix::Term> terms_;
+  std::vector<float> strips_;
 };
 
 }  // namespace fastfeat

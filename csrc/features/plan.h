@@ -54,9 +54,16 @@ struct SparseMatrix {
     int offset;  // Of the input vector, in floats.
     float weight;
   };
-  int rows;            // 0 for no matrix.
+  int rows;
   const int* lengths;  // Terms in each row of a group; shorter rows are padded with zeros.
   const Term* terms;
+};
+
+// A matrix with few zeros, in strips of rows that share each load of the input.
+struct StripMatrix {
+  static constexpr int kStrip = 8;
+  int rows, columns;     // No rows means no matrix.
+  const float* weights;  // By strip, then column, then row. The last strip is padded with zeros.
 };
 
 // scale * log(y < threshold ? floor : y) + offset, where y = x + add.
@@ -78,7 +85,7 @@ struct Plan {
   Fft fft;
   SparseMatrix filterbank;
   Log log;
-  SparseMatrix output;
+  StripMatrix output;
   Energy energy;
   int dim;
 };

@@ -129,17 +129,18 @@ FASTFEAT_INLINE IntVec low_halves(IntVec words) {
 #endif
 }
 
-// The sum of the four bytes of each lane.
-FASTFEAT_INLINE IntVec byte_sum(UintVec words) {
+// In each lane: byte 0 - byte 1 + byte 2 - byte 3.
+FASTFEAT_INLINE IntVec alternating_byte_sum(UintVec words) {
 #if FASTFEAT_AVX512
-  const __m512i pairs = _mm512_maddubs_epi16((__m512i)words, _mm512_set1_epi8(1));
+  // -255 is the bytes 1 and -1.
+  const __m512i pairs = _mm512_maddubs_epi16((__m512i)words, _mm512_set1_epi16(-255));
   return (IntVec)_mm512_madd_epi16(pairs, _mm512_set1_epi16(1));
 #elif FASTFEAT_AVX2
-  const __m256i pairs = _mm256_maddubs_epi16((__m256i)words, _mm256_set1_epi8(1));
+  const __m256i pairs = _mm256_maddubs_epi16((__m256i)words, _mm256_set1_epi16(-255));
   return (IntVec)_mm256_madd_epi16(pairs, _mm256_set1_epi16(1));
 #else
-  const UintVec pairs = (words & 0x00ff00ff) + (words >> 8 & 0x00ff00ff);
-  return (IntVec)((pairs & 0xffff) + (pairs >> 16));
+  const UintVec pairs = (words & 0x00ff00ff) + (~words >> 8 & 0x00ff00ff);
+  return (IntVec)((pairs & 0xffff) + (pairs >> 16)) - 2 * 255;
 #endif
 }
 

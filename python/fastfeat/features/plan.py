@@ -47,7 +47,7 @@ class Energy(NamedTuple):
 
 
 class Noise(NamedTuple):
-    """Dither: s * (linear + cubic * s * s), for a centred sum s of four hashed bytes."""
+    """Dither: s * (linear + cubic * s * s), for an alternating sum s of four hashed bytes."""
 
     salts: NDArray[np.uint32]
     linear: float

@@ -66,7 +66,8 @@ def dither(noise: Noise, seed: int, numbers: Indices) -> Floats:
     mask, multiplier = keys.astype(np.uint32), (keys >> np.uint64(32)).astype(np.uint32) | 1
     words = (mask ^ noise.salts[:, None]) * multiplier
     words = (words ^ (words >> 16)) * np.uint32(_GOLDEN_RATIO >> 32)
-    bell = np.sum([(words >> shift) & 255 for shift in (0, 8, 16, 24)], axis=0).astype(f32) - 510
+    a, b, c, d = (((words >> shift) & 255).astype(f32) for shift in (0, 8, 16, 24))
+    bell = a - b + c - d
     return bell * (f32(noise.linear) + f32(noise.cubic) * (bell * bell))
 
 
