@@ -90,6 +90,22 @@ def test_bad_utterances_are_listed_and_too_many_fail_the_run(corpus):
     assert fastfeat.make_mfcc(corpus).done == 38
 
 
+def test_a_bad_segment_does_not_spoil_those_computed_with_it(here):
+    samples = noise(48000, dtype=np.float32) / 32768
+    samples[20000] = np.nan
+    soundfile.write("r.wav", samples, 16000, "FLOAT")
+    data = write_files(
+        here / "d",
+        wav="r r.wav\n",
+        segments="a r 0 1\nb r 1 2\nc r 2 3\n",
+        utt2spk="a s\nb s\nc s\n",
+    )
+    with pytest.raises(InputError, match="the first is b: Sample 4000 is NaN"):
+        fastfeat.make_mfcc(data, mfcc_config=None, compress=False, dither=0)
+    assert list(features(data)) == ["a", "c"]
+    assert_same_bits(features(data)["c"], fastfeat.mfcc(samples[32000:] * 32768, dither=0))
+
+
 def test_a_run_in_which_nothing_works_keeps_the_old_features(corpus):
     fastfeat.make_mfcc(corpus)
     before = as_bytes(corpus)

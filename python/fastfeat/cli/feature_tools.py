@@ -43,14 +43,16 @@ def _compute(
         parse_rspecifier(flags.vtln_map)
         warps = by_utterance(flags.vtln_map, flags.utt2spk, "float", "warp factor")
 
+    def remark(key: str, text: str) -> None:
+        console.warn(f"{key}: {text}")
+
     with side_table(flags.write_utt2dur, "double", wavs) as write_duration:
 
         def compute(key: str, audio: Audio) -> Any:
             warp = warps(key) if warps else None
             try:
-                features = recipe.compute(
-                    key, audio, warp, lambda *said: console.warn(": ".join(said))
-                )
+                request = recipe.prepare(key, audio, warp, remark)
+                [features] = recipe.compute([request])
             except (InputError, OptionError) as error:
                 raise SkipError(error) from None
             write_duration(key, kaldi_duration(audio))

@@ -173,14 +173,12 @@ class Extraction:
                 f"{report.failure_file} lists the rest; the first is {key}: {cause}"
             )
 
-    def _index_line(self, key: str) -> str:
-        name, offset = self._done[key][:2]
-        return f"{key} {self._store.folder}{os.sep}{name}" + (
-            "" if offset is None else f":{offset}"
-        )
-
-    def index(self) -> bytes:
-        return files.join_lines(map(self._index_line, self.keys))
+    def _index_lines(self) -> Table:
+        folder = f"{self._store.folder}{os.sep}"
+        return {
+            key: f"{key} {folder}{name}" if offset is None else f"{key} {folder}{name}:{offset}"
+            for key, (name, offset, _, _) in self._done.items()
+        }
 
     def side_files(self) -> dict[str, bytes]:
         """With the trailing spaces that Kaldi's tools write."""
@@ -204,7 +202,8 @@ class Extraction:
             if (path := shards.staged_path(store, record.fingerprint, name)).exists()
         ]
         self._forget(keep_staged=True)
-        lines = self.index()
+        line_of = self._index_lines()
+        lines = files.join_lines(line_of[key] for key in self.keys)
         changed = bool(staged) or not files.holds(index, lines)
         with files.Transaction() as transaction:
             for path in ([index] if changed else []) + outdated:
@@ -212,7 +211,7 @@ class Extraction:
                 transaction.withdraw(path)
             for source, target in staged:
                 transaction.move(source, target)
-            for path, content in {**self._shard_indexes(), **contents}.items():
+            for path, content in {**self._shard_indexes(line_of), **contents}.items():
                 files.make_folder(path.parent)
                 transaction.write(path, content, durable=path in contents)
             if changed:
@@ -220,11 +219,11 @@ class Extraction:
         self._forget(keep_staged=False)
         return changed
 
-    def _shard_indexes(self) -> dict[Path, bytes]:
+    def _shard_indexes(self, line_of: Table) -> dict[Path, bytes]:
         store = self._store
         return {
             store.folder / f"{store.prefix}.{record.number}.scp": files.join_lines(
-                map(self._index_line, in_byte_order(record.done))
+                line_of[key] for key in in_byte_order(record.done)
             )
             for record in self._records
             if record.done and not store.npy

@@ -1,8 +1,9 @@
 """From one utterance's audio to its features, as Kaldi's feature tools do it."""
 
+import itertools
 import zlib
 from array import array
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fastfeat.errors import InputError, OptionError
 from fastfeat.features.extractors import EXTRACTORS, Extractor
 from fastfeat.features.functions import cached_extractor
 from fastfeat.features.plan import Floats
+from fastfeat.features.samples import Samples
 from fastfeat.features.utterance import UtteranceOptions
 from fastfeat.io.audio import Audio, count_channels, pick_channel
 from fastfeat.options import Option, check_names, one_of, options_of
@@ -49,6 +51,15 @@ def kaldi_duration(audio: Audio) -> float:
     return array("f", [array("f", [audio.samples.shape[-1]])[0] / audio.sample_rate])[0]
 
 
+class Request(NamedTuple):
+    """An utterance, ready to be computed."""
+
+    extractor: Extractor
+    rate: int
+    samples: Samples
+    seed: int
+
+
 class Recipe(NamedTuple):
     extractor: Extractor
     utterance: UtteranceOptions
@@ -69,10 +80,10 @@ class Recipe(NamedTuple):
         options.pop("threads", None)
         return [f"{flag_name(name)}={flag_value(value)}" for name, value in options.items()]
 
-    def compute(
+    def prepare(
         self, key: str, audio: Audio, warp: float | None, remark: Callable[[str, str], None]
-    ) -> Floats:
-        """Raises InputError or OptionError for an utterance that must be skipped."""
+    ) -> Request:
+        """This and `compute` raise InputError or OptionError for an utterance to be skipped."""
         options, extractor = self.utterance, self.extractor
         if options.min_duration and kaldi_duration(audio) < np.float32(options.min_duration):
             raise InputError(f"The audio lasts {audio.duration:g} s, less than `min_duration`.")
@@ -85,10 +96,14 @@ class Recipe(NamedTuple):
             extractor = cached_extractor(
                 type(extractor), {**extractor._changed(), "vtln_warp": warp}
             )
-        features = extractor(
-            pick_channel(audio, max(options.channel, 0)).samples,
-            sample_rate=audio.sample_rate,
-            seed=utterance_seed(extractor.seed, key),
-            scale=extractor.scale or 1.0,
-        )
-        return add_deltas(features) if self.deltas else features
+        samples = pick_channel(audio, max(options.channel, 0)).samples
+        return Request(extractor, audio.sample_rate, samples, utterance_seed(extractor.seed, key))
+
+    def compute(self, requests: Iterable[Request]) -> list[Floats]:
+        """Neighbours with the same extractor and rate go to the core in one call."""
+        results: list[Floats] = []
+        for (extractor, rate), alike in itertools.groupby(requests, lambda each: each[:2]):
+            _, _, signals, seeds = zip(*alike, strict=True)
+            scale = extractor.scale or 1.0
+            results += extractor._compute(signals, seeds, rate, scale, extractor.threads)
+        return list(map(add_deltas, results)) if self.deltas else results

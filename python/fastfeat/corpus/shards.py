@@ -18,13 +18,14 @@ import numpy as np
 import fastfeat
 from fastfeat.corpus import files
 from fastfeat.corpus.executors import stop_if_abandoned
-from fastfeat.corpus.recipe import Recipe, kaldi_duration
+from fastfeat.corpus.recipe import Recipe, Request, kaldi_duration
 from fastfeat.errors import FastfeatError, FileError, InputError
 from fastfeat.features.plan import Floats
 from fastfeat.io.audio import Audio, load_audio
 from fastfeat.io.objects import ENCODERS, compressing_encoder
 from fastfeat.io.segments import Segment, cut_segment
 from fastfeat.io.specifiers import parse_location
+from fastfeat.io.streams import in_folder
 from fastfeat.io.writer import write_entry
 
 RECORD_VERSION = 1
@@ -92,7 +93,7 @@ def _input_stamps(entry: str, cwd: str) -> list[Any]:
     """Of the audio file, or of every file that a command names."""
     location = parse_location(entry)
     if location.is_file:
-        return [_stamp(os.path.join(cwd, location.source))]
+        return [_stamp(in_folder(cwd, location.source))]
     try:
         words = shlex.split(entry[:-1])
     except ValueError:
@@ -212,16 +213,35 @@ def _compute(
     def remark(key: str, text: str) -> None:
         record.remarks.setdefault(text, []).append(key)
 
-    results = []
+    ready = []
     for (key, _, warp), audio in group:
         try:
-            features = shard.recipe.compute(key, audio, warp, remark)
-            if not len(features):
-                if not shard.store.keep_empty:
-                    raise InputError("The audio is shorter than one frame.")
-                remark(key, "The audio is shorter than one frame, so its features are empty.")
-            results.append((key, features, kaldi_duration(audio)))
+            request = shard.recipe.prepare(key, audio, warp, remark)
+            ready.append((key, request, kaldi_duration(audio)))
         except FastfeatError as error:
             record.failed[key] = str(error)
     group.clear()
+    results = []
+    for key, features, seconds in _all_that_succeed(shard.recipe, ready, record):
+        if len(features):
+            results.append((key, features, seconds))
+        elif shard.store.keep_empty:
+            remark(key, "The audio is shorter than one frame, so its features are empty.")
+            results.append((key, features, seconds))
+        else:
+            record.failed[key] = "The audio is shorter than one frame."
     return results
+
+
+def _all_that_succeed(
+    recipe: Recipe, ready: list[tuple[str, Request, float]], record: Record
+) -> list[tuple[str, Floats, float]]:
+    """Together if possible, else one by one."""
+    try:
+        computed = recipe.compute(request for _, request, _ in ready)
+    except FastfeatError as error:
+        if len(ready) > 1:
+            return [done for each in ready for done in _all_that_succeed(recipe, [each], record)]
+        record.failed[ready[0][0]] = str(error)
+        return []
+    return [(key, out, seconds) for (key, _, seconds), out in zip(ready, computed, strict=True)]

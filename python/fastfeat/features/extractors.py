@@ -2,7 +2,7 @@
 
 import inspect
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import FrozenInstanceError
 from typing import Any, TypeVar
 
@@ -91,7 +91,7 @@ class Extractor(FrameOptions):
         `sample_frequency`, it is resampled where the options allow that. The other keywords
         override the extractor's own for this call.
         """
-        return self._compute([as_signal(samples)], sample_rate, seed, scale, threads)[0]
+        return self._check_and_compute([as_signal(samples)], sample_rate, seed, scale, threads)[0]
 
     def batch(
         self,
@@ -106,7 +106,7 @@ class Extractor(FrameOptions):
         utterances = list(utterances)
         try:
             signals = [as_signal(samples) for samples in utterances]
-            return self._compute(signals, sample_rate, seed, scale, threads)
+            return self._check_and_compute(signals, sample_rate, seed, scale, threads)
         except InputError:
             for index, samples in enumerate(utterances):
                 try:
@@ -136,7 +136,7 @@ class Extractor(FrameOptions):
             return Resampler(rate, self.sample_frequency)
         return None
 
-    def _compute(
+    def _check_and_compute(
         self,
         signals: list[Samples],
         rate: float | None,
@@ -149,14 +149,24 @@ class Extractor(FrameOptions):
         whole_number("threads", threads, 1, MAX_THREADS)
         if scale is None and any(map(looks_normalised, signals)):
             warn_normalised()
+        return self._compute(signals, [seed] * len(signals), rate, scale or 1.0, threads)
+
+    def _compute(
+        self,
+        signals: Sequence[Samples],
+        seeds: Sequence[int],
+        rate: float | None,
+        scale: float,
+        threads: int,
+    ) -> list[Floats]:
         plan, resampling = self._engine.plan, self._needs_resampling(rate)
         jobs, results = [], []
-        for signal in signals:
+        for signal, seed in zip(signals, seeds, strict=True):
             if resampling or (len(signal) > CHUNK and not is_native(signal)):
-                out = self._compute_in_chunks(signal, rate, seed, scale or 1.0, threads)
+                out = self._compute_in_chunks(signal, rate, seed, scale, threads)
             else:
                 out = np.empty((plan.num_frames(len(signal)), plan.dim), np.float32)
-                jobs.append(Job(to_native(signal), out, plan.offset, 0, seed, scale or 1.0))
+                jobs.append(Job(to_native(signal), out, plan.offset, 0, seed, scale))
             results.append(out)
         self._engine.run(jobs, threads)
         if self.subtract_mean:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from fastfeat.errors import InputError, located, warn
 from fastfeat.io import wav
 from fastfeat.io.specifiers import parse_location
-from fastfeat.io.streams import READ_ERRORS, Reader, bytes_left, cut_short, open_input
+from fastfeat.io.streams import READ_ERRORS, Reader, bytes_left, cut_short, in_folder, open_input
 from fastfeat.options import whole_number
 from fastfeat.textfile import StrPath
 
@@ -125,9 +125,9 @@ def _load(
         raise located(entry, error) from None
 
 
-def load_audio(entry: str, allow_pipes: bool = True, cwd: str | None = None) -> Audio:
-    """The audio that an entry of a wav.scp names."""
-    if entry.endswith(".wav") and (usual := wav.read_usual_file(os.path.join(cwd or "", entry))):
+def load_audio(entry: str, allow_pipes: bool, cwd: str) -> Audio:
+    """The audio that an entry of a wav.scp names. Its samples may be read-only."""
+    if entry.endswith(".wav") and (usual := wav.read_usual_file(in_folder(cwd, entry))):
         return Audio(*usual)
     return _load(decode_audio, entry, allow_pipes, cwd)
 
@@ -148,7 +148,7 @@ def read_audio(source: StrPath, *, channel: int | None = None, allow_pipes: bool
     scale: (samples,) for mono or a chosen `channel`, else (channels, samples).
     """
     if isinstance(source, str):
-        audio = load_audio(source, allow_pipes)
+        audio = _load(decode_audio, source, allow_pipes, None)
     else:
         try:
             with open(source, "rb") as file:

@@ -1,7 +1,6 @@
 """The entries of archives and scp files, and the objects that they lead to."""
 
 import contextlib
-import os
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,7 +8,15 @@ from typing import Any
 from fastfeat.errors import FastfeatError, InputError, located
 from fastfeat.io.objects import Decoder, Encoder, decoder_for
 from fastfeat.io.specifiers import parse_location, part_slices, split_location
-from fastfeat.io.streams import READ_ERRORS, Reader, open_file, open_input, open_output, skip_spaces
+from fastfeat.io.streams import (
+    READ_ERRORS,
+    Reader,
+    in_folder,
+    open_file,
+    open_input,
+    open_output,
+    skip_spaces,
+)
 from fastfeat.textfile import decode, key_and_rest, stream_lines
 
 MAX_KEY_BYTES = 1 << 16
@@ -121,7 +128,7 @@ class Loader:
             raise located(text, error) from None
 
     def load_at(self, path: str, offset: int) -> Any:
-        file = self._idle.pop(path, None) or open_file(os.path.join(self._cwd or "", path))
+        file = self._idle.pop(path, None) or open_file(in_folder(self._cwd, path))
         try:
             file.seek(offset)
             if not file.peek(1):

@@ -47,6 +47,11 @@ def _check_status(process: "subprocess.Popen[bytes]", harmless: tuple[int, ...] 
         raise FileError(f"The command failed with status {status}.") from None
 
 
+def in_folder(cwd: str | None, path: str) -> str:
+    # os.path.join is slow, and most lists have absolute paths.
+    return path if not cwd or path.startswith("/") else os.path.join(cwd, path)
+
+
 def open_file(path: str) -> Reader:
     if "\0" in path:
         raise InputError("A file name cannot hold a NUL character.")
@@ -67,7 +72,7 @@ def open_input(
     elif source.endswith("|"):
         yield from _read_command(source[:-1].strip(), allow_pipes, share_stdin, cwd)
     else:
-        with open_file(os.path.join(cwd, source) if cwd else source) as file:
+        with open_file(in_folder(cwd, source)) as file:
             yield file
 
 

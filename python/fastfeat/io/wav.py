@@ -28,6 +28,7 @@ _SUBTYPES = {
 }
 _UNKNOWN_SIZES = (0, 0xFFFFFFFF)
 _PLACEHOLDER_SIZES = range(0x7FFF0000, 0x80000001)  # SoX rounds its own down to a whole frame.
+_INT16 = np.dtype(np.int16)
 _USUAL_HEADER = struct.Struct("<4sI16sI4x8sI")
 _USUAL_FIELDS = (b"RIFF", b"WAVEfmt \20\0\0\0\1\0\1\0", b"\2\0\20\0data")
 
@@ -45,20 +46,23 @@ class Header(NamedTuple):
 def read_usual_file(path: str) -> tuple[NDArray[np.int16], int] | None:
     """A short cut for the bulk of most corpora: short, whole, 16-bit mono files with no metadata.
 
-    Returns None for all else, a file that cannot be opened included.
+    The samples are read-only. Returns None for all else, a file that cannot be opened included.
     """
-    if not os.path.isfile(path):  # A named pipe can be read only once.
-        return None
     try:
-        with open(path, "rb", buffering=0) as file:
-            magic, total, layout, rate, rest, size = _USUAL_HEADER.unpack(file.read(44))
-            usual = (magic, layout, rest) == _USUAL_FIELDS and total == size + 36
-            if usual and 1 < size <= TRUSTED_BYTES and 0 < rate < 1 << 31:
-                samples: Any = np.empty(size // 2, np.int16)
-                if file.readinto(samples) == size:
-                    return samples, rate
-    except (OSError, struct.error):
-        pass
+        # A named pipe, which can be read only once, has no size.
+        if not _USUAL_HEADER.size + 1 < (length := os.stat(path).st_size) <= TRUSTED_BYTES:
+            return None
+        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
+        try:
+            data = os.read(descriptor, length)
+        finally:
+            os.close(descriptor)
+        magic, total, layout, rate, rest, size = _USUAL_HEADER.unpack_from(data)
+    except (OSError, ValueError, struct.error):
+        return None
+    whole = total == size + 36 and len(data) == size + _USUAL_HEADER.size
+    if whole and (magic, layout, rest) == _USUAL_FIELDS and 0 < rate < 1 << 31:
+        return np.frombuffer(data, _INT16, size // 2, _USUAL_HEADER.size), rate
     return None
 
 
