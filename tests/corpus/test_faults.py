@@ -39,6 +39,11 @@ def wait_for(condition):
         time.sleep(0.01)
 
 
+def heed_ctrl_c():
+    """A shell's background jobs ignore it, and so would their children."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+
+
 @pytest.fixture
 def old_and_new(corpus):
     """The features with the default options, which are in place, and with 5 cepstra."""
@@ -61,7 +66,9 @@ def hold_up(corpus):
 def test_a_signal_keeps_the_old_features_and_the_run_resumes(corpus, old_and_new, sign, nj):
     hold_up(corpus)
     command = [*FASTFEAT, "make-mfcc", f"--nj={nj}", "--num-ceps=5", "train"]
-    run = subprocess.Popen(command, stderr=subprocess.PIPE, start_new_session=True)
+    run = subprocess.Popen(
+        command, stderr=subprocess.PIPE, start_new_session=True, preexec_fn=heed_ctrl_c
+    )
     wait_for(Path("waiting").exists)
     assert "another run" in cli("make-mfcc", "train", status=1).stderr
     os.killpg(run.pid, sign)
