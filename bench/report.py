@@ -22,7 +22,7 @@ def draw_chart(rows: list[Row]) -> None:
     bars = axes.barh([f"{row.work} / {row.peer}" for row in shown], [row.ratio for row in shown])
     axes.bar_label(bars, [f"{row.ratio:.1f}x" for row in shown], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.margins(x=0.08, y=0.01)
+    axes.margins(x=0.12, y=0.01)
     axes.invert_yaxis()
     axes.set_xlabel("The peer's time, divided by fastfeat's")
     figure.savefig(DOCS / "benchmarks.png")

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import struct
 import subprocess
 import sys
 import time
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import fastfeat
-from support import FASTFEAT, cli, lines
+from support import FASTFEAT, cli, lines, write_files
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
@@ -107,16 +108,15 @@ def test_a_full_disk_keeps_the_old_features(corpus, old_and_new, limit):
 
 
 def test_a_terminal_gets_a_progress_bar(corpus):
+    import fcntl
     import pty
     import termios
 
     ours, theirs = pty.openpty()
-    if hasattr(termios, "tcsetwinsize"):
-        termios.tcsetwinsize(theirs, (24, 100))
-    env = {**os.environ, "TQDM_MININTERVAL": "0", "TQDM_NCOLS": "100", "TQDM_NROWS": "24"}
-    subprocess.run(
-        [*FASTFEAT, "extract", "audio/s0-00.wav", "out"], stderr=theirs, env=env, check=True
-    )
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 100, 0, 0))
+    # Slow enough for the bar to be redrawn.
+    slow = write_files(Path("slow"), wav="a sleep 0.3; cat audio/s0-00.wav |\n", utt2spk="a a\n")
+    subprocess.run([*FASTFEAT, "make-mfcc", slow], stderr=theirs, check=True)
     shown = os.read(ours, 1 << 16).decode()
     assert "h of audio" in shown
     assert "x real time, 00:00 left" in shown
