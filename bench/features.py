@@ -87,7 +87,7 @@ def _other_sizes() -> Iterator[Row]:
     yield Row("fbank, 300 s", ours, "ns/frame", "asrfront", theirs, note)
 
     batch = [inputs.speech(2 + number % 9, number * 7919) for number in range(100)]
-    times = race({str(n): lambda n=n: fbank.batch(batch, threads=n) for n in (1, 2)})
+    times = race({str(n): lambda n=n: fbank.batch(batch, threads=n) for n in (1, 2)}, rounds=200)
     yield Row("batch of 100, two threads", times["2"] * 1e3, "ms", "one thread", times["1"] * 1e3)
 
 

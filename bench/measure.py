@@ -97,7 +97,7 @@ def run(command: list[str | Path] | str, cwd: Path | None = None) -> Usage:
     return Usage(*json.loads(done.stdout.splitlines()[-1]))
 
 
-def race_processes(runs: Mapping[str, Callable[[], Usage]], rounds: int = 3) -> dict[str, Usage]:
+def race_processes(runs: Mapping[str, Callable[[], Usage]], rounds: int = 5) -> dict[str, Usage]:
     """The medians of runs that take turns."""
     turns = [{name: call() for name, call in runs.items()} for _ in range(rounds)]
     return {

@@ -18,7 +18,6 @@ from fastfeat.corpus.executors import stop_if_abandoned
 from fastfeat.errors import FastfeatError, InputError
 from fastfeat.io.entries import Loader
 from fastfeat.io.objects import DECODERS
-from fastfeat.io.scalars import spell_ints
 from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.context import transform
 from fastfeat.postprocess.matrices import Floats
@@ -162,12 +161,12 @@ def run_job(job: Job) -> Result:
     setup, result = job.setup, Result(job.number, job.split)
     aligner, first = load_models(setup)
     loader = Loader(DECODERS["matrix"], setup.allow_pipes, setup.cwd)
-    known, lines = aligner._lang.word_ids.get, []
+    known, transitions, lines = aligner._lang.word_ids.get, aligner._search.model.transitions, []
 
     def describe(utterance: Utterance, _: Floats, words: list[int], path: BestPath) -> Aligned:
         key, alignment = utterance.key, aligner._describe(path, words, [])
         result.seconds += alignment.phones[-1].end
-        lines.append(f"{key} {spell_ints(path.ids)}\n")
+        lines.append(f"{key} {transitions.spell(path.ids)}\n")
         text = ctm.format_lines(key, alignment, utterance.place)
         return Aligned(
             key, path.score, path.retried, text, alignment if setup.keep_intervals else None

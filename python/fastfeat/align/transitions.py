@@ -48,6 +48,11 @@ class Transitions:
             for place, target in shape.moves:
                 self._ends_phone[first + place] |= target == EXIT
         self.pdf = np.where(self._is_loop, loop_pdf, entry_pdf)
+        self._spellings = np.array([f"{number} " for number in range(len(self.pdf))], object)
+
+    def spell(self, ids: Ints) -> str:
+        """As in a text archive. Looking the numbers up is four times as fast as formatting them."""
+        return "".join(self._spellings.take(ids).tolist())
 
     def pdfs_of(self, phones: Collection[int]) -> NDArray[np.int32]:
         return np.unique(self.pdf[1:][np.isin(self.phone[1:], list(phones))])
@@ -63,9 +68,9 @@ class Transitions:
 
     def split(self, ids: Ints, reordered: bool = True) -> tuple[Ints, NDArray[np.int64]]:
         """The phones of an alignment, and the frames at which they start, then its length."""
-        ending = self._ends_phone[ids]
+        ending = self._ends_phone.take(ids)
         if reordered:  # The loops of a phone's last state follow the transition that ends it.
-            moves = np.flatnonzero(~self._is_loop[ids])
+            moves = (~self._is_loop.take(ids)).nonzero()[0]
             starts = moves[1:][ending[moves[:-1]]]
         else:
             starts = np.flatnonzero(ending[:-1]) + 1

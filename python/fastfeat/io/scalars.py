@@ -100,7 +100,7 @@ def _only(values: list[Any]) -> Any:
     return values[0]
 
 
-def spell_ints(values: Ints) -> str:
+def _spell_ints(values: Ints) -> str:
     return "%d " * len(values) % tuple(values.tolist())
 
 
@@ -112,19 +112,19 @@ def _marked(*values: list[int] | Ints) -> NDArray[Any]:
 
 def encode_int_vector(values: Ints, text: bool) -> list[Any]:
     if text:
-        return [f"{spell_ints(values)}\n".encode()]
+        return [f"{_spell_ints(values)}\n".encode()]
     return [b"\0B", _marked([len(values)], values)]
 
 
 def encode_int_pairs(pairs: Ints, text: bool) -> list[Any]:
     if text:
-        return [f"{'; '.join(map(spell_ints, pairs))}\n".encode()]
+        return [f"{'; '.join(map(_spell_ints, pairs))}\n".encode()]
     return [b"\0B", _marked([len(pairs)], pairs.ravel())]
 
 
 def encode_packed_ints(values: Ints, text: bool) -> list[Any]:
     if text:
-        return [f"[ {spell_ints(values)}]\n".encode()]
+        return [f"[ {_spell_ints(values)}]\n".encode()]
     return [b"\0B\4" + struct.pack("<i", len(values)), values]
 
 
