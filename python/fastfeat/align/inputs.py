@@ -16,15 +16,7 @@ from fastfeat.io.objects import DECODERS
 from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.matrices import Floats
 
-_FILES = (
-    "utt2spk",
-    "text",
-    "feats.scp",
-    "cmvn.scp",
-    "segments",
-    "wav.scp",
-    "reco2file_and_channel",
-)
+_FILES = ("text", "feats.scp", "cmvn.scp", "segments", "wav.scp", "reco2file_and_channel")
 
 
 class Corpus:

@@ -39,7 +39,7 @@ class Transitions:
         self.first_ids = dict(zip(keys, firsts, strict=True))
 
         self._state = np.repeat(np.arange(-1, len(keys)), [1, *sizes])
-        self.phone, self._number, entry_pdf, loop_pdf = np.array(keys, np.int32)[self._state].T
+        self.phone, _, entry_pdf, loop_pdf = np.array(keys, np.int32)[self._state].T
         self._is_loop = np.zeros(len(self.log_probs), bool)
         self._ends_phone = self._is_loop.copy()
         for shape, first in zip(shapes, firsts, strict=True):
