@@ -1,7 +1,6 @@
 """extract: from audio to a data directory with features and CMVN statistics, in one step."""
 
 import contextlib
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -126,7 +125,7 @@ def extract_all(
     recipe = Recipe.build(feature_type, options, deltas)
 
     folder, npy = files.make_folder(Path(out)), format == "npy"
-    home = Path(os.path.abspath(folder))
+    home = files.absolute(folder)
     prefix = f"raw_{feature_type}_{home.name}"
     store = Store(home / ("npy" if npy else "data"), prefix, bool(compress), npy, keep_empty=False)
     index = folder / INDEXES[format]

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from fastfeat.errors import FileError, located, warn
-from fastfeat.textfile import encode
+from fastfeat.textfile import StrPath, encode
 
 BACKUP = ".backup"
 _TEMPORARY = ".fastfeat-tmp"
@@ -34,6 +34,11 @@ def blaming(path: Path) -> Iterator[None]:
             error.filename if error.filename and _TEMPORARY not in str(error.filename) else path
         )
         raise located(str(culprit), error) from None
+
+
+def absolute(path: StrPath) -> Path:
+    """With `..` resolved but links kept, so that a folder keeps the name that the user gave it."""
+    return Path(os.path.abspath(path))
 
 
 def make_folder(path: Path) -> Path:

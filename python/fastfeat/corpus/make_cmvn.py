@@ -1,6 +1,5 @@
 """make-cmvn: each speaker's CMVN statistics, where Kaldi's script puts them."""
 
-import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -60,8 +59,8 @@ def _fake_stats(utt2spk: Table, index: Table, load: Load) -> Iterator[tuple[str,
 
 
 def write_stats(folder: Path, cmvn_dir: StrPath | None, stats: Iterator[tuple[str, Stats]]) -> int:
-    target = files.make_folder(Path(os.path.abspath(cmvn_dir or folder / "data")))
-    name = f"cmvn_{Path(os.path.abspath(folder)).name}"
+    target = files.make_folder(files.absolute(cmvn_dir or folder / "data"))
+    name = f"cmvn_{files.absolute(folder).name}"
     archive, lines = target / f"{name}.ark", []
     with files.Transaction() as transaction:
         with transaction.open(archive) as file:
@@ -107,6 +106,6 @@ def make_cmvn(
             stats = speaker_stats(utt2spk, index, load)
         count = write_stats(folder, cmvn_dir, ((k, neutralise(s, fake_dims)) for k, s in stats))
         logs = files.make_folder(Path(log_dir or folder / "log"))
-        log = logs / f"cmvn_{Path(os.path.abspath(folder)).name}.log"
+        log = logs / f"cmvn_{files.absolute(folder).name}.log"
         files.write_atomically(log, f"Wrote the CMVN statistics of {count} speakers.\n".encode())
     return count

@@ -1,6 +1,5 @@
 """make-mfcc and make-fbank: the features of a data directory, where Kaldi's scripts put them."""
 
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,8 +37,8 @@ def _make(
     folder = datadir.existing_folder(data)
     datadir.require_files(folder, "wav.scp", "utt2spk")
     recipe = Recipe.build(feature_type, gather_options(feature_type, config, options))
-    name = Path(os.path.abspath(folder)).name
-    target = Path(os.path.abspath(feat_dir or folder / "data"))
+    name = files.absolute(folder).name
+    target = files.absolute(feat_dir or folder / "data")
     store = Store(target, f"raw_{feature_type}_{name}", bool(compress))
     failure_file = Path(log_dir or folder / "log") / f"make_{feature_type}_{name}.failed"
     with claim(folder, store):
