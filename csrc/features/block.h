@@ -91,25 +91,13 @@ inline void store_block(const Vec* features, int dim, const Job& job, Block bloc
   }
 }
 
-// The lanes read far apart, in a pattern that the CPU's own prefetcher follows badly.
-inline void prefetch_next_block(const Plan& plan, const Job& job, Block block) {
-  constexpr int64_t kCacheLine = 64, kMostBytes = 1 << 14;
-  const int64_t shift = plan.framing.shift, width = job.is_int16 ? 2 : 4;
-  const int64_t begin = job.start + (block.first + kLanes - 1) * shift + plan.framing.length;
-  const int64_t bytes = min(min(kLanes * shift, job.num_samples - begin) * width, kMostBytes);
-  for (int64_t at = 0; at < bytes && begin >= 0; at += kCacheLine) {
-    prefetch(static_cast<const char*>(job.samples) + begin * width + at);
-  }
-}
-
 // Returns a value that is finite only if the samples and all that was made of them were.
 inline Vec process_block(const Plan& plan, const Job& job, Block block, const Scratch& scratch) {
   const Vec sum = job.is_int16 ? load_block<int16_t>(plan, job, block, scratch)
                                : load_block<float>(plan, job, block, scratch);
   const Vec mean = plan.conditioning.remove_dc ? sum / float(plan.framing.length) : Vec{};
   const Vec energy = frame_energy(plan, mean, scratch.signal);
-  prefetch_next_block(plan, job, block);
-  windowed_spectrum(plan, mean, scratch.signal);
+  windowed_spectrum(plan, mean, Lookahead(plan, job, block.first), scratch.signal);
   const Vec total = log_filterbank(plan, scratch.signal, scratch.bands);
 
   Vec* features = plan.output.rows ? scratch.features : scratch.bands;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "features/fft.h"
+#include "features/lookahead.h"
 #include "features/window.h"
 
 namespace fastfeat::FASTFEAT_ISA {
@@ -10,11 +11,12 @@ namespace fastfeat::FASTFEAT_ISA {
 // Butterflies `begin` to `end` of the first pass, where only kLive quarters hold samples.
 template <int kLive, class Walker>
 FASTFEAT_INLINE void window_butterflies(const Plan& plan, Walker (&walkers)[4], int begin, int end,
-                                        Vec* x) {
+                                        Lookahead ahead, Vec* x) {
   const int64_t q = plan.fft.size / 4;
   const float* window = plan.conditioning.window;
   const Roots roots{plan.fft.roots, 1};
   for (int64_t n = begin; n < end; ++n) {
+    ahead.step(n);
     Vec v[4] = {};
     FASTFEAT_UNROLL
     for (int j = 0; j < kLive; ++j) v[j] = walkers[j].next(x[n + j * q], window[n + j * q]);
@@ -30,31 +32,31 @@ FASTFEAT_INLINE void window_butterflies(const Plan& plan, Walker (&walkers)[4], 
 
 // For frames that reach into quarter kLive - 1.
 template <int kLive, class Walker>
-FASTFEAT_NOINLINE void window_pass(const Plan& plan, Vec mean, Vec* x) {
+FASTFEAT_NOINLINE void window_pass(const Plan& plan, Vec mean, Lookahead ahead, Vec* x) {
   const int q = plan.fft.size / 4, frame_end = plan.framing.length - (kLive - 1) * q;
   Walker walkers[4];
   FASTFEAT_UNROLL
   for (int j = 0; j < kLive; ++j) walkers[j] = Walker(plan.conditioning, mean, x, j * q);
-  window_butterflies<kLive>(plan, walkers, 0, frame_end, x);
-  window_butterflies<kLive - 1>(plan, walkers, frame_end, q, x);
+  window_butterflies<kLive>(plan, walkers, 0, frame_end, ahead, x);
+  window_butterflies<kLive - 1>(plan, walkers, frame_end, q, ahead, x);
 }
 
 template <class Walker>
-void start_real_fft(const Plan& plan, Vec mean, Vec* x) {
+void start_real_fft(const Plan& plan, Vec mean, Lookahead ahead, Vec* x) {
   const int length = plan.framing.length, size = plan.fft.size;
-  if (size % 4 == 0 && 4 * length > 3 * size) return window_pass<4, Walker>(plan, mean, x);
-  if (size % 4 == 0 && 2 * length > size) return window_pass<3, Walker>(plan, mean, x);
+  if (size % 4 == 0 && 4 * length > 3 * size) return window_pass<4, Walker>(plan, mean, ahead, x);
+  if (size % 4 == 0 && 2 * length > size) return window_pass<3, Walker>(plan, mean, ahead, x);
   Walker walker(plan.conditioning, mean, x, 0);
   for (int i = 0; i < length; ++i) x[i] = walker.next(x[i], plan.conditioning.window[i]);
   memset(x + length, 0, (size - length) * sizeof(Vec));
   if (size % 4 == 0) real_pass<false>(x, x, size / 4, {plan.fft.roots, 1});
 }
 
-inline void windowed_spectrum(const Plan& plan, Vec mean, Vec* x) {
+inline void windowed_spectrum(const Plan& plan, Vec mean, Lookahead ahead, Vec* x) {
   if (plan.conditioning.remove_dc || plan.conditioning.preemphasis != 0) {
-    start_real_fft<EmphasisWalker>(plan, mean, x);
+    start_real_fft<EmphasisWalker>(plan, mean, ahead, x);
   } else {
-    start_real_fft<PlainWalker>(plan, mean, x);
+    start_real_fft<PlainWalker>(plan, mean, ahead, x);
   }
   finish_real_fft(plan.fft, x);
   if (plan.fft.spectrum == Spectrum::kMagnitude) {

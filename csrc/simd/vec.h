@@ -43,9 +43,8 @@ FASTFEAT_INLINE void store(void* address, T value) {
   memcpy(address, &value, sizeof value);
 }
 
-FASTFEAT_INLINE void prefetch(const void* address) {
-  __builtin_prefetch(address, 0, 2);
-  __asm__ volatile("");  // Or GCC removes a loop that does nothing else.
+FASTFEAT_INLINE void prefetch(uintptr_t address) {
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
 }
 
 template <class T>
