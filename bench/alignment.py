@@ -13,8 +13,8 @@ import numpy as np
 import fastfeat
 from bench import inputs
 from bench.measure import FASTFEAT, Row, Usage, race_processes, run
-from fastfeat.align.fst import ARC, parse_fst
-from fastfeat.corpus.datadir import read_table_file
+from fastfeat.datadir.layout import read_table_file
+from fastfeat.lexicon.fst import ARC, parse_fst
 
 TABLES = ("utt2spk", "text", "feats.scp", "cmvn.scp")
 

@@ -8,11 +8,11 @@ import sysconfig
 import pytest
 
 import fastfeat
+from fastfeat._base.declared import options_of
 from fastfeat.align.search import SearchOptions
 from fastfeat.cli import MODULES
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.features.utterance import UtteranceOptions
-from fastfeat.options import options_of
 from support import ROOT, shell
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -1,9 +1,11 @@
 """What a release computed and stored stays valid. Nothing expected here is ever edited."""
 
 import hashlib
+import importlib
 import json
 import os
 import pickle
+import pickletools
 import shutil
 import subprocess
 import sys
@@ -13,6 +15,7 @@ import numpy as np
 import pytest
 
 import fastfeat
+from fastfeat._released_paths import PATHS
 from support import DATA, assert_same_bits
 
 RELEASED = DATA / "released" / "0.1.0"
@@ -115,6 +118,13 @@ def test_pickled_errors_and_functions_open():
     assert all(each is getattr(fastfeat, each.__name__) for each in load("functions"))
 
 
+@pytest.mark.parametrize("name", sorted(set(fastfeat.__all__) - {"reference"}))
+def test_public_names_pickle_as_such(name):
+    stored = pickle.dumps(getattr(fastfeat, name))
+    texts = [argument for _, argument, _ in pickletools.genops(stored) if isinstance(argument, str)]
+    assert texts == ["fastfeat", name]
+
+
 @pytest.fixture
 def released_corpus(here):
     """The stored corpus as if it had been made here: git keeps neither its times nor its place."""
@@ -142,3 +152,9 @@ def test_released_archives_are_resumed(released_corpus):
 def test_released_npy_files_are_resumed(released_corpus):
     report = fastfeat.extract("train", "npy", format="npy", feature_type="fbank")
     assert (report.done, report.reused) == (3, 3)
+
+
+@pytest.mark.parametrize("path", PATHS)
+def test_released_paths_offer_their_names(path):
+    module = importlib.import_module(f"fastfeat.{path}")
+    assert all(getattr(module, name) is getattr(fastfeat, name) for name in PATHS[path])

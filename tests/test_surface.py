@@ -8,8 +8,8 @@ from pathlib import Path
 
 import fastfeat
 from fastfeat import cli
+from fastfeat._base.declared import options_of
 from fastfeat.align.search import SearchOptions
-from fastfeat.options import options_of
 from support import ROOT, lines
 
 # These are returned, never built by users.
@@ -21,12 +21,16 @@ MAY_IMPORT = {
     "postprocess": set(),
     "reference": {"features"},
     "compat": {"features", "io"},
-    "corpus": {"features", "io", "postprocess"},
-    "plotting": {"corpus", "io", "postprocess"},
-    "align": {"corpus", "features", "io", "postprocess"},
-    "cli": {"align", "corpus", "features", "io", "postprocess"},
+    "datadir": {"io"},
+    "corpus": {"datadir", "features", "io", "postprocess"},
+    "gmm": {"io", "postprocess"},
+    "lexicon": {"datadir", "io"},
+    "align": {"corpus", "datadir", "features", "gmm", "io", "lexicon", "postprocess"},
+    "training": {"align", "corpus", "datadir", "features", "gmm", "io", "lexicon", "postprocess"},
+    "plotting": {"align", "datadir", "io", "postprocess"},
+    "cli": {"align", "corpus", "datadir", "features", "gmm", "io", "postprocess", "training"},
 }
-SHARED = {"errors", "options", "config", "textfile", "_core"}
+SHARED = {"_base", "_core", "_released_paths"}
 
 
 def spell(parameter):

@@ -1,22 +1,27 @@
 """Kaldi's speech front end: features, archives, CMVN, data directories and forced alignment."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from fastfeat._released_paths import RetiredPathFinder
+
 __version__ = "0.1.0"
+
+sys.meta_path.append(RetiredPathFinder())
 
 # Modules load on first use, so that a command pays only for what it needs.
 _MODULES = {
-    "errors": ("FastfeatError", "FastfeatWarning", "FileError", "InputError", "OptionError"),
+    "_base.errors": ("FastfeatError", "FastfeatWarning", "FileError", "InputError", "OptionError"),
     "features.engine": ("isa",),
     "features.extractors": ("Fbank", "Mfcc", "Spectrogram"),
     "features.functions": ("fbank", "mfcc", "spectrogram"),
     "features.resampler": ("resample",),
     "features.stream": ("Stream",),
-    "io.audio": ("Audio", "read_audio"),
-    "io.lookup": ("Table", "open_table"),
-    "io.reader": ("TableReader", "read_table"),
-    "io.writer": ("TableWriter", "write_table"),
+    "io.audio.reading": ("Audio", "read_audio"),
+    "io.tables.lookup": ("Table", "open_table"),
+    "io.tables.reader": ("TableReader", "read_table"),
+    "io.tables.writer": ("TableWriter", "write_table"),
     "postprocess.cmvn": ("apply_cmvn", "cmvn_stats", "sliding_cmvn"),
     "postprocess.context": ("add_deltas", "splice", "transform"),
     "corpus.executors": ("Progress",),
@@ -24,8 +29,8 @@ _MODULES = {
     "corpus.extraction": ("ExtractionReport",),
     "corpus.make_cmvn": ("make_cmvn",),
     "corpus.make_features": ("make_fbank", "make_mfcc"),
-    "corpus.repair": ("RepairReport", "fix_data_dir"),
-    "corpus.validate": ("validate_data_dir",),
+    "datadir.repair": ("RepairReport", "fix_data_dir"),
+    "datadir.validate": ("validate_data_dir",),
     "align.aligner": ("Aligner", "Alignment", "Interval"),
     "align.directory": ("align_data_dir",),
     "align.outputs": ("AlignmentReport",),
@@ -82,6 +87,13 @@ __all__ = [
 
 if TYPE_CHECKING:
     from fastfeat import reference
+    from fastfeat._base.errors import (
+        FastfeatError,
+        FastfeatWarning,
+        FileError,
+        InputError,
+        OptionError,
+    )
     from fastfeat.align.aligner import Aligner, Alignment, Interval
     from fastfeat.align.directory import align_data_dir
     from fastfeat.align.outputs import AlignmentReport
@@ -90,18 +102,17 @@ if TYPE_CHECKING:
     from fastfeat.corpus.extraction import ExtractionReport
     from fastfeat.corpus.make_cmvn import make_cmvn
     from fastfeat.corpus.make_features import make_fbank, make_mfcc
-    from fastfeat.corpus.repair import RepairReport, fix_data_dir
-    from fastfeat.corpus.validate import validate_data_dir
-    from fastfeat.errors import FastfeatError, FastfeatWarning, FileError, InputError, OptionError
+    from fastfeat.datadir.repair import RepairReport, fix_data_dir
+    from fastfeat.datadir.validate import validate_data_dir
     from fastfeat.features.engine import isa
     from fastfeat.features.extractors import Fbank, Mfcc, Spectrogram
     from fastfeat.features.functions import fbank, mfcc, spectrogram
     from fastfeat.features.resampler import resample
     from fastfeat.features.stream import Stream
-    from fastfeat.io.audio import Audio, read_audio
-    from fastfeat.io.lookup import Table, open_table
-    from fastfeat.io.reader import TableReader, read_table
-    from fastfeat.io.writer import TableWriter, write_table
+    from fastfeat.io.audio.reading import Audio, read_audio
+    from fastfeat.io.tables.lookup import Table, open_table
+    from fastfeat.io.tables.reader import TableReader, read_table
+    from fastfeat.io.tables.writer import TableWriter, write_table
     from fastfeat.plotting import plot
     from fastfeat.postprocess.cmvn import apply_cmvn, cmvn_stats, sliding_cmvn
     from fastfeat.postprocess.context import add_deltas, splice, transform

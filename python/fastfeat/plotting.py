@@ -7,16 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastfeat.corpus import datadir, files
+from fastfeat._base import files
+from fastfeat._base.declared import require
+from fastfeat._base.errors import InputError, OptionError, did_you_mean, missing_extra
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath, encode, fields, file_lines
 from fastfeat.corpus.extract import INDEXES
-from fastfeat.errors import InputError, OptionError, did_you_mean, missing_extra
-from fastfeat.io.entries import read_object
-from fastfeat.io.lookup import open_table
-from fastfeat.io.reader import read_table
-from fastfeat.io.specifiers import is_table
-from fastfeat.options import require
+from fastfeat.datadir import layout
+from fastfeat.io.tables.entries import read_object
+from fastfeat.io.tables.lookup import open_table
+from fastfeat.io.tables.reader import read_table
+from fastfeat.io.tables.specifiers import is_table
 from fastfeat.postprocess.matrices import as_matrix
-from fastfeat.textfile import StrPath, encode, fields, file_lines
 
 Spans = list[tuple[str, float, float]]
 
@@ -48,9 +50,9 @@ def _find(source: StrPath, key: str | None) -> tuple[str, Any]:
             return (key := _choose(table, key, source)), table[key]
     if os.fspath(source).endswith(".npy"):
         return key or Path(source).stem, _load_npy(source)
-    folder = datadir.existing_folder(source)
+    folder = layout.existing_folder(source)
     npy = (folder / INDEXES["npy"]).is_file()
-    index = datadir.read_table_file(folder / INDEXES["npy" if npy else "ark"])
+    index = layout.read_table_file(folder / INDEXES["npy" if npy else "ark"])
     key = _choose(index, key, folder)
     return key, _load_npy(index[key]) if npy else read_object(index[key], "matrix")
 
@@ -91,6 +93,7 @@ def _draw_tier(axes: Any, name: str, spans: Spans, picture: Any) -> None:
     axes.set_ylabel(name, rotation=0, ha="right", va="center")
 
 
+@public
 def plot(
     features: StrPath | ArrayLike,
     png: StrPath,
@@ -115,7 +118,7 @@ def plot(
     key, values = utterance or "", features
     if isinstance(features, str | os.PathLike):
         key, values = _find(features, utterance)
-        frame_shift = frame_shift or datadir.read_frame_shift(Path(features))
+        frame_shift = frame_shift or layout.read_frame_shift(Path(features))
     matrix, shift = as_matrix(values), frame_shift or 10.0  # type: ignore[arg-type]
     require(shift > 0, "frame_shift", shift, "positive")
     if not np.isfinite(matrix).any():

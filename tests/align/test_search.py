@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat.align.model import Model
-from fastfeat.align.parser import parse_file
-from fastfeat.align.tree import LEAF, PDF_CLASS, SPLIT, Tree
+from fastfeat.gmm.model import Model
+from fastfeat.gmm.parser import parse_file
+from fastfeat.gmm.tree import LEAF, PDF_CLASS, SPLIT, Tree
 from support import DATA, cli, lines, shell, training
 
 TINY = DATA / "tiny"

@@ -12,7 +12,7 @@ import soundfile
 
 import fastfeat
 from fastfeat.cli import KALDI_TOOLS, MODULES
-from fastfeat.io.entries import read_object
+from fastfeat.io.tables.entries import read_object
 from support import DATA, FASTFEAT, SAMPLE, assert_same_bits, cli, lines, noise, shell
 from support.recorded import TOOLS
 

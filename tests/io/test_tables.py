@@ -18,7 +18,7 @@ from fastfeat import (
     read_table,
     write_table,
 )
-from fastfeat.io.entries import MAX_OPEN_FILES
+from fastfeat.io.tables.entries import MAX_OPEN_FILES
 from support import lines
 
 MATRICES = {f"u{n:02}": np.arange(n, n + 600, dtype=np.float32).reshape(-1, 6) for n in range(50)}

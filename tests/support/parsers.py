@@ -11,15 +11,15 @@ import warnings
 import numpy as np
 
 import fastfeat
-from fastfeat.align.fst import parse_fst
-from fastfeat.align.lang import to_lexicon
-from fastfeat.align.model import Model
-from fastfeat.align.parser import Parser
-from fastfeat.align.tree import Tree
-from fastfeat.io import specifiers
-from fastfeat.io.audio import decode_audio
-from fastfeat.io.entries import archive_entries
-from fastfeat.io.objects import DECODERS, ENCODERS, compressing_encoder
+from fastfeat.gmm.model import Model
+from fastfeat.gmm.parser import Parser
+from fastfeat.gmm.tree import Tree
+from fastfeat.io.audio.reading import decode_audio
+from fastfeat.io.objects.kinds import DECODERS, ENCODERS, compressing_encoder
+from fastfeat.io.tables import specifiers
+from fastfeat.io.tables.entries import archive_entries
+from fastfeat.lexicon.fst import parse_fst
+from fastfeat.lexicon.lang import to_lexicon
 from support import DATA, SAMPLE
 
 TINY = DATA / "tiny"

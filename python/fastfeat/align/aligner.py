@@ -10,16 +10,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastfeat._base.declared import describe, require
+from fastfeat._base.errors import InputError
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath, fields
 from fastfeat.align.frontend import FrontEnd
-from fastfeat.align.lang import Lang
 from fastfeat.align.search import BestPath, Search, SearchOptions
-from fastfeat.corpus import datadir
-from fastfeat.errors import InputError
-from fastfeat.options import describe, require
+from fastfeat.datadir import layout
+from fastfeat.lexicon.lang import Lang
 from fastfeat.postprocess.matrices import Floats, as_matrix
-from fastfeat.textfile import StrPath, fields
 
 
+@public
 class Interval(NamedTuple):
     """A word or a phone, with its times in seconds from the start of the utterance."""
 
@@ -28,6 +30,7 @@ class Interval(NamedTuple):
     end: float
 
 
+@public
 @dataclass(frozen=True, eq=False)
 class Alignment:
     """Where the words and phones of one utterance lie."""
@@ -43,6 +46,7 @@ class Alignment:
     unknown_words: list[str]
 
 
+@public
 class Aligner:
     """Force-aligns utterances with a Kaldi GMM-HMM model. Safe to share between threads.
 
@@ -56,15 +60,13 @@ class Aligner:
         Time between frames, in milliseconds.
     """
 
-    __module__ = "fastfeat"
-
     def __init__(
         self, model_dir: StrPath, lang_dir: StrPath, *, frame_shift: float = 10.0, **options: Any
     ) -> None:
         require(frame_shift > 0, "frame_shift", frame_shift, "positive")
         self._options, self._frame_shift = SearchOptions(**options), frame_shift
-        self._folder = datadir.existing_folder(model_dir, "model directory")
-        datadir.require_files(self._folder, "final.mdl", "tree")
+        self._folder = layout.existing_folder(model_dir, "model directory")
+        layout.require_files(self._folder, "final.mdl", "tree")
         self._paths = os.path.abspath(model_dir), os.path.abspath(lang_dir)
         self._lang = Lang(lang_dir)
         self._front_end = FrontEnd(self._folder)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from fastfeat._base.textfile import fields
 from fastfeat.align.aligner import Alignment
-from fastfeat.corpus.datadir import Table
-from fastfeat.io.segments import parse_segment
-from fastfeat.textfile import fields
+from fastfeat.datadir.layout import Table
+from fastfeat.io.audio.segments import parse_segment
 
 
 class Place(NamedTuple):

@@ -6,6 +6,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from fastfeat._base import files
+from fastfeat._base.errors import FileError, InputError, OptionError
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath, encode
 from fastfeat.align import jobs
 from fastfeat.align.inputs import Corpus
 from fastfeat.align.jobs import Job, Result, Setup, Speaker
@@ -13,15 +17,13 @@ from fastfeat.align.outputs import AlignmentReport, Outputs
 from fastfeat.align.search import SearchOptions
 from fastfeat.align.splits import split_speakers
 from fastfeat.align.textgrid import require_praatio
-from fastfeat.corpus import datadir, files
-from fastfeat.corpus.datadir import Table
 from fastfeat.corpus.executors import Progress, Runner, job_count
 from fastfeat.corpus.extract import extract_all
 from fastfeat.corpus.recipe import gather_options
-from fastfeat.errors import FileError, InputError, OptionError
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import Table
 from fastfeat.features.options import FrameOptions
 from fastfeat.io.streams import pipes_allowed
-from fastfeat.textfile import StrPath, encode
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -83,6 +85,7 @@ def _run(corpus: Corpus, setup: Setup, splits: list[range], runner: Runner) -> l
     return sorted(results, key=lambda result: result.number)
 
 
+@public
 def align_data_dir(
     data: StrPath,
     lang_dir: StrPath,
@@ -104,12 +107,12 @@ def align_data_dir(
     `mfcc_config`; it may then also be a folder of audio and transcripts, as for `extract`.
     `options` are `Aligner`'s. The rest is as for `make_mfcc`.
     """
-    source, runner = datadir.existing_folder(data), Runner(nj, executor, progress)
+    source, runner = layout.existing_folder(data), Runner(nj, executor, progress)
     search = SearchOptions(**options)._changed()
     if textgrid:
         require_praatio()
     features = None if (source / "feats.scp").is_file() else _mfcc_options(mfcc_config, source)
-    shift = features.get("frame_shift", 10.0) if features else datadir.read_frame_shift(source)
+    shift = features.get("frame_shift", 10.0) if features else layout.read_frame_shift(source)
     paths = os.path.abspath(model_dir), os.path.abspath(lang_dir)
     settings = (("frame_shift", shift), *search.items())
     setup = Setup(*paths, settings, fmllr, textgrid, os.getcwd(), pipes_allowed(), os.urandom(8))
@@ -127,9 +130,9 @@ def align_data_dir(
                 )
                 corpus = Corpus(folder / "data", aligner, made.utt2spk, made.report.failed)
             else:
-                datadir.require_files(source, "utt2spk")
+                layout.require_files(source, "utt2spk")
                 corpus = Corpus(
-                    source, aligner, datadir.read_files(source, ["utt2spk"])["utt2spk"], {}
+                    source, aligner, layout.read_files(source, ["utt2spk"])["utt2spk"], {}
                 )
             if not corpus.speakers:
                 raise InputError(f"{source / 'utt2spk'} is empty.")
@@ -146,7 +149,7 @@ def _publish(
     report = _summarise(results, corpus.failed)
     if not report.scores:
         files.write_atomically(
-            folder / "failed.txt", files.join_lines(datadir.table_lines(report.failed))
+            folder / "failed.txt", files.join_lines(layout.table_lines(report.failed))
         )
         key, cause = next(iter(report.failed.items()))
         raise InputError(

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastfeat.config import parse_flag
-from fastfeat.errors import InputError, OptionError, located
-from fastfeat.io.entries import read_object
-from fastfeat.options import Option
+from fastfeat._base.config import parse_flag
+from fastfeat._base.declared import Option
+from fastfeat._base.errors import InputError, OptionError, located
+from fastfeat._base.textfile import fields, file_lines
+from fastfeat.io.tables.entries import read_object
 from fastfeat.postprocess import cmvn, context
 from fastfeat.postprocess.matrices import Floats
-from fastfeat.textfile import fields, file_lines
 
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "cmvn_opts": {"norm_means": True, "norm_vars": False, "reverse": False, "skip_dims": ""},

@@ -4,15 +4,15 @@ from pathlib import Path
 
 import numpy as np
 
+from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat.align import ctm
 from fastfeat.align.aligner import Aligner
 from fastfeat.align.jobs import Speaker, Utterance
-from fastfeat.corpus import datadir
-from fastfeat.corpus.datadir import Table
 from fastfeat.corpus.make_cmvn import speaker_stats
-from fastfeat.errors import FastfeatError, InputError, located
-from fastfeat.io.entries import Loader
-from fastfeat.io.objects import DECODERS
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import Table
+from fastfeat.io.objects.kinds import DECODERS
+from fastfeat.io.tables.entries import Loader
 from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.matrices import Floats
 
@@ -23,8 +23,8 @@ class Corpus:
     """`utt2spk` may list more utterances than the folder, if some lost their features."""
 
     def __init__(self, folder: Path, aligner: Aligner, utt2spk: Table, failed: Table) -> None:
-        datadir.require_files(folder, "text")
-        self.tables = tables = datadir.read_files(folder, _FILES)
+        layout.require_files(folder, "text")
+        self.tables = tables = layout.read_files(folder, _FILES)
         self.failed = {key: "It is not in utt2spk." for key in tables["text"] if key not in utt2spk}
         self.failed.update(failed)
         self.places: dict[str, ctm.Place] = {}
@@ -32,7 +32,7 @@ class Corpus:
         self._loader = Loader(DECODERS["matrix"])
         self._check_dimension(aligner)
         self._stats = self._read_stats() if aligner._front_end.needs_stats else None
-        groups = datadir.utterances_by_speaker(utt2spk)
+        groups = layout.utterances_by_speaker(utt2spk)
         self.speakers = [self._speaker(name, keys) for name, keys in groups.items()]
         self.speaker_sizes = [len(keys) for keys in groups.values()]
 

@@ -9,19 +9,19 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
+from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat._base.textfile import encode, fields
 from fastfeat.align import ctm
 from fastfeat.align.aligner import Aligner, Alignment
-from fastfeat.align.fmllr import FmllrStats
 from fastfeat.align.search import BestPath, Search
-from fastfeat.corpus.datadir import Table
 from fastfeat.corpus.executors import stop_if_abandoned
-from fastfeat.errors import FastfeatError, InputError
-from fastfeat.io.entries import Loader
-from fastfeat.io.objects import DECODERS
+from fastfeat.datadir.layout import Table
+from fastfeat.gmm.fmllr import FmllrStats
+from fastfeat.io.objects.kinds import DECODERS
+from fastfeat.io.tables.entries import Loader
 from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.context import transform
 from fastfeat.postprocess.matrices import Floats
-from fastfeat.textfile import encode, fields
 
 T = TypeVar("T")
 

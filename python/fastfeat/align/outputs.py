@@ -5,18 +5,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from fastfeat._base import files
+from fastfeat._base.errors import FastfeatError
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import encode
 from fastfeat.align import ctm
 from fastfeat.align.aligner import Alignment
 from fastfeat.align.jobs import Aligned, Result
 from fastfeat.align.textgrid import write_textgrid
-from fastfeat.corpus import datadir, files
-from fastfeat.corpus.datadir import Table
-from fastfeat.errors import FastfeatError
-from fastfeat.io.audio import load_duration
-from fastfeat.io.objects import ENCODERS
-from fastfeat.io.specifiers import parse_location
-from fastfeat.io.writer import write_entry
-from fastfeat.textfile import encode
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import Table
+from fastfeat.io.audio.reading import load_duration
+from fastfeat.io.objects.kinds import ENCODERS
+from fastfeat.io.tables.specifiers import parse_location
+from fastfeat.io.tables.writer import write_entry
 
 _MODEL_FILES = (
     *("tree", "final.mdl", "final.occs", "final.mat", "full.mat"),
@@ -29,6 +31,7 @@ _LEFTOVERS = (
 )
 
 
+@public
 @dataclass(frozen=True)
 class AlignmentReport:
     """What `align_data_dir` did."""
@@ -68,7 +71,7 @@ class Outputs:
         for name, lines in {
             "scores.txt": [f"{key} {score:.7g}" for key, score in report.scores.items()],
             "retried.txt": report.retried,
-            "failed.txt": datadir.table_lines(report.failed),
+            "failed.txt": layout.table_lines(report.failed),
             "unknown_words.txt": [f"{word} {n}" for word, n in report.unknown_words.items()],
         }.items():
             self._write(name, files.join_lines(lines))

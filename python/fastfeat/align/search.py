@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat import _core
-from fastfeat.align.lang import Lang, read_symbols
-from fastfeat.align.model import Model
-from fastfeat.align.parser import parse_file
-from fastfeat.align.tree import Tree
-from fastfeat.errors import InputError
+from fastfeat._base.declared import Options, option, require
+from fastfeat._base.errors import InputError
 from fastfeat.features.engine import isa
-from fastfeat.io.scalars import Ints
-from fastfeat.options import Options, option, require
+from fastfeat.gmm.model import Model
+from fastfeat.gmm.parser import parse_file
+from fastfeat.gmm.tree import Tree
+from fastfeat.io.objects.scalars import Ints
+from fastfeat.lexicon.lang import Lang, read_symbols
 from fastfeat.postprocess.matrices import Floats
 
 

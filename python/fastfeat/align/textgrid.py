@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
+from fastfeat._base.errors import missing_extra
+from fastfeat._base.textfile import encode
 from fastfeat.align.aligner import Alignment
-from fastfeat.errors import missing_extra
-from fastfeat.textfile import encode
 
 
 def require_praatio() -> Any:

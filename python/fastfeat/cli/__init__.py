@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from types import ModuleType
 
 import fastfeat
-from fastfeat.errors import did_you_mean
+from fastfeat._base.errors import did_you_mean
 
 # Only the module of the command that runs is imported.
 KALDI_TOOLS = {
-    "feature_tools": ("compute-mfcc-feats", "compute-fbank-feats", "compute-spectrogram-feats"),
-    "audio_tools": ("extract-segments", "wav-copy", "wav-to-duration"),
-    "copy_tools": (
+    "tools.features": ("compute-mfcc-feats", "compute-fbank-feats", "compute-spectrogram-feats"),
+    "tools.audio": ("extract-segments", "wav-copy", "wav-to-duration"),
+    "tools.copying": (
         "copy-feats",
         "copy-matrix",
         "copy-vector",
@@ -22,7 +22,7 @@ KALDI_TOOLS = {
         "feat-to-dim",
         "feat-to-len",
     ),
-    "postprocess_tools": (
+    "tools.postprocess": (
         "compute-cmvn-stats",
         "apply-cmvn",
         "apply-cmvn-sliding",
@@ -30,13 +30,14 @@ KALDI_TOOLS = {
         "splice-feats",
         "transform-feats",
     ),
-    "alignment_tools": ("ali-to-phones",),
+    "tools.phones": ("ali-to-phones",),
 }
 SCRIPTS = {
-    "corpus_scripts": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
-    "datadir_scripts": ("fix-data-dir", "validate-data-dir"),
-    "alignment_scripts": ("align",),
-    "other_scripts": ("plot", "link-tools"),
+    "steps.features": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
+    "steps.datadir": ("fix-data-dir", "validate-data-dir"),
+    "steps.align": ("align",),
+    "steps.plot": ("plot",),
+    "steps.link_tools": ("link-tools",),
 }
 MODULES = {name: module for module, names in (SCRIPTS | KALDI_TOOLS).items() for name in names}
 

@@ -12,8 +12,7 @@ import typing
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from fastfeat.cli.console import Console
-from fastfeat.config import (
+from fastfeat._base.config import (
     STANDARD_OPTIONS,
     flag_name,
     flag_value,
@@ -22,11 +21,12 @@ from fastfeat.config import (
     reject_typographic_dash,
     split_flag,
 )
-from fastfeat.errors import FastfeatError, OptionError, located
+from fastfeat._base.declared import Option, plain_type
+from fastfeat._base.errors import FastfeatError, OptionError, located
+from fastfeat._base.textfile import file_lines
+from fastfeat.cli.console import Console
 from fastfeat.features.engine import isa
 from fastfeat.io.streams import NO_PIPES_VARIABLE
-from fastfeat.options import Option, plain_type
-from fastfeat.textfile import file_lines
 
 Function = Callable[..., int | None]
 

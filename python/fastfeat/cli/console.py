@@ -8,8 +8,8 @@ import warnings
 from collections.abc import Callable, Collection, Iterator
 from typing import Any
 
-from fastfeat.config import flag_name
-from fastfeat.errors import FastfeatError, FastfeatWarning
+from fastfeat._base.config import flag_name
+from fastfeat._base.errors import FastfeatError, FastfeatWarning
 
 
 class Console:

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from fastfeat._base.declared import Option
 from fastfeat.cli.console import Console
 from fastfeat.corpus.executors import Progress, dask_executor
-from fastfeat.options import Option
 
 RUN_OPTIONS = {
     each.name: each

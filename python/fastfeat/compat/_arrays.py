@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.errors import InputError
+from fastfeat._base.errors import InputError
 from fastfeat.features.engine import Engine
 from fastfeat.features.samples import as_signal
 

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from fastfeat.errors import OptionError
-from fastfeat.features import tables
+from fastfeat._base.declared import require, whole_number
+from fastfeat._base.errors import OptionError
+from fastfeat.features import weights
 from fastfeat.features.options import MAX_SHIFT, FrameOptions
 from fastfeat.features.plan import MAX_BANDS, Plan, check_fft_size
-from fastfeat.features.tables import Doubles
-from fastfeat.options import require, whole_number
+from fastfeat.features.weights import Doubles
 
 # numpy's names for the kinds of padding that the core does itself.
 EDGES = {"constant": "zeros", "reflect": "reflect", "symmetric": "symmetric"}
@@ -37,7 +37,7 @@ def stft_framing(span: int, hop: int, centred: bool, pad_mode: object) -> dict[s
 
 
 def periodic(name: str, length: int) -> Doubles:
-    return tables.window(name, length + 1)[:-1]
+    return weights.window(name, length + 1)[:-1]
 
 
 def mel_corners(count: int, low: float, high: float, slaney: bool) -> Doubles:
@@ -46,7 +46,7 @@ def mel_corners(count: int, low: float, high: float, slaney: bool) -> Doubles:
     if not 0 <= low < high:
         raise OptionError(f"The filters' lowest frequency, {low}, must be from 0 to below {high}.")
     if not slaney:
-        return tables.to_hertz(tables.mel_corners(count, low, high))
+        return weights.to_hertz(weights.mel_corners(count, low, high))
     knees = np.array([low, high]) / _KNEE_HERTZ
     first, last = np.minimum(knees, 1) * _KNEE_MEL + np.log(np.maximum(knees, 1)) * _MELS_PER_LOG
     mels = np.linspace(first, last, count + 2)
@@ -56,7 +56,7 @@ def mel_corners(count: int, low: float, high: float, slaney: bool) -> Doubles:
 
 def linear_filters(corners: Doubles, fft_size: int, rate: float, equal_area: bool) -> Doubles:
     """Triangles in Hz."""
-    filters = tables.triangles(corners, np.arange(fft_size // 2 + 1) * (rate / fft_size))
+    filters = weights.triangles(corners, np.arange(fft_size // 2 + 1) * (rate / fft_size))
     return filters * (2 / (corners[2:] - corners[:-2]))[:, None] if equal_area else filters
 
 

@@ -6,14 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from fastfeat._base.declared import one_of, require
+from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, cached, random_seed, to_array
-from fastfeat.errors import FastfeatError, InputError
 from fastfeat.features import options as _kaldi
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import EPSILON, SMALLEST_NORMAL, Log, Plan
 from fastfeat.features.stream import Stream
-from fastfeat.options import one_of, require
 
 __all__ = [
     "FbankOptions",

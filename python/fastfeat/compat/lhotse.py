@@ -9,15 +9,15 @@ import numpy as np
 from lhotse import FbankConfig, MfccConfig
 from lhotse.features.base import FeatureExtractor, register_extractor
 
+from fastfeat._base.declared import require
+from fastfeat._base.errors import InputError
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, cached, like, random_seed, require_cpu, to_array
-from fastfeat.errors import InputError
-from fastfeat.features import tables
+from fastfeat.features import weights
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import FbankOptions, MelOptions, MfccOptions
 from fastfeat.features.plan import Plan
 from fastfeat.features.samples import as_signal
-from fastfeat.options import require
 
 __all__ = ["Fbank", "FbankConfig", "Mfcc", "MfccConfig"]
 
@@ -32,8 +32,8 @@ def _older_filters(config: dict[str, Any], plan: Plan) -> Array:
     """Without `torchaudio_compatible_mel_scale`, lhotse spaces the bins a little too widely."""
     rate, high, size = config["sampling_rate"], config["high_freq"] or 0, plan.fft_size
     high = high if high > 0 else high + rate / 2
-    corners = tables.mel_corners(config["num_filters"], config["low_freq"], high)
-    filters = tables.mel_filters(corners, size, rate * size / (size - 1))
+    corners = weights.mel_corners(config["num_filters"], config["low_freq"], high)
+    filters = weights.mel_filters(corners, size, rate * size / (size - 1))
     if config["norm_filters"]:
         full = bool(filters.any(axis=1).all())
         require(

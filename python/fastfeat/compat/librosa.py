@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
+from fastfeat._base.declared import require, whole_number
+from fastfeat._base.errors import InputError, KeywordError, OptionError, warn
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, Frozen, bins_by_frames, cached, to_array
-from fastfeat.errors import InputError, KeywordError, OptionError, warn
-from fastfeat.features import tables
+from fastfeat.features import weights
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import Log, Plan, check_fft_size
-from fastfeat.options import require, whole_number
 
 __all__ = ["feature", "melspectrogram", "mfcc"]
 
@@ -152,12 +152,12 @@ def _cepstra(bands: int, n_mfcc: int, dct_type: int, norm: str | None, lifter: f
     require(lifter >= 0, "lifter", lifter, "0 or more")
     rows = min(whole_number("n_mfcc", n_mfcc, 1, 1 << 31), bands)
     if (dct_type, norm) == (2, "ortho"):
-        matrix = tables.dct(rows, bands)
+        matrix = weights.dct(rows, bands)
     else:
         from scipy.fft import dct
 
         matrix = dct(np.eye(bands), dct_type, axis=0, norm=norm)[:rows]
-    return matrix * tables.lifter(rows + 1, lifter)[1:, None]  # librosa counts from 1.
+    return matrix * weights.lifter(rows + 1, lifter)[1:, None]  # librosa counts from 1.
 
 
 def mfcc(

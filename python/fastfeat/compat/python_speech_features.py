@@ -7,15 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fastfeat._base.declared import require, whole_number
+from fastfeat._base.errors import InputError, warn
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, Frozen, cached, to_array
-from fastfeat.errors import InputError, warn
-from fastfeat.features import tables
+from fastfeat.features import weights
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import MAX_SHIFT
 from fastfeat.features.plan import MAX_BANDS, SMALLEST_NORMAL, Log, Plan, check_fft_size
 from fastfeat.features.samples import as_signal
-from fastfeat.options import require, whole_number
 
 __all__ = ["delta", "fbank", "lifter", "logfbank", "mfcc", "ssc"]
 
@@ -48,7 +48,7 @@ def _centroid_weights(filters: Array, rate: float) -> Array:
 def _cepstra(bands: int, numcep: int, ceplifter: float, with_energy: bool) -> Array:
     """From the log bands and, after them, the log energy."""
     rows = min(whole_number("numcep", numcep, 1, 1 << 31), bands)
-    matrix = np.pad(lifter(tables.dct(rows, bands).T, ceplifter).T, ((0, 0), (0, 1)))
+    matrix = np.pad(lifter(weights.dct(rows, bands).T, ceplifter).T, ((0, 0), (0, 1)))
     if with_energy:
         matrix[0] = np.arange(bands + 1) == bands
     return matrix
@@ -180,7 +180,7 @@ def ssc(
 
 def lifter(cepstra: Any, L: float = 22) -> Any:
     """Raise the higher cepstra of a (frames, numcep) matrix. `L` of 0 or less does nothing."""
-    return cepstra * tables.lifter(np.shape(cepstra)[1], L) if L > 0 else cepstra
+    return cepstra * weights.lifter(np.shape(cepstra)[1], L) if L > 0 else cepstra
 
 
 def delta(feat: ArrayLike, N: int) -> Array:

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fastfeat._base.errors import InputError
 from fastfeat.compat._arrays import cached, like, random_seed, to_array
 from fastfeat.compat._plans import kaldi_plan
-from fastfeat.errors import InputError
 from fastfeat.features import options as _options
 from fastfeat.features.engine import Engine
 from fastfeat.features.utterance import subtract_mean as _subtract_mean

@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from fastfeat._base.declared import one_of, require
+from fastfeat._base.errors import InputError, OptionError
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, Frozen, cached, random_seed, to_array
 from fastfeat.compat._transformers_patch import Patch
-from fastfeat.errors import InputError, OptionError
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import SMALLEST_NORMAL, Log, Plan
 from fastfeat.features.samples import as_signal
-from fastfeat.options import one_of, require
 
 __all__ = ["patch", "spectrogram", "unpatch"]
 

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from fastfeat._base.declared import require
+from fastfeat._base.errors import InputError
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, bins_by_frames, cached, require_cpu, to_array
-from fastfeat.errors import InputError
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import Log, Plan
-from fastfeat.options import require
 
 __all__ = ["log_mel_spectrogram"]
 
@@ -47,7 +47,7 @@ def _torch() -> Any:
 def _read(path: str | os.PathLike[str]) -> Array:
     from pathlib import Path
 
-    from fastfeat.io.audio import read_audio
+    from fastfeat.io.audio.reading import read_audio
 
     samples, rate = read_audio(Path(path))
     if rate != _RATE or samples.ndim != 1:

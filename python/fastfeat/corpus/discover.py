@@ -5,11 +5,11 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fastfeat.corpus import datadir
-from fastfeat.corpus.datadir import Table
-from fastfeat.errors import FileError, InputError, examples, warn
-from fastfeat.io.specifiers import Location, parse_location
-from fastfeat.textfile import SPACES, file_lines, in_byte_order
+from fastfeat._base.errors import FileError, InputError, examples, warn
+from fastfeat._base.textfile import SPACES, file_lines, in_byte_order
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import Table
+from fastfeat.io.tables.specifiers import Location, parse_location
 
 AUDIO_SUFFIXES = (
     *(".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist"),
@@ -74,7 +74,7 @@ def describe_audio(source: Path) -> dict[str, Table]:
         wav[key], utt2spk[key] = _wav_entry(path), speaker or key
         if (words := _transcript(path)) is not None:
             text[key] = words
-    if datadir.speaker_order_faults(utt2spk):
+    if layout.speaker_order_faults(utt2spk):
         warn("The folders' names do not sort as Kaldi needs, so each file is its own speaker.")
         utt2spk = {key: key for key in wav}
     tables = {"wav.scp": wav, "utt2spk": utt2spk}

@@ -6,8 +6,9 @@ import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
-from fastfeat.errors import FastfeatError, FileError, missing_extra
-from fastfeat.options import whole_number
+from fastfeat._base.declared import whole_number
+from fastfeat._base.errors import FastfeatError, FileError, missing_extra
+from fastfeat._base.pickling import public
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -21,6 +22,7 @@ _MAX_THREADS = 256
 _this_thread = threading.local()
 
 
+@public
 class Progress(NamedTuple):
     """How far a run has come."""
 

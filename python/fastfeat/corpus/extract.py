@@ -7,21 +7,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastfeat.corpus import datadir, files
-from fastfeat.corpus.datadir import FILES, Table
+from fastfeat._base import files
+from fastfeat._base.declared import one_of
+from fastfeat._base.errors import FastfeatError, FileError, InputError
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.discover import describe_audio
 from fastfeat.corpus.executors import Progress, Runner
 from fastfeat.corpus.extraction import Extraction, ExtractionReport, claim
 from fastfeat.corpus.make_cmvn import speaker_stats, write_stats
 from fastfeat.corpus.recipe import Recipe, gather_options
-from fastfeat.corpus.repair import ids_at, owners_of
 from fastfeat.corpus.shards import Store
-from fastfeat.errors import FastfeatError, FileError, InputError
-from fastfeat.io.audio import load_sample_rate
-from fastfeat.io.entries import Loader
-from fastfeat.io.objects import DECODERS
-from fastfeat.options import one_of
-from fastfeat.textfile import StrPath
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import FILES, Table
+from fastfeat.datadir.repair import ids_at, owners_of
+from fastfeat.io.audio.reading import load_sample_rate
+from fastfeat.io.objects.kinds import DECODERS
+from fastfeat.io.tables.entries import Loader
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -35,9 +37,9 @@ def _read_source(source: Path) -> dict[str, Table]:
         raise FileError(f"{source}: there is no such audio file or folder.")
     if not (source / "wav.scp").is_file():
         return describe_audio(source)
-    tables = datadir.read_files(source, [name for name in FILES if name not in _MADE_FROM_FEATURES])
+    tables = layout.read_files(source, [name for name in FILES if name not in _MADE_FROM_FEATURES])
     tables.setdefault("utt2spk", {key: key for key in tables.get("segments", tables["wav.scp"])})
-    if faults := datadir.speaker_order_faults(tables["utt2spk"]):
+    if faults := layout.speaker_order_faults(tables["utt2spk"]):
         raise InputError(f"{source / 'utt2spk'}: {faults[0][1]}")
     return tables
 
@@ -66,16 +68,17 @@ def _data_files(tables: dict[str, Table], keys: list[str]) -> dict[str, bytes]:
     """The tables, cut down to the utterances that have features."""
     recordings = None
     if "segments" in tables:
-        recordings = {key: datadir.first_word(rest) for key, rest in tables["segments"].items()}
+        recordings = {key: layout.first_word(rest) for key, rest in tables["segments"].items()}
     owners = owners_of(tables["utt2spk"], recordings)
     contents = {}
     for name, table in tables.items():
         kept = {key: table[key] for key in ids_at(owners[FILES[name].level], keys) if key in table}
-        contents[name] = files.join_lines(datadir.table_lines(kept))
+        contents[name] = files.join_lines(layout.table_lines(kept))
     utt2spk = {key: tables["utt2spk"][key] for key in keys}
-    return {**contents, "spk2utt": files.join_lines(datadir.spk2utt_lines(utt2spk))}
+    return {**contents, "spk2utt": files.join_lines(layout.spk2utt_lines(utt2spk))}
 
 
+@public
 def extract(
     source: StrPath,
     out: StrPath,
@@ -144,5 +147,5 @@ def extract_all(
         run.publish(index, {folder / name: text for name, text in contents.items()}, outdated)
         utt2spk = {key: tables["utt2spk"][key] for key in run.keys}
         load: Any = np.load if npy else Loader(DECODERS["matrix"]).load
-        write_stats(folder, None, speaker_stats(utt2spk, datadir.read_table_file(index), load))
+        write_stats(folder, None, speaker_stats(utt2spk, layout.read_table_file(index), load))
     return run

@@ -8,15 +8,18 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from fastfeat.corpus import datadir, files, shards
-from fastfeat.corpus.datadir import Table
+from fastfeat._base import files
+from fastfeat._base.errors import InputError, OptionError, examples, warn
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import in_byte_order
+from fastfeat.corpus import shards
 from fastfeat.corpus.executors import Runner
 from fastfeat.corpus.recipe import TOOL_ONLY, Recipe
 from fastfeat.corpus.shards import Record, Recording, Shard, Store, Utterance
-from fastfeat.errors import InputError, OptionError, examples, warn
-from fastfeat.io.segments import parse_segment
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import Table
+from fastfeat.io.audio.segments import parse_segment
 from fastfeat.io.streams import pipes_allowed
-from fastfeat.textfile import in_byte_order
 
 SOURCE_FILES = ("utt2spk", "wav.scp", "segments", "spk2warp", "utt2warp")
 
@@ -25,6 +28,7 @@ _FEWEST_SHARDS = 32
 _MOST_RECORDINGS_IN_A_SHARD = 512
 
 
+@public
 @dataclass(frozen=True)
 class ExtractionReport:
     """What a run of feature extraction did."""
@@ -157,7 +161,7 @@ class Extraction:
         with files.Transaction() as transaction:
             transaction.withdraw(report.failure_file)
             if report.failed:
-                lines = datadir.table_lines(report.failed)
+                lines = layout.table_lines(report.failed)
                 transaction.write(report.failure_file, files.join_lines(lines))
 
     def require_most(self) -> None:

@@ -5,15 +5,17 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfeat.corpus import datadir, files
-from fastfeat.corpus.datadir import Table
-from fastfeat.errors import FastfeatError, InputError, examples, located, warn
+from fastfeat._base import files
+from fastfeat._base.errors import FastfeatError, InputError, examples, located, warn
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath, in_byte_order
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import Table
 from fastfeat.features.plan import Floats
-from fastfeat.io.entries import Loader
-from fastfeat.io.objects import DECODERS, ENCODERS
-from fastfeat.io.writer import write_entry
+from fastfeat.io.objects.kinds import DECODERS, ENCODERS
+from fastfeat.io.tables.entries import Loader
+from fastfeat.io.tables.writer import write_entry
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats, neutralise
-from fastfeat.textfile import StrPath, in_byte_order
 
 Load = Callable[[str], Floats]
 
@@ -24,7 +26,7 @@ def speaker_stats(utt2spk: Table, index: Table, load: Load) -> Iterator[tuple[st
     """`index` gives each utterance's location, and `load` reads one."""
     if missing := [key for key in utt2spk if key not in index]:
         warn(f"There are no features for {examples(missing)}. Run fix-data-dir to drop them.")
-    for speaker, utterances in datadir.utterances_by_speaker(utt2spk).items():
+    for speaker, utterances in layout.utterances_by_speaker(utt2spk).items():
         total = None
         for key in filter(index.__contains__, utterances):
             try:
@@ -37,11 +39,11 @@ def speaker_stats(utt2spk: Table, index: Table, load: Load) -> Iterator[tuple[st
 
 def _louder_side_stats(folder: Path, index: Table, load: Load) -> Iterator[tuple[str, Stats]]:
     """For the two sides of a call, each frame counts mostly toward the side that is louder."""
-    datadir.require_files(folder, "reco2file_and_channel")
-    sides = datadir.read_table_file(folder / "reco2file_and_channel")
-    calls = {key: datadir.first_word(rest) for key, rest in sides.items() if key in index}
+    layout.require_files(folder, "reco2file_and_channel")
+    sides = layout.read_table_file(folder / "reco2file_and_channel")
+    calls = {key: layout.first_word(rest) for key, rest in sides.items() if key in index}
     found = {}
-    for keys in datadir.utterances_by_speaker(calls).values():
+    for keys in layout.utterances_by_speaker(calls).values():
         features = [load(index[key]) for key in keys]
         weights: list[Floats | None] = [None] * len(keys)
         if len(keys) == 2 and features[0].shape == features[1].shape and features[0].size:
@@ -55,7 +57,7 @@ def _louder_side_stats(folder: Path, index: Table, load: Load) -> Iterator[tuple
 def _fake_stats(utt2spk: Table, index: Table, load: Load) -> Iterator[tuple[str, Stats]]:
     dim = next((load(each).shape[1] for each in index.values() if len(load(each))), 0)
     stats = np.array([[0] * dim + [1], [1] * dim + [0]], np.float64)
-    return ((speaker, stats) for speaker in datadir.utterances_by_speaker(utt2spk))
+    return ((speaker, stats) for speaker in layout.utterances_by_speaker(utt2spk))
 
 
 def write_stats(folder: Path, cmvn_dir: StrPath | None, stats: Iterator[tuple[str, Stats]]) -> int:
@@ -75,6 +77,7 @@ def write_stats(folder: Path, cmvn_dir: StrPath | None, stats: Iterator[tuple[st
     return len(lines)
 
 
+@public
 def make_cmvn(
     data: StrPath,
     log_dir: StrPath | None = None,
@@ -89,10 +92,10 @@ def make_cmvn(
     `fake` writes statistics that change nothing, and `fake_dims` does so for some columns.
     `two_channel` is for unsegmented telephone calls. Returns the number of speakers written.
     """
-    folder = datadir.existing_folder(data)
-    datadir.require_files(folder, "feats.scp", "utt2spk")
+    folder = layout.existing_folder(data)
+    layout.require_files(folder, "feats.scp", "utt2spk")
     with files.locked(folder):
-        tables = datadir.read_files(folder, ("feats.scp", "utt2spk"))
+        tables = layout.read_files(folder, ("feats.scp", "utt2spk"))
         utt2spk, index, load = (
             tables["utt2spk"],
             tables["feats.scp"],

@@ -4,14 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastfeat.config import flag_name, flag_value
-from fastfeat.corpus import datadir, files
+from fastfeat._base import files
+from fastfeat._base.config import flag_name, flag_value
+from fastfeat._base.errors import warn
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath, file_lines
 from fastfeat.corpus.executors import Progress, Runner
 from fastfeat.corpus.extraction import SOURCE_FILES, Extraction, ExtractionReport, claim
 from fastfeat.corpus.recipe import Recipe, gather_options
 from fastfeat.corpus.shards import Store
-from fastfeat.errors import warn
-from fastfeat.textfile import StrPath, file_lines
+from fastfeat.datadir import layout
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -34,15 +36,15 @@ def _make(
     side_files: dict[str, bool],
     runner: Runner,
 ) -> ExtractionReport:
-    folder = datadir.existing_folder(data)
-    datadir.require_files(folder, "wav.scp", "utt2spk")
+    folder = layout.existing_folder(data)
+    layout.require_files(folder, "wav.scp", "utt2spk")
     recipe = Recipe.build(feature_type, gather_options(feature_type, config, options))
     name = files.absolute(folder).name
     target = files.absolute(feat_dir or folder / "data")
     store = Store(target, f"raw_{feature_type}_{name}", bool(compress))
     failure_file = Path(log_dir or folder / "log") / f"make_{feature_type}_{name}.failed"
     with claim(folder, store):
-        tables = datadir.read_files(folder, SOURCE_FILES)
+        tables = layout.read_files(folder, SOURCE_FILES)
         run = Extraction(tables, recipe, store, failure_file, runner)
         contents = {
             folder / n: text for n, text in run.side_files().items() if side_files.get(n, True)
@@ -56,6 +58,7 @@ def _make(
     return run.report
 
 
+@public
 def make_mfcc(
     data: StrPath,
     log_dir: StrPath | None = None,
@@ -86,6 +89,7 @@ def make_mfcc(
     )
 
 
+@public
 def make_fbank(
     data: StrPath,
     log_dir: StrPath | None = None,

@@ -8,17 +8,17 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastfeat.config import flag_name, flag_value, read_config
-from fastfeat.errors import InputError, OptionError
+from fastfeat._base.config import flag_name, flag_value, read_config
+from fastfeat._base.declared import Option, check_names, one_of, options_of
+from fastfeat._base.errors import InputError, OptionError
+from fastfeat._base.textfile import StrPath, encode
 from fastfeat.features.extractors import EXTRACTORS, Extractor
 from fastfeat.features.functions import cached_extractor
 from fastfeat.features.plan import Floats
 from fastfeat.features.samples import Samples
 from fastfeat.features.utterance import UtteranceOptions
-from fastfeat.io.audio import Audio, count_channels, pick_channel
-from fastfeat.options import Option, check_names, one_of, options_of
+from fastfeat.io.audio.reading import Audio, count_channels, pick_channel
 from fastfeat.postprocess.context import add_deltas
-from fastfeat.textfile import StrPath, encode
 
 # Options that name tables or formats, where a data directory has fixed files.
 TOOL_ONLY = ("vtln_map", "utt2spk", "write_utt2dur", "output_format", "debug_mel")

@@ -16,17 +16,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import fastfeat
-from fastfeat.corpus import files
+from fastfeat._base import files
+from fastfeat._base.errors import FastfeatError, FileError, InputError
 from fastfeat.corpus.executors import stop_if_abandoned
 from fastfeat.corpus.recipe import Recipe, Request, kaldi_duration
-from fastfeat.errors import FastfeatError, FileError, InputError
 from fastfeat.features.plan import Floats
-from fastfeat.io.audio import Audio, load_audio
-from fastfeat.io.objects import ENCODERS, compressing_encoder
-from fastfeat.io.segments import Segment, cut_segment
-from fastfeat.io.specifiers import parse_location
+from fastfeat.io.audio.reading import Audio, load_audio
+from fastfeat.io.audio.segments import Segment, cut_segment
+from fastfeat.io.objects.kinds import ENCODERS, compressing_encoder
 from fastfeat.io.streams import in_folder
-from fastfeat.io.writer import write_entry
+from fastfeat.io.tables.specifiers import parse_location
+from fastfeat.io.tables.writer import write_entry
 
 RECORD_VERSION = 1
 

@@ -6,11 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat import _core
-from fastfeat.errors import OptionError
+from fastfeat._base.errors import OptionError
+from fastfeat._base.pickling import public
 from fastfeat.features.plan import Floats, Plan
 from fastfeat.features.samples import Samples, check_finite, overflow_error, to_native
 
 
+@public
 def isa() -> str:
     """The instruction set in use: "avx512", "avx2" or "baseline".
 

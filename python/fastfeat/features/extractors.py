@@ -9,8 +9,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastfeat.config import flag_name, read_config
-from fastfeat.errors import InputError, OptionError, located, warn
+from fastfeat._base.config import flag_name, read_config
+from fastfeat._base.declared import describe, options_of, whole_number
+from fastfeat._base.errors import InputError, OptionError, located, warn
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath
 from fastfeat.features.engine import Engine, Job
 from fastfeat.features.options import (
     MAX_THREADS,
@@ -35,8 +38,6 @@ from fastfeat.features.samples import (
 from fastfeat.features.sinc import sinc_filter
 from fastfeat.features.stream import Stream
 from fastfeat.features.utterance import UtteranceOptions, subtract_mean
-from fastfeat.options import describe, options_of, whole_number
-from fastfeat.textfile import StrPath
 
 E = TypeVar("E", bound="Extractor")
 
@@ -198,20 +199,22 @@ def _with_option_docs(cls: type[E]) -> type[E]:
         f"\n\nParameters\n----------\n{describe(cls)}"
     )
     cls.__init__ = cls.__init__  # type: ignore[method-assign]  # help() looks in the class first.
-    cls.__module__ = "fastfeat"  # Pickles must name the public path.
     return cls
 
 
+@public
 @_with_option_docs
 class Fbank(Extractor, FbankOptions):
     """Mel filterbank features, as Kaldi's compute-fbank-feats makes them."""
 
 
+@public
 @_with_option_docs
 class Mfcc(Extractor, MfccOptions):
     """Mel-frequency cepstral coefficients, as Kaldi's compute-mfcc-feats makes them."""
 
 
+@public
 @_with_option_docs
 class Spectrogram(Extractor, SpectrogramOptions):
     """The log power spectrum with the log energy first, as compute-spectrogram-feats makes it."""

@@ -4,7 +4,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from fastfeat.errors import warn
+from fastfeat._base.errors import warn
+from fastfeat._base.pickling import public
 from fastfeat.features.extractors import Extractor, Fbank, Mfcc, Spectrogram
 from fastfeat.features.plan import Floats
 from fastfeat.features.signature import takes_options_of
@@ -36,18 +37,21 @@ def _compute(
     return cached_extractor(cls, options)(samples, sample_rate=rate, seed=seed)
 
 
+@public
 @takes_options_of(Fbank)
 def fbank(samples: ArrayLike, sample_rate: float | None = None, **options: Any) -> Floats:
     """Compute Kaldi's mel filterbank features."""
     return _compute(Fbank, samples, sample_rate, options)
 
 
+@public
 @takes_options_of(Mfcc)
 def mfcc(samples: ArrayLike, sample_rate: float | None = None, **options: Any) -> Floats:
     """Compute Kaldi's mel-frequency cepstral coefficients."""
     return _compute(Mfcc, samples, sample_rate, options)
 
 
+@public
 @takes_options_of(Spectrogram)
 def spectrogram(samples: ArrayLike, sample_rate: float | None = None, **options: Any) -> Floats:
     """Compute Kaldi's log power spectrum, with the log energy in its first column."""

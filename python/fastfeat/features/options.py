@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from fastfeat.errors import InputError, OptionError
-from fastfeat.features import tables
+from fastfeat._base.declared import Options, one_of, option, require, whole_number
+from fastfeat._base.errors import InputError, OptionError
+from fastfeat.features import weights
 from fastfeat.features.plan import EPSILON, MAX_BANDS, MAX_FFT_SIZE, Energy, Log, Plan
-from fastfeat.options import Options, one_of, option, require, whole_number
 
 MAX_THREADS = 1024
 MAX_SHIFT = 1 << 30
@@ -35,7 +35,7 @@ class FrameOptions(Options):
     seed: int = option(0, "Seed of the dither.")
     remove_dc_offset: bool = option(True, "Subtract each frame's mean.")
     preemphasis_coefficient: float = option(0.97, "Share of the previous sample to subtract.")
-    window_type: str = option("povey", f"One of {', '.join(tables.WINDOWS)}.")
+    window_type: str = option("povey", f"One of {', '.join(weights.WINDOWS)}.")
     blackman_coeff: float = option(0.42, "Constant term of the Blackman window.")
     round_to_power_of_two: bool = option(True, "Pad frames with zeros to a power of two.")
     raw_energy: bool = option(True, "Take the energy before pre-emphasis and the window.")
@@ -53,7 +53,7 @@ class FrameOptions(Options):
         require(0 <= self.dither <= 1e9, "dither", self.dither, "from 0 to 1e9")
         emphasis = self.preemphasis_coefficient
         require(0 <= emphasis <= 1, "preemphasis_coefficient", emphasis, "from 0 to 1")
-        one_of("window_type", self.window_type, tables.WINDOWS)
+        one_of("window_type", self.window_type, weights.WINDOWS)
         check_seed(self.seed)
         whole_number("threads", self.threads, 1, MAX_THREADS)
         if self.scale is not None:
@@ -91,7 +91,7 @@ class FrameOptions(Options):
             "dither": self.dither,
             "remove_dc": self.remove_dc_offset,
             "preemphasis": self.preemphasis_coefficient,
-            "window": tables.window(self.window_type, length, self.blackman_coeff),
+            "window": weights.window(self.window_type, length, self.blackman_coeff),
             "fft_size": fft_size,
         }
 
@@ -142,7 +142,7 @@ class MelOptions(FrameOptions):
     vtln_high: float = option(-500.0, "Upper bend, in Hz; below 0 is an offset from Nyquist.")
     htk_compat: bool = option(False, "Put the energy or C0 last, as HTK does.")
 
-    def _mel_filters(self, fft_size: int) -> tables.Doubles:
+    def _mel_filters(self, fft_size: int) -> weights.Doubles:
         whole_number("num_mel_bins", self.num_mel_bins, 3, MAX_BANDS)
         nyquist = self.sample_frequency / 2
         low, high = self.low_freq, self.high_freq + (nyquist if self.high_freq <= 0 else 0)
@@ -150,12 +150,12 @@ class MelOptions(FrameOptions):
         require(0 <= low < nyquist, "low_freq", low, f"from 0 to below {limit}")
         rule = f"above `low_freq` ({low:g} Hz) and at most {limit}"
         require(low + 0.01 < high <= nyquist, "high_freq", self.high_freq, rule)
-        corners = tables.mel_corners(self.num_mel_bins, low, high)
+        corners = weights.mel_corners(self.num_mel_bins, low, high)
         if self.vtln_warp != 1:
-            corners = tables.to_mel(self._warp(tables.to_hertz(corners), low, high))
-        return tables.mel_filters(corners, fft_size, self.sample_frequency)
+            corners = weights.to_mel(self._warp(weights.to_hertz(corners), low, high))
+        return weights.mel_filters(corners, fft_size, self.sample_frequency)
 
-    def _warp(self, hertz: tables.Doubles, low: float, high: float) -> tables.Doubles:
+    def _warp(self, hertz: weights.Doubles, low: float, high: float) -> weights.Doubles:
         """Divide by the warp between the two bends, and join those to the fixed edges."""
         warp, lower = self.vtln_warp, self.vtln_low
         require(warp > 0, "vtln_warp", warp, "positive")
@@ -214,7 +214,9 @@ class MfccOptions(MelOptions):
         filters, ceps = self._mel_filters(framing["fft_size"]), self.num_ceps
         rule = f"from 1 to `num_mel_bins` ({len(filters)})"
         require(1 <= ceps <= len(filters), "num_ceps", ceps, rule)
-        output = tables.dct(ceps, len(filters)) * tables.lifter(ceps, self.cepstral_lifter)[:, None]
+        output = (
+            weights.dct(ceps, len(filters)) * weights.lifter(ceps, self.cepstral_lifter)[:, None]
+        )
         if self.htk_compat:
             output = np.vstack([output[1:], output[0] * np.sqrt(2)])
         column = ceps - 1 if self.htk_compat else 0

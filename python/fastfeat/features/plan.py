@@ -10,7 +10,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.errors import OptionError
+from fastfeat._base.errors import OptionError
 
 Floats = NDArray[np.float32]
 

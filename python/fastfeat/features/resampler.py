@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat import _core
+from fastfeat._base.pickling import public
 from fastfeat.features.engine import isa
 from fastfeat.features.plan import Floats
 from fastfeat.features.samples import Samples, as_signal, check_finite
@@ -39,6 +40,7 @@ class Resampler:
         return out
 
 
+@public
 def resample(samples: ArrayLike, from_rate: float, to_rate: float) -> Floats:
     """Change the sample rate of one channel, as Kaldi does. Returns float32 on the same scale."""
     signal = as_signal(samples)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastfeat.errors import InputError, warn
+from fastfeat._base.errors import InputError, warn
 
 Samples = NDArray[Any]
 

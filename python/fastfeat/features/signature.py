@@ -6,8 +6,8 @@ from typing import Any, ParamSpec, Protocol, cast
 
 from numpy.typing import ArrayLike
 
+from fastfeat._base.declared import describe
 from fastfeat.features.plan import Floats
-from fastfeat.options import describe
 
 P = ParamSpec("P")
 

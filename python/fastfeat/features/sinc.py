@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.declared import require
 from fastfeat.features.plan import Floats
-from fastfeat.options import require
 
 MAX_RATE = 1_000_000
 ZERO_CROSSINGS = 6

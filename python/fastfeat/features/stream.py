@@ -3,7 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastfeat.errors import InputError
+from fastfeat._base.errors import InputError
+from fastfeat._base.pickling import public
 from fastfeat.features.engine import Engine, Job
 from fastfeat.features.plan import Floats
 from fastfeat.features.resampler import Resampler
@@ -19,6 +20,7 @@ from fastfeat.features.samples import (
 _FRAMES_BEFORE_WARNING = 100
 
 
+@public
 class Stream:
     """Turns chunks of one utterance into frames, in constant memory.
 

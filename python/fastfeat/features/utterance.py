@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastfeat._base.declared import Options, one_of, option, whole_number
 from fastfeat.features.plan import Floats
-from fastfeat.options import Options, one_of, option, whole_number
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, BinaryIO, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.errors import FastfeatError, FileError, InputError
+from fastfeat._base.errors import FastfeatError, FileError, InputError
 
 if TYPE_CHECKING:
     import subprocess

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastfeat.errors import InputError, OptionError, warn
-from fastfeat.options import whole_number
+from fastfeat._base.declared import whole_number
+from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.pickling import public
 from fastfeat.postprocess.matrices import Floats, as_matrix
 
 Stats = NDArray[np.float64]
@@ -14,6 +15,7 @@ Stats = NDArray[np.float64]
 _FRAMES_AT_ONCE = 4096
 
 
+@public
 def cmvn_stats(features: ArrayLike, *, weights: ArrayLike | None = None) -> Stats:
     """Kaldi's statistics of (frames, dim) features: float64, (2, dim + 1).
 
@@ -66,6 +68,7 @@ def neutralise(stats: Stats, dims: Iterable[int]) -> Stats:
     return stats
 
 
+@public
 def apply_cmvn(
     features: ArrayLike,
     stats: ArrayLike | None = None,
@@ -103,6 +106,7 @@ def apply_cmvn(
     return frames * scale.astype(np.float32) + offset.astype(np.float32)
 
 
+@public
 def sliding_cmvn(
     features: ArrayLike,
     *,

@@ -6,8 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat import _core
-from fastfeat.errors import InputError
-from fastfeat.options import whole_number
+from fastfeat._base.declared import whole_number
+from fastfeat._base.errors import InputError
+from fastfeat._base.pickling import public
 from fastfeat.postprocess.matrices import Floats, as_matrix
 
 MAX_CONTEXT = 999
@@ -24,6 +25,7 @@ def _delta_kernels(order: int, window: int) -> Floats:
     return np.array([np.pad(k, (order - i) * window) for i, k in enumerate(kernels)], np.float32)
 
 
+@public
 def add_deltas(features: ArrayLike, *, order: int = 2, window: int = 2) -> Floats:
     """Append time derivatives up to `order`, each over `window` frames on either side."""
     frames = as_matrix(features)
@@ -35,6 +37,7 @@ def add_deltas(features: ArrayLike, *, order: int = 2, window: int = 2) -> Float
     return _core.deltas(frames, _delta_kernels(order, window))
 
 
+@public
 def splice(features: ArrayLike, *, left: int = 4, right: int = 4) -> Floats:
     """Join each frame with `left` frames before it and `right` after it."""
     frames = as_matrix(features)
@@ -45,6 +48,7 @@ def splice(features: ArrayLike, *, left: int = 4, right: int = 4) -> Floats:
     return joined.reshape(len(frames), (left + 1 + right) * frames.shape[1])
 
 
+@public
 def transform(features: ArrayLike, matrix: ArrayLike) -> Floats:
     """Multiply each frame by `matrix`. If that has one column more, the last is an offset."""
     frames, weights = as_matrix(features), as_matrix(matrix, "A transform")

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastfeat.errors import InputError
+from fastfeat._base.errors import InputError
 
 Floats = NDArray[np.float32]
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fastfeat.errors import warn
+from fastfeat._base.errors import warn
 from fastfeat.features import options as _options
 from fastfeat.features import samples as _samples
 from fastfeat.features.plan import Floats

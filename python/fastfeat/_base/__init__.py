@@ -1,0 +1,1 @@
+"""What every part uses: errors, option declarations, config files, text files and safe writes."""

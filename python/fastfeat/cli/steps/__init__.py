@@ -1,0 +1,1 @@
+"""The commands that work on whole corpora, as Kaldi's scripts do."""

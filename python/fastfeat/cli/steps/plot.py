@@ -1,0 +1,30 @@
+"""plot."""
+
+from typing import Annotated
+
+import fastfeat
+from fastfeat.cli.command import script
+from fastfeat.cli.console import Console
+
+
+@script()
+def plot(
+    console: Console,
+    features: str,
+    png: str,
+    *,
+    utterance: Annotated[str, "The utterance to draw. Default: the first."] = "",
+    alignment: Annotated[str, "An output folder of align, to draw words and phones."] = "",
+    frame_shift: Annotated[
+        float | None, "Milliseconds between frames. Default: the data directory's, or 10."
+    ] = None,
+) -> None:
+    """Draw an utterance's features. FEATURES is a data directory, an rspecifier or a .npy file."""
+    key = fastfeat.plot(
+        features,
+        png,
+        utterance=utterance or None,
+        alignment=alignment or None,
+        frame_shift=frame_shift,
+    )
+    console.say(f"Drew {key} in {png}.")

@@ -1,0 +1,1 @@
+"""Kaldi's programs, which read and write tables."""

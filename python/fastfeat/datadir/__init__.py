@@ -1,0 +1,1 @@
+"""Kaldi's data directory: loading, validating and repairing it."""

@@ -1,0 +1,1 @@
+"""A GMM-HMM model as data: topology, tree, transitions, mixtures and transforms."""

@@ -1,0 +1,69 @@
+"""The tokens, numbers and arrays that Kaldi's model files are made of, binary or text."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from fastfeat._base.errors import InputError, located
+from fastfeat._base.textfile import StrPath, decode
+from fastfeat.io.objects import arrays, scalars
+from fastfeat.io.streams import READ_ERRORS, Reader, open_file, skip_spaces
+from fastfeat.io.tables.entries import read_word
+
+T = TypeVar("T")
+
+
+class Parser:
+    def __init__(self, file: Reader) -> None:
+        self._file = file
+        self.binary = scalars.starts_binary(file)
+
+    def token(self) -> str:
+        if not skip_spaces(self._file):
+            raise InputError("The file is cut short.")
+        word = read_word(self._file)
+        self._file.read(1)
+        return decode(word).removeprefix("\ufeff")
+
+    def expect(self, *choices: str) -> str:
+        if (token := self.token()) not in choices:
+            cause = "corrupt or of another kind" if self._file.peek(1) else "cut short"
+            raise InputError(
+                f"Expected {' or '.join(choices)}, but found {token[:40]!r}: the file is {cause}."
+            )
+        return token
+
+    def integer(self) -> int:
+        if self.binary:
+            return scalars.read_binary_int(self._file)
+        return int(
+            scalars.to_ints(arrays.parse_numbers([self.token().encode(errors="replace")], int))[0]
+        )
+
+    def count(self) -> int:
+        if (count := self.integer()) < 0:
+            raise InputError("A count is negative: the file is corrupt.")
+        return count
+
+    def skip_number(self) -> None:
+        if self.binary:
+            scalars.read_binary_float(self._file)
+        else:
+            self.token()
+
+    def integers(self) -> list[int]:
+        return scalars.read_packed_ints(self._file, self.binary).tolist()
+
+    def array(self, rank: int) -> arrays.Array:
+        if not self.binary:
+            return arrays.read_text_array(self._file, arrays.FLOAT, rank)
+        if (array := arrays.read_binary_array(self._file)).ndim != rank:
+            raise InputError("A vector stands where a matrix belongs, or the reverse.")
+        return array
+
+
+def parse_file(path: StrPath, parse: Callable[[Parser], T]) -> T:
+    try:
+        with open_file(str(path)) as file:
+            return parse(Parser(file))
+    except READ_ERRORS as error:
+        raise located(str(path), error) from None

@@ -1,0 +1,1 @@
+"""Kaldi's tables: specifiers, readers and the writer."""

@@ -1,0 +1,145 @@
+"""A Kaldi lang directory: the lexicon, its symbols, and where words begin and end."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from fastfeat import _core
+from fastfeat._base import files
+from fastfeat._base.errors import FileError, InputError, located
+from fastfeat._base.textfile import StrPath, fields, file_lines
+from fastfeat.datadir import layout
+from fastfeat.lexicon.fst import Fst, parse_fst
+
+Spans = list[tuple[int, int]]  # For each word, its first phone and the one after its last.
+
+
+def _whole_numbers(path: Path, number: int, words: list[str]) -> list[int]:
+    if not all(word.isascii() and word.isdigit() and len(word) < 10 for word in words):
+        raise InputError(f"{path}:{number}: expected whole numbers, but found {' '.join(words)!r}.")
+    return list(map(int, words))
+
+
+def read_symbols(path: Path) -> dict[str, int]:
+    symbols = {}
+    for number, line in file_lines(path):
+        if len(words := fields(line)) != 2:
+            raise InputError(f"{path}:{number}: expected a symbol and its number, not {line!r}.")
+        symbols[words[0]] = _whole_numbers(path, number, words[1:])[0]
+    return symbols
+
+
+def _read_rows(path: Path) -> list[list[int]]:
+    """The numbers on each line of a .int or .csl file; none if it is absent."""
+    lines = file_lines(path) if path.is_file() else ()
+    return [_whole_numbers(path, number, fields(line.replace(":", " "))) for number, line in lines]
+
+
+def to_lexicon(fst: Fst, disambiguation: list[int]) -> _core.Lexicon:
+    arcs = fst.arcs[np.lexsort((fst.arcs["output"], fst.sources))]
+    arcs["input"][np.isin(arcs["input"], disambiguation)] = 0
+    firsts = np.searchsorted(np.sort(fst.sources), np.arange(len(fst.final_costs) + 1))
+    return _core.Lexicon(fst.start, fst.final_costs, firsts, arcs.view(np.int32))
+
+
+class Lang:
+    def __init__(self, path: StrPath) -> None:
+        self.folder = folder = layout.existing_folder(path, "lang directory")
+        layout.require_files(folder, "L.fst", "words.txt", "phones.txt", "oov.int")
+        self.word_ids = read_symbols(folder / "words.txt")
+        self.phone_ids = read_symbols(folder / "phones.txt")
+        self.word_names = {number: name for name, number in self.word_ids.items()}
+        self.phone_names = {number: name for name, number in self.phone_ids.items()}
+        oov = self._numbers("oov.int")
+        if len(oov) != 1 or not oov[0] or oov[0] not in self.word_names:
+            raise InputError(f"{folder / 'oov.int'} must hold the number of a word in words.txt.")
+        self.oov = oov[0]
+        self.optional_silence = self._numbers("phones/optional_silence.csl")
+        self.silences = self._numbers("phones/silence.csl")
+        self._read_lexicon()
+        self._read_word_edges()
+
+    def _numbers(self, name: str) -> list[int]:
+        return [number for row in _read_rows(self.folder / name) for number in row]
+
+    def _read_lexicon(self) -> None:
+        path = self.folder / "L.fst"
+        try:
+            with files.blaming(path):
+                fst = parse_fst(path.read_bytes(), self.phone_ids, self.word_ids)
+        except InputError as error:
+            raise located(str(path), error) from None
+        disambiguation = self._numbers("phones/disambig.int")
+        self.phones = set(np.unique(fst.arcs["input"]).tolist()) - {0, *disambiguation}
+        self.pronounceable = set(np.unique(fst.arcs["output"]).tolist()) - {0}
+        for used, known, table in (
+            (self.phones, self.phone_names, "phones.txt"),
+            (self.pronounceable, self.word_names, "words.txt"),
+        ):
+            if strays := used - known.keys():
+                raise InputError(
+                    f"{path} and {table} do not belong together: it lacks symbol {min(strays)}."
+                )
+        self.lexicon = to_lexicon(fst, disambiguation)
+
+    def _read_word_edges(self) -> None:
+        """Phones that are marked by their place in the word tell where words lie."""
+        self._openers: set[int] = set()
+        self._closers: set[int] = set()
+        path = self.folder / "phones" / "word_boundary.int"
+        if not path.is_file() and not path.with_name("align_lexicon.int").is_file():
+            raise FileError(f"{path.parent} has neither word_boundary.int nor align_lexicon.int.")
+        for number, line in file_lines(path) if path.is_file() else ():
+            phone, *place = fields(line)
+            if place in (["begin"], ["singleton"]):
+                self._openers.update(_whole_numbers(path, number, [phone]))
+            if place in (["end"], ["singleton"]):
+                self._closers.update(_whole_numbers(path, number, [phone]))
+
+    def to_ids(self, words: Sequence[str]) -> tuple[list[int], list[str]]:
+        """The words' numbers, and the words that had to become the unknown word."""
+        ids = [self.word_ids.get(word, 0) for word in words]
+        for word, number in zip(words, ids, strict=True):
+            if number and number not in self.pronounceable:
+                raise InputError(f"The word {word} is in words.txt, but L.fst cannot pronounce it.")
+        unknown = [word for word, number in zip(words, ids, strict=True) if not number]
+        return [number or self.oov for number in ids], unknown
+
+    def word_spans(self, words: list[int], phones: list[int]) -> Spans:
+        starts = [at for at, phone in enumerate(phones) if phone in self._openers]
+        ends = [at for at, phone in enumerate(phones, 1) if phone in self._closers]
+        if len(starts) == len(ends) == len(words):
+            return list(zip(starts, ends, strict=True))
+        return self._spans_by_lexicon(words, phones)
+
+    @functools.cached_property
+    def _pronunciations(self) -> dict[int, list[list[int]]]:
+        """Word 0's are the silences that may stand between words."""
+        found: dict[int, list[list[int]]] = {}
+        for word, *rest in _read_rows(self.folder / "phones" / "align_lexicon.int"):
+            found.setdefault(word, []).append(rest[1:])
+        return found
+
+    def _spans_by_lexicon(self, words: list[int], phones: list[int]) -> Spans:
+        """Cut the phones into pronunciations. A place counts the words and phones used up."""
+        came_from: dict[tuple[int, int], tuple[int, int]] = {}
+        pending, place = [(0, 0)], (len(words), len(phones))
+        while pending and place not in came_from:
+            said, at = here = pending.pop()
+            for word in [0, *words[said : said + 1]]:
+                for sounds in self._pronunciations.get(word, ()):
+                    there = (said + bool(word), at + len(sounds))
+                    if phones[at : there[1]] == sounds and there != here and there not in came_from:
+                        came_from[there] = here
+                        pending.append(there)
+        if place not in came_from:
+            raise InputError(f"The files in {self.folder / 'phones'} do not belong to its L.fst.")
+        spans = []
+        while place != (0, 0):
+            before = came_from[place]
+            if before[0] < place[0]:
+                spans.append((before[1], place[1]))
+            place = before
+        return spans[::-1]
