@@ -33,31 +33,28 @@ endif()
 find_package(Threads REQUIRED)
 include_directories(csrc)
 
+file(GLOB kernel_sources CONFIGURE_DEPENDS csrc/*/kernels.cpp)
+file(GLOB binding_sources CONFIGURE_DEPENDS csrc/bindings/*.cpp)
+file(GLOB_RECURSE plain_sources CONFIGURE_DEPENDS csrc/*.cpp)
+list(REMOVE_ITEM plain_sources ${kernel_sources} ${binding_sources})
+
 if(FASTFEAT_CHECKSUMS)
   set(target checksums)
-  add_executable(checksums tests/native/checksums.cpp)
+  file(GLOB check_sources CONFIGURE_DEPENDS tests/native/*.cpp)
+  add_executable(checksums ${check_sources})
 else()
   set(target _core)
   set(PYBIND11_FINDPYTHON ON)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_core
-    csrc/align/context.cpp
-    csrc/align/graph.cpp
-    csrc/align/lexicon.cpp
-    csrc/align/viterbi.cpp
-    csrc/bindings/align.cpp
-    csrc/bindings/features.cpp
-    csrc/bindings/matrix.cpp
-    csrc/bindings/module.cpp
-  )
+  pybind11_add_module(_core ${binding_sources})
   install(TARGETS _core LIBRARY DESTINATION fastfeat)
 endif()
-target_sources(${target} PRIVATE csrc/dispatch.cpp csrc/features/engine.cpp)
+target_sources(${target} PRIVATE ${plain_sources})
 target_link_libraries(${target} PRIVATE Threads::Threads)
 
-# Compiles the one kernel source for an instruction set; further arguments are its flags.
+# Compiles each folder's kernels.cpp for an instruction set; further arguments are its flags.
 function(add_kernels isa lanes)
-  add_library(kernels_${isa} OBJECT csrc/kernels.cpp)
+  add_library(kernels_${isa} OBJECT ${kernel_sources})
   target_compile_definitions(kernels_${isa} PRIVATE FASTFEAT_ISA=${isa} FASTFEAT_LANES=${lanes})
   target_compile_options(kernels_${isa} PRIVATE ${ARGN})
   target_sources(${target} PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)

@@ -6,7 +6,20 @@ import os
 import tempfile
 from pathlib import Path
 
-PARTS = ("features", "tables", "corpus", "alignment", "drop_ins")
+PARTS = (
+    "features",
+    "pitch",
+    "postprocess",
+    "tables",
+    "audio",
+    "corpus",
+    "sources",
+    "datadir",
+    "alignment",
+    "mfa",
+    "training",
+    "drop_ins",
+)
 HEADER = ["Work", "fastfeat", "Peer", "Peer's time", "Ratio", "Note"]
 
 

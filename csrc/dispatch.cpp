@@ -11,21 +11,11 @@
 
 namespace fastfeat {
 
-namespace baseline {
-extern const Kernels kKernels;
-}
-namespace avx2 {
-extern const Kernels kKernels;
-}
-namespace avx512 {
-extern const Kernels kKernels;
-}
-
 namespace {
 
 // From the slowest to the fastest.
-std::vector<const Kernels*> usable_kernels() {
-  std::vector<const Kernels*> usable{&baseline::kKernels};
+std::vector<Isa> usable_sets() {
+  std::vector<Isa> usable{{"baseline", 4}};
 #if defined(__x86_64__)
   const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
   unsigned a, b, c, d;
@@ -35,22 +25,22 @@ std::vector<const Kernels*> usable_kernels() {
   constexpr unsigned kYmmState = 0x06, kZmmState = 0xe6;
   unsigned saved;
   __asm__ volatile("xgetbv" : "=a"(saved), "=d"(d) : "c"(0));
-  if (has(saved, kYmmState) && has(b, bit_AVX2)) usable.push_back(&avx2::kKernels);
+  if (has(saved, kYmmState) && has(b, bit_AVX2)) usable.push_back({"avx2", 8});
   if (has(saved, kZmmState) && has(b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL)) {
-    usable.push_back(&avx512::kKernels);
+    usable.push_back({"avx512", 16});
   }
 #endif
   return usable;
 }
 
-const Kernels& choose_kernels() {
-  const std::vector<const Kernels*> usable = usable_kernels();
+Isa choose() {
+  const std::vector<Isa> usable = usable_sets();
   const char* forced = std::getenv("FASTFEAT_ISA");
-  if (!forced || !*forced) return *usable.back();
+  if (!forced || !*forced) return usable.back();
   std::string names;
-  for (const Kernels* candidate : usable) {
-    if (std::string(forced) == candidate->name) return *candidate;
-    names += std::string(names.empty() ? "" : " or ") + candidate->name;
+  for (const Isa& candidate : usable) {
+    if (std::string(forced) == candidate.name) return candidate;
+    names += std::string(names.empty() ? "" : " or ") + candidate.name;
   }
   throw std::invalid_argument("FASTFEAT_ISA is '" + std::string(forced) +
                               "', which this CPU cannot run. Unset it, or set it to " + names +
@@ -59,8 +49,8 @@ const Kernels& choose_kernels() {
 
 }  // namespace
 
-const Kernels& kernels() {
-  static const Kernels& chosen = choose_kernels();
+const Isa& isa() {
+  static const Isa chosen = choose();
   return chosen;
 }
 

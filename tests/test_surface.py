@@ -27,8 +27,18 @@ MAY_IMPORT = {
     "lexicon": {"datadir", "io"},
     "align": {"corpus", "datadir", "features", "gmm", "io", "lexicon", "postprocess"},
     "training": {"align", "corpus", "datadir", "features", "gmm", "io", "lexicon", "postprocess"},
-    "plotting": {"align", "datadir", "io", "postprocess"},
-    "cli": {"align", "corpus", "datadir", "features", "gmm", "io", "postprocess", "training"},
+    "plotting": {"align", "corpus", "datadir", "features", "io", "postprocess"},
+    "cli": {
+        "align",
+        "corpus",
+        "datadir",
+        "features",
+        "gmm",
+        "io",
+        "lexicon",
+        "postprocess",
+        "training",
+    },
 }
 SHARED = {"_base", "_core", "_released_paths"}
 

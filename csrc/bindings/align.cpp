@@ -1,9 +1,9 @@
 #include <cstring>
 #include <memory>
 
-#include "align/lexicon.h"
-#include "align/viterbi.h"
 #include "bindings/bindings.h"
+#include "graph/lexicon.h"
+#include "search/viterbi.h"
 
 namespace fastfeat {
 namespace {

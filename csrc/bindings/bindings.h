@@ -34,5 +34,9 @@ inline void require(bool condition, const char* message) {
 void bind_features(py::module_& module);
 void bind_matrix(py::module_& module);
 void bind_align(py::module_& module);
+void bind_audio(py::module_& module);
+void bind_corpus(py::module_& module);
+void bind_pitch(py::module_& module);
+void bind_training(py::module_& module);
 
 }  // namespace fastfeat

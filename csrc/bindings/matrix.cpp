@@ -1,7 +1,7 @@
 #include <algorithm>
 
 #include "bindings/bindings.h"
-#include "dispatch.h"
+#include "matrix/kernels.h"
 
 namespace fastfeat {
 namespace {
@@ -18,7 +18,7 @@ Array<float> resample(const Array<int32_t>& firsts, const Array<float>& weights,
   const ResampleJob job{input.data(),          input_start,  input.size(),
                         output.mutable_data(), output_start, output_size};
   const py::gil_scoped_release unlocked;
-  kernels().resample(filter, job);
+  matrix_kernels().resample(filter, job);
   return output;
 }
 
@@ -26,7 +26,7 @@ py::array deltas(const Array<float>& features, const Array<float>& weights) {
   require(features.ndim() == 2 && features.size() > 0 && weights.ndim() == 2 &&
               weights.shape(1) % 2 == 1,
           "expected frames, and kernels of odd length");
-  const py::ssize_t frames = features.shape(0), dim = features.shape(1), slack = kernels().lanes;
+  const py::ssize_t frames = features.shape(0), dim = features.shape(1), slack = isa().lanes;
   const int orders = int(weights.shape(0)), taps = int(weights.shape(1));
   Array<float> storage(frames * orders * dim + slack);
   float* out = storage.mutable_data();
@@ -37,7 +37,7 @@ py::array deltas(const Array<float>& features, const Array<float>& weights) {
       const py::ssize_t source = std::clamp<py::ssize_t>(t - taps / 2, 0, frames - 1);
       std::copy_n(features.data() + source * dim, dim, &padded[t * dim]);
     }
-    kernels().deltas(padded.data(), frames, dim, weights.data(), orders, taps, out);
+    matrix_kernels().deltas(padded.data(), frames, dim, weights.data(), orders, taps, out);
   }
   return Array<float>({frames, orders * dim}, out, storage);
 }
@@ -45,7 +45,7 @@ py::array deltas(const Array<float>& features, const Array<float>& weights) {
 py::object extremes(const Array<float>& values) {
   require(values.size() > 0, "expected at least one value");
   float low, high;
-  if (!kernels().find_extremes(values.data(), values.size(), &low, &high)) return py::none();
+  if (!matrix_kernels().find_extremes(values.data(), values.size(), &low, &high)) return py::none();
   return py::make_tuple(low, high);
 }
 
@@ -61,8 +61,8 @@ Array<uint8_t> compress(const Array<float>& matrix, int packing, float low, floa
   Array<uint8_t> packed(compressed_bytes(layout));
   uint8_t* out = packed.mutable_data();
   const py::gil_scoped_release unlocked;
-  kernels().compress(layout, matrix.data(), out,
-                     AlignedBytes(compress_scratch_bytes(layout)).get());
+  matrix_kernels().compress(layout, matrix.data(), out,
+                            AlignedBytes(compress_scratch_bytes(layout)).get());
   return packed;
 }
 
@@ -73,7 +73,8 @@ Array<float> decompress(const Array<uint8_t>& packed, int packing, float low, fl
   Array<float> matrix({py::ssize_t(rows), py::ssize_t(columns)});
   float* out = matrix.mutable_data();
   const py::gil_scoped_release unlocked;
-  kernels().decompress(layout, packed.data(), out, AlignedBytes(kDecompressScratchBytes).get());
+  matrix_kernels().decompress(layout, packed.data(), out,
+                              AlignedBytes(kDecompressScratchBytes).get());
   return matrix;
 }
 

@@ -3,8 +3,12 @@
 
 PYBIND11_MODULE(_core, module) {
   module.doc() = "The compiled core of fastfeat. Not a public interface.";
-  module.def("isa", [] { return fastfeat::kernels().name; });
+  module.def("isa", [] { return fastfeat::isa().name; });
   fastfeat::bind_features(module);
   fastfeat::bind_matrix(module);
   fastfeat::bind_align(module);
+  fastfeat::bind_audio(module);
+  fastfeat::bind_corpus(module);
+  fastfeat::bind_pitch(module);
+  fastfeat::bind_training(module);
 }

@@ -6,7 +6,7 @@
 #include <system_error>
 #include <thread>
 
-#include "dispatch.h"
+#include "features/kernels.h"
 
 namespace fastfeat {
 namespace {
@@ -85,7 +85,7 @@ std::vector<Job> cut_into_pieces(const std::vector<Job>& jobs, int64_t shift) {
 
 SparseMatrix Engine::pack_filterbank(const std::vector<Row>& rows) {
   constexpr size_t kGroup = SparseMatrix::kGroup;
-  const int lanes = kernels().lanes;
+  const int lanes = isa().lanes;
   for (size_t first = 0; first < rows.size(); first += kGroup) {
     const size_t end = std::min(first + kGroup, rows.size());
     size_t length = 0;
@@ -152,18 +152,18 @@ Engine::Engine(const Plan& plan, Tables tables) : plan_(plan), tables_(std::move
 }
 
 bool Engine::run(const std::vector<Job>& jobs, int threads) const {
-  const Kernels& isa = kernels();
+  const FeatureKernels& kernels = feature_kernels();
   const std::vector<Job>& pieces = threads > 1 ? cut_into_pieces(jobs, plan_.framing.shift) : jobs;
   const size_t workers = std::min<size_t>(std::max(threads, 1), pieces.size());
   if (workers == 0) return true;
   std::vector<AlignedBytes> scratch;
-  for (size_t i = 0; i < workers; ++i) scratch.emplace_back(isa.scratch_bytes(plan_));
+  for (size_t i = 0; i < workers; ++i) scratch.emplace_back(kernels.scratch_bytes(plan_));
 
   std::atomic<size_t> next{0};
   std::atomic<bool> finite{true};
   const auto work = [&](void* memory) {
     for (size_t i; (i = next++) < pieces.size();) {
-      if (!isa.compute_features(plan_, pieces[i], memory)) finite = false;
+      if (!kernels.compute_features(plan_, pieces[i], memory)) finite = false;
     }
   };
   std::vector<std::thread> helpers;

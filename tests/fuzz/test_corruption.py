@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from support.parsers import SEEDS, fst, survives
+from support.parsers import FINDINGS, SEEDS, survives
 
 EDITS = st.tuples(
     st.integers(0, 60) | st.integers(0, 1 << 16),
@@ -12,8 +12,6 @@ EDITS = st.tuples(
     st.binary(max_size=4)
     | st.sampled_from([b"\xff\xff\xff\x7f", b"\xff" * 4, bytes(4), b"-1", b"nan"]),
 )
-
-FINDINGS = [(fst, b"\x1f")]
 
 
 @pytest.mark.parametrize(("parser", "data"), FINDINGS)

@@ -6,8 +6,9 @@
 #include <random>
 #include <vector>
 
-#include "dispatch.h"
 #include "features/engine.h"
+#include "gmm/kernels.h"
+#include "matrix/kernels.h"
 
 namespace fastfeat {
 namespace {
@@ -77,15 +78,15 @@ bool check_features(int size, int length, unsigned choices) {
 bool check_compression(int rows, int columns) {
   const auto matrix = random_values<float>(rows * columns, -9000, 20000, 1.3e-3f);
   float low, high;
-  const bool finite = kernels().find_extremes(matrix.data(), matrix.size(), &low, &high);
+  const bool finite = matrix_kernels().find_extremes(matrix.data(), matrix.size(), &low, &high);
   for (const Packing packing : {Packing::kColumnBytes, Packing::kWords, Packing::kBytes}) {
     const CompressedLayout layout{packing, low, high - low, rows, columns};
     std::vector<uint8_t> packed(compressed_bytes(layout));
     std::vector<float> expanded(matrix.size());
-    kernels().compress(layout, matrix.data(), packed.data(),
-                       AlignedBytes(compress_scratch_bytes(layout)).get());
-    kernels().decompress(layout, packed.data(), expanded.data(),
-                         AlignedBytes(kDecompressScratchBytes).get());
+    matrix_kernels().compress(layout, matrix.data(), packed.data(),
+                              AlignedBytes(compress_scratch_bytes(layout)).get());
+    matrix_kernels().decompress(layout, packed.data(), expanded.data(),
+                                AlignedBytes(kDecompressScratchBytes).get());
     print("compress", rows, packed.data(), packed.size());
     print("decompress", rows, expanded.data(), expanded.size());
   }
@@ -97,26 +98,26 @@ void check_filters() {
   const auto input = random_values<float>((frames + taps) * dim + slack, -9999, 9999, 0.7f);
   const auto weights = random_values<float>(3 * 24, -999, 999, 1e-3f);
   std::vector<float> out(frames * orders * dim + slack);
-  kernels().deltas(input.data(), frames, dim, weights.data(), orders, taps, out.data());
+  matrix_kernels().deltas(input.data(), frames, dim, weights.data(), orders, taps, out.data());
   print("deltas", 0, out.data(), out.size() - slack);
   const int32_t firsts[] = {-12, -11, -10};
-  kernels().resample({3, 2, 24, firsts, weights.data()},
-                     {input.data(), 0, int64_t(input.size()), out.data(), 0, 1200});
+  matrix_kernels().resample({3, 2, 24, firsts, weights.data()},
+                            {input.data(), 0, int64_t(input.size()), out.data(), 0, 1200});
   print("resample", 0, out.data(), 1200);
 }
 
 // GMM scores may use fused multiply-adds, so they are compared with doubles instead.
 bool check_scores(int gaussians) {
-  const int dim = 7, frames = kVectorsPerBlock * kernels().lanes;
+  const int dim = 7, frames = kVectorsPerBlock * isa().lanes;
   const auto features = random_values<float>(64 * dim, -300, 300, 1e-2f);
   const auto weights = random_values<float>(gaussians * 2 * dim, -100, 100, 1e-2f);
   const auto constants = random_values<float>(gaussians, -100, 0, 0.1f);
   const AlignedBytes block(sizeof(float) * frames * 2 * dim), room(4 * frames * gaussians);
   std::vector<float> scores(frames);
-  kernels().load_feature_block(features.data(), frames, dim, static_cast<float*>(block.get()));
-  kernels().score_mixture({gaussians, dim, constants.data(), weights.data()},
-                          static_cast<float*>(block.get()), scores.data(),
-                          static_cast<float*>(room.get()));
+  gmm_kernels().load_feature_block(features.data(), frames, dim, static_cast<float*>(block.get()));
+  gmm_kernels().score_mixture({gaussians, dim, constants.data(), weights.data()},
+                              static_cast<float*>(block.get()), scores.data(),
+                              static_cast<float*>(room.get()));
   for (int t = 0; t < frames; ++t) {
     double likelihood = 0;
     for (int g = 0; g < gaussians; ++g) {
@@ -137,7 +138,7 @@ bool check_scores(int gaussians) {
 
 int main() {
   using namespace fastfeat;
-  std::fprintf(stderr, "%s, %d lanes\n", kernels().name, kernels().lanes);
+  std::fprintf(stderr, "%s, %d lanes\n", isa().name, isa().lanes);
   bool good = true;
   for (const int size : {14, 64, 256, 400, 480, 512, 551, 2048}) {
     for (int round = 0; round < 12; ++round) {

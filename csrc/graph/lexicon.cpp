@@ -1,4 +1,4 @@
-#include "align/lexicon.h"
+#include "graph/lexicon.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include <array>
 #include <map>
 
-#include "align/acceptor.h"
+#include "graph/acceptor.h"
 
 namespace fastfeat {
 

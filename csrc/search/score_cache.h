@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "dispatch.h"
+#include "gmm/kernels.h"
 
 namespace fastfeat {
 
@@ -30,7 +30,7 @@ class Scorer {
       : gmms_(gmms),
         features_(features),
         frames_(frames),
-        width_(kVectorsPerBlock * isa_.lanes),
+        width_(kVectorsPerBlock * isa().lanes),
         block_(sizeof(float) * width_ * 2 * gmms.dim),
         scratch_(sizeof(float) * width_ * largest_mixture(gmms)),
         slots_(gmms.pdfs(), -1) {}
@@ -42,7 +42,7 @@ class Scorer {
     lane_ = int(frame % width_);
     if (lane_ > 0) return;
     const int count = int(std::min<int64_t>(width_, frames_ - frame));
-    isa_.load_feature_block(features_ + frame * gmms_.dim, count, gmms_.dim, floats(block_));
+    kernels_.load_feature_block(features_ + frame * gmms_.dim, count, gmms_.dim, floats(block_));
     for (int pdf : scored_) slots_[pdf] = -1;
     scored_.clear();
   }
@@ -68,10 +68,10 @@ class Scorer {
     slots_[pdf] = int(slot);
     scored_.push_back(pdf);
     if (scores_.size() < slot + width_) scores_.resize(slot + width_);
-    isa_.score_mixture(gmms_.mixture(pdf), floats(block_), &scores_[slot], floats(scratch_));
+    kernels_.score_mixture(gmms_.mixture(pdf), floats(block_), &scores_[slot], floats(scratch_));
   }
 
-  const Kernels& isa_ = kernels();
+  const GmmKernels& kernels_ = gmm_kernels();
   const Gmms& gmms_;
   const float* features_;
   int64_t frames_;

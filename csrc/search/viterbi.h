@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "align/graph.h"
-#include "align/scorer.h"
+#include "graph/graph.h"
+#include "search/score_cache.h"
 
 namespace fastfeat {
 

@@ -1,4 +1,4 @@
-#include "align/graph.h"
+#include "graph/graph.h"
 
 namespace fastfeat {
 namespace {

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "align/acceptor.h"
+#include "graph/acceptor.h"
 
 namespace fastfeat {
 

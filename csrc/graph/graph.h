@@ -1,7 +1,7 @@
 // The graph that is searched: one node for each emitting HMM state.
 #pragma once
 
-#include "align/context.h"
+#include "graph/context.h"
 
 namespace fastfeat {
 

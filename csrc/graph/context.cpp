@@ -1,4 +1,4 @@
-#include "align/context.h"
+#include "graph/context.h"
 
 #include <algorithm>
 #include <string>

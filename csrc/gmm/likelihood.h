@@ -1,7 +1,7 @@
 // Log-likelihoods of a block of frames under one Gaussian mixture, one frame in each lane.
 #pragma once
 
-#include "align/mixtures.h"
+#include "gmm/mixture.h"
 #include "simd/math.h"
 
 namespace fastfeat::FASTFEAT_ISA {

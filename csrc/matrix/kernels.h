@@ -1,19 +1,12 @@
-// The table of hot loops. kernels.cpp fills in one for each instruction set.
+// The hot loops of resampling, deltas and compression.
 #pragma once
 
-#include "align/mixtures.h"
-#include "features/plan.h"
+#include "dispatch.h"
 #include "matrix/layouts.h"
 
 namespace fastfeat {
 
-struct Kernels {
-  const char* name;
-  int lanes;
-
-  int64_t (*scratch_bytes)(const Plan&);
-  bool (*compute_features)(const Plan&, const Job&, void* scratch);
-
+struct MatrixKernels {
   void (*resample)(const Filter&, const ResampleJob&);
 
   void (*deltas)(const float* padded, int64_t frames, int64_t dim, const float* kernels, int orders,
@@ -22,9 +15,8 @@ struct Kernels {
   bool (*find_extremes)(const float* values, int64_t count, float* low, float* high);
   void (*compress)(const CompressedLayout&, const float* matrix, uint8_t* out, void* scratch);
   void (*decompress)(const CompressedLayout&, const uint8_t* data, float* matrix, void* scratch);
-
-  void (*load_feature_block)(const float* frames, int count, int dim, float* block);
-  void (*score_mixture)(const Mixture&, const float* block, float* scores, float* scratch);
 };
+
+FASTFEAT_DISPATCH(MatrixKernels, matrix_kernels)
 
 }  // namespace fastfeat

@@ -1,8 +1,8 @@
-#include "align/viterbi.h"
+#include "search/viterbi.h"
 
 #include <cstring>
 
-#include "align/visits.h"
+#include "search/visits.h"
 
 // Which of two paths wins is close to random, so the loops over tokens compute their choices
 // instead of branching on them.

@@ -1,0 +1,7 @@
+#include "bindings/bindings.h"
+
+namespace fastfeat {
+
+void bind_training(py::module_&) {}
+
+}  // namespace fastfeat

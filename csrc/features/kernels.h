@@ -1,0 +1,16 @@
+// The hot loops of a plan.
+#pragma once
+
+#include "dispatch.h"
+#include "features/plan.h"
+
+namespace fastfeat {
+
+struct FeatureKernels {
+  int64_t (*scratch_bytes)(const Plan&);
+  bool (*compute_features)(const Plan&, const Job&, void* scratch);
+};
+
+FASTFEAT_DISPATCH(FeatureKernels, feature_kernels)
+
+}  // namespace fastfeat

@@ -1,0 +1,11 @@
+# One stub for each file in csrc/bindings. At run time they are one module.
+# ruff: noqa: F403
+from fastfeat._core.align import *
+from fastfeat._core.audio import *
+from fastfeat._core.corpus import *
+from fastfeat._core.features import *
+from fastfeat._core.matrix import *
+from fastfeat._core.pitch import *
+from fastfeat._core.training import *
+
+def isa() -> str: ...

@@ -1,0 +1,6 @@
+from collections.abc import Sequence
+from typing import Any
+
+class Engine:
+    def __init__(self, plan: object) -> None: ...
+    def run(self, jobs: Sequence[tuple[Any, ...]], threads: int) -> bool: ...
