@@ -10,7 +10,8 @@ from fastfeat._base.errors import FileError, InputError
 from fastfeat._base.textfile import StrPath, encode, fields, file_lines, in_byte_order, key_and_rest
 from fastfeat.io.audio.segments import parse_segment
 
-Table = dict[str, str]  # From an id to the rest of its line.
+IdMap = dict[str, str]  # From an id to the rest of its line.
+Table = IdMap  # The old name, until its importers have moved.
 Level = Literal["utterance", "speaker", "recording"]
 
 
@@ -76,9 +77,9 @@ def require_files(folder: Path, *names: str) -> None:
             raise FileError(f"{folder / name} is missing.")
 
 
-def read_table_file(path: Path, check: Callable[[str], object] | None = None) -> Table:
+def read_table_file(path: Path, check: Callable[[str], object] | None = None) -> IdMap:
     """In any order. An id that is repeated with another value is an error."""
-    table: Table = {}
+    table: IdMap = {}
     for number, line in file_lines(path):
         key, rest = key_and_rest(line)
         try:
@@ -93,7 +94,7 @@ def read_table_file(path: Path, check: Callable[[str], object] | None = None) ->
     return table
 
 
-def read_files(folder: Path, names: Iterable[str]) -> dict[str, Table]:
+def read_files(folder: Path, names: Iterable[str]) -> dict[str, IdMap]:
     """Those that exist. Only utt2spk is checked: elsewhere a bad line spoils one utterance."""
     return {
         name: read_table_file(folder / name, FILES[name].check if name == "utt2spk" else None)

@@ -9,7 +9,7 @@ from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields, file_lines, in_byte_order, key_and_rest
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import FILES, Kind, Level, Table
+from fastfeat.datadir.layout import FILES, Kind, Level, IdMap
 
 # In these, a bad value marks an utterance as unusable; elsewhere it is left for the validator.
 _DROP_IF_BAD = ("utt2dur", "utt2num_frames")
@@ -26,7 +26,7 @@ class RepairReport:
     """For each file, the utterances that were dropped because it had no usable line for them."""
 
 
-def _read_lines(path: Path) -> Table:
+def _read_lines(path: Path) -> IdMap:
     """From each id to its whole line. Of repeated ids, the first is kept."""
     ordered = sorted(line for _, line in file_lines(path))
     # Made anew in this order, the lines lie in memory as every later pass visits them.
@@ -35,8 +35,8 @@ def _read_lines(path: Path) -> Table:
     return lines if len(lines) == len(ordered) else _read_first_lines(path)
 
 
-def _read_first_lines(path: Path) -> Table:
-    lines: Table = {}
+def _read_first_lines(path: Path) -> IdMap:
+    lines: IdMap = {}
     conflicts = []
     for number, line in file_lines(path):
         key = fields(line, 1)[0]
@@ -47,7 +47,7 @@ def _read_first_lines(path: Path) -> Table:
     return lines
 
 
-def _second_fields(path: Path, lines: Table, counts: tuple[int, ...], wanted: str) -> Table:
+def _second_fields(path: Path, lines: IdMap, counts: tuple[int, ...], wanted: str) -> IdMap:
     """Each line's second field. The lines are respaced in passing, as Kaldi's script does."""
     seconds = {}
     for key, line in lines.items():
@@ -58,7 +58,7 @@ def _second_fields(path: Path, lines: Table, counts: tuple[int, ...], wanted: st
     return seconds
 
 
-def _usable_ids(name: str, lines: Table) -> Collection[str]:
+def _usable_ids(name: str, lines: IdMap) -> Collection[str]:
     def usable(key: str) -> bool:
         try:
             FILES[name].check(key_and_rest(lines[key])[1])
@@ -69,7 +69,7 @@ def _usable_ids(name: str, lines: Table) -> Collection[str]:
     return set(filter(usable, lines)) if name in _DROP_IF_BAD else lines
 
 
-def owners_of(utt2spk: Table, recordings: Table | None) -> dict[Level, Table | None]:
+def owners_of(utt2spk: IdMap, recordings: IdMap | None) -> dict[Level, IdMap | None]:
     """For each level, the map from an utterance to its id there; None where that is its own."""
     return {"utterance": None, "speaker": utt2spk, "recording": recordings}
 
@@ -79,7 +79,7 @@ def ids_at(owner: Mapping[str, str] | None, utterances: Iterable[str]) -> list[s
 
 
 def _intersect(
-    data: Path, tables: dict[str, Table], kinds: dict[str, Kind], owners: dict[Level, Table | None]
+    data: Path, tables: dict[str, IdMap], kinds: dict[str, Kind], owners: dict[Level, IdMap | None]
 ) -> tuple[list[str], dict[str, list[str]]]:
     kept = in_byte_order(tables["utt2spk"])
     dropped: dict[str, list[str]] = {}

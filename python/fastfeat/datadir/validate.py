@@ -9,7 +9,7 @@ from fastfeat._base.errors import FastfeatError, InputError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, encode, fields, file_lines, key_and_rest
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import FILES, Table
+from fastfeat.datadir.layout import FILES, IdMap
 
 _RESERVED_WORDS = frozenset(("<s>", "</s>", "#0"))
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\udc80-\udcff]")
@@ -24,7 +24,7 @@ _UNTIDY = {
 
 class _File(NamedTuple):
     path: Path
-    table: Table
+    table: IdMap
     numbers: dict[str, int]
 
     def at(self, key: str) -> str:
@@ -86,13 +86,13 @@ def _id_problems(found: dict[str, _File]) -> Iterator[str]:
                 yield f"{spk2utt.at(speaker)}: this does not match utt2spk. Run fix-data-dir."
 
 
-def _seconds(file: _File) -> Table:
+def _seconds(file: _File) -> IdMap:
     return {key: layout.first_word(rest) for key, rest in file.table.items() if rest}
 
 
-def _first_lines(file: _File) -> Table:
+def _first_lines(file: _File) -> IdMap:
     """For each value in the second field, the first id that has it."""
-    firsts: Table = {}
+    firsts: IdMap = {}
     for key, value in _seconds(file).items():
         firsts.setdefault(value, key)
     return firsts
