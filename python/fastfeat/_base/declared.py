@@ -115,6 +115,12 @@ def describe(cls: Any) -> str:
     )
 
 
+def changed_options(options: object) -> dict[str, Any]:
+    """The options that differ from their defaults."""
+    known = options_of(type(options))
+    return {n: getattr(options, n) for n in known if getattr(options, n) != known[n].default}
+
+
 class Options:
     """The base of a frozen dataclass whose fields are all declared with `option`."""
 
@@ -129,20 +135,18 @@ class Options:
             object.__setattr__(self, name, each.check(getattr(self, name)))
 
     def _changed(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        known = options_of(type(self))
-        return {n: getattr(self, n) for n in known if getattr(self, n) != known[n].default}
+        return changed_options(self)
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and self._changed() == other._changed()
+        return type(other) is type(self) and changed_options(self) == changed_options(other)
 
     def __hash__(self) -> int:
-        return hash((type(self), *self._changed().items()))
+        return hash((type(self), *changed_options(self).items()))
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Only public names are stored, so that a pickle opens in every later release.
-        return functools.partial(type(self), **self._changed()), ()
+        return functools.partial(type(self), **changed_options(self)), ()
 
     def __repr__(self) -> str:
-        changed = ", ".join(f"{name}={value!r}" for name, value in self._changed().items())
+        changed = ", ".join(f"{name}={value!r}" for name, value in changed_options(self).items())
         return f"{type(self).__name__}({changed})"

@@ -24,7 +24,7 @@ def isa() -> str:
         raise OptionError(str(error)) from None
 
 
-class Job(NamedTuple):
+class FrameSpan(NamedTuple):
     """Consecutive frames of one signal, as many as `out` has rows."""
 
     samples: Samples  # In a form that the core reads in place.
@@ -35,13 +35,16 @@ class Job(NamedTuple):
     scale: float
 
 
+Job = FrameSpan
+
+
 class Engine:
     def __init__(self, plan: Plan) -> None:
         isa()
         self.plan = plan
         self._core = _core.Engine(plan)
 
-    def run(self, jobs: Sequence[Job], threads: int = 1) -> None:
+    def run(self, jobs: Sequence[FrameSpan], threads: int = 1) -> None:
         plan = self.plan
         finite = self._core.run(jobs, threads)
         length, shift = len(plan.window), plan.shift
@@ -66,6 +69,8 @@ class Engine:
         plan = self.plan
         frames = plan.num_frames(len(signal)) if frames is None else frames
         out = np.empty((plan.dim, frames) if transposed else (frames, plan.dim), np.float32)
-        job = Job(to_native(signal), out.T if transposed else out, plan.offset, 0, seed, scale)
+        job = FrameSpan(
+            to_native(signal), out.T if transposed else out, plan.offset, 0, seed, scale
+        )
         self.run([job])
         return out
