@@ -4,47 +4,20 @@ import io
 import os
 import shlex
 from collections.abc import Callable
-from typing import Any, BinaryIO, NamedTuple, TypeVar
-
-from numpy.typing import NDArray
+from typing import BinaryIO, TypeVar
 
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, located, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat.io.audio import wav
+from fastfeat.io.audio.clip import Audio as Audio
+from fastfeat.io.audio.clip import count_channels as count_channels
+from fastfeat.io.audio.clip import pick_channel as pick_channel
 from fastfeat.io.streams import READ_ERRORS, Reader, bytes_left, cut_short, in_folder, open_input
 from fastfeat.io.tables.specifiers import parse_location
 
 T = TypeVar("T")
-
-
-@public
-class Audio(NamedTuple):
-    """Samples on the int16 scale, as (samples,) or (channels, samples), and their rate in Hz.
-
-    They are int16 where that loses nothing, and float32 otherwise.
-    """
-
-    samples: NDArray[Any]
-    sample_rate: int
-
-    @property
-    def duration(self) -> float:
-        """In seconds."""
-        return self.samples.shape[-1] / self.sample_rate
-
-
-def count_channels(audio: Audio) -> int:
-    return 1 if audio.samples.ndim == 1 else len(audio.samples)
-
-
-def pick_channel(audio: Audio, channel: int) -> Audio:
-    if channel >= (channels := count_channels(audio)):
-        raise InputError(
-            f"Channel {channel} is out of range: the audio has {channels}, counted from 0."
-        )
-    return audio if channels == 1 else Audio(audio.samples[channel], audio.sample_rate)
 
 
 def _whole_file(file: Reader, start: bytes) -> BinaryIO | str:
