@@ -19,8 +19,10 @@ std::vector<Isa> usable_sets() {
 #if defined(__x86_64__)
   const auto has = [](unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; };
   unsigned a, b, c, d;
-  if (!__get_cpuid(1, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_AVX | bit_FMA)) return usable;
-  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d)) return usable;
+  if (!__get_cpuid(0x80000001, &a, &b, &c, &d) || !has(c, bit_LZCNT)) return usable;
+  if (!__get_cpuid(1, &a, &b, &c, &d) || !has(c, bit_OSXSAVE | bit_AVX | bit_FMA | bit_MOVBE))
+    return usable;
+  if (!__get_cpuid_count(7, 0, &a, &b, &c, &d) || !has(b, bit_BMI | bit_BMI2)) return usable;
   // The system must also save the wide registers when it switches threads.
   constexpr unsigned kYmmState = 0x06, kZmmState = 0xe6;
   unsigned saved;

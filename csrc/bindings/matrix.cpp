@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <optional>
 
 #include "bindings/bindings.h"
 #include "matrix/kernels.h"
@@ -7,19 +8,70 @@ namespace fastfeat {
 namespace {
 
 Array<float> resample(const Array<int32_t>& firsts, const Array<float>& weights, int step,
-                      const Array<float>& input, int64_t input_start, int64_t output_start,
+                      const py::array& input, int64_t input_start, int64_t output_start,
                       int64_t output_size) {
+  const int32_t *first = firsts.data(), *past = first + firsts.size();
   require(weights.ndim() == 2 && firsts.size() > 0 && weights.shape(0) == firsts.size() &&
-              weights.shape(1) % Filter::kTapGroup == 0 && output_start >= 0,
+              weights.shape(1) > 0 && weights.shape(1) % Filter::kTapGroup == 0 &&
+              output_start >= 0 && step > 0 && std::is_sorted(first, past) &&
+              int64_t(past[-1]) - first[0] <= step,
           "the filter's tables do not fit together");
-  const Filter filter{int(firsts.size()), step, int(weights.shape(1)), firsts.data(),
-                      weights.data()};
+  const bool is_int16 = Array<int16_t>::check_(input);
+  require(is_int16 || Array<float>::check_(input), "expected int16 or float32 samples");
+  const Filter filter{int(firsts.size()), step, int(weights.shape(1)), first, weights.data()};
   Array<float> output(output_size);
-  const ResampleJob job{input.data(),          input_start,  input.size(),
+  const ResampleJob job{input.data(),          is_int16,     input_start, input.size(),
                         output.mutable_data(), output_start, output_size};
   const py::gil_scoped_release unlocked;
-  matrix_kernels().resample(filter, job);
+  const MatrixKernels& kernels = matrix_kernels();
+  kernels.resample(filter, job, AlignedBytes(kernels.resample_scratch_bytes(filter)).get());
   return output;
+}
+
+Frames as_frames(const Array<float>& features) {
+  require(features.ndim() == 2, "expected a matrix");
+  return {features.data(), features.shape(0), features.shape(1)};
+}
+
+Array<double> cmvn_stats(const Array<float>& features, const std::optional<Array<float>>& weights) {
+  const Frames frames = as_frames(features);
+  require(!weights || weights->size() == frames.count, "expected a weight for each frame");
+  Array<double> stats({py::ssize_t(2), py::ssize_t(frames.dim + 1)});
+  double* out = stats.mutable_data();
+  std::fill_n(out, stats.size(), 0.0);
+  const float* weight = weights ? weights->data() : nullptr;
+  const py::gil_scoped_release unlocked;
+  matrix_kernels().add_cmvn_stats(frames, weight, out);
+  return stats;
+}
+
+Array<float> scale_and_shift(const Array<float>& features, const Array<float>& scale,
+                             const Array<float>& shift) {
+  const Frames frames = as_frames(features);
+  require(scale.size() == frames.dim && shift.size() == frames.dim, "expected a value a column");
+  Array<float> result({features.shape(0), features.shape(1)});
+  float* out = result.mutable_data();
+  const py::gil_scoped_release unlocked;
+  matrix_kernels().scale_and_shift(frames, scale.data(), shift.data(), out);
+  return result;
+}
+
+std::pair<Array<float>, int64_t> normalise_sliding(const Array<float>& features,
+                                                   const py::object& source) {
+  const Frames frames = as_frames(features);
+  const SlidingWindow window{field<int64_t>(source, "size"), field<int64_t>(source, "least"),
+                             field<bool>(source, "centred"),
+                             field<bool>(source, "scales_variance")};
+  require(window.size > 0 && window.least >= 0, "the window is empty");
+  Array<float> result({features.shape(0), features.shape(1)});
+  float* out = result.mutable_data();
+  int64_t floored;
+  {
+    const py::gil_scoped_release unlocked;
+    std::vector<double> scratch(2 * frames.dim + 1);
+    floored = matrix_kernels().normalise_sliding(frames, window, out, scratch.data());
+  }
+  return {result, floored};
 }
 
 py::array deltas(const Array<float>& features, const Array<float>& weights) {
@@ -82,6 +134,9 @@ Array<float> decompress(const Array<uint8_t>& packed, int packing, float low, fl
 
 void bind_matrix(py::module_& module) {
   module.def("resample", &resample);
+  module.def("cmvn_stats", &cmvn_stats);
+  module.def("scale_and_shift", &scale_and_shift);
+  module.def("normalise_sliding", &normalise_sliding);
   module.def("deltas", &deltas);
   module.def("extremes", &extremes);
   module.def("compress", &compress);

@@ -1,5 +1,6 @@
 #include "matrix/kernels.h"
 
+#include "matrix/cmvn.h"
 #include "matrix/compress.h"
 #include "matrix/decompress.h"
 #include "matrix/deltas.h"
@@ -7,6 +8,8 @@
 
 namespace fastfeat::FASTFEAT_ISA {
 
-const MatrixKernels matrix_kernels_table = {resample, deltas, find_extremes, compress, decompress};
+const MatrixKernels matrix_kernels_table = {
+    resample_scratch_bytes, resample, add_cmvn_stats, scale_and_shift, normalise_sliding, deltas,
+    find_extremes,          compress, decompress};
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -1,4 +1,4 @@
-// The hot loops of resampling, deltas and compression.
+// The hot loops of resampling, CMVN, deltas and compression.
 #pragma once
 
 #include "dispatch.h"
@@ -7,7 +7,14 @@
 namespace fastfeat {
 
 struct MatrixKernels {
-  void (*resample)(const Filter&, const ResampleJob&);
+  int64_t (*resample_scratch_bytes)(const Filter&);
+  void (*resample)(const Filter&, const ResampleJob&, void* scratch);
+
+  // Adds to Kaldi's 2 x (dim + 1) statistics. `weights` has one for each frame, or is null.
+  void (*add_cmvn_stats)(const Frames&, const float* weights, double* stats);
+  void (*scale_and_shift)(const Frames&, const float* scale, const float* shift, float* out);
+  // Returns the number of frames with a floored variance. `scratch` holds 2 * dim values.
+  int64_t (*normalise_sliding)(const Frames&, const SlidingWindow&, float* out, double* scratch);
 
   void (*deltas)(const float* padded, int64_t frames, int64_t dim, const float* kernels, int orders,
                  int taps, float* out);

@@ -1,4 +1,4 @@
-// What the resampling and compression kernels are told.
+// What the kernels of resampling, CMVN and compression are told.
 #pragma once
 
 #include <stdint.h>
@@ -10,16 +10,31 @@ struct Filter {
   static constexpr int kTapGroup = 8;
   int phases, step;
   int taps;               // A multiple of kTapGroup.
-  const int32_t* firsts;  // For each phase, its first input sample within the step.
+  const int32_t* firsts;  // For each phase, its first input sample within the step. Rising, by at
+                          // most `step` in all.
   const float* weights;   // phases x taps
 };
 
 // A run of consecutive output samples. Input that is not given counts as zeros.
 struct ResampleJob {
-  const float* input;
+  const void* input;
+  bool is_int16;  // Else float32.
   int64_t input_start, input_size;
   float* output;
   int64_t output_start, output_size;
+};
+
+// Features in row-major order.
+struct Frames {
+  const float* values;
+  int64_t count, dim;
+};
+
+// The frames that apply-cmvn-sliding normalises a frame by.
+struct SlidingWindow {
+  int64_t size;
+  int64_t least;  // At the start, if the window ends with its frame.
+  bool centred, scales_variance;
 };
 
 // Kaldi's CM, CM2 and CM3.

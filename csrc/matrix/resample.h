@@ -1,48 +1,174 @@
-// Polyphase resampling. Every dot product is eight interleaved partial sums, whatever the lane
-// count, so the result is the same on every CPU and for any chunking.
+// Polyphase resampling. Every dot product is eight interleaved partial sums, added up in a fixed
+// order, so the result is the same on every CPU and for any chunking.
+//
+// A period is `step` inputs, which give `phases` outputs. A tile is kLanes stretches of equally
+// many periods, one in each lane, so that all lanes use the same weight at the same time.
 #pragma once
 
 #include "matrix/layouts.h"
-#include "simd/vec.h"
+#include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
-typedef float TapVec __attribute__((vector_size(4 * Filter::kTapGroup)));
+// Outputs one period apart share each load of a weight.
+constexpr int kPeriodsAtOnce = kLanes == 16 ? 4 : 3;
 
-template <class LoadInput>
-FASTFEAT_INLINE float dot(const float* weights, int taps, LoadInput input) {
-  TapVec sums{};
-  for (int i = 0; i < taps; i += Filter::kTapGroup) sums += input(i) * load<TapVec>(weights + i);
-  const float* halves = reinterpret_cast<const float*>(&sums);
-  const Quad folded = load<Quad>(halves) + load<Quad>(halves + 4);
-  return (folded[0] + folded[2]) + (folded[1] + folded[3]);
+struct Tile {
+  static constexpr int kInputsInCache = 240, kLongestPeriod = 2048;
+
+  explicit Tile(const Filter& filter)
+      : usable(filter.step + filter.taps <= kLongestPeriod && filter.phases <= kLongestPeriod),
+        periods(kPeriodsAtOnce *
+                max(kInputsInCache / kPeriodsAtOnce / max(filter.step, filter.phases), 1)),
+        lane_inputs(usable ? (periods * filter.step + filter.taps + 4) / 4 * 4 : 0),
+        lane_outputs(usable ? periods * filter.phases : 0) {}
+
+  bool usable;
+  int periods, lane_inputs, lane_outputs;
+};
+
+inline int64_t resample_scratch_bytes(const Filter& filter) {
+  const Tile tile(filter);
+  return int64_t(sizeof(Vec)) * (2 * (tile.lane_inputs + tile.lane_outputs) + 1);
 }
 
-inline void resample(const Filter& filter, const ResampleJob& job) {
-  const int taps = filter.taps;
-  int64_t origin = job.output_start / filter.phases * filter.step - job.input_start;
-  int64_t phase = job.output_start % filter.phases;
-  for (int64_t t = 0; t < job.output_size; ++t) {
-    const int64_t first = origin + filter.firsts[phase];
-    const float* weights = filter.weights + phase * taps;
-    if (first >= 0 && first + taps <= job.input_size) {
-      const float* input = job.input + first;
-      job.output[t] = dot(weights, taps, [&](int i) { return load<TapVec>(input + i); });
-    } else {
-      job.output[t] = dot(weights, taps, [&](int i) {
-        TapVec group{};
-        for (int j = 0; j < Filter::kTapGroup; ++j) {
-          const int64_t at = first + i + j;
-          if (at >= 0 && at < job.input_size) group[j] = job.input[at];
-        }
-        return group;
-      });
+// out[i] becomes the input sample first + i, or zero where the job has none.
+inline void gather_input(const ResampleJob& job, int64_t first, int64_t count, float* out) {
+  first -= job.input_start;
+  const int64_t begin = min(max<int64_t>(-first, 0), count);
+  const int64_t end = max(min(job.input_size - first, count), begin);
+  for (int64_t i = 0; i < begin; ++i) out[i] = 0;
+  if (job.is_int16) {
+    for (int64_t i = begin; i < end; ++i)
+      out[i] = static_cast<const int16_t*>(job.input)[first + i];
+  } else {
+    for (int64_t i = begin; i < end; ++i) out[i] = static_cast<const float*>(job.input)[first + i];
+  }
+  for (int64_t i = end; i < count; ++i) out[i] = 0;
+}
+
+// The outputs from `begin` to `end`, one at a time: for a few of them, or for very long periods.
+inline void resample_singly(const Filter& filter, const ResampleJob& job, int64_t begin,
+                            int64_t end) {
+  typedef float TapVec __attribute__((vector_size(4 * Filter::kTapGroup)));
+  constexpr int kTapsAtOnce = 32 * Filter::kTapGroup;
+  float input[kTapsAtOnce];
+  for (int64_t t = begin; t < end; ++t) {
+    const int64_t period = t / filter.phases, phase = t % filter.phases;
+    const float* weights = filter.weights + phase * filter.taps;
+    TapVec sums{};
+    for (int done = 0; done < filter.taps; done += kTapsAtOnce) {
+      const int count = min(filter.taps - done, kTapsAtOnce);
+      gather_input(job, period * filter.step + filter.firsts[phase] + done, count, input);
+      for (int i = 0; i < count; i += Filter::kTapGroup) {
+        sums += load<TapVec>(input + i) * load<TapVec>(weights + done + i);
+      }
     }
-    if (++phase == filter.phases) {
-      phase = 0;
-      origin += filter.step;
+    job.output[t - job.output_start] =
+        ((sums[0] + sums[4]) + (sums[2] + sums[6])) + ((sums[1] + sums[5]) + (sums[3] + sums[7]));
+  }
+}
+
+struct Outputs {
+  Vec of_period[kPeriodsAtOnce];
+};
+
+FASTFEAT_INLINE Outputs operator+(Outputs a, const Outputs& b) {
+  FASTFEAT_UNROLL
+  for (int p = 0; p < kPeriodsAtOnce; ++p) a.of_period[p] += b.of_period[p];
+  return a;
+}
+
+// Partial sum `first`: the products of every eighth tap from that one on.
+FASTFEAT_INLINE Outputs partial_sum(const Vec* input, const float* weights, int first, int taps,
+                                    int64_t step) {
+  Outputs sums;
+  FASTFEAT_UNROLL
+  for (int p = 0; p < kPeriodsAtOnce; ++p) {
+    sums.of_period[p] = input[p * step + first] * weights[first];
+  }
+  FASTFEAT_UNROLL
+  for (int tap = first + Filter::kTapGroup; tap < taps; tap += Filter::kTapGroup) {
+    FASTFEAT_UNROLL
+    for (int p = 0; p < kPeriodsAtOnce; ++p)
+      sums.of_period[p] += input[p * step + tap] * weights[tap];
+  }
+  return sums;
+}
+
+// kTaps is filter.taps, or 0 for a count that has no unrolled code.
+template <int kTaps>
+FASTFEAT_NOINLINE void filter_lanes(const Filter& filter, int periods, const Vec* in, Vec* out) {
+  const int taps = kTaps ? kTaps : filter.taps, phases = filter.phases;
+  const int64_t step = filter.step;
+  for (int period = 0; period < periods; period += kPeriodsAtOnce) {
+    for (int phase = 0; phase < phases; ++phase) {
+      const Vec* input = in + period * step + (filter.firsts[phase] - filter.firsts[0]);
+      const float* weights = filter.weights + phase * taps;
+      const auto pair = [&](int first) __attribute__((always_inline)) {
+        return partial_sum(input, weights, first, taps, step) +
+               partial_sum(input, weights, first + 4, taps, step);
+      };
+      const Outputs sums = (pair(0) + pair(2)) + (pair(1) + pair(3));
+      FASTFEAT_UNROLL
+      for (int p = 0; p < kPeriodsAtOnce; ++p) {
+        // The sums did not start from zero, so this is needed to turn -0 into 0.
+        out[(period + p) * phases + phase] = sums.of_period[p] + 0.0f;
+      }
     }
   }
+}
+
+// Computes the tile that starts with `first_period`, and keeps those outputs that the job wants.
+inline void resample_tile(const Filter& filter, const Tile& tile, const ResampleJob& job,
+                          int64_t first_period, Vec* scratch) {
+  Vec* in = scratch;
+  Vec* out = in + tile.lane_inputs;
+  float* flat = reinterpret_cast<float*>(out + tile.lane_outputs);
+
+  const int lane_step = tile.periods * filter.step;
+  gather_input(job, first_period * filter.step + filter.firsts[0],
+               (kLanes - 1) * lane_step + tile.lane_inputs, flat);
+  const float* inputs[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) inputs[lane] = flat + lane * lane_step;
+  for (int at = 0; at < tile.lane_inputs; at += 4) {
+    load_tile(inputs, at, reinterpret_cast<Vec(&)[4]>(in[at]));
+  }
+
+  // 44.1 and 48 kHz to 16 kHz have 40 taps; upsampling and changes of speed have 16.
+  if (filter.taps == 40) {
+    filter_lanes<40>(filter, tile.periods, in, out);
+  } else if (filter.taps == 16) {
+    filter_lanes<16>(filter, tile.periods, in, out);
+  } else {
+    filter_lanes<0>(filter, tile.periods, in, out);
+  }
+
+  const int64_t first = first_period * filter.phases - job.output_start;
+  const int64_t begin = max<int64_t>(first, 0), past = first + kLanes * tile.lane_outputs;
+  const bool all_wanted = first >= 0 && past <= job.output_size;
+  float* outputs[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane) {
+    outputs[lane] = (all_wanted ? job.output + first : flat) + lane * tile.lane_outputs;
+  }
+  store_rows(out, tile.lane_outputs, outputs);
+  if (!all_wanted) {
+    const int64_t count = min(past, job.output_size) - begin;
+    memcpy(job.output + begin, flat + (begin - first), count * sizeof(float));
+  }
+}
+
+inline void resample(const Filter& filter, const ResampleJob& job, void* scratch) {
+  const Tile tile(filter);
+  const int64_t end = job.output_start + job.output_size;
+  int64_t next = job.output_start;
+  // A whole tile takes about as long as one lane's outputs do singly.
+  while (tile.usable && end - next > tile.lane_outputs) {
+    const int64_t period = next / filter.phases;
+    resample_tile(filter, tile, job, period, static_cast<Vec*>(scratch));
+    next = (period + kLanes * tile.periods) * filter.phases;
+  }
+  resample_singly(filter, job, next, end);
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -101,8 +101,10 @@ void check_filters() {
   matrix_kernels().deltas(input.data(), frames, dim, weights.data(), orders, taps, out.data());
   print("deltas", 0, out.data(), out.size() - slack);
   const int32_t firsts[] = {-12, -11, -10};
-  matrix_kernels().resample({3, 2, 24, firsts, weights.data()},
-                            {input.data(), 0, int64_t(input.size()), out.data(), 0, 1200});
+  const Filter filter{3, 2, 24, firsts, weights.data()};
+  const AlignedBytes scratch(matrix_kernels().resample_scratch_bytes(filter));
+  matrix_kernels().resample(
+      filter, {input.data(), false, 0, int64_t(input.size()), out.data(), 0, 1200}, scratch.get());
   print("resample", 0, out.data(), 1200);
 }
 

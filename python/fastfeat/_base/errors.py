@@ -3,10 +3,12 @@
 Messages put option names in backticks, so that the command line can respell them as flags.
 """
 
+import contextlib
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextvars import ContextVar
 
 from fastfeat._base.pickling import public
 
@@ -40,8 +42,25 @@ class KeywordError(OptionError, TypeError):
     """A wrong keyword or type, for which Python itself would raise TypeError."""
 
 
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
+
+
+@contextlib.contextmanager
+def collecting_warnings() -> Iterator[list[str]]:
+    """Gather this thread's warnings instead of issuing them, as `catch_warnings` cannot."""
+    messages: list[str] = []
+    token = _collected.set(messages)
+    try:
+        yield messages
+    finally:
+        _collected.reset(token)
+
+
 def warn(message: str) -> None:
     """Warn, blaming the nearest caller outside this package."""
+    if (messages := _collected.get()) is not None:
+        messages.append(message)
+        return
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
     frame, level = sys._getframe(), 1
     while frame.f_back and frame.f_code.co_filename.startswith((package, "<string>")):

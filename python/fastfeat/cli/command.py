@@ -5,6 +5,7 @@ parameter receives the Console. The function returns the exit status, or None fo
 """
 
 import inspect
+import math
 import os
 import shlex
 import sys
@@ -48,6 +49,7 @@ class Command:
         self._function = function
         parameters = list(inspect.signature(function).parameters.values())[1:]
         self._positionals = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
+        self._repeated = [p for p in parameters if p.kind is p.VAR_POSITIONAL]
         self._own = dict(more_options)
         for each in parameters:
             if each.kind is each.KEYWORD_ONLY:
@@ -88,7 +90,8 @@ class Command:
                 values |= self._read_config(path)
         values |= given
         required = sum(each.default is each.empty for each in self._positionals)
-        if not required <= len(positionals) <= len(self._positionals):
+        most = math.inf if self._repeated else len(self._positionals)
+        if not required <= len(positionals) <= most:
             for word in positionals:
                 reject_typographic_dash(word)
             late = any(word.startswith("--") for word in positionals)
@@ -118,8 +121,9 @@ class Command:
 
     def _usage(self) -> str:
         names = [(each.name.upper(), each.default is each.empty) for each in self._positionals]
-        words = " ".join(name if required else f"[{name}]" for name, required in names)
-        return f"usage: fastfeat {self.name} [options] {words}"
+        words = [name if required else f"[{name}]" for name, required in names]
+        words += [f"[{each.name.upper()} ...]" for each in self._repeated]
+        return f"usage: fastfeat {self.name} [options] {' '.join(words)}"
 
     def _help(self) -> str:
         import textwrap

@@ -9,7 +9,7 @@ from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields, file_lines, in_byte_order, key_and_rest
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import FILES, Kind, Level, IdMap
+from fastfeat.datadir.layout import FILES, IdMap, Kind, Level
 
 # In these, a bad value marks an utterance as unusable; elsewhere it is left for the validator.
 _DROP_IF_BAD = ("utt2dur", "utt2num_frames")

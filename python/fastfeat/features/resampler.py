@@ -7,7 +7,7 @@ from fastfeat import _core
 from fastfeat._base.pickling import public
 from fastfeat.features.engine import isa
 from fastfeat.features.plan import Floats
-from fastfeat.features.samples import Samples, as_signal, check_finite
+from fastfeat.features.samples import Samples, as_signal, check_finite, is_native
 from fastfeat.features.sinc import sinc_filter
 
 # Long signals are converted this many samples at a time, so that no whole copy is made.
@@ -45,10 +45,14 @@ def resample(samples: ArrayLike, from_rate: float, to_rate: float) -> Floats:
     """Change the sample rate of one channel, as Kaldi does. Returns float32 on the same scale."""
     signal = as_signal(samples)
     check_finite(signal)
-    out = np.empty(sinc_filter(from_rate, to_rate).output_size(len(signal)), np.float32)
+    design = sinc_filter(from_rate, to_rate)
+    size = design.output_size(len(signal))
     if from_rate == to_rate:
-        out[:] = signal
-        return out
+        return signal.astype(np.float32)
+    if is_native(signal):
+        isa()
+        return _core.resample(design.firsts, design.weights, design.step, signal, 0, 0, size)
+    out = np.empty(size, np.float32)
     resampler, filled = Resampler(from_rate, to_rate), 0
     for start in range(0, len(signal), CHUNK):
         part = resampler.accept(signal[start : start + CHUNK], last=start + CHUNK >= len(signal))

@@ -1,10 +1,12 @@
 """Cepstral mean and variance normalisation."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from fastfeat import _core
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, OptionError, warn
 from fastfeat._base.pickling import public
@@ -12,7 +14,7 @@ from fastfeat.postprocess.matrices import Floats, as_matrix
 
 Stats = NDArray[np.float64]
 
-_FRAMES_AT_ONCE = 4096
+_VARIANCE_FLOOR = 1e-20
 
 
 @public
@@ -24,19 +26,12 @@ def cmvn_stats(features: ArrayLike, *, weights: ArrayLike | None = None) -> Stat
     weight for each frame.
     """
     frames = as_matrix(features)
-    stats = np.zeros((2, frames.shape[1] + 1))
-    if weights is not None:
-        weights = np.asarray(weights, np.float32)
-        if weights.shape != (len(frames),):
-            raise InputError(f"There are {len(frames)} frames, but {weights.size} weights.")
-    stats[0, -1] = len(frames) if weights is None else weights.sum(dtype=np.float64)
-    for start in range(0, len(frames), _FRAMES_AT_ONCE):
-        part = frames[start : start + _FRAMES_AT_ONCE]
-        terms = np.stack([part, part * part])  # Kaldi squares in float32.
-        if weights is not None:
-            terms *= weights[start : start + _FRAMES_AT_ONCE, None]
-        stats[:, :-1] += np.ones(len(part)) @ terms.astype(np.float64)
-    return stats
+    if weights is None:
+        return _core.cmvn_stats(frames, None)
+    each = np.asarray(weights, np.float32)
+    if each.shape != (len(frames),):
+        raise InputError(f"There are {len(frames)} frames, but {each.size} weights.")
+    return _core.cmvn_stats(frames, each)
 
 
 def add_stats(total: Stats | None, stats: Stats) -> Stats:
@@ -96,14 +91,32 @@ def apply_cmvn(
     if len(skip_dims):
         sums = neutralise(sums, skip_dims)
     mean = sums[0, :-1] / count
-    if not norm_vars:
-        return frames + (mean if reverse else -mean).astype(np.float32)
-    variance = sums[1, :-1] / count - mean**2
-    if variance.min() < 1e-20:
+    deviation = _deviation(sums[1, :-1] / count - mean**2) if norm_vars else np.ones(len(mean))
+    scale, shift = (deviation, mean) if reverse else (1 / deviation, -mean / deviation)
+    return _core.scale_and_shift(frames, scale.astype(np.float32), shift.astype(np.float32))
+
+
+def _deviation(variance: Stats) -> Stats:
+    if variance.size and variance.min() < _VARIANCE_FLOOR:
         warn(f"Dimension {variance.argmin()} of the features is constant; its variance is floored.")
-    deviation = np.sqrt(np.maximum(variance, 1e-20))
-    scale, offset = (deviation, mean) if reverse else (1 / deviation, -mean / deviation)
-    return frames * scale.astype(np.float32) + offset.astype(np.float32)
+    return np.sqrt(np.maximum(variance, _VARIANCE_FLOOR))
+
+
+class SlidingWindow(NamedTuple):
+    size: int
+    least: int
+    centred: bool
+    scales_variance: bool
+
+    @classmethod
+    def checked(cls, size: int, least: int, center: bool, norm_vars: bool) -> "SlidingWindow":
+        size = whole_number("cmn_window", size, 1, 1 << 31)
+        least = whole_number("min_cmn_window", least, 0, 1 << 31)
+        return cls(size, least, bool(center), bool(norm_vars))
+
+    def normalise(self, frames: Floats) -> tuple[Floats, int]:
+        """Also returns the number of frames in which a variance was floored."""
+        return _core.normalise_sliding(frames, self)
 
 
 @public
@@ -119,42 +132,5 @@ def sliding_cmvn(
 
     The window is centred on the frame, or ends with it but holds at least `min_cmn_window`.
     """
-    return normalise_sliding(as_matrix(features), cmn_window, min_cmn_window, center, norm_vars)[0]
-
-
-def normalise_sliding(
-    frames: Floats, window: int, min_window: int, center: bool, norm_vars: bool
-) -> tuple[Floats, int]:
-    """Also returns the number of frames in which a variance was floored."""
-    window = whole_number("cmn_window", window, 1, 1 << 31)
-    min_window = whole_number("min_cmn_window", min_window, 0, 1 << 31)
-    times = np.arange(len(frames))
-    starts = np.maximum(times - (window // 2 if center else window), 0)
-    ends = starts + window if center else np.maximum(times + 1, min_window)
-    starts = np.maximum(starts - np.maximum(ends - len(frames), 0), 0)
-    ends = np.minimum(ends, len(frames))
-
-    out, floored = np.empty_like(frames), 0
-    # Running sums restart for each stretch, so that rounding does not build up over hours.
-    step = max(_FRAMES_AT_ONCE, window, min_window)
-    for first in range(0, len(frames), step):
-        here = slice(first, first + step)
-        base = starts[first]
-        lows, highs = starts[here] - base, ends[here] - base
-        origin = frames[first].astype(np.float64)
-        around = frames[base : ends[here][-1]] - origin
-        mean = _window_means(around, lows, highs)
-        result = frames[here] - origin - mean
-        if norm_vars:
-            variance = _window_means(around**2, lows, highs) - mean**2
-            several = highs - lows > 1
-            floored += int(((variance < 1e-10).any(axis=1) & several).sum())
-            result *= several[:, None] / np.sqrt(np.maximum(variance, 1e-10))
-        out[here] = result
-    return out, floored
-
-
-def _window_means(values: Stats, lows: NDArray[np.int64], highs: NDArray[np.int64]) -> Stats:
-    sums = np.zeros((len(values) + 1, values.shape[1]))
-    np.cumsum(values, axis=0, out=sums[1:])
-    return (sums[highs] - sums[lows]) / (highs - lows)[:, None]
+    window = SlidingWindow.checked(cmn_window, min_cmn_window, center, norm_vars)
+    return window.normalise(as_matrix(features))[0]

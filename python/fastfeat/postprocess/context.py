@@ -13,6 +13,7 @@ from fastfeat.postprocess.matrices import Floats, as_matrix
 
 MAX_CONTEXT = 999
 MAX_ORDER = 20
+SPLICE_CONTEXT = 4  # Frames on each side, by Kaldi's default.
 
 
 @functools.lru_cache(maxsize=8)
@@ -37,15 +38,32 @@ def add_deltas(features: ArrayLike, *, order: int = 2, window: int = 2) -> Float
     return _core.deltas(frames, _delta_kernels(order, window))
 
 
+def _join_neighbours(frames: Floats, left: int, right: int, step: int) -> Floats:
+    """The first and the last frame stand in for those beyond the ends."""
+    neighbours = np.arange(0, len(frames), step)[:, None] + np.arange(-left, right + 1)
+    joined = frames.take(neighbours, axis=0, mode="clip")
+    return joined.reshape(len(neighbours), (left + 1 + right) * frames.shape[1])
+
+
 @public
-def splice(features: ArrayLike, *, left: int = 4, right: int = 4) -> Floats:
+def splice(
+    features: ArrayLike, *, left: int = SPLICE_CONTEXT, right: int = SPLICE_CONTEXT
+) -> Floats:
     """Join each frame with `left` frames before it and `right` after it."""
-    frames = as_matrix(features)
     left = whole_number("left", left, 0, MAX_CONTEXT)
     right = whole_number("right", right, 0, MAX_CONTEXT)
-    neighbours = np.arange(len(frames))[:, None] + np.arange(-left, right + 1)
-    joined = frames.take(neighbours, axis=0, mode="clip")
-    return joined.reshape(len(frames), (left + 1 + right) * frames.shape[1])
+    return _join_neighbours(as_matrix(features), left, right, 1)
+
+
+@public
+def stack_frames(features: ArrayLike, *, count: int = 7, step: int = 6) -> Floats:
+    """Lower the frame rate: join `count` frames around every `step`-th one.
+
+    This is FunASR's LFR, whose `lfr_m` and `lfr_n` are `count` and `step`.
+    """
+    count = whole_number("count", count, 1, MAX_CONTEXT)
+    step = whole_number("step", step, 1, MAX_CONTEXT)
+    return _join_neighbours(as_matrix(features), (count - 1) // 2, count // 2, step)
 
 
 @public

@@ -137,12 +137,11 @@ def apply_cmvn_sliding(
     max_warnings: Annotated[int, "0 silences the warning about floored variances."] = 5,
 ) -> int:
     """Normalise each frame by the frames in a window around or before it."""
+    window = cmvn.SlidingWindow.checked(cmn_window, min_cmn_window, center, norm_vars)
 
     def normalise(key: str, features: Floats) -> Floats:
         _skip_empty(features)
-        out, floored = cmvn.normalise_sliding(
-            features, cmn_window, min_cmn_window, center, norm_vars
-        )
+        out, floored = window.normalise(features)
         if floored and max_warnings:
             console.warn(f"{key}: a variance was floored in {floored} frames.")
         return out
@@ -182,8 +181,8 @@ def splice_feats(
     feats_rspecifier: str,
     feats_wspecifier: str,
     *,
-    left_context: Annotated[int, "Frames before."] = 4,
-    right_context: Annotated[int, "Frames after."] = 4,
+    left_context: Annotated[int, "Frames before."] = context.SPLICE_CONTEXT,
+    right_context: Annotated[int, "Frames after."] = context.SPLICE_CONTEXT,
 ) -> int:
     """Join each frame with its neighbours."""
     left = whole_number("left_context", left_context, 0, context.MAX_CONTEXT)
