@@ -5,21 +5,20 @@ import errno
 import hashlib
 import os
 import re
-import sys
-import threading
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from fastfeat._base.errors import FileError, located, warn
 from fastfeat._base.textfile import StrPath, encode
 
+T = TypeVar("T", bound="Transaction")
+
 BACKUP = ".backup"
+STATE = ".fastfeat"  # The folder of our records.
 _TEMPORARY = ".fastfeat-tmp"
 _UNSAFE_IN_NAMES = re.compile(r'[/\\%:*?"<>|\x00-\x1f]|^\.')
 _MAX_NAME_BYTES = 200
-
-_held_locks = threading.local()
 
 
 @contextlib.contextmanager
@@ -98,19 +97,22 @@ class Transaction:
         """Remove a file before any is renamed: an index, whose targets are about to change."""
         self._withdrawn.append(path)
 
-    def __enter__(self) -> "Transaction":
+    def commit(self) -> None:
+        for path in self._withdrawn:
+            with blaming(path):
+                path.unlink(missing_ok=True)
+        for source, path in self._moves:
+            with blaming(path):
+                os.replace(source, path)
+        self._temporaries.clear()
+
+    def __enter__(self: T) -> T:
         return self
 
     def __exit__(self, failure: type | None, *_: object) -> None:
         try:
             if failure is None:
-                for path in self._withdrawn:
-                    with blaming(path):
-                        path.unlink(missing_ok=True)
-                for source, path in self._moves:
-                    with blaming(path):
-                        os.replace(source, path)
-                self._temporaries.clear()
+                self.commit()
         finally:
             for temporary in self._temporaries:
                 temporary.unlink(missing_ok=True)
@@ -143,45 +145,36 @@ def back_up(path: Path) -> None:
             transaction.write(backup, data)
 
 
-def _try_lock(descriptor: int) -> None:
-    if sys.platform == "win32":
-        import msvcrt
-
-        msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
-    else:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-
-
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Keep other runs out of a folder. The system drops the lock when its process dies."""
+    """Keep other runs out of a folder. A thread may take its lock again.
+
+    The system drops the lock when its process dies, and forked children do not inherit it.
+    """
+    import filelock
+
     path = folder.resolve() / ".fastfeat.lock"
-    held = _held_locks.__dict__.setdefault("paths", set())
-    if path in held:
+    # A soft lock would outlive a killed run.
+    lock = filelock.FileLock(path, blocking=False, is_singleton=True, fallback_to_soft=False)
+    if lock.is_locked:
         yield
         return
     with blaming(folder):
-        file = open(path, "ab")  # noqa: SIM115
-    with file:
         try:
-            _try_lock(file.fileno())
-            # The run before may have removed the file between our opening and locking it.
-            if not os.path.samestat(os.fstat(file.fileno()), path.stat()):
-                raise BlockingIOError
+            lock.acquire()
+        except filelock.Timeout:
+            raise FileError(
+                f"{folder} is locked: another run is working on it. Wait for that to end."
+            ) from None
         except OSError as error:
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
-                raise FileError(
-                    f"{folder} is locked: another run is working on it. Wait for that to end."
-                ) from None
+                raise
             warn(f"The file system of {folder} has no locks. Do not start two runs on it.")
-        held.add(path)
-        try:
-            for leftover in folder.glob(f"{_TEMPORARY}*"):
-                leftover.unlink(missing_ok=True)
-            yield
-        finally:
-            held.remove(path)
-            with contextlib.suppress(OSError):
-                path.unlink()
+    try:
+        for leftover in folder.glob(f"{_TEMPORARY}*"):
+            leftover.unlink(missing_ok=True)
+        yield
+    finally:
+        with contextlib.suppress(OSError):
+            path.unlink()
+        lock.release()

@@ -28,6 +28,7 @@ def describe_audio(seconds: float) -> str:
 def _progress_bar(console: Console) -> Iterator[Callable[[Progress], None]]:
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # Its thread would keep the workers from being forked.
     layout = "{percentage:3.0f}%|{bar}| {desc}, {remaining} left"
     began, write = time.monotonic(), console.say
     with tqdm(bar_format=layout, desc="starting", leave=False) as bar:

@@ -1,14 +1,15 @@
-"""Runs jobs on local threads, or on any `concurrent.futures` executor."""
+"""Runs jobs on this machine's cores or on any `concurrent.futures` executor, and counts them."""
 
 import contextlib
 import os
-import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from fastfeat._base.declared import whole_number
-from fastfeat._base.errors import FastfeatError, FileError, missing_extra
+from fastfeat._base.errors import FileError, missing_extra, warn
 from fastfeat._base.pickling import public
+from fastfeat.corpus import workers
+from fastfeat.corpus.workers import stop_if_abandoned as stop_if_abandoned
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -17,9 +18,8 @@ J = TypeVar("J")
 R = TypeVar("R")
 
 MAX_JOBS = 100_000
-_MAX_THREADS = 256
-
-_this_thread = threading.local()
+_MAX_WORKERS = 256  # Each takes three of the usual 1,024 file descriptors.
+_AHEAD_FOR_EACH_WORKER = 4
 
 
 @public
@@ -33,10 +33,6 @@ class Progress(NamedTuple):
     """Audio in those that succeeded."""
 
 
-class _Abandoned(BaseException):
-    pass
-
-
 def job_count(nj: int | None) -> int:
     """`nj`, or the number of cores that this process may use."""
     if nj is not None:
@@ -46,56 +42,50 @@ def job_count(nj: int | None) -> int:
     return os.cpu_count() or 1
 
 
-def stop_if_abandoned() -> None:
-    """Jobs call this between utterances, so that Ctrl-C or another's error ends them soon."""
-    if (stop := getattr(_this_thread, "stop", None)) and stop.is_set():
-        raise _Abandoned
-
-
-def _run_jobs(
-    function: Callable[[J], R], jobs: Sequence[J], nj: int | None, executor: "Executor | None"
-) -> Generator[R, None, None]:
-    """Yield the results as they come. Close the iterator to abandon the rest."""
-    threads = min(job_count(nj), len(jobs), _MAX_THREADS)
-    if executor is None and threads <= 1:
-        yield from map(function, jobs)
-    elif executor is None:
-        from concurrent.futures import ThreadPoolExecutor
-
-        stop = threading.Event()
-        with ThreadPoolExecutor(threads, "fastfeat", setattr, (_this_thread, "stop", stop)) as pool:
-            try:
-                yield from _gather(pool, function, jobs)
-            finally:
-                stop.set()
-    else:
-        try:
-            yield from _gather(executor, function, jobs)
-        except FastfeatError:
-            raise
-        except Exception as error:  # Each executor has its own errors for a lost worker.
-            raise FastfeatError(f"A worker failed: {error!r}. Run this again to go on.") from error
-
-
-def _gather(executor: "Executor", function: Callable[[J], R], jobs: Sequence[J]) -> Iterator[R]:
-    from concurrent.futures import as_completed
-
-    pending = {executor.submit(function, job) for job in jobs}
-    try:
-        for future in as_completed(pending):
-            pending.remove(future)
-            yield future.result()
-    finally:
-        for future in pending:
-            future.cancel()
-
-
 class Runner(NamedTuple):
-    """Where jobs run, and who is told of their progress."""
+    """Where jobs run, and who is told of their progress.
+
+    A job's warnings are raised again here, in the driver. The function, the jobs and the results
+    must pickle, since they may go to an executor.
+    """
 
     nj: int | None
     executor: "Executor | None"
     progress: Callable[[Progress], None] | None
+
+    def _workers(
+        self, function: Callable[[J], R], jobs: Sequence[J], threads: bool
+    ) -> contextlib.AbstractContextManager[workers.Workers]:
+        count = min(job_count(self.nj), len(jobs), _MAX_WORKERS)
+        if self.executor is not None:
+            return workers.on_executor(function, jobs, self.executor)
+        if count <= 1:
+            return workers.in_this_thread(function, jobs)
+        if threads or not workers.can_fork():
+            return workers.on_threads(function, jobs, count)
+        return workers.on_processes(function, jobs, count)
+
+    def stream(
+        self, function: Callable[[J], R], jobs: Sequence[J], *, threads: bool = False
+    ) -> Generator[R, None, None]:
+        """Yield the results in the jobs' order, with only a few for each worker held at once.
+
+        Close the generator to abandon the rest. `threads` suits jobs that are nearly all native.
+        """
+        ahead = min(_AHEAD_FOR_EACH_WORKER * job_count(self.nj), workers.MOST_SUBMITTED)
+        if self.executor is not None and self.nj is None:
+            ahead = workers.MOST_SUBMITTED // _AHEAD_FOR_EACH_WORKER  # Its size is unknown.
+        early: dict[int, workers.Finished] = {}
+        with self._workers(function, jobs, threads) as pool:
+            for number in range(min(ahead, len(jobs))):
+                pool.submit(number)
+            for number in range(len(jobs)):
+                while number not in early:
+                    finished = pool.next_done()
+                    early[finished.number] = finished
+                if number + ahead < len(jobs):
+                    pool.submit(number + ahead)
+                yield _result_of(early.pop(number))
 
     def run(
         self,
@@ -104,17 +94,39 @@ class Runner(NamedTuple):
         measure: Callable[[R], tuple[int, float]],
         total: int,
     ) -> list[R]:
-        """`measure` gives the utterances and the seconds of audio in a result."""
-        results, done, seconds = [], 0, 0.0
-        report = self.progress or (lambda progress: None)
-        report(Progress(0, total, 0.0))
-        with contextlib.closing(_run_jobs(function, jobs, self.nj, self.executor)) as stream:
-            for result in stream:
-                results.append(result)
-                count, duration = measure(result)
-                done, seconds = done + count, seconds + duration
-                report(Progress(done, total, seconds))
-        return results
+        """All results, in the jobs' order. `measure` gives the utterances and seconds in one."""
+        tally = self.tally(total)
+        ahead = len(jobs) if self.executor is not None else workers.MOST_SUBMITTED
+        results = {}
+        with self._workers(function, jobs, threads=False) as pool:
+            for number in range(min(ahead, len(jobs))):
+                pool.submit(number)
+            for number in range(ahead, ahead + len(jobs)):
+                finished = pool.next_done()
+                if number < len(jobs):
+                    pool.submit(number)
+                results[finished.number] = _result_of(finished)
+                tally(*measure(finished.result))
+        return [results[number] for number in range(len(jobs))]
+
+    def tally(self, total: int) -> Callable[[int, float], None]:
+        """Start reporting progress. Call the result with the utterances and seconds just done."""
+        so_far = Progress(0, total, 0.0)
+
+        def add(utterances: int, seconds: float) -> None:
+            nonlocal so_far
+            so_far = Progress(so_far.done + utterances, total, so_far.seconds + seconds)
+            if self.progress:
+                self.progress(so_far)
+
+        add(0, 0.0)
+        return add
+
+
+def _result_of(finished: workers.Finished) -> Any:
+    for message in finished.warnings:
+        warn(message)
+    return finished.result
 
 
 @contextlib.contextmanager

@@ -9,15 +9,17 @@ import numpy as np
 
 from fastfeat._base import files
 from fastfeat._base.declared import one_of
-from fastfeat._base.errors import FastfeatError, FileError, InputError
+from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.corpus.discover import describe_audio
 from fastfeat.corpus.executors import Progress, Runner
 from fastfeat.corpus.extraction import Extraction, ExtractionReport, claim
 from fastfeat.corpus.make_cmvn import speaker_stats, write_stats
 from fastfeat.corpus.recipe import Recipe, gather_options
 from fastfeat.corpus.shards import Store
+from fastfeat.corpus.sinks.listing import tables_of
+from fastfeat.corpus.sources import read_corpus
+from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import FILES, Table
 from fastfeat.datadir.repair import ids_at, owners_of
@@ -29,19 +31,6 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 INDEXES = {"ark": "feats.scp", "npy": "npy.scp"}
-_MADE_FROM_FEATURES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2dur", "utt2num_frames")
-
-
-def _read_source(source: Path) -> dict[str, Table]:
-    if not source.exists():
-        raise FileError(f"{source}: there is no such audio file or folder.")
-    if not (source / "wav.scp").is_file():
-        return describe_audio(source)
-    tables = layout.read_files(source, [name for name in FILES if name not in _MADE_FROM_FEATURES])
-    tables.setdefault("utt2spk", {key: key for key in tables.get("segments", tables["wav.scp"])})
-    if faults := layout.speaker_order_faults(tables["utt2spk"]):
-        raise InputError(f"{source / 'utt2spk'}: {faults[0][1]}")
-    return tables
 
 
 def _common_rate(wav: Table) -> dict[str, float]:
@@ -122,7 +111,7 @@ def extract_all(
     runner: Runner,
 ) -> Extraction:
     """`extract`, however many utterances fail."""
-    tables = _read_source(Path(source))
+    tables = tables_of(read_corpus(Path(source), SourceOptions()))
     if "sample_frequency" not in options:
         options |= _common_rate(tables["wav.scp"])
     recipe = Recipe.build(feature_type, options, deltas)

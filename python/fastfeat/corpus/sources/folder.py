@@ -1,14 +1,16 @@
-"""Describes an audio file or a tree of them as the tables of a data directory."""
+"""An audio file or a tree of them, with a transcript beside each."""
 
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from fastfeat._base.errors import FileError, InputError, examples, warn
+from fastfeat._base.errors import FileError, InputError, examples
 from fastfeat._base.textfile import SPACES, file_lines, in_byte_order
+from fastfeat.corpus.records import Corpus, Utterance
+from fastfeat.corpus.sources import Source
+from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import Table
 from fastfeat.io.tables.specifiers import Location, parse_location
 
 AUDIO_SUFFIXES = (
@@ -54,32 +56,40 @@ def _transcript(audio: Path) -> str | None:
     return None
 
 
-def describe_audio(source: Path) -> dict[str, Table]:
+def _read(source: Path, options: SourceOptions) -> Corpus:
     """A file's folder is its speaker; files at the top are each their own."""
     root = source if source.is_dir() else source.parent
     paths = list(_audio_files(source)) if source.is_dir() else [source]
     if not paths:
         raise InputError(f"{source} holds no wav.scp and no audio files, such as .wav or .flac.")
-    wav: Table = {}
-    utt2spk: Table = {}
-    text: Table = {}
+    found: dict[str, Utterance] = {}
     for path in paths:
         speaker = _NOT_IN_IDS.sub("_", "-".join(path.parent.relative_to(root).parts))
         key = name = _NOT_IN_IDS.sub("_", path.stem)
         if speaker and not name.startswith(f"{speaker}-"):
             key = name = f"{speaker}-{name}"
         copy = 1
-        while key in wav:
+        while key in found:
             key = f"{name}-{(copy := copy + 1)}"
-        wav[key], utt2spk[key] = _wav_entry(path), speaker or key
-        if (words := _transcript(path)) is not None:
-            text[key] = words
-    if layout.speaker_order_faults(utt2spk):
-        warn("The folders' names do not sort as Kaldi needs, so each file is its own speaker.")
-        utt2spk = {key: key for key in wav}
-    tables = {"wav.scp": wav, "utt2spk": utt2spk}
-    if text:
-        if without := [key for key in wav if key not in text]:
-            warn(f"There is no .txt or .lab file for {examples(without)}; their text is empty.")
-        tables["text"] = {key: text.get(key, "") for key in wav}
-    return tables
+        found[key] = Utterance(key, _wav_entry(path), speaker or key, _transcript(path))
+    corpus = Corpus(list(found.values()))
+    if layout.speaker_order_faults({key: each.speaker for key, each in found.items()}):
+        corpus.passed_over.append(
+            "The folders' names do not sort as Kaldi needs, so each file is its own speaker."
+        )
+        corpus.utterances = [each._replace(speaker=each.key) for each in corpus.utterances]
+    without = [key for key, each in found.items() if each.text is None]
+    if 0 < len(without) < len(found):
+        corpus.passed_over.append(
+            f"There is no .txt or .lab file for {examples(without)}; their text is empty."
+        )
+    return corpus
+
+
+SOURCE = Source(
+    name="folder",
+    description="an audio file or a folder of them",
+    rank=100,
+    recognises=lambda path: True,
+    read=_read,
+)

@@ -1,0 +1,1 @@
+"""The formats in which features, and the lists that describe them, are written."""

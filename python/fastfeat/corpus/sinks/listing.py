@@ -1,0 +1,24 @@
+"""A corpus as the files of a data directory."""
+
+from fastfeat.corpus.records import Corpus, Utterance
+from fastfeat.datadir.layout import IdMap
+from fastfeat.io.audio.segments import Segment
+
+
+def _segment_line(utterance: Utterance) -> str:
+    segment = utterance.segment or Segment(utterance.key, 0, -1, None)
+    line = f"{segment.recording} {segment.start:.12g} {segment.end:.12g}"
+    return line if segment.channel is None else f"{line} {segment.channel}"
+
+
+def tables_of(corpus: Corpus) -> dict[str, IdMap]:
+    utterances = corpus.utterances
+    tables = {
+        "wav.scp": {each.recording: each.entry for each in utterances},
+        "utt2spk": {each.key: each.speaker for each in utterances},
+    }
+    if any(each.segment for each in utterances):
+        tables["segments"] = {each.key: _segment_line(each) for each in utterances}
+    if any(each.text is not None for each in utterances):
+        tables["text"] = {each.key: each.text or "" for each in utterances}
+    return tables | corpus.carried
