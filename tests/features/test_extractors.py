@@ -1,7 +1,8 @@
 import inspect
 import os
 import pickle
-import threading
+import subprocess
+import sys
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -119,12 +120,28 @@ def test_another_rate_needs_permission():
     assert_same_bits(got, fastfeat.fbank(resampled))
 
 
-def test_a_batch_equals_single_calls_and_leaves_no_thread():
+def test_a_batch_equals_single_calls():
     batch, mfcc = [noise(size, size) for size in (0, 500, 100_000, 7000)], fastfeat.Mfcc()
-    before = threading.active_count()
     for got, samples in zip(mfcc.batch(iter(batch), threads=4), batch, strict=True):
         assert_same_bits(got, mfcc(samples))
-    assert threading.active_count() == before
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's list of threads")
+def test_a_call_leaves_no_native_thread():
+    # In a new process, where no earlier call can have started them. Python's own count of threads
+    # would not see the core's.
+    code = """if True:
+        import os, time, numpy, fastfeat
+        mfcc, samples = fastfeat.Mfcc(), numpy.ones(1_000_000, "int16")
+        before = set(os.listdir("/proc/self/task"))
+        mfcc(samples, threads=4)
+        for _ in range(500):  # Linux lists a joined thread for a moment longer.
+            if not (left := set(os.listdir("/proc/self/task")) - before):
+                break
+            time.sleep(0.01)
+        print(len(left))
+    """
+    assert subprocess.check_output([sys.executable, "-c", code]).split() == [b"0"]
 
 
 def test_extractors_are_immutable_picklable_and_shareable(speech):

@@ -37,6 +37,33 @@ def test_against_a_float64_formula(speech, fft_size):
     np.testing.assert_allclose(fastfeat.mfcc(speech, **options), mfcc, rtol=0, atol=3e-3)
 
 
+@pytest.mark.parametrize(
+    ("options", "window"),
+    [
+        ({"window_type": "hamming"}, np.hamming(400)),
+        ({"window_type": "hanning"}, np.hanning(400)),
+        ({"window_type": "povey"}, np.hanning(400) ** 0.85),
+        ({"window_type": "rectangular"}, np.ones(400)),
+        ({"window_type": "sine"}, np.hanning(400) ** 0.5),
+        ({"window_type": "blackman"}, np.blackman(400)),
+        ({"window_type": "blackman", "blackman_coeff": 0.5}, np.hanning(400)),
+    ],
+)
+def test_each_window_is_numpys(options, window):
+    plain = {"dither": 0, "remove_dc_offset": False, "preemphasis_coefficient": 0}
+    [got] = fastfeat.spectrogram(np.full(400, 2), return_raw_fft=True, **plain, **options)
+    wanted = np.fft.rfft(2 * window, 512)[1:-1].view(float)
+    np.testing.assert_allclose(got[2:], wanted, rtol=0, atol=2e-4)
+
+
+@pytest.mark.parametrize("module", [fastfeat, fastfeat.reference])
+@pytest.mark.parametrize("kind", ["fbank", "mfcc", "spectrogram"])
+def test_subtract_mean_centres_each_column(speech, module, kind):
+    plain = getattr(module, kind)(speech[:16000]).astype(float)
+    got = getattr(module, kind)(speech[:16000], subtract_mean=True)
+    np.testing.assert_allclose(got, plain - plain.mean(axis=0), rtol=0, atol=2e-5)
+
+
 @pytest.mark.parametrize("size", [2, 4, 6, 14, 64, 400, 480, 1102, 2 * 251, 4096])
 def test_the_raw_fft_is_numpys(size):
     samples = noise(size)

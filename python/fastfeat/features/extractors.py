@@ -1,60 +1,70 @@
-"""Fbank, Mfcc and Spectrogram: Kaldi's options, ready to run."""
+"""The extractors: each feature type's options, ready to run."""
 
+import contextlib
+import functools
 import inspect
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import FrozenInstanceError
 from typing import Any, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from fastfeat._base.config import flag_name, read_config
 from fastfeat._base.declared import describe, options_of, whole_number
-from fastfeat._base.errors import InputError, OptionError, located, warn
+from fastfeat._base.errors import InputError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.features.engine import Engine, Job
+from fastfeat.features.computer import Computer
 from fastfeat.features.options import (
     MAX_THREADS,
     FbankOptions,
     FrameOptions,
     MfccOptions,
+    SignalOptions,
     SpectrogramOptions,
-    check_scale,
-    check_seed,
+    needs_resampling,
 )
 from fastfeat.features.plan import Floats
-from fastfeat.features.resampler import CHUNK, Resampler
-from fastfeat.features.samples import (
-    Samples,
-    as_signal,
-    check_finite,
-    is_native,
-    looks_normalised,
-    to_native,
-    warn_normalised,
-)
-from fastfeat.features.sinc import sinc_filter
+from fastfeat.features.plan_computer import PlanComputer, WhisperComputer
+from fastfeat.features.samples import check_finite
+from fastfeat.features.signals import Call, Signal, Sound, in_batch, unpadded
 from fastfeat.features.stream import Stream
-from fastfeat.features.utterance import UtteranceOptions, subtract_mean
+from fastfeat.features.utterance import UtteranceOptions
+from fastfeat.features.whisper_mel import WhisperOptions
 
 E = TypeVar("E", bound="Extractor")
 
 
-class Extractor(FrameOptions):
-    """What Fbank, Mfcc and Spectrogram share."""
+@functools.singledispatch
+def _new_computer(options: SignalOptions) -> Computer:
+    raise NotImplementedError(type(options))
 
-    _engine: Engine
-    _warning: str | None
+
+_new_computer.register(FrameOptions, PlanComputer.of_kaldi)
+_new_computer.register(WhisperOptions, WhisperComputer)
+
+
+@functools.lru_cache(maxsize=32)
+def computer_for(options: SignalOptions) -> Computer:
+    """What computes the features of an extractor, or of bare options. It never warns.
+
+    Building tables costs more than a second of audio, so recent computers are kept.
+    """
+    return _new_computer(options)
+
+
+class Extractor(SignalOptions):
+    """What all extractors share."""
+
+    _computer: Computer
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        plan = self._build_plan()
-        object.__setattr__(self, "_engine", Engine(plan))
-        object.__setattr__(self, "_warning", self._doubt(plan))
-        if self._warning:
-            warn(self._warning)
+        object.__setattr__(self, "_computer", computer_for(self))
+        if self._computer.doubt:
+            warn(self._computer.doubt)
 
     def __setattr__(self, name: str, value: object) -> None:
         raise FrozenInstanceError(f"cannot assign to {name!r}: extractors are immutable")
@@ -71,15 +81,15 @@ class Extractor(FrameOptions):
     @property
     def dim(self) -> int:
         """The number of columns of the features."""
-        return self._engine.plan.dim
+        return self._computer.dim
 
     def num_frames(self, num_samples: int) -> int:
         """The number of frames in this many samples at `sample_frequency`."""
-        return self._engine.plan.num_frames(whole_number("num_samples", num_samples, 0, 1 << 62))
+        return self._computer.num_frames(whole_number("num_samples", num_samples, 0, 1 << 62))
 
     def __call__(
         self,
-        samples: ArrayLike,
+        samples: Sound,
         *,
         sample_rate: float | None = None,
         seed: int | None = None,
@@ -88,15 +98,16 @@ class Extractor(FrameOptions):
     ) -> Floats:
         """Compute the features of one utterance: float32, (frames, dim).
 
-        `samples` is one channel on the int16 scale. If `sample_rate` is given and is not
+        `samples` is one channel on the int16 scale, or an Audio. If its rate is known and is not
         `sample_frequency`, it is resampled where the options allow that. The other keywords
         override the extractor's own for this call.
         """
-        return self._check_and_compute([as_signal(samples)], sample_rate, seed, scale, threads)[0]
+        signal = Call.of(self, sample_rate, seed, scale).signal(samples)
+        return self._computer.compute([signal], self._threads(threads))[0]
 
     def batch(
         self,
-        utterances: Iterable[ArrayLike],
+        utterances: Iterable[Sound],
         *,
         sample_rate: float | None = None,
         seed: int | None = None,
@@ -104,17 +115,35 @@ class Extractor(FrameOptions):
         threads: int | None = None,
     ) -> list[Floats]:
         """Compute the features of many utterances. Each result equals that of a single call."""
-        utterances = list(utterances)
-        try:
-            signals = [as_signal(samples) for samples in utterances]
-            return self._check_and_compute(signals, sample_rate, seed, scale, threads)
-        except InputError:
-            for index, samples in enumerate(utterances):
-                try:
-                    check_finite(as_signal(samples))
-                except InputError as error:
-                    raise located(f"Utterance {index} of the batch", error) from None
-            raise
+        signals = Call.of(self, sample_rate, seed, scale).signals(utterances)
+        with self._naming_the_culprit(signals):
+            return self._computer.compute(signals, self._threads(threads))
+
+    def padded(
+        self,
+        samples: Iterable[Sound] | ArrayLike,
+        lengths: ArrayLike | None = None,
+        *,
+        sample_rate: float | None = None,
+        seed: int | None = None,
+        scale: float | None = None,
+        threads: int | None = None,
+    ) -> tuple[Floats, NDArray[np.int64]]:
+        """Compute a batch as one (batch, frames, dim) array, and each row's number of frames.
+
+        `samples` is a list of utterances, or a (batch, samples) array or CPU tensor. `lengths`
+        says how many samples of each count. A row equals a single call, followed by zeros.
+        """
+        signals = Call.of(self, sample_rate, seed, scale).signals(unpadded(samples, lengths))
+        with self._naming_the_culprit(signals):
+            counts = [self._computer.frames_in(signal) for signal in signals]
+            features = np.empty((len(signals), max(counts, default=0), self.dim), np.float32)
+            outs = []
+            for row, count in zip(features, counts, strict=True):
+                outs.append(row[:count])
+                row[count:] = 0
+            self._computer.fill(signals, outs, self._threads(threads))
+        return features, np.array(counts, np.int64)
 
     def stream(
         self,
@@ -124,73 +153,27 @@ class Extractor(FrameOptions):
         scale: float | None = None,
     ) -> Stream:
         """Start an utterance whose samples arrive in chunks. Keywords are as for a call."""
-        if self.subtract_mean:
-            raise OptionError("`subtract_mean` needs the whole utterance, so it cannot stream.")
-        return Stream(self._engine, self._resampler(sample_rate), *self._settings(seed, scale))
+        return self._computer.stream(Call.of(self, sample_rate, seed, scale))
 
-    def _settings(self, seed: int | None, scale: float | None) -> tuple[int, float | None]:
-        seed = check_seed(self.seed if seed is None else seed)
-        return seed, self.scale if scale is None else check_scale(scale)
+    def _threads(self, threads: int | None) -> int:
+        return self.threads if threads is None else whole_number("threads", threads, 1, MAX_THREADS)
 
-    def _resampler(self, rate: float | None) -> Resampler | None:
-        if rate is not None and self._needs_resampling(rate):
-            return Resampler(rate, self.sample_frequency)
-        return None
+    @contextlib.contextmanager
+    def _naming_the_culprit(self, signals: Sequence[Signal]) -> Iterator[None]:
+        try:
+            yield
+        except InputError:
+            for index, signal in enumerate(signals):
+                try:
+                    needs_resampling(self, signal.rate)
+                    check_finite(signal.samples)
+                except InputError as error:
+                    raise in_batch(index, error) from None
+            raise
 
-    def _check_and_compute(
-        self,
-        signals: list[Samples],
-        rate: float | None,
-        seed: int | None,
-        scale: float | None,
-        threads: int | None,
-    ) -> list[Floats]:
-        seed, scale = self._settings(seed, scale)
-        threads = self.threads if threads is None else threads
-        whole_number("threads", threads, 1, MAX_THREADS)
-        if scale is None and any(map(looks_normalised, signals)):
-            warn_normalised()
-        return self._compute(signals, [seed] * len(signals), rate, scale or 1.0, threads)
-
-    def _compute(
-        self,
-        signals: Sequence[Samples],
-        seeds: Sequence[int],
-        rate: float | None,
-        scale: float,
-        threads: int,
-    ) -> list[Floats]:
-        plan, resampling = self._engine.plan, self._needs_resampling(rate)
-        jobs, results = [], []
-        for signal, seed in zip(signals, seeds, strict=True):
-            if resampling or (len(signal) > CHUNK and not is_native(signal)):
-                out = self._compute_in_chunks(signal, rate, seed, scale, threads)
-            else:
-                out = np.empty((plan.num_frames(len(signal)), plan.dim), np.float32)
-                jobs.append(Job(to_native(signal), out, plan.offset, 0, seed, scale))
-            results.append(out)
-        self._engine.run(jobs, threads)
-        if self.subtract_mean:
-            for out in results:
-                subtract_mean(out)
-        return results
-
-    def _compute_in_chunks(
-        self, signal: Samples, rate: float | None, seed: int, scale: float, threads: int
-    ) -> Floats:
-        """Convert and resample as the frames are made, so that no whole copy is needed."""
-        check_finite(signal)
-        size, resampler = len(signal), self._resampler(rate)
-        if resampler:
-            size = sinc_filter(rate, self.sample_frequency).output_size(size)
-        out = np.empty((self.num_frames(size), self.dim), np.float32)
-        stream, filled = Stream(self._engine, resampler, seed, scale, threads), 0
-        step = CHUNK * min(threads, 16)
-        for start in range(0, len(signal), step):
-            frames = stream._advance(signal[start : start + step], last=start + step >= len(signal))
-            out[filled : filled + len(frames)] = frames
-            filled += len(frames)
-        return out
+    def _compute(self, signals: Any, seeds: Any, rate: Any, scale: Any, threads: int) -> Any:
+        pairs = zip(signals, seeds, strict=True)
+        return self._computer.compute([Signal(x, rate, s, scale) for x, s in pairs], threads)
 
 
 def _with_option_docs(cls: type[E]) -> type[E]:
@@ -220,4 +203,15 @@ class Spectrogram(Extractor, SpectrogramOptions):
     """The log power spectrum with the log energy first, as compute-spectrogram-feats makes it."""
 
 
-EXTRACTORS: dict[str, type[Extractor]] = {"fbank": Fbank, "mfcc": Mfcc, "spectrogram": Spectrogram}
+@public
+@_with_option_docs
+class WhisperMel(Extractor, WhisperOptions):
+    """Whisper's log-mel input, as (frames, dim) and without its padding to 30 seconds."""
+
+
+EXTRACTORS: dict[str, type[Extractor]] = {
+    "fbank": Fbank,
+    "mfcc": Mfcc,
+    "spectrogram": Spectrogram,
+    "whisper": WhisperMel,
+}

@@ -15,19 +15,25 @@ _NORMALISED_PEAK = 1.5
 _SCAN = 1 << 16
 
 
-def as_signal(samples: ArrayLike) -> Samples:
-    """A one-dimensional array of real numbers, copied only if it was no array."""
+def as_array(samples: ArrayLike) -> Samples:
     try:
-        signal = np.asarray(samples)
+        return np.asarray(samples)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f"The samples cannot be made into an array: {error}") from None
+
+
+def as_signal(samples: ArrayLike) -> Samples:
+    """One channel as a one-dimensional array of real numbers, copied only if it was no array."""
+    signal = as_array(samples)
     if signal.dtype.kind not in "iuf":
         hint = " To read a file, call fastfeat.read_audio." if signal.ndim == 0 else ""
         raise InputError(f"Samples must be real numbers, not {signal.dtype}.{hint}")
     if signal.ndim != 1:
+        if signal.ndim == 2 and len(signal) == 1:
+            return signal.reshape(-1)
         raise InputError(
-            f"Samples must be one-dimensional, but have the shape {signal.shape}. "
-            "Pick one channel, or pass several utterances to batch()."
+            f"Samples must be one-dimensional or (1, samples), but have the shape {signal.shape}. "
+            "Pick one channel, or pass several utterances to batch() or padded()."
         )
     return signal
 

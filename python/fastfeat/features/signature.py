@@ -4,10 +4,9 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, cast
 
-from numpy.typing import ArrayLike
-
 from fastfeat._base.declared import describe
 from fastfeat.features.plan import Floats
+from fastfeat.features.signals import Sound
 
 P = ParamSpec("P")
 
@@ -17,10 +16,10 @@ Returns float32, (frames, dim).
 
 Parameters
 ----------
-samples : array_like
+samples : array_like or Audio
     One channel, on the int16 scale unless `scale` is given.
 sample_rate : float, optional
-    The rate of `samples`, if it may differ from `sample_frequency`.
+    The rate of `samples`, if it may differ from `sample_frequency`. An Audio has its own.
 {options}
 """
 
@@ -28,7 +27,7 @@ sample_rate : float, optional
 class FeatureFunction(Protocol[P]):
     def __call__(
         self,
-        samples: ArrayLike,
+        samples: Sound,
         sample_rate: float | None = None,
         *args: P.args,
         **options: P.kwargs,

@@ -9,6 +9,7 @@ from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import SkipError, by_utterance, map_table, side_table
 from fastfeat.corpus.recipe import Recipe, kaldi_duration, recipe_options
+from fastfeat.features.kaldi_plans import plan_for
 from fastfeat.io.audio.reading import Audio
 from fastfeat.io.objects.kinds import ENCODERS, Encoder, htk_encoder
 from fastfeat.io.tables.specifiers import parse_rspecifier
@@ -26,7 +27,7 @@ def _encoder(feature_type: str, recipe: Recipe) -> Encoder:
 
 
 def _print_filters(console: Console, recipe: Recipe) -> None:
-    filterbank = recipe.extractor._engine.plan.filterbank
+    filterbank = plan_for(recipe.extractor).filterbank
     for number, weights in enumerate([] if filterbank is None else filterbank):
         used = " ".join(f"{weight:.7g}" for weight in np.trim_zeros(weights))
         console.log(f"Filter {number} starts at bin {(weights != 0).argmax()}: [ {used} ]")

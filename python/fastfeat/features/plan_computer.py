@@ -1,0 +1,88 @@
+"""The computers of features that are a plan, and at most a step over the whole utterance."""
+
+from collections.abc import Sequence
+
+from fastfeat._base.errors import OptionError
+from fastfeat.features.computer import Computer
+from fastfeat.features.engine import Engine, FrameSpan
+from fastfeat.features.kaldi_plans import doubt_about, plan_for
+from fastfeat.features.options import FrameOptions, SignalOptions, needs_resampling
+from fastfeat.features.plan import Floats, Plan
+from fastfeat.features.resampler import CHUNK, Resampler
+from fastfeat.features.samples import check_finite, is_native, to_native
+from fastfeat.features.signals import Call, Signal
+from fastfeat.features.stream import ChunkedFrames, Stream
+from fastfeat.features.utterance import subtract_mean
+from fastfeat.features.whisper_mel import FULL_SCALE, WhisperOptions, limit_range, whisper_plan
+
+
+class PlanComputer(Computer):
+    """Runs `engine`, and then subtracts each column's mean if `subtracts_mean`."""
+
+    def __init__(self, options: SignalOptions, plan: Plan, subtracts_mean: bool = False) -> None:
+        self.options, self.plan, self.subtracts_mean = options, plan, subtracts_mean
+        self.engine = Engine(plan)
+        self.dim = plan.dim
+        self.seconds_per_frame = plan.shift / options.sample_frequency
+        self.doubt = doubt_about(options, plan)
+
+    @classmethod
+    def of_kaldi(cls, options: FrameOptions) -> "PlanComputer":
+        return cls(options, plan_for(options), options.subtract_mean)
+
+    def num_frames(self, num_samples: int) -> int:
+        return self.plan.num_frames(num_samples)
+
+    def fill(self, signals: Sequence[Signal], outs: Sequence[Floats], threads: int) -> None:
+        spans = []
+        for signal, out in zip(signals, outs, strict=True):
+            samples, rate, seed, scale = signal
+            needs_long_copy = len(samples) > CHUNK and not is_native(samples)
+            if needs_long_copy or needs_resampling(self.options, rate):
+                self._fill_in_chunks(signal, out, threads)
+            else:
+                spans.append(FrameSpan(to_native(samples), out, self.plan.offset, 0, seed, scale))
+        self.engine.run(spans, threads)
+        if self.subtracts_mean:
+            for out in outs:
+                subtract_mean(out)
+
+    def stream(self, call: Call) -> Stream:
+        if self.subtracts_mean:
+            raise OptionError("`subtract_mean` needs the whole utterance, so it cannot stream.")
+        return Stream(self.engine, self.resampler(call.rate), call.seed, call.scale)
+
+    def resampler(self, rate: float | None) -> Resampler | None:
+        if rate is not None and needs_resampling(self.options, rate):
+            return Resampler(rate, self.options.sample_frequency)
+        return None
+
+    def _fill_in_chunks(self, signal: Signal, out: Floats, threads: int) -> None:
+        """Convert and resample as the frames are made, so that no whole copy is needed."""
+        samples, rate, seed, scale = signal
+        check_finite(samples)
+        chunked = ChunkedFrames(self.engine, self.resampler(rate), seed, scale, threads)
+        step, filled = CHUNK * min(threads, 16), 0
+        for start in range(0, len(samples), step):
+            last = start + step >= len(samples)
+            frames = chunked.advance(samples[start : start + step], last=last)
+            out[filled : filled + len(frames)] = frames
+            filled += len(frames)
+
+
+class WhisperComputer(Computer):
+    """A plan, and then a floor that depends on the whole utterance."""
+
+    def __init__(self, options: WhisperOptions) -> None:
+        self.options, self.dim = options, options.num_mel_bins
+        self._unlimited = PlanComputer(options, whisper_plan(options.num_mel_bins))
+        self.seconds_per_frame = self._unlimited.seconds_per_frame
+
+    def num_frames(self, num_samples: int) -> int:
+        return self._unlimited.num_frames(num_samples)
+
+    def fill(self, signals: Sequence[Signal], outs: Sequence[Floats], threads: int) -> None:
+        scaled = [Signal(x.samples, x.rate, scale=x.scale / FULL_SCALE) for x in signals]
+        self._unlimited.fill(scaled, outs, threads)
+        for out in outs:
+            limit_range(out)
