@@ -1,0 +1,110 @@
+"""Turns a dictionary's words into the core's lexicon, with pauses as in Chen et al. (2015)."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfeat import _core
+from fastfeat._base.errors import InputError
+from fastfeat.lexicon.dictionary import Entries, Pronunciation
+from fastfeat.lexicon.fst import ARC, Fst
+from fastfeat.lexicon.lang import to_lexicon
+from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.spans import Phones, cut_into_words
+from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN
+
+_START, _AFTER_SPEECH, _AFTER_SILENCE = range(3)
+_LEAST_PRONUNCIATION_PROBABILITY = 0.01  # MFA's floor.
+_LEAST_PROBABILITY = 1e-6
+
+
+class SilenceOdds(NamedTuple):
+    """How likely pauses are, where a pronunciation does not say."""
+
+    between: float = 0.5
+    initial: float = 0.5
+    final_silence: float | None = None  # A factor on the probability of ending with a pause.
+    final_speech: float | None = None  # And on that of ending without one.
+
+
+class SpokenWord(NamedTuple):
+    first: int
+    end: int  # The phone after the word's last.
+    pronunciation: Pronunciation
+
+
+@dataclass(frozen=True)
+class CompiledLexicon:
+    graph: _core.Lexicon
+    word_ids: dict[str, int]
+    entries: Entries
+    sounds: dict[str, list[Phones]]  # `entries` in numbers.
+    silence: int
+
+    def spoken(self, words: Sequence[str], phones: Sequence[int]) -> list[SpokenWord]:
+        """Where in an alignment's `phones` each word lies, and how it was said."""
+        spans = cut_into_words([self.sounds[word] for word in words], [(self.silence,)], phones)
+        if spans is None:
+            raise InputError("The phones that were found do not spell the transcript.")
+        return [
+            SpokenWord(span.first, span.end, self.entries[word][span.choice])
+            for word, span in zip(words, spans, strict=True)
+        ]
+
+
+def _cost(probability: float | None) -> float:
+    return 0.0 if probability is None else -math.log(max(probability, _LEAST_PROBABILITY))
+
+
+class _Arcs:
+    """The lexicon as it grows. Each pronunciation is a chain of states of its own."""
+
+    def __init__(self, silence: int, odds: SilenceOdds) -> None:
+        self._silence, self._odds = silence, odds
+        self._states = 3
+        self._sources: list[int] = []
+        self._arcs: list[tuple[int, int, float, int]] = []
+
+    def add_pause(self, source: int, probability: float) -> None:
+        self._sources += [source, source]
+        self._arcs.append((0, 0, _cost(1 - probability), _AFTER_SPEECH))
+        self._arcs.append((self._silence, 0, _cost(probability), _AFTER_SILENCE))
+
+    def add_word(self, word: int, sounds: Phones, said: Pronunciation) -> None:
+        first, last = self._states, self._states + len(sounds) - 1
+        self._states = last + 1
+        probability = 1.0 if said.probability is None else said.probability
+        cost = _cost(max(probability, _LEAST_PRONUNCIATION_PROBABILITY))
+        # As in MFA, any other number that is 0 counts as not given.
+        self._sources += [_AFTER_SPEECH, _AFTER_SILENCE, *range(first, last)]
+        self._arcs.append((sounds[0], word, cost + _cost(said.speech_before or None), first))
+        self._arcs.append((sounds[0], word, cost + _cost(said.silence_before or None), first))
+        self._arcs += [(phone, 0, 0.0, to) for to, phone in enumerate(sounds[1:], first + 1)]
+        self.add_pause(last, said.silence_after or self._odds.between)
+
+    def to_fst(self) -> Fst:
+        final_costs = np.full(self._states, np.inf, np.float32)
+        final_costs[_AFTER_SPEECH] = max(_cost(self._odds.final_speech or None), 0)
+        final_costs[_AFTER_SILENCE] = max(_cost(self._odds.final_silence or None), 0)
+        sources = np.array(self._sources, np.int64)
+        return Fst(_START, final_costs, sources, np.array(self._arcs, ARC))
+
+
+def compile_lexicon(
+    entries: Mapping[str, list[Pronunciation]], phones: PhoneSet, odds: SilenceOdds
+) -> CompiledLexicon:
+    """Any of NOISE_WORDS that `entries` lacks is added, and sounds as its unknown word does."""
+    noise = [Pronunciation(each.phones) for each in entries.get(UNKNOWN, ())]
+    complete = dict.fromkeys(NOISE_WORDS, noise or [Pronunciation((phones.noise,))]) | {**entries}
+    word_ids = {word: number for number, word in enumerate(complete, 1)}
+    sounds = {word: [phones.numbers(each.phones) for each in complete[word]] for word in complete}
+    silence = phones.ids[phones.silence]
+    arcs = _Arcs(silence, odds)
+    arcs.add_pause(_START, odds.initial)
+    for word, pronunciations in complete.items():
+        for numbers, pronunciation in zip(sounds[word], pronunciations, strict=True):
+            arcs.add_word(word_ids[word], numbers, pronunciation)
+    return CompiledLexicon(to_lexicon(arcs.to_fst(), []), word_ids, complete, sounds, silence)

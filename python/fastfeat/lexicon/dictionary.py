@@ -1,0 +1,176 @@
+"""Pronunciation dictionaries: plain, with MFA's or Kaldi's probabilities, or CMUdict's."""
+
+import bisect
+import itertools
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from fastfeat._base import files
+from fastfeat._base.errors import InputError, examples, warn
+from fastfeat._base.textfile import StrPath, decode, encode
+from fastfeat.lexicon.text import standard_spelling
+
+MAX_DICTIONARY_BYTES = 1 << 29
+
+_COMMENT_MARKS = frozenset({"#", "##", ";;"})
+_VARIANT_NUMBER = re.compile(r"\((?<=[^\n]\()\d+\)$", re.MULTILINE)
+# A bare whole number other than 1 is a phone, as in X-SAMPA.
+_NUMBER = re.compile(r"1|-?\d*\.\d+(e[-+]?\d+)?|\de-\d+", re.ASCII | re.IGNORECASE)
+_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
+
+
+class Pronunciation(NamedTuple):
+    phones: tuple[str, ...]
+    probability: float | None = None
+    silence_after: float | None = None  # The probability of a pause after the word.
+    silence_before: float | None = None  # A factor on the probability of a pause before it.
+    speech_before: float | None = None  # A factor on the probability of none.
+
+
+Entries = dict[str, list[Pronunciation]]
+
+
+def _parse_pronunciation(text: str) -> Pronunciation:
+    """`text` is what follows the word on its line."""
+    parts = list(itertools.takewhile(lambda part: part[0] != "#", text.split()))
+    numbers = [float(part) for part in itertools.takewhile(_NUMBER.fullmatch, parts[:4])]
+    if len(numbers) == len(parts) and parts[-1:] == ["1"]:
+        numbers.pop()
+    if len(numbers) == len(parts):
+        raise InputError("the word has no phones.")
+    if not all(0 <= each < 1e6 for each in numbers) or max(numbers[:2], default=0) > 1:
+        raise InputError(
+            f"the numbers {' '.join(parts[: len(numbers)])} are not usable. None may be negative, "
+            "and the first two are probabilities, from 0 to 1."
+        )
+    return Pronunciation(tuple(parts[len(numbers) :]), *numbers)
+
+
+class DictionaryFile(NamedTuple):
+    """Lines, indexed by their word. A corpus uses few of them, so the rest are never parsed."""
+
+    name: str
+    lines: list[str]
+    words: list[str]  # Sorted. Blank lines and comments are left out.
+    rows: list[int]  # Where in `lines` each of `words` is.
+
+    def pronunciations(self, word: str) -> Iterator[Pronunciation]:
+        first = bisect.bisect_left(self.words, word)
+        for row in self.rows[first : bisect.bisect_right(self.words, word, first)]:
+            try:
+                yield _parse_pronunciation(self.lines[row].split(None, 1)[1])
+            except InputError as error:
+                raise InputError(f"{self.name}:{row + 1}: {error}") from None
+
+
+def index_dictionary(data: bytes, name: str) -> DictionaryFile:
+    if b"\0" in data:
+        raise InputError(
+            f"{name} is binary data or UTF-16, where a dictionary was expected: a word and its "
+            "phones on each line. Save text files as UTF-8."
+        )
+    text = decode(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")).replace("\ufeff", "")
+    lines = text.split("\n")
+    if not text.isascii() and (stray := _NOT_UTF_8.search(text)):
+        number = text.count("\n", 0, stray.start()) + 1
+        warn(f"{name}:{number}: this is not UTF-8. No transcript will match words of that kind.")
+    heads, rows = [], []
+    for row, line in enumerate(lines):
+        parts = line.split(None, 1)
+        if not parts or parts[0] in _COMMENT_MARKS or line[:3] == ";;;":
+            continue
+        if len(parts) == 1:
+            raise InputError(
+                f"{name}:{row + 1}: {line.strip()[:60]!r} has no pronunciation. Each line needs a "
+                "word and its phones, with spaces or tabs between them."
+            )
+        heads.append(parts[0])
+        rows.append(row)
+    if not heads:
+        raise InputError(f"{name} is empty. A dictionary has a word and its phones on each line.")
+    words = _VARIANT_NUMBER.sub("", standard_spelling("\n".join(heads))).split("\n")
+    order = sorted(range(len(words)), key=words.__getitem__)
+    return DictionaryFile(name, lines, [words[at] for at in order], [rows[at] for at in order])
+
+
+class Dictionary(Mapping[str, list[Pronunciation]]):
+    """The words of some files. With `phones`, pronunciations that have others are skipped."""
+
+    def __init__(
+        self, parts: Sequence[DictionaryFile], phones: Collection[str] | None = None
+    ) -> None:
+        self._parts = parts
+        self._phones = None if phones is None else frozenset(phones)
+        self._found: Entries = {}
+        self._skipped: list[tuple[str, frozenset[str]]] = []
+
+    def __getitem__(self, word: str) -> list[Pronunciation]:
+        if found := self._found.get(word) or self._look_up(word):
+            return found
+        raise KeyError(word)
+
+    def _look_up(self, word: str) -> list[Pronunciation]:
+        usable: dict[tuple[str, ...], Pronunciation] = {}
+        for part in self._parts:
+            for each in part.pronunciations(word):
+                if self._phones is None or self._phones.issuperset(each.phones):
+                    usable.setdefault(each.phones, each)
+                else:
+                    self._skipped.append((word, frozenset(each.phones) - self._phones))
+        if usable:
+            self._found[word] = list(usable.values())
+        return list(usable.values())
+
+    def __iter__(self) -> Iterator[str]:
+        words = {word for part in self._parts for word in part.words}
+        return (word for word in sorted(words) if word in self)
+
+    def __len__(self) -> int:
+        return sum(1 for _ in self)
+
+    def entries(self, words: Iterable[str]) -> Entries:
+        """The pronunciations of those words that have any, in the order of the alphabet."""
+        return {word: self[word] for word in sorted(set(words)) if word in self}
+
+    def warn_of_skipped(self) -> None:
+        """Say which of the pronunciations looked up since the last call could not be used."""
+        skipped, self._skipped = set(self._skipped), []
+        if skipped:
+            words = sorted({word for word, _ in skipped})
+            phones = sorted({phone for _, missing in skipped for phone in missing})
+            warn(
+                f"Skipped pronunciations of {len(words)} words ({examples(words)}), because the "
+                f"model lacks their phones: {examples(phones, 8)}. Its phones are "
+                f"{examples(sorted(self._phones or ()), 8)}. Use the model's own dictionary."
+            )
+
+
+def _read_file(path: Path) -> DictionaryFile:
+    with files.blaming(path), open(path, "rb") as file:
+        if os.fstat(file.fileno()).st_size > MAX_DICTIONARY_BYTES:
+            raise InputError(f"{path} is over {MAX_DICTIONARY_BYTES >> 20} MB: not a dictionary.")
+        return index_dictionary(file.read(), str(path))
+
+
+def read_dictionary(
+    path: StrPath, extra_paths: Iterable[StrPath] = (), phones: Collection[str] | None = None
+) -> Dictionary:
+    """The extra files add words, and further pronunciations of known words."""
+    return Dictionary([_read_file(Path(each)) for each in (path, *extra_paths)], phones)
+
+
+def _format_line(word: str, pronunciation: Pronunciation) -> str:
+    phones, *optional = pronunciation
+    numbers = itertools.takewhile(lambda number: number is not None, optional)
+    # MFA takes a field for a number only if it has a decimal point.
+    spelled = [re.sub(r"(?<=\d)0+$", "", f"{number:.6f}") for number in numbers]
+    return "\t".join([word, *spelled, " ".join(phones)]) + "\n"
+
+
+def format_dictionary(entries: Mapping[str, Sequence[Pronunciation]]) -> bytes:
+    """A dictionary in MFA's format."""
+    lines = (_format_line(word, each) for word in sorted(entries) for each in entries[word])
+    return encode("".join(lines))

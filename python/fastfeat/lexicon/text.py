@@ -1,0 +1,125 @@
+"""From a transcript as people type it to the words of a dictionary, by MFA's rules."""
+
+import re
+import unicodedata
+from collections.abc import Container, Iterable
+from typing import NamedTuple
+
+UNKNOWN, BRACKETED, LAUGHTER, CUTOFF = "<unk>", "[bracketed]", "[laughter]", "<cutoff>"
+NOISE_WORDS = (UNKNOWN, BRACKETED, LAUGHTER, CUTOFF)
+
+_LONGEST_CLITIC = 16
+_LONGEST_WORD_TO_SPLIT = 200
+
+_ASCII_MARKS = '!"#$%&*+,.:;=?@\\|~'
+_QUOTES_AND_DASHES = "“”„‚«»‹›′–—―¡¿→♪⟨⟩"  # noqa: RUF001
+_MARKS_OF_OTHER_SCRIPTS = "、。・「」『』【】〝〟،؟۔।"  # noqa: RUF001
+_BREAKS = r"\s" + re.escape(_ASCII_MARKS + _QUOTES_AND_DASHES + _MARKS_OF_OTHER_SCRIPTS)
+_HYPHENS = "-/\u2010"  # NFKC turns a non-breaking hyphen into the last.
+
+_BRACKETS = "<>[]{}()"
+_OPENS, _CLOSES, _NEITHER = r"[<\[{(]", r"[>\]})]", f"[^{re.escape(_BRACKETS)}]*"
+# A bracket that opens inside a word, as in "dog(s)", is a part of that word.
+_IN_BRACKETS = re.compile(
+    rf"(?<!\w)({_OPENS}{_NEITHER}(?:{_OPENS}{_NEITHER}{_CLOSES}{_NEITHER})*{_CLOSES}+)"
+)
+_TOKEN = re.compile(f"[^{_BREAKS}]+")
+_JOINT = re.compile(f"[{_HYPHENS}]+")
+_LAUGH = re.compile(r".(laugh|laughing|laughter|lachen|lg)\W+")
+_CUT_SHORT = re.compile(r".(cutoff|hes|hesitation)([-_].+)?\W")
+_INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
+_RESPELLINGS = {"\u2019": "'", "\u2018": "'", "i\u0307": "i", **dict.fromkeys(_INVISIBLE, "")}
+
+
+def standard_spelling(text: str) -> str:
+    """What dictionaries and transcripts have in common: NFKC, lower case, straight apostrophes."""
+    text = unicodedata.normalize("NFKC", text).lower()
+    if not text.isascii():
+        for typed, standard in _RESPELLINGS.items():
+            text = text.replace(typed, standard)
+    return text
+
+
+class Word(NamedTuple):
+    label: str  # What the output shows.
+    key: str  # What is pronounced: a word of the dictionary, or one of NOISE_WORDS.
+    known: bool = True
+    attached: bool = False  # Whether an apostrophe joined it to the word before.
+
+
+class Normaliser:
+    """Cuts text into words. Without a vocabulary, every word counts as known."""
+
+    def __init__(self, vocabulary: Container[str] | None) -> None:
+        self._vocabulary = vocabulary
+        self._seen: dict[str, list[Word]] = {}
+
+    def words(self, text: str) -> list[Word]:
+        words: list[Word] = []
+        for number, stretch in enumerate(_IN_BRACKETS.split(standard_spelling(text))):
+            if number % 2:
+                words.append(self._aside(stretch))
+                continue
+            for token in stretch.split():
+                if token not in self._seen:
+                    self._seen[token] = self._between_spaces(token)
+                words += self._seen[token]
+        return words
+
+    def _is_listed(self, word: str) -> bool:
+        return self._vocabulary is not None and word in self._vocabulary
+
+    def _aside(self, text: str) -> Word:
+        """Text in brackets."""
+        if text in NOISE_WORDS or self._is_listed(text):
+            return Word(text, text)
+        if _CUT_SHORT.fullmatch(text):
+            return Word("_".join(text.split()), CUTOFF)
+        key = LAUGHTER if _LAUGH.fullmatch(text) else BRACKETED
+        return Word(key, key)
+
+    def _between_spaces(self, text: str) -> list[Word]:
+        return [word for token in _TOKEN.findall(text) for word in self._token(token)]
+
+    def _token(self, token: str) -> list[Word]:
+        bare = token.strip(f"{_HYPHENS}'{_BRACKETS}")
+        if not bare:
+            return []
+        if self._is_listed(token):
+            return [Word(token, token)]
+        if self._vocabulary is None:
+            parts = [part.strip("'") for part in _JOINT.split(bare)]
+            return [Word(part, part) for part in parts if part]
+        if self._is_listed(bare):
+            return [Word(bare, bare)]
+        if len(bare) <= _LONGEST_WORD_TO_SPLIT:
+            words = [word for part in _JOINT.split(bare) for word in self._with_clitics(part)]
+            if any(word.known for word in words):
+                return words
+        is_quoted = token[0] == token[-1] == "'"
+        return [Word(token.strip("'") if is_quoted else token, UNKNOWN, known=False)]
+
+    def _with_clitics(self, word: str) -> list[Word]:
+        """Take listed clitics off both ends, until what is left is listed or has none."""
+        before: list[str] = []
+        after: list[str] = []
+        stem = word if self._is_listed(word) else word.strip("'")
+        while "'" in stem and not self._is_listed(stem):
+            cuts = [at for at, letter in enumerate(stem) if letter == "'"]
+            if clitic := self._first_listed(stem[: at + 1] for at in cuts):
+                before.append(clitic)
+                stem = stem.removeprefix(clitic)
+            elif clitic := self._first_listed(stem[at:] for at in cuts):
+                after.insert(0, clitic)
+                stem = stem.removesuffix(clitic)
+            else:
+                break
+        words: list[Word] = []
+        for part in filter(None, [*before, stem, *after]):
+            known = self._is_listed(part)
+            words.append(Word(part, part if known else UNKNOWN, known, attached=bool(words)))
+        return words
+
+    def _first_listed(self, clitics: Iterable[str]) -> str | None:
+        short = (clitic for clitic in clitics if 1 < len(clitic) <= _LONGEST_CLITIC)
+        return next(filter(self._is_listed, short), None)
