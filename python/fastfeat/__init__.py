@@ -19,11 +19,13 @@ _MODULES = {
     "features.resampler": ("resample",),
     "features.stream": ("Stream",),
     "io.audio.reading": ("Audio", "read_audio"),
+    "io.cmvn_files": ("read_cmvn",),
+    "io.matrix_files": ("read_matrix", "write_matrix"),
     "io.tables.lookup": ("Table", "open_table"),
     "io.tables.reader": ("TableReader", "read_table"),
     "io.tables.writer": ("TableWriter", "write_table"),
     "postprocess.cmvn": ("apply_cmvn", "cmvn_stats", "sliding_cmvn"),
-    "postprocess.context": ("add_deltas", "splice", "transform"),
+    "postprocess.context": ("add_deltas", "splice", "stack_frames", "transform"),
     "corpus.executors": ("Progress",),
     "corpus.extract": ("extract",),
     "corpus.extraction": ("ExtractionReport",),
@@ -74,14 +76,18 @@ __all__ = [
     "open_table",
     "plot",
     "read_audio",
+    "read_cmvn",
+    "read_matrix",
     "read_table",
     "reference",
     "resample",
     "sliding_cmvn",
     "spectrogram",
     "splice",
+    "stack_frames",
     "transform",
     "validate_data_dir",
+    "write_matrix",
     "write_table",
 ]
 
@@ -110,12 +116,14 @@ if TYPE_CHECKING:
     from fastfeat.features.resampler import resample
     from fastfeat.features.stream import Stream
     from fastfeat.io.audio.reading import Audio, read_audio
+    from fastfeat.io.cmvn_files import read_cmvn
+    from fastfeat.io.matrix_files import read_matrix, write_matrix
     from fastfeat.io.tables.lookup import Table, open_table
     from fastfeat.io.tables.reader import TableReader, read_table
     from fastfeat.io.tables.writer import TableWriter, write_table
     from fastfeat.plotting import plot
     from fastfeat.postprocess.cmvn import apply_cmvn, cmvn_stats, sliding_cmvn
-    from fastfeat.postprocess.context import add_deltas, splice, transform
+    from fastfeat.postprocess.context import add_deltas, splice, stack_frames, transform
 else:
 
     def __getattr__(name):

@@ -66,3 +66,22 @@ def test_mismatched_shapes_are_named():
         fastfeat.transform(FEATURES, np.eye(15))
     with pytest.raises(fastfeat.InputError, match="matrix"):
         fastfeat.add_deltas(FEATURES[0])
+
+
+@pytest.mark.parametrize(
+    ("count", "step", "wanted"),
+    [
+        (7, 6, [[0, 0, 0, 0, 1, 2, 3], [3, 4, 5, 6, 7, 7, 7]]),
+        (4, 3, [[0, 0, 1, 2], [2, 3, 4, 5], [5, 6, 7, 7]]),
+    ],
+)
+def test_stacked_frames_repeat_the_first_and_the_last(count, step, wanted):
+    got = fastfeat.stack_frames(FEATURES[:8], count=count, step=step)
+    assert np.array_equal(got, FEATURES[np.array(wanted)].reshape(len(wanted), -1))
+
+
+@pytest.mark.parametrize("dim", [1, 13, 80])
+def test_statistics_are_the_sums_of_float32_terms(dim):
+    frames = noise((203, dim), dtype=np.float32)
+    sums = [[*frames.sum(axis=0, dtype=float), 203], [*(frames**2).sum(axis=0, dtype=float), 0]]
+    np.testing.assert_allclose(fastfeat.cmvn_stats(frames), sums, rtol=1e-13)

@@ -30,6 +30,7 @@ KALDI_TOOLS = {
         "splice-feats",
         "transform-feats",
     ),
+    "tools.reshaping": ("paste-feats", "select-feats", "subsample-feats"),
     "tools.phones": ("ali-to-phones",),
 }
 SCRIPTS = {
@@ -70,7 +71,17 @@ def _import_command(module: str) -> ModuleType:
             del os.environ[variable]
 
 
+def _fill_closed_streams() -> None:
+    """A file would otherwise take a closed stream's number, and get what is written to that."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(descriptor, True)
+    os.close(descriptor)
+    if sys.stderr is None:  # `print` would fall back to stdout, which may be an archive.
+        sys.stderr = open(os.devnull, "w", errors="replace")  # noqa: SIM115
+
+
 def main(argv: Sequence[str] | None = None) -> int:
+    _fill_closed_streams()
     name, *arguments = (sys.argv[1:] if argv is None else argv) or [""]
     if name in ("--help", "-h", "help", "--version"):
         print(f"fastfeat {fastfeat.__version__}" if name == "--version" else _overview())

@@ -8,7 +8,6 @@ import inspect
 import math
 import os
 import shlex
-import sys
 import typing
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -25,7 +24,7 @@ from fastfeat._base.config import (
 from fastfeat._base.declared import Option, plain_type
 from fastfeat._base.errors import FastfeatError, OptionError, located
 from fastfeat._base.textfile import file_lines
-from fastfeat.cli.console import Console
+from fastfeat.cli.console import Console, flush_output
 from fastfeat.features.engine import isa
 from fastfeat.io.streams import NO_PIPES_VARIABLE
 
@@ -106,7 +105,7 @@ class Command:
         isa()
         own = {name: value for name, value in values.items() if name in self._own}
         status = self._function(console, *positionals, **own)
-        sys.stdout.flush()
+        flush_output()
         return status or 0
 
     def _split(self, arguments: list[str]) -> tuple[list[str], list[str]]:

@@ -12,10 +12,21 @@ from fastfeat._base.config import flag_name
 from fastfeat._base.errors import FastfeatError, FastfeatWarning
 
 
+def say_on_stderr(line: str) -> None:
+    """A log that nobody can read is no reason to stop."""
+    with contextlib.suppress(OSError):
+        print(line, file=sys.stderr, flush=True)
+
+
+def flush_output() -> None:
+    if sys.stdout:
+        sys.stdout.flush()
+
+
 class Console:
     def __init__(self, command: str, flags: Collection[str]) -> None:
         self.verbose = 0
-        self.say: Callable[[str], None] = lambda line: print(line, file=sys.stderr, flush=True)
+        self.say: Callable[[str], None] = say_on_stderr
         self._command, self._flags = command, flags
         self._done = self._skipped = 0
         self._last_cause = ""
@@ -54,7 +65,7 @@ class Console:
     def discard_output(self) -> None:
         """After a failed write, Python would report it again as it exits."""
         try:
-            sys.stdout.flush()
+            flush_output()
         except OSError:
             os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -7,7 +7,7 @@ import stat
 import sys
 import zlib
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, BinaryIO, cast
+from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,6 +28,10 @@ TRUSTED_BYTES = 1 << 22
 _KILLED_BY_SIGPIPE = (-13, 128 + 13)
 
 
+class CommandError(FileError):
+    """A shell command failed. That is the cause of any broken pipe or cut data seen before."""
+
+
 def pipes_allowed() -> bool:
     return os.environ.get(NO_PIPES_VARIABLE, "") in ("", "0")
 
@@ -44,7 +48,21 @@ def _start(command: str, allowed: bool, **streams: Any) -> "subprocess.Popen[byt
 
 def _check_status(process: "subprocess.Popen[bytes]", harmless: tuple[int, ...] = ()) -> None:
     if (status := process.wait()) not in (0, *harmless):
-        raise FileError(f"The command failed with status {status}.") from None
+        raise CommandError(f"The command failed with status {status}.") from None
+
+
+def _standard_stream(stream: TextIO | None, name: str) -> BinaryIO:
+    if stream is None:
+        raise FileError(f"Standard {name} is closed. Name a file instead.")
+    return stream.buffer
+
+
+def current_folder() -> str | None:
+    """None if it has been deleted, where absolute paths still work."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
 
 
 def in_folder(cwd: str | None, path: str) -> str:
@@ -68,7 +86,7 @@ def open_input(
 ) -> Iterator[Reader]:
     """Open a file, `-` or `command |`. A command that fails is an error when the block ends."""
     if source == "-":
-        yield cast(Reader, sys.stdin.buffer)
+        yield cast(Reader, _standard_stream(sys.stdin, "input"))
     elif source.endswith("|"):
         yield from _read_command(source[:-1].strip(), allow_pipes, share_stdin, cwd)
     else:
@@ -105,32 +123,49 @@ def _read_command(
 
 
 @contextlib.contextmanager
-def open_output(target: str, *, allow_pipes: bool = True) -> Iterator[BinaryIO]:
+def open_output(
+    target: str, *, allow_pipes: bool = True, cwd: str | None = None
+) -> Iterator[BinaryIO]:
     """Open a file, `-` or `| command` for writing."""
     if "\0" in target:
         raise InputError("A file name cannot hold a NUL character.")
     if target == "-":
-        yield sys.stdout.buffer
-        sys.stdout.buffer.flush()
+        yield (file := _standard_stream(sys.stdout, "output"))
+        file.flush()
     elif target.startswith("|"):
-        import subprocess
-
-        process = _start(target[1:].strip(), allow_pipes, stdin=subprocess.PIPE)
-        try:
-            with cast(BinaryIO, process.stdin) as file:
-                yield file
-        finally:
-            _check_status(process)
+        yield from _write_command(target[1:].strip(), allow_pipes, cwd)
     elif target.endswith("|"):
         raise InputError("A command to write to starts with |; this one ends with it.")
     elif target.endswith(".gz"):
         import gzip
 
-        with gzip.GzipFile(target, "wb", compresslevel=6, mtime=0) as packed:
+        with gzip.GzipFile(in_folder(cwd, target), "wb", compresslevel=6, mtime=0) as packed:
             yield cast(BinaryIO, packed)
     else:
-        with open(target, "wb", buffering=1 << 16) as file:
+        with open(in_folder(cwd, target), "wb", buffering=1 << 16) as file:
             yield file
+
+
+def _write_command(command: str, allowed: bool, cwd: str | None) -> Iterator[BinaryIO]:
+    import subprocess
+
+    process = _start(command, allowed, stdin=subprocess.PIPE, cwd=cwd)
+    file = cast(io.BufferedWriter, process.stdin)
+    try:
+        try:
+            yield file
+            file.close()
+        except (Exception, GeneratorExit):
+            with contextlib.suppress(OSError):
+                file.close()
+            _check_status(process)
+            raise
+        _check_status(process)
+    finally:
+        # After Ctrl-C the command may be hung, so neither flush to it nor wait for its end.
+        file.raw.close()
+        process.kill()
+        process.wait()
 
 
 def bytes_left(file: Reader) -> int | None:

@@ -139,4 +139,5 @@ def feat_to_len(console: Console, feats_rspecifier: str, length_wspecifier: str 
             encoder=ENCODERS["int"],
         )
     else:
-        print(sum(len(matrix) for _, matrix in read_table(feats_rspecifier, kind="matrix")))
+        total = sum(len(matrix) for _, matrix in read_table(feats_rspecifier, kind="matrix"))
+        write_object("-", str(total), ENCODERS["token"])

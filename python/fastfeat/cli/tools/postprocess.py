@@ -7,7 +7,13 @@ from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, OptionError, located
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
-from fastfeat.cli.tools.table_loop import SkipError, by_utterance, map_table, open_writer
+from fastfeat.cli.tools.table_loop import (
+    SkipError,
+    by_utterance,
+    map_table,
+    open_writer,
+    refuse_as_output,
+)
 from fastfeat.io.objects.kinds import ENCODERS
 from fastfeat.io.tables.entries import write_object
 from fastfeat.io.tables.lookup import open_table
@@ -106,6 +112,8 @@ def apply_cmvn(
     if norm_vars and not norm_means:
         raise OptionError("`norm_vars` needs `norm_means`.")
     dims = cmvn.parse_dims(skip_dims)
+    if is_table(stats):
+        refuse_as_output(feats_wspecifier, stats)
     stats_of = by_utterance(stats, utt2spk, "double_matrix", "statistics") if norm_means else None
 
     def normalise(key: str, features: Floats) -> Floats:
@@ -206,6 +214,8 @@ def transform_feats(
     utt2spk: Utt2Spk = "",
 ) -> int:
     """Apply a linear or affine transform: a table by utterance or speaker, or one file for all."""
+    if is_table(transform):
+        refuse_as_output(feats_wspecifier, transform)
     transform_of = by_utterance(transform, utt2spk, "matrix", "transform")
 
     def apply(key: str, features: Floats) -> Floats:

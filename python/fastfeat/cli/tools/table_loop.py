@@ -28,18 +28,22 @@ class SkipError(InputError):
 def _input_files(rspecifier: str) -> set[str]:
     spec = parse_rspecifier(rspecifier)
     if spec.is_archive or not os.path.isfile(spec.source) or spec.source.endswith(".gz"):
-        return {spec.source}
+        return {parse_location(spec.source).source}
     entries = (key_and_rest(line)[1] for _, line in file_lines(spec.source))
     return {spec.source, *(parse_location(entry).source for entry in entries)}
 
 
-def open_writer(wspecifier: str, encoder: Encoder, reading: str) -> TableWriter:
+def refuse_as_output(wspecifier: str, reading: str) -> None:
     """Opening an output empties it, so refuse one that the table being read needs."""
     spec = parse_wspecifier(wspecifier)
     targets = [t for t in (spec.archive, spec.archive and spec.script) if t and os.path.isfile(t)]
     for source in _input_files(reading) if targets else ():
         if os.path.isfile(source) and any(os.path.samefile(source, each) for each in targets):
             raise OptionError(f"{source} is both input and output. Write to another file.")
+
+
+def open_writer(wspecifier: str, encoder: Encoder, reading: str) -> TableWriter:
+    refuse_as_output(wspecifier, reading)
     return TableWriter(wspecifier, encoder)
 
 

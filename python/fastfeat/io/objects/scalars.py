@@ -140,6 +140,7 @@ def encode_float(value: float, text: bool, dtype: np.dtype[Any]) -> list[Any]:
     return [b"\0B" + bytes([dtype.itemsize]) + number.tobytes()]
 
 
+MAX_TOKEN_BYTES = 1 << 16
 _NOT_IN_TOKENS = frozenset(SPACES + "\x7f" + "".join(map(chr, range(32))))
 
 
@@ -148,4 +149,6 @@ def encode_token(token: object, what: str = "token") -> bytes:
         raise InputError(
             f"A {what} must be text without spaces or control characters, but this is {token!r}."
         )
-    return encode(token)
+    if len(encoded := encode(token)) > MAX_TOKEN_BYTES:
+        raise InputError(f"A {what} has {len(encoded)} bytes; the limit is {MAX_TOKEN_BYTES}.")
+    return encoded

@@ -8,6 +8,7 @@ from typing import Any
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat._base.textfile import decode, key_and_rest, stream_lines
 from fastfeat.io.objects.kinds import Decoder, Encoder, decoder_for
+from fastfeat.io.objects.scalars import MAX_TOKEN_BYTES
 from fastfeat.io.streams import (
     READ_ERRORS,
     Reader,
@@ -19,7 +20,6 @@ from fastfeat.io.streams import (
 )
 from fastfeat.io.tables.specifiers import parse_location, part_slices, split_location
 
-MAX_KEY_BYTES = 1 << 16
 MAX_OPEN_FILES = 16
 
 _KEY = re.compile(rb"[^\0- \x7f]*")
@@ -57,8 +57,10 @@ def read_word(file: Reader) -> bytes:
     word = b""
     while (ahead := file.peek(1)) and (found := _KEY.match(ahead)):
         word += file.read(found.end())
-        if len(word) > MAX_KEY_BYTES:
-            raise InputError(f"A key is longer than {MAX_KEY_BYTES} bytes: this is not an archive.")
+        if len(word) > MAX_TOKEN_BYTES:
+            raise InputError(
+                f"A key is longer than {MAX_TOKEN_BYTES} bytes: this is not an archive."
+            )
         if found.end() < len(ahead):
             break
     return word
@@ -85,18 +87,20 @@ def script_lines(file: Reader, name: str) -> Iterator[tuple[str, str, int]]:
 
 
 @contextlib.contextmanager
-def open_table_file(source: str, allow_pipes: bool) -> Iterator[Reader]:
-    """Like open_input, with the table's name on every error that lacks it."""
-    location = parse_location(source)
+def open_table_file(source: str, allow_pipes: bool, cwd: str | None = None) -> Iterator[Reader]:
+    """Like open_input, with the table's name on its errors. The block places its own."""
+    location, placed = parse_location(source), None
     try:
-        with open_input(location.source, allow_pipes=allow_pipes) as file:
+        with open_input(location.source, allow_pipes=allow_pipes, cwd=cwd) as file:
             if location.offset:
                 file.seek(location.offset)
-            yield file
+            try:
+                yield file
+            except FastfeatError as error:
+                placed = error
+                raise
     except READ_ERRORS as error:
-        if isinstance(error, FastfeatError) and str(error).startswith(source):
-            raise
-        raise located(source, error) from None
+        raise (error if error is placed else located(source, error)) from None
 
 
 class Loader:
@@ -159,11 +163,17 @@ def read_object(source: str, kind: str | Decoder) -> Any:
 
 
 def write_object(
-    target: str, value: Any, encoder: Encoder, text: bool = False, allow_pipes: bool = True
+    target: str,
+    value: Any,
+    encoder: Encoder,
+    text: bool = False,
+    *,
+    allow_pipes: bool = True,
+    cwd: str | None = None,
 ) -> None:
     buffers = encoder(value, text)
     try:
-        with open_output(target, allow_pipes=allow_pipes) as file:
+        with open_output(target, allow_pipes=allow_pipes, cwd=cwd) as file:
             file.writelines(buffers)
     except READ_ERRORS as error:
         raise located(target, error) from None

@@ -9,28 +9,27 @@ from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import encode
 from fastfeat.io.objects.kinds import Decoder
-from fastfeat.io.streams import READ_ERRORS, Reader
-from fastfeat.io.tables.entries import Loader, open_table_file, script_lines
-from fastfeat.io.tables.reader import OpenTable, report, table_entries
-from fastfeat.io.tables.specifiers import ReadSpecifier, parse_location
+from fastfeat.io.streams import READ_ERRORS, Reader, in_folder
+from fastfeat.io.tables.entries import script_lines
+from fastfeat.io.tables.opened import OpenTable, TableOrigin, interrupted, report
+from fastfeat.io.tables.specifiers import parse_location
 
 _GONE = object()
 
 
 class _ScriptIndex:
-    def __init__(self, spec: ReadSpecifier, decoder: Decoder, allow_pipes: bool) -> None:
-        self._spec, self._decoder, self._allow_pipes = spec, decoder, allow_pipes
+    def __init__(self, origin: TableOrigin) -> None:
+        self._origin, self._spec = origin, origin.spec
         self.entries: dict[str, str] = {}
         self.reopen()
-        with open_table_file(spec.source, allow_pipes) as file:
-            for key, location, number in script_lines(file, spec.source):
+        name = origin.spec.source
+        with origin.open() as file:
+            for key, location, number in script_lines(file, name):
                 if self.entries.setdefault(key, location) != location:
-                    raise InputError(
-                        f"{spec.source}:{number}: {key} has a second, different entry."
-                    )
+                    raise InputError(f"{name}:{number}: {key} has a second, different entry.")
 
     def reopen(self) -> None:
-        self._loader = Loader(self._decoder, self._allow_pipes)
+        self._loader = self._origin.loader()
 
     def load(self, key: str) -> Any:
         try:
@@ -58,17 +57,19 @@ class _ScriptIndex:
 class _ArchiveIndex:
     """Reads only as far as it must. It remembers the offsets in a plain file, else the values."""
 
-    def __init__(self, spec: ReadSpecifier, decoder: Decoder, allow_pipes: bool) -> None:
-        self._spec, self._loader = spec, Loader(decoder)
-        self._path = parse_location(spec.source).source
-        self._seekable = os.path.isfile(self._path) and not self._path.endswith(".gz")
+    def __init__(self, origin: TableOrigin) -> None:
+        self._spec, self._loader = origin.spec, origin.loader()
+        self._path = parse_location(origin.spec.source).source
+        plain = os.path.isfile(in_folder(origin.cwd, self._path))
+        self._seekable = plain and not self._path.endswith(".gz")
 
         def note_offset(file: Reader, name: str, in_archive: bool) -> int:
             offset = file.tell()
-            decoder(file, name, in_archive)
+            origin.decoder(file, name, in_archive)
             return offset
 
-        self._rest = table_entries(spec, note_offset if self._seekable else decoder, allow_pipes)
+        scanned = origin._replace(decoder=note_offset) if self._seekable else origin
+        self._rest = scanned.archive_entries()
         self._seen: dict[str, Any] = {}
         self._last = b""
         self._in_use: list[str] = []
@@ -90,8 +91,8 @@ class _ArchiveIndex:
                 self._last = encode(key)
                 passed = spec.called_sorted and not self._seekable and goal and self._last < goal
                 self._seen[key] = _GONE if passed else value
-        except FastfeatError as error:
-            self._failure = error  # Later keys are unknown, not absent.
+        except BaseException as error:
+            self._failure = interrupted(spec, error)  # Later keys are unknown, not absent.
             raise
 
     def has(self, key: str) -> bool:
@@ -137,32 +138,31 @@ class Table(OpenTable, Mapping[str, Any]):
     It pickles, and is safe to share between threads and with forked processes.
     """
 
-    _index: _ScriptIndex | _ArchiveIndex
+    def __init__(
+        self, rspecifier: str, kind: str | Decoder, allow_pipes: bool, cwd: str | None = None
+    ) -> None:
+        super().__init__(rspecifier, kind, allow_pipes, cwd)
+        self._index = (
+            _ArchiveIndex(self._origin) if self._spec.is_archive else _ScriptIndex(self._origin)
+        )
 
-    def __init__(self, rspecifier: str, kind: str | Decoder, allow_pipes: bool) -> None:
-        super().__init__(rspecifier, kind, allow_pipes)
-        self._enter_process()
-
-    def _open(self) -> None:
-        if self._spec.is_archive:
-            self._index = _ArchiveIndex(self._spec, self._decoder, self._allow_pipes)
-        elif self._process is None:
-            self._index = _ScriptIndex(self._spec, self._decoder, self._allow_pipes)
-        elif isinstance(self._index, _ScriptIndex):
+    def _reopen(self) -> None:
+        if isinstance(self._index, _ScriptIndex):
             self._index.reopen()
+        else:
+            self._index = _ArchiveIndex(self._origin)
 
     def _ask(self, question: str, *key: str) -> Any:
-        if self._process != os.getpid():
-            self._enter_process()
-        if not self._spec.is_archive:
-            return getattr(self._index, question)(*key)
-        with self._lock:
-            return getattr(self._index, question)(*key)
+        with self._guard.lock:
+            self._leave_parent()
+            if self._spec.is_archive:
+                return getattr(self._index, question)(*key)
+        return getattr(self._index, question)(*key)
 
     def __getitem__(self, key: str) -> Any:
         if not isinstance(key, str):
             raise KeyError(key)
-        if self._process == os.getpid() and not self._spec.is_archive:
+        if not (self._guard.inherited or self._spec.is_archive):
             return self._index.load(key)
         return self._ask("load", key)
 
@@ -179,11 +179,13 @@ class Table(OpenTable, Mapping[str, Any]):
 
     def close(self) -> None:
         """Close the table's files and pipes."""
-        self._index.close()
+        with self._guard.lock:
+            if not self._guard.inherited:
+                self._index.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._refuse_stdin()
-        return Table, (self._rspecifier, self._kind, self._allow_pipes)
+        return Table, (self._rspecifier, self._kind, self._origin.allow_pipes, self._origin.cwd)
 
 
 @public

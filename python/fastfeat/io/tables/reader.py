@@ -1,93 +1,13 @@
 """Reading a table from its first entry to its last."""
 
-import os
-import threading
+import contextlib
 from collections.abc import Generator
-from typing import Any, TypeVar
+from typing import Any
 
-from fastfeat._base.errors import FastfeatError, InputError, located, warn
+from fastfeat._base.errors import FastfeatError, collecting_warnings, located
 from fastfeat._base.pickling import public
-from fastfeat.io.objects.kinds import Decoder, decoder_for
-from fastfeat.io.tables.entries import Loader, archive_entries, open_table_file, script_lines
-from fastfeat.io.tables.specifiers import ReadSpecifier, parse_rspecifier
-
-Entries = Generator[tuple[str, Any], None, None]
-R = TypeVar("R", bound="OpenTable")
-
-
-def table_entries(spec: ReadSpecifier, decoder: Decoder, allow_pipes: bool) -> Entries:
-    """Opens the table now, so that a missing file is an error before any work starts."""
-
-    def generate() -> Entries:
-        with open_table_file(spec.source, allow_pipes) as file:
-            yield "", None
-            if spec.is_archive:
-                yield from archive_entries(file, spec.source, decoder)
-                return
-            loader = Loader(decoder, allow_pipes)
-            for key, location, number in script_lines(file, spec.source):
-                try:
-                    value = loader.load(location)
-                except FastfeatError as error:
-                    report(spec, located(f"{spec.source}:{number}: {key}", error))
-                else:
-                    yield key, value
-
-    def permit(entries: Entries) -> Entries:
-        try:
-            yield from entries
-        except FastfeatError as error:
-            warn(f"{error} The rest of the archive is skipped.")
-
-    entries = generate()
-    next(entries)
-    return permit(entries) if spec.permissive and spec.is_archive else entries
-
-
-def report(spec: ReadSpecifier, error: FastfeatError) -> None:
-    """Raise the error of one entry, unless the table is permissive."""
-    if not spec.permissive:
-        raise error from None
-    warn(f"{error} (skipped)")
-
-
-class OpenTable:
-    """A table that opens its files anew in each process: a fork shares file positions."""
-
-    def __init__(self, rspecifier: str, kind: str | Decoder, allow_pipes: bool) -> None:
-        self._rspecifier, self._kind, self._allow_pipes = rspecifier, kind, allow_pipes
-        self._spec, self._decoder = parse_rspecifier(rspecifier), decoder_for(kind)
-        self._process: int | None = None
-        self._lock = threading.RLock()
-
-    def _open(self) -> None:
-        raise NotImplementedError
-
-    def _enter_process(self) -> None:
-        if self._process is not None:
-            self._refuse_stdin()
-            self._lock = threading.RLock()  # Another thread may have held it at the fork.
-        with self._lock:
-            if self._process != os.getpid():
-                self._open()
-                self._process = os.getpid()
-
-    def _refuse_stdin(self) -> None:
-        if self._spec.source == "-":
-            raise InputError("A table on standard input can be read by one process only.")
-
-    def close(self) -> None:
-        """Close the table's files and pipes."""
-        raise NotImplementedError
-
-    def __enter__(self: R) -> R:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        return f"{type(self).__name__}({self._rspecifier!r})"
+from fastfeat.io.objects.kinds import Decoder
+from fastfeat.io.tables.opened import OpenTable, interrupted, report
 
 
 @public
@@ -95,39 +15,86 @@ class TableReader(OpenTable):
     """An iterator over (key, value), made by `read_table`.
 
     Threads that share it each get different entries. A forked or unpickled copy goes on from
-    the same entry, independently.
+    the same entry, independently. After an error, an scp goes on with its next line; an archive,
+    whose next entry cannot be found, raises the same error again.
     """
 
-    def __init__(
-        self, rspecifier: str, kind: str | Decoder, allow_pipes: bool, position: int = 0
-    ) -> None:
-        super().__init__(rspecifier, kind, allow_pipes)
-        self._position = position
-        self._enter_process()
+    _entries: Generator[Any, None, None]  # Of an archive its entries, of an scp its lines.
 
-    def _open(self) -> None:
-        self._entries = table_entries(self._spec, self._decoder, self._allow_pipes)
-        for _ in range(self._position):
-            next(self._entries, None)
+    def __init__(
+        self,
+        rspecifier: str,
+        kind: str | Decoder,
+        allow_pipes: bool,
+        position: int = 0,
+        cwd: str | None = None,
+    ) -> None:
+        super().__init__(rspecifier, kind, allow_pipes, cwd)
+        self._position = position  # Entries given or raised. Those that `p` skips do not count.
+        self._reopen()
+
+    def _reopen(self) -> None:
+        origin, spec = self._origin, self._spec
+        self._entries = origin.archive_entries() if spec.is_archive else origin.script_lines()
+        self._loader = origin.loader()
+        self._failure: FastfeatError | None = None
+        passed = self._position
+        # Only loading an entry tells whether `p` skipped it.
+        advance = self._next_entry if spec.permissive else self._entries.__next__
+        with contextlib.suppress(StopIteration), collecting_warnings():
+            for _ in range(passed):
+                advance()
+        self._position = passed
 
     def __iter__(self) -> "TableReader":
         return self
 
     def __next__(self) -> tuple[str, Any]:
-        if self._process != os.getpid():
-            self._enter_process()
-        with self._lock:
-            entry = next(self._entries)
-            self._position += 1
-            return entry
+        with self._guard.lock:
+            self._leave_parent()
+            if self._failure:
+                raise self._failure
+            return self._next_entry()
+
+    def _next_entry(self) -> tuple[str, Any]:
+        while not self._spec.is_archive:
+            key, location, number = self._next_raw()
+            try:
+                value = self._loader.load(location)
+            except FastfeatError as error:
+                self._position += not self._spec.permissive
+                report(self._spec, located(f"{self._spec.source}:{number}: {key}", error))
+            except BaseException as error:
+                self._failure = interrupted(self._spec, error)
+                raise
+            else:
+                self._position += 1
+                return key, value
+        entry = self._next_raw()
+        self._position += 1
+        return entry
+
+    def _next_raw(self) -> Any:
+        try:
+            return next(self._entries)
+        except StopIteration:
+            self._loader.close()
+            raise
+        except BaseException as error:
+            self._failure = interrupted(self._spec, error)
+            raise
 
     def close(self) -> None:
         """Close the table's files and pipes."""
-        self._entries.close()
+        with self._guard.lock:
+            if not self._guard.inherited:
+                self._entries.close()
+                self._loader.close()
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._refuse_stdin()
-        return TableReader, (self._rspecifier, self._kind, self._allow_pipes, self._position)
+        pipes, cwd = self._origin.allow_pipes, self._origin.cwd
+        return TableReader, (self._rspecifier, self._kind, pipes, self._position, cwd)
 
 
 @public

@@ -7,8 +7,10 @@ from fastfeat._base.errors import InputError, OptionError
 
 # Each modifier sets one field; those that change nothing here map to None.
 _READ_MODIFIERS = {
-    **{name: (field, True) for name, field in (("s", "sorted"), ("cs", "called_sorted"))},
-    **{name: (field, False) for name, field in (("ns", "sorted"), ("ncs", "called_sorted"))},
+    "s": ("sorted", True),
+    "ns": ("sorted", False),
+    "cs": ("called_sorted", True),
+    "ncs": ("called_sorted", False),
     "o": ("once", True),
     "no": ("once", False),
     "p": ("permissive", True),
@@ -90,8 +92,10 @@ def parse_wspecifier(specifier: str) -> WriteSpecifier:
     archive, _, script = (part.strip() for part in target.partition(","))
     if kinds != ["ark", "scp"] or not archive or not script:
         raise OptionError(f"{specifier}: write both as ark,scp:FILE.ark,FILE.scp, in that order.")
-    if archive == "-" or archive.startswith("|") or archive.endswith(".gz") or "\n" in archive:
+    if archive == "-" or archive.startswith("|") or archive.endswith(".gz"):
         raise OptionError(f"{specifier}: an scp can point only into a plain archive file.")
+    if "\n" in archive or "\r" in archive:
+        raise OptionError(f"An scp cannot hold the line break in {archive!r}. Choose another name.")
     return WriteSpecifier(archive, script, **settings)
 
 

@@ -1,6 +1,8 @@
 """Writing a table."""
 
 import contextlib
+import os
+import threading
 from types import TracebackType
 from typing import Any, BinaryIO
 
@@ -10,7 +12,7 @@ from fastfeat._base.pickling import public
 from fastfeat._base.textfile import encode
 from fastfeat.io.objects.kinds import ENCODERS, Encoder, compressing_encoder
 from fastfeat.io.objects.scalars import encode_token
-from fastfeat.io.streams import open_output
+from fastfeat.io.streams import CommandError, current_folder, open_output
 from fastfeat.io.tables.entries import open_table_file, script_lines, write_object
 from fastfeat.io.tables.specifiers import parse_wspecifier
 
@@ -24,7 +26,7 @@ def write_entry(file: BinaryIO, key: str, buffers: list[Any]) -> tuple[int, int]
 
 @public
 class TableWriter:
-    """Writes the entries of a Kaldi table, made by `write_table`."""
+    """Writes the entries of a Kaldi table, made by `write_table`. Threads may share it."""
 
     def __init__(self, wspecifier: str, encoder: Encoder, allow_pipes: bool = True) -> None:
         self._spec = spec = parse_wspecifier(wspecifier)
@@ -34,7 +36,8 @@ class TableWriter:
         self._targets: dict[str, str] = {}
         self._position = 0
         self._last_key: str | None = None
-        self._closed = False
+        self._refusal: str | None = None
+        self._cwd, self._process, self._lock = current_folder(), os.getpid(), threading.Lock()
         with contextlib.ExitStack() as stack:
             if spec.archive:
                 for target in filter(None, (spec.archive, spec.script)):
@@ -52,35 +55,50 @@ class TableWriter:
         """Add one entry. `writer[key] = value` does the same."""
         spec = self._spec
         try:
-            if self._closed:
-                raise InputError("The table is closed.")
             if spec.archive:
                 self._append(key, self._encoder(value, spec.text))
+            elif self._refusal:
+                raise InputError(self._refusal)
             elif target := self._targets.get(key):
-                write_object(target, value, self._encoder, spec.text, self._allow_pipes)
+                pipes, cwd = self._allow_pipes, self._cwd
+                write_object(target, value, self._encoder, spec.text, allow_pipes=pipes, cwd=cwd)
             elif not spec.permissive:
                 raise InputError("The scp names no file for this key.")
         except (FastfeatError, OSError) as error:
-            raise located(f"{self._name}, entry {key}", error) from None
+            raise located(f"{self._name}, entry {key!s:.200}", error) from None
         self._last_key = key
 
     __setitem__ = write
 
     def _append(self, key: str, buffers: list[Any]) -> None:
-        key_size, size = write_entry(self._files[0], key, buffers)
-        if self._spec.script:
-            line = f"{key} {self._spec.archive}:{self._position + key_size}\n"
-            self._files[1].write(encode(line))
-        self._position += key_size + size
-        if self._spec.flush:
-            for file in self._files:
-                file.flush()
+        if os.getpid() != self._process:
+            raise InputError("A forked process cannot share the archive. Give each its own.")
+        label = encode_token(key, "key") + b" "
+        with self._lock:
+            if self._refusal:
+                raise InputError(self._refusal)
+            self._refusal = "An earlier entry was written only in part, so none can follow it."
+            self._position += self._files[0].write(label)
+            start = self._position
+            self._position += sum(map(self._files[0].write, buffers))
+            if self._spec.script:
+                self._files[1].write(label + encode(f"{self._spec.archive}:{start}\n"))
+            if self._spec.flush:
+                for file in self._files:
+                    file.flush()
+            self._refusal = None
 
     def close(self) -> None:
         """Finish writing. A full disk or a failed pipe may show only now."""
-        self._closed = True
+        self._finish(None)
+
+    def _finish(self, interrupt: KeyboardInterrupt | None) -> None:
+        if os.getpid() != self._process:
+            return  # The files are the parent's to finish.
         try:
-            self._stack.close()
+            with self._lock:
+                self._refusal = "The table is closed."
+                self._stack.__exit__(type(interrupt) if interrupt else None, interrupt, None)
         except (FastfeatError, OSError) as error:
             place = f", at or before entry {self._last_key}" if self._last_key else ""
             raise located(self._name + place, error) from None
@@ -92,10 +110,10 @@ class TableWriter:
         self, kind: type | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
         try:
-            self.close()
+            self._finish(error if isinstance(error, KeyboardInterrupt) else None)
         except FastfeatError as failure:
             # A broken pipe is only the symptom of the failed command that closing reports.
-            if error is None or (isinstance(error, OSError) and "command" in str(failure)):
+            if error is None or (isinstance(error, OSError) and isinstance(failure, CommandError)):
                 raise
 
 
