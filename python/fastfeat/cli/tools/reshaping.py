@@ -45,7 +45,8 @@ def paste_feats(
     ] = True,
 ) -> int:
     """Join the columns of two or more tables, or of single matrices. The last is the output."""
-    *others, target = [second, third, *more]
+    sources = [second, third, *more]
+    others, target = sources[:-1], sources[-1]
     if not is_table(first):
         parts = [read_object(source, "matrix") for source in (first, *others)]
         try:
