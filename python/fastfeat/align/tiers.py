@@ -6,7 +6,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from fastfeat.align.intervals import Interval
+from fastfeat.align.aligner import Interval
 
 
 class Tier(NamedTuple):
@@ -112,7 +112,9 @@ def as_csv(annotation: Annotation) -> str:
     writer = csv.writer(text)
     writer.writerow(["Begin", "End", "Label", "Type", "Speaker"])
     for tier in annotation.tiers:
-        rows = ([start, end, label, tier.kind, tier.speaker] for label, start, end in tier.intervals)
+        rows = (
+            [start, end, label, tier.kind, tier.speaker] for label, start, end in tier.intervals
+        )
         writer.writerows(rows)
     return text.getvalue()
 
