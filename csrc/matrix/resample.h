@@ -11,7 +11,7 @@
 namespace fastfeat::FASTFEAT_ISA {
 
 // Outputs one period apart share each load of a weight.
-constexpr int kPeriodsAtOnce = kLanes == 16 ? 4 : 3;
+constexpr int kPeriodsAtOnce = kLanes == 16 ? 5 : 3;
 
 struct Tile {
   static constexpr int kInputsInCache = 240, kLongestPeriod = 2048;
@@ -69,51 +69,46 @@ inline void resample_singly(const Filter& filter, const ResampleJob& job, int64_
   }
 }
 
-struct Outputs {
-  Vec of_period[kPeriodsAtOnce];
-};
-
-FASTFEAT_INLINE Outputs operator+(Outputs a, const Outputs& b) {
-  FASTFEAT_UNROLL
-  for (int p = 0; p < kPeriodsAtOnce; ++p) a.of_period[p] += b.of_period[p];
-  return a;
-}
-
-// Partial sum `first`: the products of every eighth tap from that one on.
-FASTFEAT_INLINE Outputs partial_sum(const Vec* input, const float* weights, int first, int taps,
-                                    int64_t step) {
-  Outputs sums;
-  FASTFEAT_UNROLL
-  for (int p = 0; p < kPeriodsAtOnce; ++p) {
-    sums.of_period[p] = input[p * step + first] * weights[first];
-  }
-  FASTFEAT_UNROLL
-  for (int tap = first + Filter::kTapGroup; tap < taps; tap += Filter::kTapGroup) {
+// For each period, (s0 + s4) + (s2 + s6), where s_i sums the products of taps i, i + 8 and so on.
+FASTFEAT_INLINE void sum_even_taps(const Vec* input, int64_t step, const float* weights, int taps,
+                                   Vec (&totals)[kPeriodsAtOnce]) {
+  Vec sums[4][kPeriodsAtOnce];
+  const auto each_product = [&](int group, auto take) __attribute__((always_inline)) {
     FASTFEAT_UNROLL
-    for (int p = 0; p < kPeriodsAtOnce; ++p)
-      sums.of_period[p] += input[p * step + tap] * weights[tap];
-  }
-  return sums;
-}
-
-// kTaps is filter.taps, or 0 for a count that has no unrolled code.
-template <int kTaps>
-FASTFEAT_NOINLINE void filter_lanes(const Filter& filter, int periods, const Vec* in, Vec* out) {
-  const int taps = kTaps ? kTaps : filter.taps, phases = filter.phases;
-  const int64_t step = filter.step;
-  for (int period = 0; period < periods; period += kPeriodsAtOnce) {
-    for (int phase = 0; phase < phases; ++phase) {
-      const Vec* input = in + period * step + (filter.firsts[phase] - filter.firsts[0]);
-      const float* weights = filter.weights + phase * taps;
-      const auto pair = [&](int first) __attribute__((always_inline)) {
-        return partial_sum(input, weights, first, taps, step) +
-               partial_sum(input, weights, first + 4, taps, step);
-      };
-      const Outputs sums = (pair(0) + pair(2)) + (pair(1) + pair(3));
+    for (int i = 0; i < 4; ++i) {
       FASTFEAT_UNROLL
       for (int p = 0; p < kPeriodsAtOnce; ++p) {
-        // The sums did not start from zero, so this is needed to turn -0 into 0.
-        out[(period + p) * phases + phase] = sums.of_period[p] + 0.0f;
+        take(sums[i][p], input[p * step + group + 2 * i] * weights[group + 2 * i]);
+      }
+    }
+  };
+  each_product(0, [](Vec& sum, Vec product) { sum = product; });
+  for (int group = Filter::kTapGroup; group < taps; group += Filter::kTapGroup) {
+    each_product(group, [](Vec& sum, Vec product) { sum += product; });
+  }
+  FASTFEAT_UNROLL
+  for (int p = 0; p < kPeriodsAtOnce; ++p) {
+    totals[p] = (sums[0][p] + sums[2][p]) + (sums[1][p] + sums[3][p]);
+  }
+}
+
+// Meanwhile it prefetches the `next_bytes` of input that the next tile needs.
+inline FASTFEAT_NOINLINE void filter_lanes(const Filter filter, int periods, const Vec* in,
+                                           Vec* out, uintptr_t next_input, int64_t next_bytes) {
+  const int64_t step = filter.step, phases = filter.phases;
+  const int64_t lines = next_bytes / 64 * kPeriodsAtOnce / (periods * phases) + 1;
+  for (int period = 0; period < periods; period += kPeriodsAtOnce) {
+    for (int phase = 0; phase < phases; ++phase) {
+      for (int64_t line = 0; line < lines; ++line, next_input += 64) prefetch(next_input);
+      const Vec* input = in + period * step + (filter.firsts[phase] - filter.firsts[0]);
+      const float* weights = filter.weights + phase * filter.taps;
+      Vec even[kPeriodsAtOnce], odd[kPeriodsAtOnce];
+      sum_even_taps(input, step, weights, filter.taps, even);
+      sum_even_taps(input + 1, step, weights + 1, filter.taps, odd);
+      FASTFEAT_UNROLL
+      for (int p = 0; p < kPeriodsAtOnce; ++p) {
+        // The sums did not start from zero, so the last step is needed to turn -0 into 0.
+        out[(period + p) * phases + phase] = (even[p] + odd[p]) + 0.0f;
       }
     }
   }
@@ -127,22 +122,24 @@ inline void resample_tile(const Filter& filter, const Tile& tile, const Resample
   float* flat = reinterpret_cast<float*>(out + tile.lane_outputs);
 
   const int lane_step = tile.periods * filter.step;
-  gather_input(job, first_period * filter.step + filter.firsts[0],
-               (kLanes - 1) * lane_step + tile.lane_inputs, flat);
+  const int64_t first_input = first_period * filter.step + filter.firsts[0];
+  const int64_t offset = first_input - job.input_start;
+  const int64_t span = (kLanes - 1) * lane_step + tile.lane_inputs;
+  const bool in_place = !job.is_int16 && offset >= 0 && offset + span <= job.input_size;
+  if (!in_place) gather_input(job, first_input, span, flat);
+  const float* source = in_place ? static_cast<const float*>(job.input) + offset : flat;
   const float* inputs[kLanes];
-  for (int lane = 0; lane < kLanes; ++lane) inputs[lane] = flat + lane * lane_step;
+  for (int lane = 0; lane < kLanes; ++lane) inputs[lane] = source + lane * lane_step;
   for (int at = 0; at < tile.lane_inputs; at += 4) {
-    load_tile(inputs, at, reinterpret_cast<Vec(&)[4]>(in[at]));
+    Vec columns[4];
+    load_tile(inputs, at, columns);
+    FASTFEAT_UNROLL
+    for (int i = 0; i < 4; ++i) in[at + i] = columns[i];
   }
 
-  // 44.1 and 48 kHz to 16 kHz have 40 taps; upsampling and changes of speed have 16.
-  if (filter.taps == 40) {
-    filter_lanes<40>(filter, tile.periods, in, out);
-  } else if (filter.taps == 16) {
-    filter_lanes<16>(filter, tile.periods, in, out);
-  } else {
-    filter_lanes<0>(filter, tile.periods, in, out);
-  }
+  const int64_t width = job.is_int16 ? 2 : 4;
+  const uintptr_t next_input = uintptr_t(job.input) + (offset + span) * width;
+  filter_lanes(filter, tile.periods, in, out, next_input, kLanes * lane_step * width);
 
   const int64_t first = first_period * filter.phases - job.output_start;
   const int64_t begin = max<int64_t>(first, 0), past = first + kLanes * tile.lane_outputs;

@@ -43,15 +43,18 @@ class Resampler:
 @public
 def resample(samples: ArrayLike, from_rate: float, to_rate: float) -> Floats:
     """Change the sample rate of one channel, as Kaldi does. Returns float32 on the same scale."""
-    signal = as_signal(samples)
-    check_finite(signal)
-    design = sinc_filter(from_rate, to_rate)
+    signal, design = as_signal(samples), sinc_filter(from_rate, to_rate)
     size = design.output_size(len(signal))
+    if is_native(signal) and size and from_rate != to_rate:
+        isa()
+        out = _core.resample(design.firsts, design.weights, design.step, signal, 0, 0, size)
+        # Any sample that is not finite spoils some output, so one pass over that finds it.
+        if signal.dtype.kind == "f" and not _core.extremes(out):
+            check_finite(signal)
+        return out
+    check_finite(signal)
     if from_rate == to_rate:
         return signal.astype(np.float32)
-    if is_native(signal):
-        isa()
-        return _core.resample(design.firsts, design.weights, design.step, signal, 0, 0, size)
     out = np.empty(size, np.float32)
     resampler, filled = Resampler(from_rate, to_rate), 0
     for start in range(0, len(signal), CHUNK):

@@ -43,9 +43,13 @@ def read_compressed(file: Reader, packing: int) -> NDArray[np.float32]:
     return _core.decompress(read_array(file, (size,), _UINT8), packing, low, span, rows, columns)
 
 
+def compressed_header(packing: int, low: float, span: float, rows: int, columns: int) -> bytes:
+    return b"\0B" + _TOKENS[packing] + _HEADER.pack(low, span, rows, columns)
+
+
 def encode_compressed(matrix: NDArray[np.float32], method: int) -> list[Any]:
     if not matrix.size:
-        return [b"\0BCM " + _HEADER.pack(0, 0, 0, 0)]
+        return [compressed_header(COLUMN_BYTES, 0, 0, 0, 0)]
     if method == AUTOMATIC:
         method = 2 if len(matrix) > 8 else 3
     packing, fixed = _METHODS[method]
@@ -61,5 +65,5 @@ def encode_compressed(matrix: NDArray[np.float32], method: int) -> list[Any]:
             "The matrix's values span more than float32 holds; it cannot be compressed."
         )
     low, span = fixed or (low, float(np.float32(high)) - low)
-    header = b"\0B" + _TOKENS[packing] + _HEADER.pack(low, span, *matrix.shape)
+    header = compressed_header(packing, low, span, *matrix.shape)
     return [header, _core.compress(matrix, packing, low, span)]
