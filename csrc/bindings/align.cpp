@@ -1,9 +1,11 @@
 #include <cstring>
-#include <memory>
+#include <string>
+#include <variant>
 
 #include "bindings/bindings.h"
-#include "graph/lexicon.h"
-#include "search/viterbi.h"
+#include "gmm/fmllr.h"
+#include "graph/compiler.h"
+#include "search/decoder.h"
 
 namespace fastfeat {
 namespace {
@@ -26,7 +28,7 @@ Lexicon make_lexicon(int start, const py::array& finals, const py::array& first_
   return lexicon;
 }
 
-// Reads a fastfeat.align.tree.Tree.
+// Reads a fastfeat.gmm.tree.Tree.
 Tree make_tree(const py::handle& source) {
   Tree tree{field<int>(source, "width"), field<int>(source, "centre"), {}};
   require(tree.centre >= 0 && tree.centre < tree.width && size_t(tree.width) <= Window().size(),
@@ -38,7 +40,7 @@ Tree make_tree(const py::handle& source) {
   return tree;
 }
 
-// Reads a fastfeat.align.topology.Topology.
+// Reads a fastfeat.gmm.topology.HmmShape.
 Topology make_topology(const py::handle& source) {
   Topology topology{field<Ints>(source, "entries"), {}};
   const int size = int(py::len(source.attr("states")));
@@ -57,77 +59,124 @@ Topology make_topology(const py::handle& source) {
   return topology;
 }
 
-// One model, ready to align transcripts. Immutable, so threads can share it.
-class Decoder {
- public:
-  Decoder(const py::object& tree, const py::object& transitions, const py::array& costs,
-          const py::array& first_gaussians, const py::array& constants, const Array<float>& weights)
-      : costs_(to_vector<float>(costs)) {
-    require(weights.ndim() == 2, "expected a matrix of weights");
-    gmms_ = {int(weights.shape(1) / 2), to_vector<int>(first_gaussians),
-             to_vector<float>(constants), to_vector<float>(weights)};
-    const Ints& firsts = gmms_.first_gaussians;
-    require(firsts.size() > 1 && firsts[0] == 0 && firsts.back() == weights.shape(0) &&
-                constants.size() == weights.shape(0) &&
-                std::adjacent_find(firsts.begin(), firsts.end(), std::greater_equal<>()) ==
-                    firsts.end(),
-            "the Gaussians' tables do not fit together");
-    hmms_.tree = make_tree(tree);
-    for (const py::handle each : transitions.attr("topologies")) {
-      hmms_.topologies.push_back(make_topology(each));
-    }
-    hmms_.topology_of_phone = field<std::map<int, int>>(transitions, "topology_of_phone");
-    hmms_.first_ids = field<decltype(hmms_.first_ids)>(transitions, "first_ids");
-    for (const auto& [state, id] : hmms_.first_ids) {
-      const auto is_pdf = [&](int pdf) { return pdf >= 0 && pdf < gmms_.pdfs(); };
-      require(is_pdf(state[2]) && is_pdf(state[3]) && id > 0, "a state has no such pdf");
+// Reads a tree and a fastfeat.gmm.transitions.Transitions.
+HmmSet make_hmm_set(const py::object& tree, const py::object& transitions) {
+  HmmSet set;
+  set.tree = make_tree(tree);
+  for (const py::handle each : transitions.attr("hmm_shapes")) {
+    set.topologies.push_back(make_topology(each));
+  }
+  set.topology_of_phone = field<std::map<int, int>>(transitions.attr("topology"), "hmm_of_phone");
+  const auto states = field<std::vector<std::array<int, 4>>>(transitions, "states");
+  const Ints first_ids = to_vector<int>(transitions.attr("first_ids"));
+  for (size_t i = 0; i < states.size(); ++i) set.first_ids[states[i]] = first_ids.at(i);
+  return set;
+}
+
+Gmms make_gmms(const py::array& first_gaussians, const py::array& constants,
+               const Array<float>& weights) {
+  require(weights.ndim() == 2, "expected a matrix of weights");
+  return {int(weights.shape(1) / 2), to_vector<int>(first_gaussians), to_vector<float>(constants),
+          to_vector<float>(weights)};
+}
+
+Decoder make_decoder(const Gmms& gmms, const py::array& costs, float acoustic_scale,
+                     const std::vector<float>& beams) {
+  return {gmms, to_vector<float>(costs), acoustic_scale, beams};
+}
+
+FeatureRows rows_of(const Array<float>& features, const Gmms& gmms) {
+  require(features.ndim() == 2 && features.shape(1) == gmms.dim() && features.shape(0) < INT32_MAX,
+          "the features do not fit the model");
+  return {features.data(), int(features.shape(0))};
+}
+
+template <class T>
+Array<T> to_array(const std::vector<T>& values) {
+  return Array<T>(values.size(), values.data());
+}
+
+// For each index, what `work` returns, or the message with which it refuses. Runs without the
+// interpreter's lock, but takes it now and then to call `check`, and so to let Ctrl-C through.
+template <class Work>
+auto for_each_unlocked(size_t count, const py::function& check, Work work) {
+  Poll poll([&] {
+    const py::gil_scoped_acquire locked;
+    check();
+  });
+  std::vector<std::variant<std::string, decltype(work(0, poll))>> results;
+  const py::gil_scoped_release unlocked;
+  for (size_t i = 0; i < count; ++i) {
+    poll();
+    try {
+      results.emplace_back(work(i, poll));
+    } catch (const std::invalid_argument& refusal) {
+      results.emplace_back(refusal.what());
     }
   }
+  return results;
+}
 
-  // Returns (ids, cost, whether it took the second beam), or None if no path reached the end.
-  py::object align(const Lexicon& lexicon, const std::vector<int32_t>& words,
-                   const Array<float>& features, float acoustic_scale, float beam, float retry_beam,
-                   bool careful) const {
-    require(features.ndim() == 2 && features.shape(1) == gmms_.dim && features.shape(0) < INT32_MAX,
-            "the features do not fit the model");
-    std::optional<Path> path;
-    bool retried = false;
-    {
-      const py::gil_scoped_release unlocked;
-      const Graph graph = compile(lexicon, words, careful);
-      Scorer scorer(gmms_, features.data(), features.shape(0));
-      path = best_path(graph, scorer, acoustic_scale, beam);
-      retried = !path && retry_beam > beam;
-      if (retried) path = best_path(graph, scorer, acoustic_scale, retry_beam);
-    }
-    if (!path) return py::none();
-    return py::make_tuple(Array<int32_t>(path->ids.size(), path->ids.data()), path->cost, retried);
+auto compile_graphs(const HmmSet& set, const Lexicon& lexicon, const std::vector<Ints>& transcripts,
+                    bool careful, const py::function& check) {
+  return for_each_unlocked(transcripts.size(), check, [&](size_t i, Poll&) {
+    return compile_graph(set, lexicon, transcripts[i], careful);
+  });
+}
+
+auto align_all(const Decoder& decoder, const std::vector<const Graph*>& graphs,
+               const std::vector<Array<float>>& features, const py::function& check) {
+  require(graphs.size() == features.size() && !std::count(graphs.begin(), graphs.end(), nullptr),
+          "expected a graph for each matrix");
+  std::vector<FeatureRows> rows;
+  for (const auto& matrix : features) rows.push_back(rows_of(matrix, decoder.gmms));
+  return for_each_unlocked(rows.size(), check, [&](size_t i, Poll& poll) {
+    return decoder.align(*graphs[i], rows[i], poll);
+  });
+}
+
+FmllrSums fmllr_sums(const Gmms& first, const Gmms& model, const Array<float>& features,
+                     const Array<int32_t>& pdfs) {
+  const FeatureRows rows = rows_of(features, model);
+  require(pdfs.size() == rows.frames, "expected a pdf for each frame");
+  const py::gil_scoped_release unlocked;
+  return sum_for_fmllr(first, model, rows.values, pdfs.data(), rows.frames);
+}
+
+Array<double> fmllr_transform(const Array<double>& inverses, const Array<double>& centres,
+                              double frames, int sweeps) {
+  require(centres.ndim() == 2 && centres.shape(1) == centres.shape(0) + 1 &&
+              inverses.size() == centres.size() * centres.shape(1),
+          "the statistics do not fit together");
+  std::vector<double> found;
+  {
+    const FmllrProblem problem{int(centres.shape(0)), frames, inverses.data(), centres.data()};
+    const py::gil_scoped_release unlocked;
+    found = optimise_fmllr(problem, sweeps);
   }
-
- private:
-  Graph compile(const Lexicon& lexicon, const std::vector<int32_t>& words, bool careful) const {
-    const Acceptor phones = lexicon.pronounce(words);
-    require(!phones.states.empty(), "L.fst has no pronunciation for these words.");
-    std::vector<Hmm> hmms;
-    const Acceptor labelled = hmms_.add_context(phones, hmms);
-    Graph graph = expand_hmms(labelled, hmms, costs_);
-    if (careful) append_trap(graph);
-    return graph;
-  }
-
-  HmmSet hmms_;
-  std::vector<float> costs_;
-  Gmms gmms_;
-};
+  return to_array(found);
+}
 
 }  // namespace
 
 void bind_align(py::module_& module) {
-  py::class_<Lexicon>(module, "Lexicon").def(py::init(&make_lexicon));
-  py::class_<Decoder>(module, "Decoder")
-      .def(py::init<const py::object&, const py::object&, const py::array&, const py::array&,
-                    const py::array&, const Array<float>&>())
-      .def("align", &Decoder::align);
+  py::class_<Lexicon>(module, "Transducer").def(py::init(&make_lexicon));
+  py::class_<Graph>(module, "Graph");
+  py::class_<HmmSet>(module, "HmmSet").def(py::init(&make_hmm_set)).def("compile", &compile_graphs);
+  py::class_<Gmms>(module, "Gmms").def(py::init(&make_gmms));
+  py::class_<FrameAlignment>(module, "FrameAlignment")
+      .def_property_readonly("ids", [](const FrameAlignment& self) { return to_array(self.ids); })
+      .def_readonly("cost", &FrameAlignment::cost)
+      .def_readonly("log_likelihood", &FrameAlignment::log_likelihood)
+      .def_readonly("retried", &FrameAlignment::retried);
+  py::class_<Decoder>(module, "Decoder").def(py::init(&make_decoder)).def("align", &align_all);
+  py::class_<FmllrSums>(module, "FmllrSums")
+      .def_readonly("frames", &FmllrSums::frames)
+      .def_property_readonly("linear", [](const FmllrSums& self) { return to_array(self.linear); })
+      .def_property_readonly("quadratic",
+                             [](const FmllrSums& self) { return to_array(self.quadratic); });
+  module.def("fmllr_sums", &fmllr_sums);
+  module.def("fmllr_transform", &fmllr_transform);
 }
 
 }  // namespace fastfeat

@@ -1,9 +1,10 @@
 #include "gmm/kernels.h"
 
 #include "gmm/likelihood.h"
+#include "gmm/moments.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
-const GmmKernels gmm_kernels_table = {load_feature_block, score_mixture};
+const GmmKernels gmm_kernels_table = {load_feature_block, score_mixture, share_frame, blend_weights, multiply_pairs, add_products};
 
 }  // namespace fastfeat::FASTFEAT_ISA

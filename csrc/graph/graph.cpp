@@ -25,7 +25,7 @@ class Expander {
     return cost + from.final_cost;
   }
 
-  void expand(const std::vector<float>& costs, Graph& graph) {
+  void expand(Graph& graph) {
     for (size_t copy = 0; copy < copies_.size(); ++copy) {
       const auto [label, next] = copies_.key(copy);
       const Hmm& hmm = hmms_[label - 1];
@@ -37,14 +37,14 @@ class Expander {
         Graph::Node node{state.entry_pdf,
                          state.loop_pdf,
                          loop_id,
-                         loop_id ? costs.at(loop_id) : kNever,
+                         loop_id ? 0 : kNever,
                          int(graph.arcs.size()),
                          0};
         for (const Topology::Move& move : shape.moves) {
           const int id = state.first_id + move.transition;
           if (move.target != Topology::kExit) {
-            graph.arcs.push_back({source, first_nodes_[copy] + move.target, id, costs.at(id)});
-          } else if (const float ending = connect(source, next, id, costs.at(id), graph.arcs);
+            graph.arcs.push_back({source, first_nodes_[copy] + move.target, id, 0});
+          } else if (const float ending = connect(source, next, id, 0, graph.arcs);
                      ending < node.final_cost) {
             node.final_id = id;
             node.final_cost = ending;
@@ -76,13 +76,12 @@ class Expander {
 
 }  // namespace
 
-Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms,
-                  const std::vector<float>& costs) {
+Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms) {
   Graph graph;
   Expander expander(labelled, hmms);
   expander.connect(-1, 0, 0, 0, graph.arcs);
   graph.num_entries = int(graph.arcs.size());
-  expander.expand(costs, graph);
+  expander.expand(graph);
   return graph;
 }
 

@@ -25,9 +25,8 @@ struct Graph {
   std::vector<Node> nodes;
 };
 
-// `costs` has the cost of each transition-id.
-Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms,
-                  const std::vector<float>& costs);
+// The costs are the lexicon's alone, so that the graph serves every model with the same tree.
+Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms);
 
 // Kaldi's "careful" alignment: a copy without an end follows the graph. A search that used up the
 // transcript too early then runs on into the copy and fails, instead of waiting at the end.

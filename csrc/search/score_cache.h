@@ -1,38 +1,30 @@
-// The acoustic model, and a cache of its log-likelihoods for one utterance.
+// A cache of the acoustic model's log-likelihoods for one utterance.
 #pragma once
 
 #include <algorithm>
 #include <vector>
 
+#include "gmm/gmms.h"
 #include "gmm/kernels.h"
 
 namespace fastfeat {
 
-struct Gmms {
-  int dim;
-  std::vector<int> first_gaussians;  // One more than there are pdfs.
-  std::vector<float> constants, weights;
-
-  int pdfs() const { return int(first_gaussians.size()) - 1; }
-
-  Mixture mixture(int pdf) const {
-    const int64_t first = first_gaussians[pdf];
-    return {int(first_gaussians[pdf + 1] - first), dim, constants.data() + first,
-            weights.data() + first * 2 * dim};
-  }
+struct FeatureRows {
+  const float* values;
+  int frames;
 };
 
 // A pdf is scored when the search first asks for it, for a whole block of frames at once: a state
 // that is within the beam now will most likely be so for the next frames too.
 class Scorer {
  public:
-  Scorer(const Gmms& gmms, const float* features, int64_t frames)
+  Scorer(const Gmms& gmms, FeatureRows features)
       : gmms_(gmms),
-        features_(features),
-        frames_(frames),
+        features_(features.values),
+        frames_(features.frames),
         width_(kVectorsPerBlock * isa().lanes),
-        block_(sizeof(float) * width_ * 2 * gmms.dim),
-        scratch_(sizeof(float) * width_ * largest_mixture(gmms)),
+        block_(sizeof(float) * width_ * 2 * gmms.dim()),
+        scratch_(sizeof(float) * width_ * gmms.largest_mixture()),
         slots_(gmms.pdfs(), -1) {}
 
   int64_t frames() const { return frames_; }
@@ -42,7 +34,7 @@ class Scorer {
     lane_ = int(frame % width_);
     if (lane_ > 0) return;
     const int count = int(std::min<int64_t>(width_, frames_ - frame));
-    kernels_.load_feature_block(features_ + frame * gmms_.dim, count, gmms_.dim, floats(block_));
+    kernels_.load_feature_block(features_ + frame * gmms_.dim(), count, gmms_.dim(), floats(block_));
     for (int pdf : scored_) slots_[pdf] = -1;
     scored_.clear();
   }
@@ -54,14 +46,6 @@ class Scorer {
 
  private:
   static float* floats(const AlignedBytes& bytes) { return static_cast<float*>(bytes.get()); }
-
-  static size_t largest_mixture(const Gmms& gmms) {
-    int largest = 0;
-    for (int pdf = 0; pdf < gmms.pdfs(); ++pdf) {
-      largest = std::max(largest, gmms.mixture(pdf).gaussians);
-    }
-    return largest;
-  }
 
   void score(int pdf) {
     const size_t slot = scored_.size() * width_;

@@ -65,28 +65,20 @@ class Search {
     if (visits_.is_due_for_collection()) collect_visits();
   }
 
-  std::optional<Path> finish() {
+  Path finish() {
     Path path{{}, kNever};
-    int id = 0, last = Visits::kNone;
+    int last = Visits::kNone;
     for (int i = 0; i < count_; ++i) {
-      const Graph::Node& node = graph_.nodes[tokens_[i].node];
-      const double cost = spent_ + place(tokens_[i].node).cost + node.final_cost;
+      const Place& here = place(tokens_[i].node);
+      const double cost = spent_ + here.cost + graph_.nodes[tokens_[i].node].final_cost;
       if (!(cost < path.cost)) continue;
       path.cost = cost;
-      id = node.final_id;
-      last = place(tokens_[i].node).visit;
+      last = here.visit;
     }
-    if (last == Visits::kNone) return std::nullopt;
-    path.ids.resize(scorer_.frames());
-    auto end = path.ids.end();
     for (int at = last; at != Visits::kNone; at = visits_[at].previous) {
-      const Graph::Arc& arc = graph_.arcs[visits_[at].arc];
-      const auto begin = path.ids.begin() + visits_[at].frame;
-      std::fill(begin, end, graph_.nodes[arc.target].loop_id);
-      *begin = id;
-      id = arc.id;
-      end = begin;
+      path.steps.push_back({visits_[at].arc, visits_[at].frame});
     }
+    std::reverse(path.steps.begin(), path.steps.end());
     return path;
   }
 
@@ -207,10 +199,13 @@ class Search {
 
 }  // namespace
 
-std::optional<Path> best_path(const Graph& graph, Scorer& scorer, float acoustic_scale,
-                              float beam) {
+Path best_path(const Graph& graph, Scorer& scorer, float acoustic_scale, float beam, Poll& poll) {
+  constexpr int kFramesBetweenPolls = 32;
   Search search(graph, scorer, acoustic_scale, beam);
-  for (int frame = 0; frame < scorer.frames(); ++frame) search.advance(frame);
+  for (int frame = 0; frame < scorer.frames(); ++frame) {
+    if (frame % kFramesBetweenPolls == 0) poll();
+    search.advance(frame);
+  }
   return search.finish();
 }
 

@@ -1,19 +1,20 @@
 // Beam search for the best path through a graph.
 #pragma once
 
-#include <optional>
-
 #include "graph/graph.h"
+#include "search/poll.h"
 #include "search/score_cache.h"
 
 namespace fastfeat {
 
 struct Path {
-  std::vector<int32_t> ids;  // One transition-id a frame.
-  double cost;               // Of the graph, plus the scaled acoustic cost.
+  struct Step {
+    int arc, frame;  // The arc leads to the node that the path is in from this frame on.
+  };
+  std::vector<Step> steps;  // None if no path within the beam reaches the end.
+  double cost;              // Of the graph, plus the scaled acoustic cost.
 };
 
-// Nothing if no path within the beam reaches the end.
-std::optional<Path> best_path(const Graph& graph, Scorer& scorer, float acoustic_scale, float beam);
+Path best_path(const Graph& graph, Scorer& scorer, float acoustic_scale, float beam, Poll& poll);
 
 }  // namespace fastfeat

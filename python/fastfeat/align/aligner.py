@@ -4,46 +4,23 @@ import functools
 import inspect
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from fastfeat._base.declared import describe, require
-from fastfeat._base.errors import InputError
+from fastfeat._base.declared import changed_options, describe, require
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
-from fastfeat.align.frontend import FrontEnd
-from fastfeat.align.search import BestPath, Search, SearchOptions
-from fastfeat.datadir import layout
+from fastfeat.align.forced import ForcedAligner, Speech
+from fastfeat.align.intervals import Alignment, Interval
+from fastfeat.align.model_dir import check_phones, read_model_dir
+from fastfeat.align.search import SearchOptions
 from fastfeat.lexicon.lang import Lang
-from fastfeat.postprocess.matrices import Floats, as_matrix
+from fastfeat.postprocess.matrices import as_matrix
 
-
-@public
-class Interval(NamedTuple):
-    """A word or a phone, with its times in seconds from the start of the utterance."""
-
-    label: str
-    start: float
-    end: float
-
-
-@public
-@dataclass(frozen=True, eq=False)
-class Alignment:
-    """Where the words and phones of one utterance lie."""
-
-    words: list[Interval]
-    """Unknown words bear the label of the lang directory's OOV word. Silences are gaps."""
-    phones: list[Interval]
-    """They cover the utterance, silence included."""
-    transition_ids: NDArray[np.int32]
-    """Kaldi's alignment: one id for each frame."""
-    score: float
-    """The path's log probability, with the scales applied."""
-    unknown_words: list[str]
+# Pickles of release 0.1.0 look for the last two here.
+__all__ = ["Aligner", "Alignment", "Interval"]
 
 
 @public
@@ -65,12 +42,10 @@ class Aligner:
     ) -> None:
         require(frame_shift > 0, "frame_shift", frame_shift, "positive")
         self._options, self._frame_shift = SearchOptions(**options), frame_shift
-        self._folder = layout.existing_folder(model_dir, "model directory")
-        layout.require_files(self._folder, "final.mdl", "tree")
         self._paths = os.path.abspath(model_dir), os.path.abspath(lang_dir)
-        self._lang = Lang(lang_dir)
-        self._front_end = FrontEnd(self._folder)
-        self._search = Search(self._folder / "final.mdl", self._lang, self._options)
+        acoustics, self._lang = read_model_dir(model_dir), Lang(lang_dir)
+        check_phones(Path(model_dir), acoustics.model, self._lang)
+        self._forced = ForcedAligner(acoustics, self._lang, self._options)
 
     def align(
         self,
@@ -84,36 +59,16 @@ class Aligner:
         CMVN, and deltas or LDA, are applied here. `cmvn_stats` should be the speaker's; the
         default is the utterance's own. Raises InputError if the words do not fit the audio.
         """
-        ids, unknown = self._lang.to_ids(fields(words) if isinstance(words, str) else list(words))
-        path = self._search(self._prepare(as_matrix(features), cmvn_stats), ids)
-        return self._describe(path, ids, unknown)
+        lang = self._lang
+        ids, unknown = lang.to_ids(fields(words) if isinstance(words, str) else list(words))
+        placement = self._forced.align(Speech(as_matrix(features), ids, cmvn_stats))
+        labels = [lang.word_names[word] for word in ids]
+        return placement.to_alignment(labels, lang.phone_names, self._frame_shift, unknown)
 
     __call__ = align
 
-    def _prepare(self, features: Floats, stats: ArrayLike | None) -> Floats:
-        if not len(features):
-            raise InputError("The utterance has no frames.")
-        self._front_end.check(features.shape[1], self._search.model.dim)
-        return self._front_end(features, stats)
-
-    def _describe(self, path: BestPath, words: list[int], unknown: list[str]) -> Alignment:
-        lang = self._lang
-        numbers, bounds = self._search.model.transitions.split(path.ids)
-        phones, times = numbers.tolist(), (bounds * self._frame_shift / 1000).tolist()
-        spans = lang.word_spans(words, phones)
-        return Alignment(
-            words=[
-                Interval(lang.word_names[word], times[first], times[end])
-                for word, (first, end) in zip(words, spans, strict=True)
-            ],
-            phones=list(map(Interval, map(lang.phone_names.__getitem__, phones), times, times[1:])),
-            transition_ids=path.ids,
-            score=path.score,
-            unknown_words=unknown,
-        )
-
     def __reduce__(self) -> tuple[Any, ...]:
-        options = {"frame_shift": self._frame_shift, **self._options._changed()}
+        options = {"frame_shift": self._frame_shift, **changed_options(self._options)}
         return functools.partial(Aligner, **options), self._paths
 
 

@@ -1,7 +1,7 @@
-"""A model, a tree and a lang directory, checked against one another and ready to search."""
+"""Finds the best paths through graphs under one acoustic model."""
 
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -9,13 +9,13 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.declared import Options, option, require
 from fastfeat._base.errors import InputError
-from fastfeat.features.engine import isa
+from fastfeat.corpus.executors import stop_if_abandoned
 from fastfeat.gmm.model import Model
-from fastfeat.gmm.parser import parse_file
-from fastfeat.gmm.tree import Tree
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.lexicon.lang import Lang, read_symbols
 from fastfeat.postprocess.matrices import Floats
+
+# The last prunes nothing.
+_WIDER_BEAMS = (160.0, 640.0, 1e30)
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -38,58 +38,49 @@ class SearchOptions(Options):
 
 class BestPath(NamedTuple):
     ids: Ints
-    score: float
+    score: float  # The log probability, with the scales applied.
+    log_likelihood: float  # Of all the frames, without scales or transitions.
     retried: bool
 
 
-def _check_phones(path: Path, model: Model, lang: Lang) -> None:
-    problem = None
-    if (table := path.with_name("phones.txt")).is_file():
-        theirs, ours = read_symbols(table), lang.phone_ids
-        # Symbols for disambiguation depend on the lexicon, and mean nothing to the model.
-        differing = [n for n in (*ours, *theirs) if n[0] != "#" and ours.get(n) != theirs.get(n)]
-        problem = f"their phones.txt differ in {differing[0]}" if differing else None
-    if not problem and (unknown := lang.phones - model.transitions.topology_of_phone.keys()):
-        problem = f"the model has no phone {lang.phone_names[min(unknown)]}"
-    if problem:
-        raise InputError(f"{path} and {lang.folder} do not belong together: {problem}.")
-
-
 class Search:
-    def __init__(self, path: Path, lang: Lang, options: SearchOptions) -> None:
-        isa()
-        self.model = model = parse_file(path, Model)
-        self._lang, self._options = lang, options
-        tree, transitions = parse_file(path.with_name("tree"), Tree), model.transitions
-        if tree.num_pdfs != model.num_pdfs or not tree.fits(transitions):
-            raise InputError(
-                f"{path} and the tree beside it do not belong together: the tree's {tree.num_pdfs} "
-                f"pdfs are not the model's {model.num_pdfs}."
-            )
-        _check_phones(path, model, lang)
-        constants = model.constants.copy()
-        for pdf in transitions.pdfs_of(lang.optional_silence):
-            constants[model.gaussians_of(pdf)] += np.log(options.boost_silence)
-        costs = transitions.costs(options.transition_scale, options.self_loop_scale).clip(
-            -1e30, 1e30
-        )
-        self._decoder = _core.Decoder(
-            tree, transitions, costs, model.first_gaussians, constants, model.weights
+    """`boosted` are the phones that `boost_silence` is for. `widen` tries ever wider beams."""
+
+    def __init__(
+        self,
+        model: Model,
+        options: SearchOptions,
+        boosted: Collection[int] = (),
+        *,
+        widen: bool = False,
+    ) -> None:
+        self._beams = [options.beam]
+        for beam in (options.retry_beam, *(_WIDER_BEAMS if widen else ())):
+            if beam > self._beams[-1]:
+                self._beams.append(beam)
+        mixtures = model.mixtures
+        if options.boost_silence != 1:
+            mixtures = mixtures.boosted(model.transitions.pdfs_of(boosted), options.boost_silence)
+        costs = model.transitions.costs(options.transition_scale, options.self_loop_scale)
+        self.decoder = _core.Decoder(
+            mixtures.native, np.clip(costs, -1e30, 1e30), options.acoustic_scale, self._beams
         )
 
-    def __call__(self, features: Floats, words: list[int]) -> BestPath:
-        """`features` are as the model takes them."""
-        options = self._options
-        beams = options.beam, options.retry_beam
-        try:
-            found = self._decoder.align(
-                self._lang.lexicon, words, features, options.acoustic_scale, *beams, options.careful
-            )
-        except ValueError as error:
-            raise InputError(str(error)) from None
-        if not found:
-            raise InputError(
-                f"No path through the {len(words)} words ends within {len(features)} frames and a "
-                f"beam of {max(beams):g}. The transcript may be wrong or too long for the audio."
-            )
-        return BestPath(found[0], -found[1], found[2])
+    def best_paths(
+        self, graphs: Sequence[_core.Graph], features: Sequence[Floats]
+    ) -> list[BestPath | InputError]:
+        """For each graph its path, or why it has none. `features` are as the model takes them."""
+        found = self.decoder.align(graphs, features, stop_if_abandoned)
+        return list(map(self._to_path, found, features))
+
+    def _to_path(self, found: _core.FrameAlignment | str, features: Floats) -> BestPath | InputError:
+        if isinstance(found, str):
+            return InputError(found)
+        if len(ids := found.ids):
+            return BestPath(ids, -found.cost, found.log_likelihood, found.retried)
+        widest = self._beams[-1]
+        within = f"a beam of {widest:g}" if widest < _WIDER_BEAMS[-1] else "any beam"
+        return InputError(
+            f"No path through the words ends within {len(features)} frames and {within}. "
+            "The transcript may be wrong or too long for the audio."
+        )

@@ -5,7 +5,7 @@ from typing import Any
 
 from fastfeat._base.errors import missing_extra
 from fastfeat._base.textfile import encode
-from fastfeat.align.aligner import Alignment
+from fastfeat.align.intervals import Alignment
 
 
 def require_praatio() -> Any:

@@ -1,91 +1,84 @@
 """Estimates a speaker's fMLLR transform from a first alignment (Gales, 1998)."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from fastfeat.gmm.model import Doubles, Model
+from fastfeat import _core
+from fastfeat.gmm.mixtures import Doubles, Mixtures
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.matrices import Floats
 
 # Kaldi's settings.
 MIN_FRAMES = 500
-ITERATIONS = 40
+SWEEPS = 40
+UPDATE_TYPES = ("full", "diag", "offset", "none")
 
-_FRAMES_AT_ONCE = 20_000
+IGNORED = -1
+
+
+class _Objective(NamedTuple):
+    """With x a frame and a 1 appended, row i sums mean / variance * x, and x x' / variance."""
+
+    frames: int
+    linear: Doubles
+    quadratic: Doubles
+
+    def __call__(self, transform: Doubles) -> float:
+        volume = self.frames * np.linalg.slogdet(transform[:, :-1])[1]
+        spread = np.einsum("di,dij,dj", transform, self.quadratic, transform)
+        return volume + (transform * self.linear).sum() - spread / 2
 
 
 class FmllrStats:
-    """The Gaussians' shares of a frame come from `first_model`; the transform is for `model`."""
+    """The transform is for `mixtures`; the Gaussians' shares of a frame come from `first`."""
 
-    def __init__(self, first_model: Model, model: Model, silences: list[int]) -> None:
-        self._first_model, self._model = first_model, model
-        self._is_speech = ~np.isin(first_model.transitions.phone, silences)
+    def __init__(self, mixtures: Mixtures, first: Mixtures | None = None) -> None:
+        self._mixtures, self._first, dim = mixtures, first or mixtures, mixtures.dim
         self._frames = 0
-        self._linear = np.zeros((model.dim, model.dim + 1))
-        self._quadratic = np.zeros((model.dim, model.dim + 1, model.dim + 1))
-        self._waiting: list[tuple[Floats, Ints]] = []
-        self._waiting_frames = 0
+        self._linear = np.zeros((dim, dim + 1))
+        self._triangles = np.zeros((dim, (dim + 1) * (dim + 2) // 2))
 
-    def add(self, features: Floats, ids: Ints) -> None:
-        speech = self._is_speech[ids]
-        self._waiting.append((features[speech], self._first_model.transitions.pdf[ids[speech]]))
-        self._waiting_frames += int(speech.sum())
-        if self._waiting_frames >= _FRAMES_AT_ONCE:
-            self._accumulate()
+    def add(self, features: Floats, pdfs: Ints) -> None:
+        """Any number of utterances, joined. Frames whose pdf is IGNORED do not count."""
+        sums = _core.fmllr_sums(self._first.native, self._mixtures.native, features, pdfs)
+        self._frames += sums.frames
+        self._linear += sums.linear.reshape(self._linear.shape)
+        self._triangles += sums.quadratic.reshape(self._triangles.shape)
 
-    def _accumulate(self) -> None:
-        """Many utterances at once, so that each pdf's frames make one matrix product."""
-        if not self._waiting_frames:
-            return
-        features, pdfs = (np.concatenate(part) for part in zip(*self._waiting, strict=True))
-        self._frames += len(pdfs)
-        self._waiting, self._waiting_frames = [], 0
-        order = np.argsort(pdfs, kind="stable")
-        frames = features[order].astype(np.float64)
-        means, precisions = np.empty_like(frames), np.empty_like(frames)
-        for pdf, first, count in zip(
-            *np.unique(pdfs[order], return_index=True, return_counts=True), strict=True
-        ):
-            rows, own = slice(first, first + count), self._model.gaussians_of(pdf)
-            scores = np.hstack([frames[rows], frames[rows] ** 2]) @ self._first_model.weights[own].T
-            scores += self._first_model.constants[own]
-            shares = np.exp(scores - scores.max(axis=1, keepdims=True))
-            shares /= shares.sum(axis=1, keepdims=True)
-            means[rows] = shares @ self._model.scaled_means[own]
-            precisions[rows] = shares @ self._model.precisions[own]
-        extended = np.hstack([frames, np.ones((len(frames), 1))])
-        self._linear += means.T @ extended
-        for quadratic, weights in zip(self._quadratic, precisions.T, strict=True):
-            quadratic += (extended.T * weights) @ extended
-
-    def estimate(self) -> Floats:
-        """An affine transform: the identity if there is too little speech to do better."""
-        self._accumulate()
-        identity = np.eye(*self._linear.shape)
+    def estimate(self, update_type: str = "full") -> Floats | None:
+        """An affine transform, or None if there is too little speech to improve on the identity."""
+        if self._frames <= MIN_FRAMES or update_type == "none":
+            return None
+        dim = self._mixtures.dim
+        rows, columns = np.tril_indices(dim + 1)
+        quadratic = np.empty((dim, dim + 1, dim + 1))
+        quadratic[:, rows, columns] = quadratic[:, columns, rows] = self._triangles
+        objective = _Objective(self._frames, self._linear, quadratic)
         try:
             with np.errstate(all="ignore"):
-                found = self._optimise(identity.copy()) if self._frames > MIN_FRAMES else identity
-                better = self._objective(found) > self._objective(identity)
+                found = _full(objective) if update_type == "full" else _diag(objective, update_type)
+                is_better = objective(found) > objective(np.eye(dim, dim + 1))
         except np.linalg.LinAlgError:
-            better = False
-        return (found if better else identity).astype(np.float32)
+            return None
+        return found.astype(np.float32) if is_better else None
 
-    def _objective(self, transform: Doubles) -> float:
-        volume = self._frames * np.linalg.slogdet(transform[:, :-1])[1]
-        spread = np.einsum("di,dij,dj", transform, self._quadratic, transform)
-        return volume + (transform * self._linear).sum() - spread / 2
 
-    def _optimise(self, transform: Doubles) -> Doubles:
-        """Each row in turn gets its best value, given the others."""
-        inverses, units = np.linalg.inv(self._quadratic), np.eye(len(transform))
-        centres = np.einsum("dij,dj->di", inverses, self._linear)
-        for _ in range(ITERATIONS):
-            for row, (inverse, centre) in enumerate(zip(inverses, centres, strict=True)):
-                cofactors = np.linalg.solve(transform[:, :-1], units[row])
-                direction = inverse[:, :-1] @ cofactors
-                a, b = cofactors @ direction[:-1], cofactors @ centre[:-1]
-                # Of the two roots of a x^2 + b x = frames, the smaller has the higher likelihood.
-                step = (
-                    2 * self._frames / (b + np.copysign(np.sqrt(b * b + 4 * a * self._frames), b))
-                )
-                transform[row] = centre + step * direction
-        return transform
+def _full(objective: _Objective) -> Doubles:
+    inverses = np.linalg.inv(objective.quadratic)
+    centres = np.einsum("dij,dj->di", inverses, objective.linear)
+    return _core.fmllr_transform(inverses, centres, objective.frames, SWEEPS).reshape(centres.shape)
+
+
+def _diag(objective: _Objective, update_type: str) -> Doubles:
+    """Each dimension has its own offset and, unless the type is "offset", its own scale."""
+    own = np.arange(len(objective.linear))
+    weights, sums = objective.quadratic[:, -1, -1], objective.quadratic[own, own, -1]
+    targets = objective.linear[:, -1]
+    scales = np.ones(len(own))
+    if update_type != "offset":
+        # With the best offset put in, the best scale solves a s^2 - b s = frames.
+        a = objective.quadratic[own, own, own] - sums**2 / weights
+        b = objective.linear[own, own] - sums * targets / weights
+        scales = (b + np.sqrt(b**2 + 4 * a * objective.frames)) / (2 * a)
+    return np.column_stack([np.diag(scales), (targets - scales * sums) / weights])

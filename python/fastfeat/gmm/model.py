@@ -1,67 +1,27 @@
-"""A Kaldi acoustic model: the transition model and a diagonal Gaussian mixture for each pdf."""
+"""A Kaldi acoustic model, as in final.mdl: the transitions, and a mixture for each pdf."""
 
-import numpy as np
-from numpy.typing import NDArray
+from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
+from fastfeat.gmm.composer import Composer
+from fastfeat.gmm.mixtures import Mixtures, read_mixtures, write_mixtures
 from fastfeat.gmm.parser import Parser
-from fastfeat.gmm.transitions import Transitions
-
-Doubles = NDArray[np.float64]
-
-_OTHER_MODELS = {"<Nnet": "a neural network", "<SGMM": "a subspace GMM"}
+from fastfeat.gmm.transitions import Transitions, read_transitions, write_transitions
 
 
-class Model:
-    """Gaussian g has log-likelihood constants[g] + weights[g] @ [x, x * x]."""
+class Model(NamedTuple):
+    transitions: Transitions
+    mixtures: Mixtures
 
-    def __init__(self, parser: Parser) -> None:
-        self.transitions = Transitions(parser)
-        if (token := parser.token()) != "<DIMENSION>":
-            what = next((v for k, v in _OTHER_MODELS.items() if token.startswith(k)), None)
-            raise InputError(
-                f"This model is {what or 'cut short or of an unknown kind'}; "
-                "alignment needs a GMM-HMM model, such as exp/tri3/final.mdl."
-            )
-        self.dim = parser.count()
-        parser.expect("<NUMPDFS>")
-        mixtures = [self._read_mixture(parser) for _ in range(parser.count())]
-        pdfs = [pdf for key, _ in self.transitions.states for pdf in key[2:]]
-        if min(pdfs) < 0 or max(pdfs) >= len(mixtures):
-            raise InputError(f"The model's states use pdf {max(pdfs)}, but it has {len(mixtures)}.")
-        self.first_gaussians = np.cumsum([0, *(len(mixture[0]) for mixture in mixtures)])
-        with np.errstate(all="ignore"):
-            shares, self.scaled_means, self.precisions = (
-                np.concatenate(part, dtype=np.float64) for part in zip(*mixtures, strict=True)
-            )
-            norms = np.log(self.precisions / (2 * np.pi)) - self.scaled_means**2 / self.precisions
-            self.constants: Doubles = np.log(np.maximum(shares, 1e-300)) + norms.sum(axis=1) / 2
-        self.weights: Doubles = np.hstack([self.scaled_means, -self.precisions / 2])
-        if not (abs(self.constants).max() < 1e30 and abs(self.weights).max() < 1e30):
-            raise InputError(
-                "The model has a Gaussian with an impossible weight, mean or variance."
-            )
 
-    @property
-    def num_pdfs(self) -> int:
-        return len(self.first_gaussians) - 1
+def read_model(parser: Parser) -> Model:
+    transitions, mixtures = read_transitions(parser), read_mixtures(parser)
+    pdfs = [pdf for state in transitions.states for pdf in (state.entry_pdf, state.loop_pdf)]
+    if min(pdfs) < 0 or max(pdfs) >= mixtures.num_pdfs:
+        raise InputError(f"The model's states use pdf {max(pdfs)}, but it has {mixtures.num_pdfs}.")
+    return Model(transitions, mixtures)
 
-    def gaussians_of(self, pdf: int) -> slice:
-        return slice(self.first_gaussians[pdf], self.first_gaussians[pdf + 1])
 
-    def _read_mixture(self, parser: Parser) -> tuple[Doubles, Doubles, Doubles]:
-        parser.expect("<DiagGMM>", "<DiagGMMBegin>")
-        if parser.expect("<GCONSTS>", "<WEIGHTS>") == "<GCONSTS>":
-            parser.array(1)  # Kaldi too computes them anew.
-            parser.expect("<WEIGHTS>")
-        shares = parser.array(1)
-        parser.expect("<MEANS_INVVARS>")
-        scaled_means = parser.array(2)
-        parser.expect("<INV_VARS>")
-        precisions = parser.array(2)
-        parser.expect("</DiagGMM>", "<DiagGMMEnd>")
-        if not (
-            scaled_means.shape == precisions.shape == (len(shares), self.dim) and precisions.size
-        ):
-            raise InputError("A mixture's weights, means and variances differ in size.")
-        return shares, scaled_means, precisions
+def write_model(out: Composer, model: Model) -> None:
+    write_transitions(out, model.transitions)
+    write_mixtures(out, model.mixtures)

@@ -1,15 +1,20 @@
 """The tokens, numbers and arrays that Kaldi's model files are made of, binary or text."""
 
+import io
 from collections.abc import Callable
-from typing import TypeVar
+from typing import TypeVar, cast
+
+import numpy as np
 
 from fastfeat._base.errors import InputError, located
 from fastfeat._base.textfile import StrPath, decode
 from fastfeat.io.objects import arrays, scalars
-from fastfeat.io.streams import READ_ERRORS, Reader, open_file, skip_spaces
+from fastfeat.io.streams import READ_ERRORS, Reader, open_file, read_array, skip_spaces
 from fastfeat.io.tables.entries import read_word
 
 T = TypeVar("T")
+
+_MARKED_INT = np.dtype([("size", "i1"), ("value", "<i4")])
 
 
 class Parser:
@@ -44,14 +49,22 @@ class Parser:
             raise InputError("A count is negative: the file is corrupt.")
         return count
 
-    def skip_number(self) -> None:
+    def number(self) -> float:
         if self.binary:
-            scalars.read_binary_float(self._file)
-        else:
-            self.token()
+            return scalars.read_binary_float(self._file)
+        return arrays.parse_numbers([self.token().encode(errors="replace")], float)[0]
 
     def integers(self) -> list[int]:
         return scalars.read_packed_ints(self._file, self.binary).tolist()
+
+    def integer_rows(self, rows: int, columns: int) -> list[list[int]]:
+        """Many calls of `integer` at once."""
+        if not self.binary:
+            return [[self.integer() for _ in range(columns)] for _ in range(rows)]
+        marked = read_array(self._file, (rows, columns), _MARKED_INT)
+        if (marked["size"] != 4).any():
+            raise InputError("A table of integers is corrupt.")
+        return marked["value"].tolist()
 
     def array(self, rank: int) -> arrays.Array:
         if not self.binary:
@@ -67,3 +80,11 @@ def parse_file(path: StrPath, parse: Callable[[Parser], T]) -> T:
             return parse(Parser(file))
     except READ_ERRORS as error:
         raise located(str(path), error) from None
+
+
+def parse_bytes(data: bytes, name: str, parse: Callable[[Parser], T]) -> T:
+    """`name` is for messages."""
+    try:
+        return parse(Parser(io.BufferedReader(cast(io.RawIOBase, io.BytesIO(data)))))
+    except READ_ERRORS as error:
+        raise located(name, error) from None

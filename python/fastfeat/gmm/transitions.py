@@ -1,113 +1,159 @@
 """Kaldi's transition model: what each transition-id of an alignment stands for."""
 
+import functools
 from collections.abc import Collection
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
+from fastfeat.gmm.composer import Composer
 from fastfeat.gmm.parser import Parser
-from fastfeat.gmm.topology import EXIT, State, read_topologies
+from fastfeat.gmm.topology import (
+    EXIT,
+    EmittingState,
+    HmmShape,
+    Topology,
+    has_two_classes,
+    read_topology,
+    shape_of,
+    write_topology,
+)
+from fastfeat.gmm.tree import PhoneClass, Tree, possible_pdfs
 from fastfeat.io.objects.scalars import Ints
 
-Key = tuple[int, int, int, int]  # Phone, HMM state, the pdf on entering it, the pdf of its loop.
+
+class TiedState(NamedTuple):
+    """A state of a phone's HMM, with the pdfs that it has in some contexts."""
+
+    phone: int
+    number: int
+    entry_pdf: int
+    loop_pdf: int
 
 
+class IdTable(NamedTuple):
+    """Arrays indexed by transition-id, which counts from 1."""
+
+    state: NDArray[np.int64]  # An index into `Transitions.states`.
+    phone: Ints
+    pdf: Ints
+    is_loop: NDArray[np.bool_]
+    ends_phone: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
 class Transitions:
-    """The arrays are indexed by transition-id, which counts from 1."""
+    """The transitions of the states are numbered in order; `log_probs` is indexed by those ids."""
 
-    def __init__(self, parser: Parser) -> None:
-        parser.expect("<TransitionModel>")
-        self.topologies, self.topology_of_phone = read_topologies(parser)
-        keys = _read_keys(parser)
-        parser.expect("<LogProbs>")
-        with np.errstate(invalid="ignore"):
-            self.log_probs = parser.array(1).astype(np.float64)
-        parser.expect("</LogProbs>")
-        parser.expect("</TransitionModel>")
+    topology: Topology
+    states: list[TiedState]
+    log_probs: NDArray[np.float64]
 
-        by_number = [{state.number: state for state in each.states} for each in self.topologies]
+    @functools.cached_property
+    def hmm_shapes(self) -> list[HmmShape]:
+        return [shape_of(hmm) for hmm in self.topology.hmms]
+
+    @functools.cached_property
+    def state_shapes(self) -> list[EmittingState]:
+        """One for each of `states`."""
+        by_number = [{state.number: state for state in hmm.states} for hmm in self.hmm_shapes]
+        hmm_of_phone = self.topology.hmm_of_phone
         try:
-            shapes = [by_number[self.topology_of_phone[key[0]]][key[1]] for key in keys]
+            return [by_number[hmm_of_phone[state.phone]][state.number] for state in self.states]
         except KeyError:
             raise InputError("The model has a state that its own topology lacks.") from None
-        self.states: list[tuple[Key, State]] = list(zip(keys, shapes, strict=True))
-        sizes = [shape.transitions for shape in shapes]
-        if not keys or len(self.log_probs) != 1 + sum(sizes) or not (self.log_probs <= 1e-3).all():
-            raise InputError("The model's transition probabilities do not fit its states.")
-        firsts = (1 + np.cumsum([0, *sizes[:-1]])).tolist()
-        self.first_ids = dict(zip(keys, firsts, strict=True))
 
-        self._state = np.repeat(np.arange(-1, len(keys)), [1, *sizes])
-        self.phone, _, entry_pdf, loop_pdf = np.array(keys, np.int32)[self._state].T
-        self._is_loop = np.zeros(len(self.log_probs), bool)
-        self._ends_phone = self._is_loop.copy()
-        for shape, first in zip(shapes, firsts, strict=True):
+    @functools.cached_property
+    def first_ids(self) -> NDArray[np.int64]:
+        """One for each of `states`, and then one past the last id."""
+        return np.cumsum([1, *(shape.transitions for shape in self.state_shapes)])
+
+    @functools.cached_property
+    def by_id(self) -> IdTable:
+        state = np.repeat(np.arange(-1, len(self.states)), np.diff(self.first_ids, prepend=0))
+        phone, _, entry_pdf, loop_pdf = np.array(self.states, np.int32)[state].T
+        loops, exits = [], []
+        for shape, first in zip(self.state_shapes, self.first_ids.tolist(), strict=False):
             if shape.loop >= 0:
-                self._is_loop[first + shape.loop] = True
-            for place, target in shape.moves:
-                self._ends_phone[first + place] |= target == EXIT
-        self.pdf = np.where(self._is_loop, loop_pdf, entry_pdf)
-        self._spellings = np.array([f"{number} " for number in range(len(self.pdf))], object)
+                loops.append(first + shape.loop)
+            exits += [first + move.place for move in shape.moves if move.target == EXIT]
+        is_loop, ends_phone = np.zeros((2, len(state)), bool)
+        is_loop[loops] = ends_phone[exits] = True
+        pdf = np.where(is_loop, loop_pdf, entry_pdf)
+        return IdTable(state, phone.copy(), pdf, is_loop, ends_phone)
 
-    def spell(self, ids: Ints) -> str:
-        """As in a text archive. Looking the numbers up is four times as fast as formatting them."""
-        return "".join(self._spellings.take(ids).tolist())
-
-    def pdfs_of(self, phones: Collection[int]) -> NDArray[np.int32]:
-        return np.unique(self.pdf[1:][np.isin(self.phone[1:], list(phones))])
+    def pdfs_of(self, phones: Collection[int]) -> Ints:
+        return np.unique(self.by_id.pdf[1:][np.isin(self.by_id.phone[1:], list(phones))])
 
     def costs(self, transition_scale: float, self_loop_scale: float) -> NDArray[np.float64]:
         """Whether to stay is scaled by one factor, and where to go instead by the other."""
+        state, is_loop = self.by_id.state, self.by_id.is_loop
         log_probs = np.maximum(self.log_probs, -1e10)
         staying = np.zeros(len(self.states))
-        staying[self._state[self._is_loop]] = np.exp(log_probs[self._is_loop])
-        leaving = np.log(np.maximum(1 - staying, 1e-10))[self._state]
+        staying[state[is_loop]] = np.exp(log_probs[is_loop])
+        leaving = np.log(np.maximum(1 - staying, 1e-10))[state]
         onward = self_loop_scale * leaving + transition_scale * (log_probs - leaving)
-        return -np.where(self._is_loop, self_loop_scale * log_probs, onward)
+        return -np.where(is_loop, self_loop_scale * log_probs, onward)
 
-    def split(self, ids: Ints, reordered: bool = True) -> tuple[Ints, NDArray[np.int64]]:
-        """The phones of an alignment, and the frames at which they start, then its length."""
-        ending = self._ends_phone.take(ids)
-        if reordered:  # The loops of a phone's last state follow the transition that ends it.
-            moves = (~self._is_loop.take(ids)).nonzero()[0]
-            starts = moves[1:][ending[moves[:-1]]]
-        else:
-            starts = np.flatnonzero(ending[:-1]) + 1
-        bounds = np.concatenate([[0], starts, [len(ids)]]) if len(ids) else np.zeros(1, np.int64)
-        return self.phone[ids[bounds[:-1]]], bounds
-
-    def check(self, ids: Ints) -> bool:
-        """Raise unless this is a path through the model's HMMs. Returns whether it is reordered."""
-        if len(ids) and not 0 < ids.min() <= ids.max() < len(self.log_probs):
-            wrong = ids.min() if ids.min() < 1 else ids.max()
-            raise _foreign(f"it has the transition-id {wrong}, of {len(self.log_probs) - 1}")
-        states, loops = self._state[ids], self._is_loop[ids]
-        same = states[1:] == states[:-1]
-        reordered = bool((same | ~loops[1:]).all() and not loops[:1].any())
-        if not reordered and not (same | ~loops[:-1]).all():
-            raise _foreign("a self-loop stands apart from its state")
-        phone, allowed = None, None
-        for move in ids[~loops].tolist():
-            key, shape = self.states[self._state[move]]
-            topology = self.topologies[self.topology_of_phone[key[0]]]
-            targets = topology.entries if allowed is None else allowed
-            if phone not in (None, key[0]) or not any(topology.states[t] is shape for t in targets):
-                raise _foreign(f"the transition-id {move} cannot follow the one before it")
-            allowed = [to for place, to in shape.moves if place == move - self.first_ids[key]]
-            phone, allowed = (None, None) if EXIT in allowed else (key[0], allowed)
-        return reordered
+    def fits(self, tree: Tree) -> bool:
+        """Whether some context leads to each pdf that a phone's state has here."""
+        possible = possible_pdfs(tree, self.topology)
+        return all(
+            state.entry_pdf in possible.get(PhoneClass(state.phone, shape.entry_class), ())
+            and state.loop_pdf in possible.get(PhoneClass(state.phone, shape.loop_class), ())
+            for state, shape in zip(self.states, self.state_shapes, strict=True)
+        )
 
 
-def _foreign(evidence: str) -> InputError:
-    return InputError(f"The alignment was not made with this model: {evidence}.")
+def initial_transitions(topology: Topology, tree: Tree) -> Transitions:
+    """Every state that the tree can give, with the topology's probabilities.
+
+    Each state's self-loop must have the state's own pdf class.
+    """
+    possible = possible_pdfs(tree, topology)
+    states, probabilities = [], [1.0]
+    for phone, hmm in sorted(topology.hmm_of_phone.items()):
+        for number, state in enumerate(topology.hmms[hmm]):
+            for pdf in sorted(possible.get(PhoneClass(phone, state.entry_class), ())):
+                states.append(TiedState(phone, number, pdf, pdf))
+                probabilities += state.probabilities
+    return Transitions(topology, states, np.log(probabilities))
 
 
-def _read_keys(parser: Parser) -> list[Key]:
+def _read_states(parser: Parser) -> list[TiedState]:
     tag = parser.expect("<Triples>", "<Tuples>")
-    keys = []
-    for _ in range(parser.count()):
-        phone, state, pdf = parser.integer(), parser.integer(), parser.integer()
-        keys.append((phone, state, pdf, parser.integer() if tag == "<Tuples>" else pdf))
+    rows = parser.integer_rows(parser.count(), 4 if tag == "<Tuples>" else 3)
     parser.expect(tag.replace("<", "</"))
-    return keys
+    return [TiedState(row[0], row[1], row[2], row[-1]) for row in rows]
+
+
+def read_transitions(parser: Parser) -> Transitions:
+    parser.expect("<TransitionModel>")
+    topology, states = read_topology(parser), _read_states(parser)
+    parser.expect("<LogProbs>")
+    with np.errstate(invalid="ignore"):
+        log_probs = parser.array(1).astype(np.float64)
+    parser.expect("</LogProbs>")
+    parser.expect("</TransitionModel>")
+    transitions = Transitions(topology, states, log_probs)
+    if not states or len(log_probs) != transitions.first_ids[-1] or not (log_probs <= 1e-3).all():
+        raise InputError("The model's transition probabilities do not fit its states.")
+    return transitions
+
+
+def write_transitions(out: Composer, transitions: Transitions) -> None:
+    tag, columns = ("Tuples", 4) if has_two_classes(transitions.topology) else ("Triples", 3)
+    out.token("<TransitionModel>")
+    write_topology(out, transitions.topology)
+    out.token(f"<{tag}>")
+    out.integer(len(transitions.states))
+    for state in transitions.states:
+        out.integer(*state[:columns])
+    out.token(f"</{tag}>")
+    out.token("<LogProbs>")
+    out.array(transitions.log_probs)
+    out.token("</LogProbs>")
+    out.token("</TransitionModel>")

@@ -3,11 +3,13 @@
 import io
 import struct
 from array import array
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat import _core
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields, stream_lines
 
@@ -129,3 +131,11 @@ def parse_fst(data: bytes, inputs: dict[str, int], outputs: dict[str, int]) -> F
     if not ((arcs["cost"] > -1e30).all() and (fst.final_costs > -1e30).all()):
         raise InputError("The FST is corrupt: a weight is not a usable number.")
     return fst
+
+
+def to_transducer(fst: Fst, disambiguation: Sequence[int] = ()) -> _core.Transducer:
+    """The core's form of a lexicon, whose arcs have a phone as input and a word as output."""
+    arcs = fst.arcs[np.lexsort((fst.arcs["output"], fst.sources))]
+    arcs["input"][np.isin(arcs["input"], disambiguation)] = 0
+    firsts = np.searchsorted(np.sort(fst.sources), np.arange(len(fst.final_costs) + 1))
+    return _core.Transducer(fst.start, fst.final_costs, firsts, arcs.view(np.int32))

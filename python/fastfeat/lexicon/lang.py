@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfeat import _core
 from fastfeat._base import files
 from fastfeat._base.errors import FileError, InputError, located
 from fastfeat._base.textfile import StrPath, fields, file_lines
 from fastfeat.datadir import layout
-from fastfeat.lexicon.fst import Fst, parse_fst
-
-Spans = list[tuple[int, int]]  # For each word, its first phone and the one after its last.
+from fastfeat.lexicon.fst import parse_fst, to_transducer
+from fastfeat.lexicon.interface import Spans
 
 
 def _whole_numbers(path: Path, number: int, words: list[str]) -> list[int]:
@@ -35,13 +33,6 @@ def _read_rows(path: Path) -> list[list[int]]:
     """The numbers on each line of a .int or .csl file; none if it is absent."""
     lines = file_lines(path) if path.is_file() else ()
     return [_whole_numbers(path, number, fields(line.replace(":", " "))) for number, line in lines]
-
-
-def to_lexicon(fst: Fst, disambiguation: list[int]) -> _core.Lexicon:
-    arcs = fst.arcs[np.lexsort((fst.arcs["output"], fst.sources))]
-    arcs["input"][np.isin(arcs["input"], disambiguation)] = 0
-    firsts = np.searchsorted(np.sort(fst.sources), np.arange(len(fst.final_costs) + 1))
-    return _core.Lexicon(fst.start, fst.final_costs, firsts, arcs.view(np.int32))
 
 
 class Lang:
@@ -82,7 +73,7 @@ class Lang:
                 raise InputError(
                     f"{path} and {table} do not belong together: it lacks symbol {min(strays)}."
                 )
-        self.lexicon = to_lexicon(fst, disambiguation)
+        self.transducer = to_transducer(fst, disambiguation)
 
     def _read_word_edges(self) -> None:
         """Phones that are marked by their place in the word tell where words lie."""

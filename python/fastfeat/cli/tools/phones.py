@@ -10,7 +10,8 @@ from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import map_table
 from fastfeat.gmm.parser import Parser
-from fastfeat.gmm.transitions import Transitions
+from fastfeat.gmm.paths import check_path, split_into_phones
+from fastfeat.gmm.transitions import Transitions, read_transitions
 from fastfeat.io.objects.kinds import ENCODERS, plain
 from fastfeat.io.objects.scalars import Ints, encode_int_pairs
 from fastfeat.io.streams import open_output
@@ -19,7 +20,7 @@ from fastfeat.io.tables.reader import read_table
 
 
 def _phones_and_lengths(transitions: Transitions, ids: Ints) -> tuple[Ints, Any]:
-    phones, bounds = transitions.split(ids, transitions.check(ids))
+    phones, bounds = split_into_phones(transitions, ids, check_path(transitions, ids))
     return phones, np.diff(bounds)
 
 
@@ -58,7 +59,7 @@ def ali_to_phones(
     """Turn alignments into phone numbers. For example: final.mdl ark:ali.1.gz ark,t:-"""
     if per_frame and write_lengths:
         raise OptionError("Give only one of `per_frame` and `write_lengths`.")
-    transitions = read_object(model, plain(lambda file: Transitions(Parser(file))))
+    transitions = read_object(model, plain(lambda file: read_transitions(Parser(file))))
 
     def convert(key: str, ids: Ints) -> Any:
         phones, lengths = _phones_and_lengths(transitions, ids)

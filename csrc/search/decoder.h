@@ -1,0 +1,28 @@
+// Aligns features with graphs under one acoustic model.
+#pragma once
+
+#include "search/viterbi.h"
+
+namespace fastfeat {
+
+struct FrameAlignment {
+  std::vector<int32_t> ids;   // One transition-id a frame. None if no path reached the end.
+  double cost = kNever;       // Of the graph, plus the scaled acoustic cost.
+  double log_likelihood = 0;  // Of the frames alone, unscaled.
+  bool retried = false;
+};
+
+// Immutable, so threads can share it.
+struct Decoder {
+  Gmms gmms;
+  std::vector<float> costs;  // Of each transition-id.
+  float acoustic_scale;
+  std::vector<float> beams;  // Tried in turn, until a path reaches the end.
+
+  FrameAlignment align(const Graph& graph, FeatureRows features, Poll& poll) const;
+
+  // A copy of the graph with the costs of this model's transitions added.
+  Graph weigh(Graph graph) const;
+};
+
+}  // namespace fastfeat
