@@ -43,7 +43,8 @@ FmllrSums sum_for_fmllr(const Gmms& first, const Gmms& model, const float* featu
   const GmmKernels& kernels = gmm_kernels();
   const int dim = model.dim(), pairs = (dim + 1) * (dim + 2) / 2;
   FmllrSums sums{0, std::vector<double>(dim * (dim + 1)), std::vector<double>(size_t(dim) * pairs)};
-  std::vector<float> terms(2 * dim + kWidestVector), shares(model.largest_mixture() + kWidestVector);
+  std::vector<float> terms(2 * dim + kWidestVector),
+      shares(model.largest_mixture() + kWidestVector);
   Rows blends(2 * dim), extended(dim + 1), products(pairs);
   for (int64_t t = 0; t < frames;) {
     int count = 0;

@@ -25,7 +25,8 @@ struct FmllrProblem {
   const double* centres;   // For each row, that inverse times its linear statistics.
 };
 
-// From the identity, gives each row in turn its best value, `sweeps` times. Returns dim by n values.
+// From the identity, gives each row in turn its best value, `sweeps` times. Returns dim by n
+// values.
 std::vector<double> optimise_fmllr(const FmllrProblem& problem, int sweeps);
 
 }  // namespace fastfeat

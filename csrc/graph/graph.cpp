@@ -34,12 +34,8 @@ class Expander {
         const Hmm::State& state = hmm.states[i];
         const int source = int(graph.nodes.size());
         const int loop_id = shape.loop < 0 ? 0 : state.first_id + shape.loop;
-        Graph::Node node{state.entry_pdf,
-                         state.loop_pdf,
-                         loop_id,
-                         loop_id ? 0 : kNever,
-                         int(graph.arcs.size()),
-                         0};
+        Graph::Node node{state.entry_pdf,      state.loop_pdf,         loop_id,
+                         loop_id ? 0 : kNever, int(graph.arcs.size()), 0};
         for (const Topology::Move& move : shape.moves) {
           const int id = state.first_id + move.transition;
           if (move.target != Topology::kExit) {

@@ -81,7 +81,8 @@ double explore(const Acceptor& graph, const Subset& subset, std::map<int, Costs>
   double final_cost = kNever;
   std::vector<std::pair<int, double>> pending(subset.begin(), subset.end());
   for (size_t step = 0; step < pending.size(); ++step) {
-    if (pending.size() > kMaxSteps) throw std::invalid_argument("The lexicon has a loop without phones.");
+    if (pending.size() > kMaxSteps)
+      throw std::invalid_argument("The lexicon has a loop without phones.");
     const auto [state, cost] = pending[step];
     final_cost = either(final_cost, cost + graph.states[state].final_cost);
     for (const auto& arc : graph.states[state].arcs) {

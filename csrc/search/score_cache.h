@@ -34,7 +34,8 @@ class Scorer {
     lane_ = int(frame % width_);
     if (lane_ > 0) return;
     const int count = int(std::min<int64_t>(width_, frames_ - frame));
-    kernels_.load_feature_block(features_ + frame * gmms_.dim(), count, gmms_.dim(), floats(block_));
+    kernels_.load_feature_block(features_ + frame * gmms_.dim(), count, gmms_.dim(),
+                                floats(block_));
     for (int pdf : scored_) slots_[pdf] = -1;
     scored_.clear();
   }

@@ -9,9 +9,9 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat.gmm.model import Model
+from fastfeat.gmm.model import read_model
 from fastfeat.gmm.parser import parse_file
-from fastfeat.gmm.tree import LEAF, PDF_CLASS, SPLIT, Tree
+from fastfeat.gmm.tree import LEAF, PDF_CLASS, SPLIT, read_tree
 from support import DATA, cli, lines, shell, training
 
 TINY = DATA / "tiny"
@@ -43,15 +43,17 @@ def phone_sequences(words):
 
 def brute_force(features, words):
     """Try every way to share the frames among the states of every phone sequence."""
-    model, tree = parse_file(TINY / "model/final.mdl", Model), parse_file(TINY / "model/tree", Tree)
-    gaussians = np.hstack([features, features**2]) @ model.weights.T + model.constants
+    transitions, model = parse_file(TINY / "model/final.mdl", read_model)
+    tree = parse_file(TINY / "model/tree", read_tree)
+    first_ids = dict(zip(transitions.states, transitions.first_ids.tolist(), strict=False))
+    gaussians = np.hstack([features, features**2]) @ model.coefficients.T + model.constants
     scores = np.logaddexp.reduceat(gaussians, model.first_gaussians[:-1], axis=1)
     best = (-math.inf, None)
     for phones, chance in phone_sequences(words).items():
         padded, states = (0, *phones, 0), []
         for at, number in itertools.product(range(len(phones)), range(3)):
             pdf = ask(tree, padded[at : at + 3], number)
-            states.append((pdf, model.transitions.first_ids[phones[at], number, pdf, pdf]))
+            states.append((pdf, first_ids[phones[at], number, pdf, pdf]))
         for cuts in (
             itertools.combinations(range(1, len(features)), len(states) - 1) if states else ()
         ):
@@ -61,7 +63,7 @@ def brute_force(features, words):
             ):
                 ids += [loop + 1] + [loop] * (end - start - 1)
                 score += 0.1 * scores[start:end, pdf].sum()
-            best = max(best, (score + 0.1 * model.transitions.log_probs[ids].sum(), ids))
+            best = max(best, (score + 0.1 * transitions.log_probs[ids].sum(), ids))
     return best
 
 

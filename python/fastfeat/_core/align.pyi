@@ -12,6 +12,8 @@ class Transducer:
         self, start: int, finals: _Floats, first_arcs: NDArray[np.int64], arcs: NDArray[np.int32], /
     ) -> None: ...
 
+Lexicon = Transducer
+
 class Graph: ...
 
 class HmmSet:

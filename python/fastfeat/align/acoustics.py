@@ -32,7 +32,7 @@ class Acoustics:
             and twin.transitions.hmm_shapes == self.model.transitions.hmm_shapes
         ):
             raise InputError(
-                "final.alimdl and final.mdl do not belong together: their states or Gaussians differ."
+                "final.alimdl and final.mdl do not belong together: their Gaussians differ."
             )
 
     def check_dimension(self, dim: int) -> None:

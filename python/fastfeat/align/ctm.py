@@ -1,48 +1,45 @@
 """CTM files: a name, a channel, a start, a duration and a label on each line."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+import functools
+from collections.abc import Iterable
+from pathlib import Path
 
-from fastfeat._base.textfile import fields
-from fastfeat.align.aligner import Alignment
-from fastfeat.datadir.layout import Table
-from fastfeat.io.audio.segments import parse_segment
-
-
-class Place(NamedTuple):
-    """Where an utterance lies in its recording. Places sort as scoring tools want."""
-
-    file: str
-    channel: str
-    start: float
-    recording: str
+from fastfeat._base.errors import InputError
+from fastfeat._base.textfile import fields, file_lines
+from fastfeat.align.intervals import FrameTier, Interval
 
 
-class Lines(NamedTuple):
-    """One utterance's part of each CTM file. The fields are the files' names."""
-
-    words: str
-    phones: str
-    words_recording: str = ""
-    phones_recording: str = ""
-
-
-def place_of(key: str, tables: Mapping[str, Table]) -> Place:
-    recording, start, _, channel = parse_segment(tables["segments"].get(key, ""))
-    named = fields(tables.get("reco2file_and_channel", {}).get(recording, ""))
-    file, side = named if len(named) == 2 else (recording, str((channel or 0) + 1))
-    return Place(file, side, start, recording)
+def read_ctm(path: Path, name: str) -> list[Interval]:
+    """The lines of one utterance or recording."""
+    intervals = []
+    for number, line in file_lines(path):
+        if (words := fields(line))[0] == name:
+            try:
+                start, duration = float(words[2]), float(words[3])
+                intervals.append(Interval(words[4], start, start + duration))
+            except (IndexError, ValueError):
+                raise InputError(f"{path}:{number}: this is not a line of a CTM file.") from None
+    return intervals
 
 
-def format_lines(key: str, alignment: Alignment, place: Place | None) -> Lines:
-    """The precision and the space after a word are those of Kaldi's get_train_ctm.sh."""
-    words = "".join([f"{key} 1 {a:.3f} {b - a:.3f} {word} \n" for word, a, b in alignment.words])
-    phones = "".join([f"{key} 1 {a:.3f} {b - a:.3f} {phone}\n" for phone, a, b in alignment.phones])
-    if place is None:
-        return Lines(words, phones)
-    head, offset = f"{place.file} {place.channel}", place.start
-    timed = (
-        "".join([f"{head} {offset + a:.2f} {b - a:.2f} {label}\n" for label, a, b in tier])
-        for tier in (alignment.words, alignment.phones)
-    )
-    return Lines(words, phones, *timed)
+class UtteranceCtm:
+    """Lines timed from an utterance's start, with the precision of Kaldi's get_train_ctm.sh."""
+
+    def __init__(self, frame_shift: float) -> None:
+        # The same few times recur, and formatting them costs more than the rest of a line.
+        self._seconds = functools.cache(lambda frames: f"{frames * frame_shift / 1000:.3f}")
+
+    def lines(self, key: str, tier: FrameTier, ending: str = "\n") -> list[str]:
+        seconds = self._seconds
+        return [
+            f"{key} 1 {seconds(start)} {seconds(end - start)} {label}{ending}"
+            for label, start, end in zip(*tier, strict=True)
+        ]
+
+
+def recording_lines(file: str, channel: str, intervals: Iterable[Interval]) -> list[str]:
+    """In order of time, as scoring tools want, even where utterances overlap."""
+    return [
+        f"{file} {channel} {start:.2f} {end - start:.2f} {label}\n"
+        for label, start, end in sorted(intervals, key=lambda each: each.start)
+    ]

@@ -1,88 +1,39 @@
 """align: a whole data directory, from audio or features to Kaldi's alignments and CTM files."""
 
+import contextlib
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator
+import string
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastfeat._base import files
-from fastfeat._base.errors import FileError, InputError, OptionError
+from fastfeat._base.declared import changed_options, check_names, one_of, options_of, whole_number
+from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
-from fastfeat._base.textfile import StrPath, encode
-from fastfeat.align import jobs
-from fastfeat.align.inputs import Corpus
-from fastfeat.align.jobs import Job, Result, Setup, Speaker
-from fastfeat.align.outputs import AlignmentReport, Outputs
+from fastfeat._base.textfile import StrPath
+from fastfeat.align import feature_step, inputs, jobs
+from fastfeat.align.inputs import FeatureDir
+from fastfeat.align.jobs import RunSetup
+from fastfeat.align.model_dir import INDEPENDENT_MODEL
+from fastfeat.align.outputs import AlignmentReport, OutputFolder, begin_transaction, write_problems
 from fastfeat.align.search import SearchOptions
 from fastfeat.align.splits import split_speakers
 from fastfeat.align.textgrid import require_praatio
 from fastfeat.corpus.executors import Progress, Runner, job_count
 from fastfeat.corpus.extract import extract_all
-from fastfeat.corpus.recipe import gather_options
-from fastfeat.datadir import layout
-from fastfeat.datadir.layout import Table
-from fastfeat.features.options import FrameOptions
+from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.gmm.fmllr import UPDATE_TYPES
+from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.streams import pipes_allowed
+from fastfeat.io.tables.entries import archive_entries
+from fastfeat.lexicon.lang import Lang
+from fastfeat.postprocess.matrices import Floats
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_FEWEST_JOBS = 32
-_MOST_UTTERANCES_IN_A_JOB = 256
-
-
-def _mfcc_options(config: StrPath | None, data: Path) -> dict[str, Any]:
-    if config and not os.path.isfile(config):
-        raise FileError(
-            f"{data} has no feats.scp, and {config} is missing. "
-            "Pass the config that the model was trained with as `mfcc_config`."
-        )
-    # The model needs the config's rate, not the audio's.
-    return {"sample_frequency": FrameOptions.sample_frequency, **gather_options("mfcc", config, {})}
-
-
-def _batches(speakers: list[Speaker], size: int, whole_speakers: bool) -> Iterator[list[Speaker]]:
-    batch: list[Speaker] = []
-    count = 0
-    for speaker in speakers:
-        total = max(len(speaker.utterances), 1)
-        step = total if whole_speakers else size
-        for start in range(0, total, step):
-            if count >= size:
-                yield batch
-                batch, count = [], 0
-            batch.append(speaker._replace(utterances=speaker.utterances[start : start + step]))
-            count += len(batch[-1].utterances)
-    yield batch
-
-
-def _summarise(results: list[Result], failed: Table) -> AlignmentReport:
-    aligned = [each for result in results for each in result.aligned]
-    unknown: Counter[str] = Counter()
-    for result in results:
-        failed.update(result.failed)
-        unknown.update(result.unknown_words)
-    return AlignmentReport(
-        scores={each.key: each.score for each in aligned},
-        seconds=sum(result.seconds for result in results),
-        retried=[each.key for each in aligned if each.retried],
-        failed=dict(sorted(failed.items(), key=lambda item: encode(item[0]))),
-        unknown_words=dict(sorted(unknown.items(), key=lambda item: (-item[1], encode(item[0])))),
-    )
-
-
-def _run(corpus: Corpus, setup: Setup, splits: list[range], runner: Runner) -> list[Result]:
-    total = sum(len(speaker.utterances) for speaker in corpus.speakers)
-    size = min(max(total // _FEWEST_JOBS, 1), _MOST_UTTERANCES_IN_A_JOB)
-    work: list[Job] = []
-    for split, own in enumerate(splits, 1):
-        for batch in _batches(corpus.speakers[own.start : own.stop], size, setup.fmllr):
-            work.append(Job(len(work), split, setup, batch))
-    results = runner.run(
-        jobs.run_job, work, lambda done: (len(done.aligned) + len(done.failed), done.seconds), total
-    )
-    return sorted(results, key=lambda result: result.number)
+_SECOND_PASS = 3  # The last stage of align_fmllr.sh.
 
 
 @public
@@ -93,8 +44,10 @@ def align_data_dir(
     out: StrPath,
     *,
     fmllr: bool = False,
+    fmllr_update_type: str = "full",
+    stage: int = 0,
     textgrid: bool = False,
-    mfcc_config: StrPath | None = "conf/mfcc.conf",
+    mfcc_config: StrPath | None = feature_step.USUAL_MFCC_CONFIG,
     nj: int | None = None,
     executor: "Executor | None" = None,
     progress: Callable[[Progress], None] | None = None,
@@ -103,65 +56,152 @@ def align_data_dir(
     """Align a data directory, as Kaldi's steps/align_si.sh or, with `fmllr`, align_fmllr.sh does.
 
     `out` gets Kaldi's files, words.ctm and phones.ctm, a report, and with `textgrid` a TextGrid
-    for each recording. If `data` has no feats.scp, MFCCs are computed into OUT/data with
-    `mfcc_config`; it may then also be a folder of audio and transcripts, as for `extract`.
-    `options` are `Aligner`'s. The rest is as for `make_mfcc`.
+    for each recording. If `data` has no feats.scp, or `mfcc_config` is given, MFCCs are computed
+    into OUT/data; `data` may then be anything that `extract` takes, if it has transcripts.
+
+    `fmllr_update_type` is "full", "diag", "offset" or "none". With `stage=3`, the transforms
+    in `out` are used, not estimated. `options` are `Aligner`'s, and `extract`'s for reading a
+    corpus. The rest is as for `make_mfcc`.
     """
-    source, runner = layout.existing_folder(data), Runner(nj, executor, progress)
-    search = SearchOptions(**options)._changed()
+    source, folder, runner = Path(data), Path(out), Runner(nj, executor, progress)
+    one_of("fmllr_update_type", fmllr_update_type, UPDATE_TYPES)
+    whole_number("stage", stage, -(1 << 31), _SECOND_PASS)
+    check_names(options, {**options_of(SearchOptions), **options_of(SourceOptions)})
+    reading = {name: options.pop(name) for name in options_of(SourceOptions) if name in options}
     if textgrid:
         require_praatio()
-    features = None if (source / "feats.scp").is_file() else _mfcc_options(mfcc_config, source)
-    shift = features.get("frame_shift", 10.0) if features else layout.read_frame_shift(source)
-    paths = os.path.abspath(model_dir), os.path.abspath(lang_dir)
-    settings = (("frame_shift", shift), *search.items())
-    setup = Setup(*paths, settings, fmllr, textgrid, os.getcwd(), pipes_allowed(), os.urandom(8))
+    if not source.exists():
+        raise FileError(f"{source}: there is no such data directory, folder or file.")
+    recipe = feature_step.choose_recipe(source, mfcc_config)
+    shift = (
+        feature_step.real_frame_shift(recipe) if recipe else feature_step.stored_frame_shift(source)
+    )
+    setup = RunSetup(
+        model_dir=os.path.abspath(model_dir),
+        lang_dir=os.path.abspath(lang_dir),
+        options=SearchOptions(**options),
+        frame_shift=shift,
+        fmllr=fmllr,
+        update_type=fmllr_update_type,
+        textgrid=textgrid,
+        cwd=os.getcwd(),
+        allow_pipes=pipes_allowed(),
+        run_id=os.urandom(8),
+    )
     try:
-        aligner, _ = jobs.load_models(setup)
-        folder = files.make_folder(Path(out))
-        if folder.samefile(model_dir) or (
-            features and (folder / "data").resolve() == source.resolve()
-        ):
-            raise OptionError(f"Writing to {out} would replace the inputs. Choose another folder.")
+        acoustics = jobs.load_models(setup).aligner.acoustics
+        corpus = feature_step.read_transcribed(source, SourceOptions(**reading)) if recipe else None
+        _check_folders(source, Path(model_dir), files.make_folder(folder), bool(recipe))
+        _advise_on_adaptation(setup)
         with files.locked(folder):
-            if features:
-                made = extract_all(
-                    source, folder / "data", "mfcc", features, False, "ark", True, runner
-                )
-                corpus = Corpus(folder / "data", aligner, made.utt2spk, made.report.failed)
-            else:
-                layout.require_files(source, "utt2spk")
-                corpus = Corpus(
-                    source, aligner, layout.read_files(source, ["utt2spk"])["utt2spk"], {}
-                )
-            if not corpus.speakers:
-                raise InputError(f"{source / 'utt2spk'} is empty.")
-            splits = split_speakers(corpus.speaker_sizes, job_count(nj))
-            results = _run(corpus, setup, splits, runner)
-            return _publish(folder, corpus, setup, results, len(splits))
+            failed = {}
+            if recipe and corpus:
+                with _clearing_on_failure(folder):
+                    failed = extract_all(
+                        source,
+                        folder / "data",
+                        "mfcc",
+                        changed_options(recipe.extractor)
+                        | {"sample_frequency": recipe.extractor.sample_frequency}
+                        | changed_options(recipe.utterance),
+                        False,
+                        "ark",
+                        True,
+                        runner,
+                    ).report.failed
+            prepared = inputs.read_feature_dir(folder / "data" if recipe else source, failed)
+            inputs.check_features(prepared, acoustics)
+            if acoustics.front_end.normalisation:
+                inputs.add_cmvn_stats(prepared, nj)
+            if fmllr and stage == _SECOND_PASS:
+                _add_stored_transforms(prepared, folder, acoustics.model.mixtures.dim)
+            return _align(prepared, setup, folder, runner)
     finally:
-        jobs.forget_models()
+        jobs.load_models.cache_clear()
 
 
-def _publish(
-    folder: Path, corpus: Corpus, setup: Setup, results: list[Result], splits: int
-) -> AlignmentReport:
-    report = _summarise(results, corpus.failed)
-    if not report.scores:
-        files.write_atomically(
-            folder / "failed.txt", files.join_lines(layout.table_lines(report.failed))
+def _check_folders(source: Path, model: Path, out: Path, makes_features: bool) -> None:
+    if out.samefile(model) or (makes_features and (out / "data").resolve() == source.resolve()):
+        raise OptionError(f"Writing to {out} would replace the inputs. Choose another folder.")
+
+
+def _advise_on_adaptation(setup: RunSetup) -> None:
+    if not setup.fmllr and Path(setup.model_dir, INDEPENDENT_MODEL).is_file():
+        warn(
+            f"The model in {setup.model_dir} was trained on features adapted to each speaker, so "
+            "utterances may fail or be aligned badly without that. Set `fmllr` to true."
         )
-        key, cause = next(iter(report.failed.items()))
-        raise InputError(
-            f"No utterance could be aligned. {folder / 'failed.txt'} says why; for {key}: {cause}"
-        )
-    aligned = [each for result in results for each in result.aligned]
-    with files.Transaction() as transaction:
-        outputs = Outputs(folder, transaction)
-        outputs.copy_model(Path(setup.model_dir), Path(setup.lang_dir), setup.fmllr)
-        outputs.write_report(report)
-        outputs.write_ctms(aligned, corpus.places)
-        if setup.keep_intervals:
-            outputs.write_textgrids(aligned, corpus.places, corpus.tables.get("wav.scp", {}))
-        outputs.write_archives(results, splits, setup.fmllr)
-    return report
+    if not setup.fmllr and setup.update_type != "full":
+        warn("`fmllr_update_type` has no effect unless `fmllr` is true.")
+
+
+@contextlib.contextmanager
+def _clearing_on_failure(folder: Path) -> Iterator[None]:
+    """If no audio can be used, an earlier run's alignments must not pass for this one's."""
+    try:
+        yield
+    except InputError:
+        with begin_transaction(folder):
+            pass
+        raise
+
+
+def _add_stored_transforms(data: FeatureDir, folder: Path, dim: int) -> None:
+    stored: dict[str, Floats] = {}
+    for path in folder.glob("trans.[0-9]*"):
+        with files.blaming(path), open(path, "rb") as file:
+            stored.update(archive_entries(file, str(path), DECODERS["matrix"]))
+    for at, speaker in enumerate(data.speakers):
+        transform = stored.get(speaker.name)
+        if speaker.keys and (transform is None or transform.shape != (dim, dim + 1)):
+            raise InputError(
+                f"The trans.N files in {folder} have no transform of {speaker.name} for this "
+                "model. Leave out `stage` to estimate them."
+            )
+        data.speakers[at] = speaker._replace(transform=transform)
+
+
+class _NothingAligned(Exception):
+    """Abandons the outputs that were begun."""
+
+
+def _align(data: FeatureDir, setup: RunSetup, folder: Path, runner: Runner) -> AlignmentReport:
+    splits = split_speakers(data.speaker_sizes, job_count(runner.nj))
+    work = jobs.plan_jobs(data.speakers, splits, setup, "segments" in data.tables)
+    tally = runner.tally(sum(len(speaker.keys) for speaker in data.speakers))
+    with contextlib.suppress(_NothingAligned), begin_transaction(folder) as transaction:
+        outputs = OutputFolder(folder, transaction, setup)
+        with contextlib.closing(runner.stream(jobs.run_job, work)) as outcomes:
+            for outcome in outcomes:
+                outputs.add(outcome)
+                tally(len(outcome.scores) + len(outcome.failed), outcome.seconds)
+        report = outputs.report(data.failed)
+        unknown = sum(report.unknown_words.values())
+        if not report.scores or unknown == outputs.words > 0:
+            raise _NothingAligned
+        if 2 * unknown > outputs.words:
+            advice = _spelling_advice(report.unknown_words, jobs.load_models(setup).lang)
+            warn(f"{unknown} of the {outputs.words} words in the transcripts are unknown. {advice}")
+        outputs.add_recordings(data.tables, runner.nj)
+        outputs.finish(report)
+        return report
+    with begin_transaction(folder) as transaction:
+        write_problems(transaction, folder, report)
+    if unknown == outputs.words > 0:
+        advice = _spelling_advice(report.unknown_words, jobs.load_models(setup).lang)
+        raise InputError(f"Every word of the transcripts is unknown. {advice}")
+    key, cause = next(iter(report.failed.items()))
+    raise InputError(
+        f"No utterance could be aligned. {folder / 'failed.txt'} says why; for {key}: {cause}"
+    )
+
+
+def _spelling_advice(unknown: Mapping[str, int], lang: Lang) -> str:
+    advice = f"Spell them as {lang.folder / 'words.txt'} does: case and punctuation count"
+    for word in unknown:
+        bare = word.strip(string.punctuation)
+        for spelling in (bare, bare.lower(), bare.upper()):
+            if spelling in lang.word_ids:
+                advice += f", and it has {spelling} for {word}"
+                return f"{advice}. Or align with a plain dictionary, which takes text as typed."
+    return f"{advice}. It lacks {examples(unknown)}; is it for this language?"

@@ -60,7 +60,7 @@ class ForcedAligner:
         self._speech_pdfs = np.where(np.isin(by_id.phone, lexicon.silences), IGNORED, by_id.pdf)
 
     def align(self, speech: Speech) -> Placement:
-        """One utterance, without adaptation. Raises InputError if the words do not fit the audio."""
+        """One utterance, without adaptation. Raises InputError if the words do not fit."""
         (prepared,) = self.prepare([speech])
         if isinstance(prepared, InputError):
             raise prepared

@@ -20,8 +20,8 @@ class Normalisation(NamedTuple):
 
 
 class Deltas(NamedTuple):
-    order: int = context.DELTA_ORDER
-    window: int = context.DELTA_WINDOW
+    order: int = 2
+    window: int = 2
     truncate: int = 0  # If not 0, only this many dimensions are used.
 
     def check(self, dim: int, model_dim: int) -> None:

@@ -1,89 +1,126 @@
 """What a data directory has to align: its features, statistics and transcripts, by speaker."""
 
+import contextlib
+import functools
+from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from fastfeat._base.errors import FastfeatError, InputError, located
-from fastfeat.align import ctm
-from fastfeat.align.aligner import Aligner
-from fastfeat.align.jobs import Speaker, Utterance
-from fastfeat.corpus.make_cmvn import speaker_stats
+from fastfeat.align.acoustics import Acoustics
+from fastfeat.corpus.executors import Runner
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import Table
+from fastfeat.datadir.layout import IdMap
+from fastfeat.io.audio.segments import parse_segment
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
-from fastfeat.postprocess.cmvn import Stats
+from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 from fastfeat.postprocess.matrices import Floats
 
-_FILES = ("text", "feats.scp", "cmvn.scp", "segments", "wav.scp", "reco2file_and_channel")
+_FILES = (
+    "utt2spk",
+    "text",
+    "feats.scp",
+    "cmvn.scp",
+    "segments",
+    "wav.scp",
+    "reco2file_and_channel",
+)
 
 
-class Corpus:
-    """`utt2spk` may list more utterances than the folder, if some lost their features."""
+class SpeakerShare(NamedTuple):
+    """Some or all of a speaker's utterances. The three lists run in step."""
 
-    def __init__(self, folder: Path, aligner: Aligner, utt2spk: Table, failed: Table) -> None:
-        layout.require_files(folder, "text")
-        self.tables = tables = layout.read_files(folder, _FILES)
-        self.failed = {key: "It is not in utt2spk." for key in tables["text"] if key not in utt2spk}
-        self.failed.update(failed)
-        self.places: dict[str, ctm.Place] = {}
-        self._folder, self._utt2spk = folder, utt2spk
-        self._loader = Loader(DECODERS["matrix"])
-        self._check_dimension(aligner)
-        self._stats = self._read_stats() if aligner._front_end.needs_stats else None
-        groups = layout.utterances_by_speaker(utt2spk)
-        self.speakers = [self._speaker(name, keys) for name, keys in groups.items()]
-        self.speaker_sizes = [len(keys) for keys in groups.values()]
+    name: str
+    keys: list[str]
+    locations: list[str]
+    texts: list[str]
+    stats: Stats | str | None = None  # For CMVN; text is their location.
+    transform: Floats | None = None  # For fMLLR, if an earlier run found it.
 
-    def _features_or_none(self, location: str) -> Floats:
+    def part(self, start: int, size: int) -> "SpeakerShare":
+        own = slice(start, start + size)
+        return self._replace(
+            keys=self.keys[own], locations=self.locations[own], texts=self.texts[own]
+        )
+
+
+@dataclass
+class FeatureDir:
+    folder: Path
+    tables: dict[str, IdMap]
+    speakers: list[SpeakerShare]
+    speaker_sizes: list[int]
+    """As utt2spk has them, failed utterances included. Kaldi splits its jobs by these."""
+    failed: IdMap
+
+
+def read_feature_dir(folder: Path, failed: IdMap) -> FeatureDir:
+    """`failed` has the utterances that were lost on the way to this folder."""
+    layout.require_files(folder, "utt2spk", "text")
+    tables = layout.read_files(folder, _FILES)
+    utt2spk, text, index = tables["utt2spk"], tables["text"], tables["feats.scp"]
+    if not utt2spk:
+        raise InputError(f"{folder / 'utt2spk'} is empty.")
+    failed = dict.fromkeys(text.keys() - utt2spk.keys(), "It is not in utt2spk.") | failed
+    for name in ("feats.scp", "text", "segments"):
+        for key in utt2spk.keys() - tables.get(name, utt2spk).keys():
+            failed.setdefault(key, f"It is not in {name}.")
+    for key, line in tables.get("segments", {}).items():
         try:
-            return self._loader.load(location)
+            parse_segment(line)
+        except InputError as error:
+            failed.setdefault(key, str(error))
+    speakers, groups = [], layout.utterances_by_speaker(utt2spk)
+    for name, listed in groups.items():
+        keys = [key for key in listed if key not in failed]
+        locations, texts = list(map(index.__getitem__, keys)), list(map(text.__getitem__, keys))
+        speakers.append(SpeakerShare(name, keys, locations, texts))
+    return FeatureDir(folder, tables, speakers, list(map(len, groups.values())), failed)
+
+
+def check_features(data: FeatureDir, acoustics: Acoustics) -> None:
+    """Wrong features are wrong for every utterance, so say it once."""
+    loader = Loader(DECODERS["matrix"])
+    for location in data.tables["feats.scp"].values():
+        try:
+            features = loader.load(location)
         except FastfeatError:  # Its own job will report it.
-            return np.zeros((0, 0), np.float32)
-
-    def _check_dimension(self, aligner: Aligner) -> None:
-        """Wrong features are wrong for every utterance, so say it once."""
-        for features in map(self._features_or_none, self.tables["feats.scp"].values()):
-            if len(features):
-                try:
-                    return aligner._front_end.check(features.shape[1], aligner._search.model.dim)
-                except InputError as error:
-                    raise located(str(self._folder / "feats.scp"), error) from None
-        return None
-
-    def _read_stats(self) -> dict[str, Stats | str]:
-        """Each speaker's statistics, or why they cannot be read."""
-        index = self.tables["feats.scp"]
-        if "cmvn.scp" not in self.tables:
-            utt2spk = {key: name for key, name in self._utt2spk.items() if key in index}
-            return dict(speaker_stats(utt2spk, index, self._features_or_none))
-        loader = Loader(DECODERS["double_matrix"])
-        found: dict[str, Stats | str] = {}
-        for name, location in self.tables["cmvn.scp"].items():
+            continue
+        if len(features):
             try:
-                found[name] = loader.load(location)
-            except FastfeatError as error:
-                found[name] = f"The CMVN statistics of {name} are unreadable: {error}"
-        return found
-
-    def _speaker(self, name: str, keys: list[str]) -> Speaker:
-        tables, stats = self.tables, None
-        if self._stats is not None:
-            stats = self._stats.get(name, f"There are no CMVN statistics for the speaker {name}.")
-        utterances = []
-        for key in keys:
-            try:
-                for file in ("feats.scp", "text", "segments"):
-                    if file in tables and key not in tables[file]:
-                        raise InputError(f"It is not in {file}.")
-                if isinstance(stats, str):
-                    raise InputError(stats)
-                if "segments" in tables:
-                    self.places[key] = ctm.place_of(key, tables)
+                return acoustics.check_dimension(features.shape[1])
             except InputError as error:
-                self.failed.setdefault(key, str(error))
-                continue
-            place = self.places.get(key)
-            utterances.append(Utterance(key, tables["feats.scp"][key], tables["text"][key], place))
-        return Speaker(name, None if isinstance(stats, str) else stats, utterances)
+                raise located(str(data.folder / "feats.scp"), error) from None
+    return None
+
+
+def _sum_stats(loader: Loader, speaker: SpeakerShare) -> Stats | None:
+    total = None
+    for location in speaker.locations:
+        with contextlib.suppress(FastfeatError):  # Its own job will report it.
+            total = add_stats(total, cmvn_stats(loader.load(location)))
+    return total
+
+
+def add_cmvn_stats(data: FeatureDir, nj: int | None) -> None:
+    """Give each speaker the statistics of cmvn.scp or, without that file, of their features."""
+    if "cmvn.scp" in data.tables:
+        for at, speaker in enumerate(data.speakers):
+            if location := data.tables["cmvn.scp"].get(speaker.name):
+                data.speakers[at] = speaker._replace(stats=location)
+            else:
+                cause = f"There are no CMVN statistics for the speaker {speaker.name}."
+                data.failed.update(dict.fromkeys(speaker.keys, cause))
+                data.speakers[at] = speaker.part(0, 0)
+        return
+    # Utterances without a transcript count too, as they do for make-cmvn.
+    index = data.tables["feats.scp"]
+    groups = layout.utterances_by_speaker(data.tables["utt2spk"])
+    everything = [
+        SpeakerShare(name, [], [index[key] for key in keys if key in index], [])
+        for name, keys in groups.items()
+    ]
+    summing = functools.partial(_sum_stats, Loader(DECODERS["matrix"]))
+    found = list(Runner(nj, None, None).stream(summing, everything))
+    data.speakers = [s._replace(stats=stats) for s, stats in zip(data.speakers, found, strict=True)]

@@ -37,12 +37,43 @@ class Alignment:
     unknown_words: list[str]
 
 
+class FrameTier(NamedTuple):
+    """Labels, with the frames at which each starts and ends."""
+
+    labels: list[str]
+    starts: list[int]
+    ends: list[int]
+
+    def intervals(self, frame_shift: float, offset: float = 0.0) -> list[Interval]:
+        """`frame_shift` is in milliseconds, and `offset` in seconds."""
+        return [
+            Interval(label, offset + start * frame_shift / 1000, offset + end * frame_shift / 1000)
+            for label, start, end in zip(*self, strict=True)
+        ]
+
+
+class FrameTiers(NamedTuple):
+    words: FrameTier
+    phones: FrameTier
+
+
 class Placement(NamedTuple):
     path: BestPath
     phones: list[int]
     bounds: NDArray[np.int64]  # The frame at which each phone starts, then the number of frames.
     spans: Spans  # A word that a long recording lacks has no phones.
     untranscribed: Sequence[range] = ()  # Frames of a long recording that its transcript lacks.
+
+    def to_tiers(self, labels: Sequence[str], phone_names: Mapping[int, str]) -> FrameTiers:
+        """`labels` has one for each word of the transcript."""
+        bounds, words = self.bounds.tolist(), FrameTier([], [], [])
+        for label, (first, end) in zip(labels, self.spans, strict=True):
+            if first < end:
+                words.labels.append(label)
+                words.starts.append(bounds[first])
+                words.ends.append(bounds[end])
+        names = [phone_names[phone] for phone in self.phones]
+        return FrameTiers(words, FrameTier(names, bounds[:-1], bounds[1:]))
 
     def to_alignment(
         self,
@@ -51,13 +82,6 @@ class Placement(NamedTuple):
         frame_shift: float,
         unknown_words: Sequence[str] = (),
     ) -> Alignment:
-        """`labels` has one for each word of the transcript. `frame_shift` is in milliseconds."""
-        times = (self.bounds * frame_shift / 1000).tolist()
-        words = [
-            Interval(label, times[first], times[end])
-            for label, (first, end) in zip(labels, self.spans, strict=True)
-            if first < end
-        ]
-        names = [phone_names[phone] for phone in self.phones]
-        phones = list(map(Interval, names, times, times[1:]))
+        """`frame_shift` is in milliseconds."""
+        words, phones = (tier.intervals(frame_shift) for tier in self.to_tiers(labels, phone_names))
         return Alignment(words, phones, self.path.ids, self.path.score, list(unknown_words))

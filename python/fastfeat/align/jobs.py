@@ -1,185 +1,193 @@
-"""The part of a corpus that one worker aligns, and what it sends back."""
+"""The part of a data directory that one worker aligns, and what it sends back."""
 
 import functools
 import gzip
 import itertools
-import threading
+import pickle
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import NamedTuple
 
-from fastfeat._base.errors import FastfeatError, InputError
+import numpy as np
+
+from fastfeat._base.errors import FastfeatError
 from fastfeat._base.textfile import encode, fields
-from fastfeat.align import ctm
-from fastfeat.align.aligner import Aligner, Alignment
-from fastfeat.align.search import BestPath, Search
-from fastfeat.corpus.executors import stop_if_abandoned
-from fastfeat.datadir.layout import Table
-from fastfeat.gmm.fmllr import FmllrStats
+from fastfeat.align.ctm import UtteranceCtm
+from fastfeat.align.forced import ForcedAligner, Speech
+from fastfeat.align.inputs import SpeakerShare
+from fastfeat.align.intervals import Placement
+from fastfeat.align.model_dir import check_phones, read_model_dir
+from fastfeat.align.search import SearchOptions
+from fastfeat.align.speakers import SpeakerAligner
+from fastfeat.datadir.layout import IdMap
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
-from fastfeat.postprocess.cmvn import Stats
-from fastfeat.postprocess.context import transform
+from fastfeat.lexicon.lang import Lang
 from fastfeat.postprocess.matrices import Floats
 
-T = TypeVar("T")
+_FEWEST_JOBS = 32
+_MOST_UTTERANCES_IN_A_JOB = 256
 
-_UTTERANCES_AT_ONCE = 8
 
-
-class Setup(NamedTuple):
+class RunSetup(NamedTuple):
     """All that a worker needs to load the models for itself."""
 
     model_dir: str
     lang_dir: str
-    options: tuple[tuple[str, Any], ...]
+    options: SearchOptions
+    frame_shift: float  # In milliseconds.
     fmllr: bool
-    keep_intervals: bool
+    update_type: str
+    textgrid: bool
     cwd: str
     allow_pipes: bool
     run_id: bytes  # A worker that outlives a run must not reuse its models.
 
 
-class Utterance(NamedTuple):
-    key: str
-    location: str
-    text: str
-    place: ctm.Place | None
-
-
-class Speaker(NamedTuple):
-    name: str
-    stats: Stats | None
-    utterances: list[Utterance]
-
-
-class Job(NamedTuple):
-    number: int
+class AlignmentJob(NamedTuple):
     split: int  # The N of the ali.N.gz that it is a part of.
-    setup: Setup
-    speakers: list[Speaker]
-
-
-class Aligned(NamedTuple):
-    key: str
-    score: float
-    retried: bool
-    ctm: ctm.Lines
-    alignment: Alignment | None
+    setup: RunSetup
+    speakers: list[SpeakerShare]
+    keep_tiers: bool  # For the outputs that gather whole recordings.
 
 
 @dataclass
-class Result:
-    number: int
+class JobOutcome:
+    """Text comes encoded and joined, so that little is left for the driver to do."""
+
     split: int
-    aligned: list[Aligned] = field(default_factory=list)
+    scores: dict[str, float] = field(default_factory=dict)
     seconds: float = 0.0
-    failed: dict[str, str] = field(default_factory=dict)
+    retried: list[str] = field(default_factory=list)
+    failed: IdMap = field(default_factory=dict)
+    words: int = 0
     unknown_words: Counter[str] = field(default_factory=Counter)
-    archive: bytes = b""  # A gzip member; those of a split are simply joined.
     transforms: dict[str, Floats] = field(default_factory=dict)
+    additions: dict[str, bytes] = field(default_factory=dict)
+    """What to append to each file of the output, by its name."""
+    tiers: dict[str, bytes] = field(default_factory=dict)
+    """With `keep_tiers`, each utterance's pickled `FrameTiers`."""
 
 
-_loading = threading.Lock()
+class LoadedModels(NamedTuple):
+    aligner: ForcedAligner
+    lang: Lang
+    ctm: UtteranceCtm
+    spellings: np.ndarray  # Of transition-ids. Looking them up beats formatting them fourfold.
 
 
 @functools.lru_cache(maxsize=1)
-def _load(setup: Setup) -> tuple[Aligner, Search]:
-    aligner = Aligner(setup.model_dir, setup.lang_dir, **dict(setup.options))
-    first, path = aligner._search, aligner._folder / "final.alimdl"
-    if setup.fmllr and path.is_file():
-        first, final = Search(path, aligner._lang, aligner._options), first.model
-        if first.model.dim != final.dim or any(
-            first.model.first_gaussians != final.first_gaussians
-        ):
-            raise InputError(
-                f"{path} and final.mdl do not belong together: their Gaussians differ."
-            )
-    return aligner, first
+def load_models(setup: RunSetup) -> LoadedModels:
+    acoustics = read_model_dir(setup.model_dir, with_independent=setup.fmllr)
+    lang = Lang(setup.lang_dir)
+    check_phones(Path(setup.model_dir), acoustics.model, lang)
+    ids = range(len(acoustics.model.transitions.log_probs))
+    return LoadedModels(
+        ForcedAligner(acoustics, lang, setup.options),
+        lang,
+        UtteranceCtm(setup.frame_shift),
+        np.array([f"{number} " for number in ids], object),
+    )
 
 
-def load_models(setup: Setup) -> tuple[Aligner, Search]:
-    """The aligner, and the search for the first of fMLLR's two passes."""
-    with _loading:
-        return _load(setup)
+def _batches(speakers: list[SpeakerShare], size: int, whole: bool) -> Iterator[list[SpeakerShare]]:
+    batch: list[SpeakerShare] = []
+    count = 0
+    for speaker in speakers:
+        total = max(len(speaker.keys), 1)
+        step = total if whole else size
+        for start in range(0, total, step):
+            if count >= size:
+                yield batch
+                batch, count = [], 0
+            batch.append(speaker.part(start, step))
+            count += len(batch[-1].keys)
+    yield batch
 
 
-def forget_models() -> None:
-    _load.cache_clear()
+def plan_jobs(
+    speakers: list[SpeakerShare], splits: list[range], setup: RunSetup, segmented: bool
+) -> list[AlignmentJob]:
+    """In the order of the output. Adaptation needs each speaker whole."""
+    total = sum(len(speaker.keys) for speaker in speakers)
+    size = min(max(total // _FEWEST_JOBS, 1), _MOST_UTTERANCES_IN_A_JOB)
+    return [
+        AlignmentJob(split, setup, batch, segmented or setup.textgrid)
+        for split, own in enumerate(splits, 1)
+        for batch in _batches(speakers[own.start : own.stop], size, setup.fmllr)
+    ]
 
 
-Found = tuple[Utterance, Floats, list[int], BestPath]
+class _Worker:
+    def __init__(self, job: AlignmentJob) -> None:
+        self._setup, self._models = job.setup, load_models(job.setup)
+        self._features = Loader(DECODERS["matrix"], job.setup.allow_pipes, job.setup.cwd)
+        self._stats = Loader(DECODERS["double_matrix"], job.setup.allow_pipes, job.setup.cwd)
+        self._outcome, self._keep_tiers = JobOutcome(job.split), job.keep_tiers
+        self._lines: dict[str, list[str]] = {"words.ctm": [], "phones.ctm": [], "scores.txt": []}
+        self._alignments: list[str] = []
 
-
-def _each(step: Callable[..., T], items: Iterable[tuple[Any, ...]], failed: Table) -> list[T]:
-    """Items start with their utterance. Those for which `step` raises are noted and dropped."""
-    results = []
-    for item in items:
-        stop_if_abandoned()
+    def align(self, speaker: SpeakerShare) -> None:
+        outcome, lang, stats = self._outcome, self._models.lang, speaker.stats
+        words = dict(zip(speaker.keys, map(fields, speaker.texts), strict=True))
+        locations = dict(zip(speaker.keys, speaker.locations, strict=True))
+        spoken = list(itertools.chain.from_iterable(words.values()))
+        outcome.words += len(spoken)
+        outcome.unknown_words.update(itertools.filterfalse(lang.word_ids.get, spoken))
         try:
-            results.append(step(*item))
+            stats = self._stats.load(stats) if isinstance(stats, str) else stats
         except FastfeatError as error:
-            failed[item[0].key] = str(error)
-    return results
+            cause = f"The CMVN statistics of {speaker.name} are unreadable: {error}"
+            outcome.failed.update(dict.fromkeys(speaker.keys, cause))
+            return
+        numbers: dict[str, list[int]] = {}
+
+        def load(key: str) -> Speech:
+            numbers[key], _ = lang.to_ids(words[key])
+            return Speech(self._features.load(locations[key]), numbers[key], stats)
+
+        aligner, transform = SpeakerAligner(self._models.aligner, speaker.keys, load), None
+        if self._setup.fmllr:
+            transform = speaker.transform
+            if transform is None:
+                transform = aligner.adapt(self._setup.update_type)
+            assert transform is not None
+            outcome.transforms[speaker.name] = transform
+        for key, placement in aligner.align(transform):
+            self._record(key, placement, numbers[key])
+        outcome.failed.update(aligner.failed)
+
+    def _record(self, key: str, placement: Placement, words: list[int]) -> None:
+        models, outcome, path = self._models, self._outcome, placement.path
+        self._alignments += [key, " ", "".join(models.spellings.take(path.ids).tolist()), "\n"]
+        if not words:  # Kaldi aligns it as silence, and its next stage expects that.
+            outcome.failed[key] = "Its transcript is empty or missing."
+            return
+        labels = [models.lang.word_names[word] for word in words]
+        tiers = placement.to_tiers(labels, models.lang.phone_names)
+        self._lines["words.ctm"] += models.ctm.lines(key, tiers.words, " \n")  # As Kaldi's ends.
+        self._lines["phones.ctm"] += models.ctm.lines(key, tiers.phones)
+        self._lines["scores.txt"].append(f"{key} {path.score:.7g}\n")
+        outcome.scores[key] = path.score
+        outcome.seconds += len(path.ids) * self._setup.frame_shift / 1000
+        if path.retried:
+            outcome.retried.append(key)
+        if self._keep_tiers:
+            outcome.tiers[key] = pickle.dumps(tiers)
+
+    def finish(self) -> JobOutcome:
+        outcome = self._outcome
+        outcome.additions = {name: encode("".join(lines)) for name, lines in self._lines.items()}
+        # Members of a gzip file can simply be joined.
+        packed = gzip.compress(encode("".join(self._alignments)), compresslevel=1, mtime=0)
+        outcome.additions[f"ali.{outcome.split}.gz"] = packed
+        return outcome
 
 
-def _paths(
-    aligner: Aligner,
-    speaker: Speaker,
-    loader: Loader,
-    search: Callable[[Floats, list[int]], BestPath],
-    failed: Table,
-) -> Iterator[list[Found]]:
-    """A few utterances go through each step together, which keeps that step in the CPU's caches."""
-
-    def prepare(utterance: Utterance) -> tuple[Utterance, Floats, list[int]]:
-        words, _ = aligner._lang.to_ids(fields(utterance.text))
-        return utterance, aligner._prepare(loader.load(utterance.location), speaker.stats), words
-
-    def find(utterance: Utterance, features: Floats, words: list[int]) -> Found:
-        return utterance, features, words, search(features, words)
-
-    for start in range(0, len(speaker.utterances), _UTTERANCES_AT_ONCE):
-        group = zip(speaker.utterances[start : start + _UTTERANCES_AT_ONCE])
-        yield _each(find, _each(prepare, group, failed), failed)
-
-
-def _adapt(aligner: Aligner, first: Search, speaker: Speaker, loader: Loader) -> Floats:
-    stats = FmllrStats(first.model, aligner._search.model, aligner._lang.silences)
-    for found in _paths(aligner, speaker, loader, first, {}):
-        for _, features, _, path in found:
-            stats.add(features, path.ids)
-    return stats.estimate()
-
-
-def _adapted_search(search: Search, matrix: Floats, features: Floats, words: list[int]) -> BestPath:
-    return search(transform(features, matrix), words)
-
-
-def run_job(job: Job) -> Result:
-    setup, result = job.setup, Result(job.number, job.split)
-    aligner, first = load_models(setup)
-    loader = Loader(DECODERS["matrix"], setup.allow_pipes, setup.cwd)
-    known, transitions, lines = aligner._lang.word_ids.get, aligner._search.model.transitions, []
-
-    def describe(utterance: Utterance, _: Floats, words: list[int], path: BestPath) -> Aligned:
-        key, alignment = utterance.key, aligner._describe(path, words, [])
-        result.seconds += alignment.phones[-1].end
-        lines.append(f"{key} {transitions.spell(path.ids)}\n")
-        text = ctm.format_lines(key, alignment, utterance.place)
-        return Aligned(
-            key, path.score, path.retried, text, alignment if setup.keep_intervals else None
-        )
-
+def run_job(job: AlignmentJob) -> JobOutcome:
+    worker = _Worker(job)
     for speaker in job.speakers:
-        words = (word for utterance in speaker.utterances for word in fields(utterance.text))
-        result.unknown_words.update(itertools.filterfalse(known, words))
-        search: Callable[[Floats, list[int]], BestPath] = aligner._search
-        if setup.fmllr:
-            matrix = result.transforms[speaker.name] = _adapt(aligner, first, speaker, loader)
-            search = functools.partial(_adapted_search, aligner._search, matrix)
-        for found in _paths(aligner, speaker, loader, search, result.failed):
-            result.aligned += _each(describe, found, result.failed)
-    result.archive = gzip.compress(encode("".join(lines)), compresslevel=3, mtime=0)
-    return result
+        worker.align(speaker)
+    return worker.finish()

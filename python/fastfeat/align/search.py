@@ -73,7 +73,9 @@ class Search:
         found = self.decoder.align(graphs, features, stop_if_abandoned)
         return list(map(self._to_path, found, features))
 
-    def _to_path(self, found: _core.FrameAlignment | str, features: Floats) -> BestPath | InputError:
+    def _to_path(
+        self, found: _core.FrameAlignment | str, features: Floats
+    ) -> BestPath | InputError:
         if isinstance(found, str):
             return InputError(found)
         if len(ids := found.ids):

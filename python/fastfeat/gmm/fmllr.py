@@ -1,6 +1,6 @@
 """Estimates a speaker's fMLLR transform from a first alignment (Gales, 1998)."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ UPDATE_TYPES = ("full", "diag", "offset", "none")
 IGNORED = -1
 
 
-class _Objective(NamedTuple):
+class FmllrObjective(NamedTuple):
     """With x a frame and a 1 appended, row i sums mean / variance * x, and x x' / variance."""
 
     frames: int
@@ -46,15 +46,18 @@ class FmllrStats:
         self._linear += sums.linear.reshape(self._linear.shape)
         self._triangles += sums.quadratic.reshape(self._triangles.shape)
 
-    def estimate(self, update_type: str = "full") -> Floats | None:
-        """An affine transform, or None if there is too little speech to improve on the identity."""
-        if self._frames <= MIN_FRAMES or update_type == "none":
-            return None
+    def sums(self) -> FmllrObjective:
         dim = self._mixtures.dim
         rows, columns = np.tril_indices(dim + 1)
         quadratic = np.empty((dim, dim + 1, dim + 1))
         quadratic[:, rows, columns] = quadratic[:, columns, rows] = self._triangles
-        objective = _Objective(self._frames, self._linear, quadratic)
+        return FmllrObjective(self._frames, self._linear.copy(), quadratic)
+
+    def estimate(self, update_type: str = "full") -> Floats | None:
+        """An affine transform, or None if there is too little speech to improve on the identity."""
+        if self._frames <= MIN_FRAMES or update_type == "none":
+            return None
+        objective, dim = self.sums(), self._mixtures.dim
         try:
             with np.errstate(all="ignore"):
                 found = _full(objective) if update_type == "full" else _diag(objective, update_type)
@@ -64,13 +67,13 @@ class FmllrStats:
         return found.astype(np.float32) if is_better else None
 
 
-def _full(objective: _Objective) -> Doubles:
-    inverses = np.linalg.inv(objective.quadratic)
+def _full(objective: FmllrObjective) -> Doubles:
+    inverses: Any = np.linalg.inv(objective.quadratic)
     centres = np.einsum("dij,dj->di", inverses, objective.linear)
     return _core.fmllr_transform(inverses, centres, objective.frames, SWEEPS).reshape(centres.shape)
 
 
-def _diag(objective: _Objective, update_type: str) -> Doubles:
+def _diag(objective: FmllrObjective, update_type: str) -> Doubles:
     """Each dimension has its own offset and, unless the type is "offset", its own scale."""
     own = np.arange(len(objective.linear))
     weights, sums = objective.quadratic[:, -1, -1], objective.quadratic[own, own, -1]

@@ -6,12 +6,17 @@ from pathlib import Path
 
 import numpy as np
 
+from fastfeat import _core
 from fastfeat._base import files
 from fastfeat._base.errors import FileError, InputError, located
 from fastfeat._base.textfile import StrPath, fields, file_lines
 from fastfeat.datadir import layout
 from fastfeat.lexicon.fst import parse_fst, to_transducer
 from fastfeat.lexicon.interface import Spans
+from fastfeat.lexicon.spans import Phones, cut_into_words
+
+to_lexicon = to_transducer
+_core.Lexicon = _core.Transducer  # type: ignore[misc]
 
 
 def _whole_numbers(path: Path, number: int, words: list[str]) -> list[int]:
@@ -106,31 +111,15 @@ class Lang:
         return self._spans_by_lexicon(words, phones)
 
     @functools.cached_property
-    def _pronunciations(self) -> dict[int, list[list[int]]]:
+    def _pronunciations(self) -> dict[int, list[Phones]]:
         """Word 0's are the silences that may stand between words."""
-        found: dict[int, list[list[int]]] = {}
+        found: dict[int, list[Phones]] = {}
         for word, *rest in _read_rows(self.folder / "phones" / "align_lexicon.int"):
-            found.setdefault(word, []).append(rest[1:])
+            found.setdefault(word, []).append(tuple(rest[1:]))
         return found
 
     def _spans_by_lexicon(self, words: list[int], phones: list[int]) -> Spans:
-        """Cut the phones into pronunciations. A place counts the words and phones used up."""
-        came_from: dict[tuple[int, int], tuple[int, int]] = {}
-        pending, place = [(0, 0)], (len(words), len(phones))
-        while pending and place not in came_from:
-            said, at = here = pending.pop()
-            for word in [0, *words[said : said + 1]]:
-                for sounds in self._pronunciations.get(word, ()):
-                    there = (said + bool(word), at + len(sounds))
-                    if phones[at : there[1]] == sounds and there != here and there not in came_from:
-                        came_from[there] = here
-                        pending.append(there)
-        if place not in came_from:
+        choices = [self._pronunciations.get(word, []) for word in words]
+        if (spans := cut_into_words(choices, self._pronunciations.get(0, []), phones)) is None:
             raise InputError(f"The files in {self.folder / 'phones'} do not belong to its L.fst.")
-        spans = []
-        while place != (0, 0):
-            before = came_from[place]
-            if before[0] < place[0]:
-                spans.append((before[1], place[1]))
-            place = before
-        return spans[::-1]
+        return [(span.first, span.end) for span in spans]

@@ -8,15 +8,17 @@ import fastfeat
 from fastfeat._base.config import parse_flag
 from fastfeat._base.declared import options_of
 from fastfeat._base.errors import examples
+from fastfeat.align.feature_step import USUAL_MFCC_CONFIG
 from fastfeat.align.search import SearchOptions
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio, running
+from fastfeat.corpus.sources.settings import SourceOptions
 
 _SEARCH_OPTIONS = options_of(SearchOptions)
 
 
-@script({**_SEARCH_OPTIONS, **RUN_OPTIONS})
+@script({**_SEARCH_OPTIONS, **options_of(SourceOptions), **RUN_OPTIONS})
 def align(
     console: Console,
     data: str,
@@ -25,10 +27,12 @@ def align(
     out: str,
     *,
     fmllr: Annotated[bool, "Adapt to each speaker in two passes, as align_fmllr.sh does."] = False,
+    fmllr_update_type: Annotated[str, "The transform: full, diag, offset or none."] = "full",
+    stage: Annotated[int, "With 3, use the fMLLR transforms that OUT holds."] = 0,
     textgrid: Annotated[bool, "Write a Praat TextGrid for each recording."] = False,
     mfcc_config: Annotated[
-        str, "The model's MFCC options, if DATA has no features."
-    ] = "conf/mfcc.conf",
+        str, "The model's MFCC options. If given, features are made even if DATA has some."
+    ] = USUAL_MFCC_CONFIG,
     scale_opts: Annotated[
         str, "The three scales as one string of flags, as Kaldi takes them."
     ] = "",
@@ -37,7 +41,7 @@ def align(
 ) -> None:
     """Find the time of every word and phone with a Kaldi GMM-HMM model, as steps/align_si.sh does.
 
-    DATA is a data directory, or a folder of audio files with .txt or .lab transcripts.
+    DATA is a data directory, or anything else that extract takes, if it has transcripts.
     """
     began = time.monotonic()
     if use_graphs:
@@ -50,6 +54,8 @@ def align(
             model,
             out,
             fmllr=fmllr,
+            fmllr_update_type=fmllr_update_type,
+            stage=stage,
             textgrid=textgrid,
             mfcc_config=mfcc_config,
             **keywords,
