@@ -57,6 +57,12 @@ Vec load_block(const Plan& plan, const Job& job, Block block, const Scratch& scr
   if (inside && framing.preemphasis == 0) {
     const Sample* frames[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) frames[lane] = samples + start(lane);
+    if constexpr (sizeof(Sample) == sizeof(int16_t)) {
+      const bool plain = job.scale == 1 && !plan.dither.salts && block.count == kLanes;
+      if (plain && suits_overlapping_load(framing)) {
+        return load_overlapping_frames(frames, framing, scratch.signal);
+      }
+    }
     return load_dithered(plan, job, block, frames, scratch.signal);
   }
   // Frames that overlap share one copy.

@@ -1,6 +1,7 @@
 // Loads kLanes frames, one into each lane, scaled and dithered.
 #pragma once
 
+#include "features/plan.h"
 #include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
@@ -53,6 +54,41 @@ FASTFEAT_NOINLINE Vec load_frames(const Sample* const* __restrict frames, int le
     float samples[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) samples[lane] = frames[lane][at + i];
     keep(at, i, load<Vec>(samples) * scale);
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+// Whether load_overlapping_frames gives what load_frames does. A sum of up to 512 int16 samples is
+// exact in float32, so it may be taken in any order.
+inline bool suits_overlapping_load(const Framing& framing) {
+  return framing.length <= 512 && framing.length % 8 == 0 && framing.shift % 8 == 0 &&
+         framing.shift < framing.length;
+}
+
+// For kLanes consecutive frames. One shift further on, each frame holds what the next one held, so
+// only the first shift is transposed, and the rest comes from moving the lanes along.
+inline FASTFEAT_NOINLINE Vec load_overlapping_frames(const int16_t* const* __restrict frames,
+                                                     const Framing& framing,
+                                                     Vec* __restrict signal) {
+  const int64_t length = framing.length, shift = framing.shift;
+  const int16_t* last = frames[kLanes - 1];
+  Vec sums[4] = {};
+  for (int64_t first = 0; first < shift; first += 8) {
+    Vec pairs[4];
+    load_tile(frames, first, pairs);
+    for (int64_t at = first;;) {
+      FASTFEAT_UNROLL
+      for (int i = 0; i < 4; ++i) {
+        const Vec even = to_float(low_halves((IntVec)pairs[i]));
+        const Vec odd = to_float((IntVec)pairs[i] >> 16);
+        signal[at + 2 * i] = even;
+        signal[at + 2 * i + 1] = odd;
+        sums[i] += even + odd;
+      }
+      if ((at += shift) >= length) break;
+      FASTFEAT_UNROLL
+      for (int i = 0; i < 4; ++i) pairs[i] = shift_in(pairs[i], last + at + 2 * i);
+    }
   }
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }

@@ -71,6 +71,42 @@ FASTFEAT_INLINE void load_tile(const T* const* rows, int64_t at, Vec (&tile)[4])
   transpose_quarters(tile);
 }
 
+// Every lane takes the word of the lane after it, and the last lane the word at `next`.
+FASTFEAT_INLINE Vec shift_in(Vec words, const void* next) {
+  const Vec incoming = (Vec)(load<int32_t>(next) + IntVec{});
+#if FASTFEAT_AVX512
+  return (Vec)_mm512_maskz_alignr_epi32(0xffff, (__m512i)incoming, (__m512i)words, 1);
+#elif FASTFEAT_LANES == 8
+  return FASTFEAT_SHUFFLE(words, incoming, 1, 2, 3, 4, 5, 6, 7, 15);
+#else
+  return FASTFEAT_SHUFFLE(words, incoming, 1, 2, 3, 7);
+#endif
+}
+
+#if FASTFEAT_AVX512
+// The same for 16 columns from `at`, with a quarter of the stores.
+FASTFEAT_INLINE void store_square(const Vec* columns, int at, float* const* rows) {
+  Vec tiles[4][4];
+  FASTFEAT_UNROLL
+  for (int t = 0; t < 4; ++t) {
+    FASTFEAT_UNROLL
+    for (int i = 0; i < 4; ++i) tiles[t][i] = columns[at + 4 * t + i];
+    transpose_quarters(tiles[t]);
+  }
+  FASTFEAT_UNROLL
+  for (int i = 0; i < 4; ++i) {
+    const Vec front01 = _mm512_maskz_shuffle_f32x4(0xffff, tiles[0][i], tiles[1][i], 0x44);
+    const Vec back01 = _mm512_maskz_shuffle_f32x4(0xffff, tiles[0][i], tiles[1][i], 0xee);
+    const Vec front23 = _mm512_maskz_shuffle_f32x4(0xffff, tiles[2][i], tiles[3][i], 0x44);
+    const Vec back23 = _mm512_maskz_shuffle_f32x4(0xffff, tiles[2][i], tiles[3][i], 0xee);
+    store(rows[i] + at, _mm512_maskz_shuffle_f32x4(0xffff, front01, front23, 0x88));
+    store(rows[i + 4] + at, _mm512_maskz_shuffle_f32x4(0xffff, front01, front23, 0xdd));
+    store(rows[i + 8] + at, _mm512_maskz_shuffle_f32x4(0xffff, back01, back23, 0x88));
+    store(rows[i + 12] + at, _mm512_maskz_shuffle_f32x4(0xffff, back01, back23, 0xdd));
+  }
+}
+#endif
+
 // rows[l][i] becomes lane l of columns[i], for every i below `count`.
 inline void store_rows(const Vec* columns, int count, float* const* rows) {
   if (count < 4) {
@@ -79,7 +115,11 @@ inline void store_rows(const Vec* columns, int count, float* const* rows) {
     }
     return;
   }
-  for (int next = 0; next < count; next += 4) {
+  int next = 0;
+#if FASTFEAT_AVX512
+  for (; next + kLanes <= count; next += kLanes) store_square(columns, next, rows);
+#endif
+  for (; next < count; next += 4) {
     const int at = min(next, count - 4);  // The last tile may overlap its neighbour.
     Vec tile[4] = {columns[at], columns[at + 1], columns[at + 2], columns[at + 3]};
     transpose_quarters(tile);

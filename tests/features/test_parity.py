@@ -98,3 +98,13 @@ def test_the_reference_never_loads_the_core():
     loaded = python("-c", code).stdout.split()
     assert "fastfeat.reference" in loaded
     assert "fastfeat._core" not in loaded
+
+
+@pytest.mark.parametrize("samples_a_frame", [392, 400, 404, 512, 520, 1024])
+@pytest.mark.parametrize("shift", [8, 160, 164])
+def test_loud_int16_frames_that_overlap(samples_a_frame, shift):
+    """Their sums are the first to round, so the order of the additions shows."""
+    samples = np.random.default_rng(0).integers(32700, 32768, 9000).astype(np.int16)
+    options = {"frame_length": samples_a_frame / 16, "frame_shift": shift / 16, "dither": 0}
+    wanted = fastfeat.reference.fbank(samples, num_mel_bins=37, **options)
+    assert_same_bits(fastfeat.fbank(samples, num_mel_bins=37, **options), wanted)

@@ -35,26 +35,26 @@ class FrameSpan(NamedTuple):
     scale: float
 
 
-Job = FrameSpan
-
-
 class Engine:
     def __init__(self, plan: Plan) -> None:
         isa()
         self.plan = plan
         self._core = _core.Engine(plan)
 
-    def run(self, jobs: Sequence[FrameSpan], threads: int = 1) -> None:
-        plan = self.plan
-        finite = self._core.run(jobs, threads)
-        length, shift = len(plan.window), plan.shift
-        for job in jobs:
-            # The core has seen only the samples that lie in some frame.
-            gapless = finite and shift <= length and job.start <= 0 < len(job.out)
-            seen = job.start + (len(job.out) - 1) * shift + length if gapless else 0
-            check_finite(job.samples, seen)
+    def run(self, spans: Sequence[FrameSpan], threads: int = 1) -> None:
+        finite = self._core.run(spans, threads)
+        for span in spans:
+            if span.samples.itemsize > 2:  # int16 is always finite.
+                check_finite(span.samples, self._samples_seen(span) if finite else 0)
         if not finite:
             raise overflow_error()
+
+    def _samples_seen(self, span: FrameSpan) -> int:
+        """How many from the start lie in some frame, which is all that the core has checked."""
+        length, shift = len(self.plan.window), self.plan.shift
+        if shift > length or span.start > 0 or not len(span.out):
+            return 0
+        return span.start + (len(span.out) - 1) * shift + length
 
     def compute(
         self,
@@ -69,8 +69,6 @@ class Engine:
         plan = self.plan
         frames = plan.num_frames(len(signal)) if frames is None else frames
         out = np.empty((plan.dim, frames) if transposed else (frames, plan.dim), np.float32)
-        job = FrameSpan(
-            to_native(signal), out.T if transposed else out, plan.offset, 0, seed, scale
-        )
-        self.run([job])
+        rows = out.T if transposed else out
+        self.run([FrameSpan(to_native(signal), rows, plan.offset, 0, seed, scale)])
         return out
