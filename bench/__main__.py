@@ -7,50 +7,52 @@ import tempfile
 from pathlib import Path
 
 PARTS = (
-    "features",
-    "pitch",
-    "postprocess",
-    "tables",
-    "audio",
-    "corpus",
-    "sources",
-    "datadir",
-    "alignment",
-    "mfa",
-    "training",
-    "drop_ins",
+    *("features", "pitch", "postprocess", "tables", "audio"),
+    *("corpus", "sources", "datadir", "alignment", "mfa", "training", "drop_ins"),
 )
-HEADER = ["Work", "fastfeat", "Peer", "Peer's time", "Ratio", "Note"]
+
+
+def _level_the_field() -> None:
+    """Libraries read these as they load, and the commands that we time inherit them."""
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
+        os.environ[variable] = "1"
+    # A pinned, older core type would slow the peers that multiply matrices.
+    for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
+        os.environ.pop(variable, None)
+
+
+def _measure(part: str, write_docs: bool) -> None:
+    from bench import report
+    from bench.measure import markdown
+
+    module = importlib.import_module(f"bench.{part}")
+    if part == "drop_ins":
+        print(table := markdown(module.HEADER, list(module.measure())))
+        if write_docs:
+            report.replace_figures(report.DOCS / "drop-ins.md", table)
+        return
+    rows = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for row in module.measure(Path(scratch)):
+            rows.append([part, *row.cells()])
+            print(" | ".join(rows[-1]), flush=True)
+    if write_docs:
+        report.publish(part, rows, PARTS)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench")
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
-    parser.add_argument("--write-docs", action="store_true", help="run all parts and update docs/")
+    parser.add_argument("--write-docs", action="store_true", help="put the figures in the docs")
     args = parser.parse_args()
-    if set(args.parts) - set(PARTS) or (args.parts and args.write_docs):
-        parser.error(f"give parts from {', '.join(PARTS)}, or --write-docs")
-    # Every library gets one thread. They read these as they load.
-    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"):
-        os.environ[variable] = "1"
-    from bench import drop_ins, report
-    from bench.measure import hardware, markdown
+    if set(args.parts) - set(PARTS):
+        parser.error(f"give parts from {', '.join(PARTS)}")
+    _level_the_field()
+    from bench.measure import hardware
 
-    parts, rows = args.parts or PARTS, []
     print(f"{hardware()}\n")
-    for part in (part for part in parts if part != "drop_ins"):
-        with tempfile.TemporaryDirectory() as scratch:
-            for row in importlib.import_module(f"bench.{part}").measure(Path(scratch)):
-                table = markdown(HEADER, [row.cells()])
-                print(table.rpartition("\n")[2] if rows else table, flush=True)
-                rows.append(row)
-    replaced = markdown(drop_ins.HEADER, list(drop_ins.measure())) if "drop_ins" in parts else ""
-    print(f"\n{replaced}")
-    if args.write_docs:
-        table = markdown(HEADER, [row.cells() for row in rows])
-        report.replace_figures("benchmarks.md", f"Hardware: {hardware()}.\n\n{table}")
-        report.replace_figures("drop-ins.md", replaced)
-        report.draw_chart(rows)
+    for part in args.parts or PARTS:
+        _measure(part, args.write_docs)
 
 
 if __name__ == "__main__":

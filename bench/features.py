@@ -1,7 +1,6 @@
 """80-bin fbank from Python, against every peer."""
 
 import logging
-import tracemalloc
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -39,56 +38,48 @@ def _peers(samples: np.ndarray) -> dict[str, Callable[[], object]]:
     }
 
 
-def _kaldi_seconds(samples: np.ndarray, scratch: Path) -> float:
-    """For one utterance: what twenty more of them add to a process."""
+def _against_kaldi(scratch: Path) -> Row:
+    """Tool against tool, both reading an archive of audio and writing features."""
     with fastfeat.write_table(f"ark:{scratch}/wav.ark") as archive:
-        for number in range(21):
-            archive[f"u{number}"] = fastfeat.Audio(samples, inputs.RATE)
-    one = f"scp:echo u {scratch}/wav.ark:3 |"
+        for number in range(120):
+            archive[f"u{number}"] = fastfeat.Audio(inputs.speech(30), inputs.RATE)
     tool = ["compute-fbank-feats", "--num-mel-bins=80", "--dither=0"]
-    times = race_processes(
-        {
-            "one": lambda: run([*tool, one, "ark:/dev/null"]),
-            "all": lambda: run([*tool, f"ark:{scratch}/wav.ark", "ark:/dev/null"]),
-        }
-    )
-    return (times["all"].cpu - times["one"].cpu) / 20
+    tool += [f"ark:{scratch}/wav.ark", "ark:/dev/null"]
+    runs = {"ours": lambda: run([*FASTFEAT, *tool]), "Kaldi": lambda: run(tool)}
+    times = race_processes(runs, rounds=3)
+    work, note = "compute-fbank-feats, 1 h", "whole processes, with start-up"
+    return Row(work, times["ours"].cpu, "s CPU", "Kaldi", times["Kaldi"].cpu, note)
 
 
-def _against_peers(scratch: Path) -> Iterator[Row]:
+def _against_peers() -> Iterator[Row]:
     samples = inputs.speech(30)
     floats, fbank = samples.astype(np.float32), fastfeat.Fbank(**OPTIONS)
     dithered, peers = fastfeat.Fbank(num_mel_bins=80), _peers(samples)
+    del peers["asrfront"]  # It has rows of its own.
     ours = {"int16": lambda: fbank(samples), "float32": lambda: fbank(floats)}
     times = race({**ours, "dither": lambda: dithered(samples), **peers}, rounds=25)
-    times["Kaldi"] = _kaldi_seconds(samples, scratch)
     ns = {name: seconds * 1e9 / fbank.num_frames(len(samples)) for name, seconds in times.items()}
-    for peer in (*peers, "Kaldi"):
+    for peer in peers:
         yield Row("fbank, 30 s", ns["int16"], "ns/frame", peer, ns[peer])
     for name, work in (("float32", "from float32"), ("dither", "with dither")):
-        note = f"{ns[name] / ns['int16']:.2f}x the time of the first row"
+        note = f"{ns[name] / ns['int16']:.2f}x the time from int16 without dither"
         yield Row(f"fbank, 30 s, {work}", ns[name], "ns/frame", note=note)
 
 
-def _other_sizes() -> Iterator[Row]:
+def _against_the_fastest(seconds: int) -> Row:
+    samples, fbank = inputs.speech(seconds), fastfeat.Fbank(**OPTIONS)
+    calls = {"ours": lambda: fbank(samples), "asrfront": _peers(samples)["asrfront"]}
+    times = race(calls, rounds=60, pick=min)
+    ns = {name: best * 1e9 / fbank.num_frames(len(samples)) for name, best in times.items()}
+    work = f"fbank, {seconds} s"
+    return Row(work, ns["ours"], "ns/frame", "asrfront", ns["asrfront"], "best of many")
+
+
+def _on_two_threads() -> Row:
     fbank = fastfeat.Fbank(**OPTIONS)
-    second, long = inputs.speech(1), inputs.speech(300)
-    peers = _peers(second)
-    times = race({"ours": lambda: fastfeat.fbank(second, **OPTIONS), **peers})
-    best = min(peers, key=times.__getitem__)
-    yield Row("fbank, 1 s", times["ours"] * 1e6, "µs", best, times[best] * 1e6, "the fastest peer")
-
-    times = race({"ours": lambda: fbank(long), "asrfront": _peers(long)["asrfront"]})
-    tracemalloc.start()
-    extra = -fbank(long).nbytes + tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    ours, theirs = (seconds * 1e9 / fbank.num_frames(len(long)) for seconds in times.values())
-    note = f"{extra / 1024:.0f} KiB of arrays beyond the result"
-    yield Row("fbank, 300 s", ours, "ns/frame", "asrfront", theirs, note)
-
     batch = [inputs.speech(2 + number % 9, number * 7919) for number in range(100)]
-    times = race({str(n): lambda n=n: fbank.batch(batch, threads=n) for n in (1, 2)}, rounds=200)
-    yield Row("batch of 100, two threads", times["2"] * 1e3, "ms", "one thread", times["1"] * 1e3)
+    times = race({str(n): lambda n=n: fbank.batch(batch, threads=n) for n in (1, 2)}, rounds=100)
+    return Row("batch of 100, two threads", times["2"] * 1e3, "ms", "one thread", times["1"] * 1e3)
 
 
 def _start_up(scratch: Path) -> Row:
@@ -108,6 +99,8 @@ def _start_up(scratch: Path) -> Row:
 
 def measure(scratch: Path) -> Iterator[Row]:
     inputs.require_kaldi()
-    yield from _against_peers(scratch)
-    yield from _other_sizes()
+    yield from map(_against_the_fastest, (30, 1, 300))
+    yield from _against_peers()
+    yield _on_two_threads()
+    yield _against_kaldi(scratch)
     yield _start_up(scratch)

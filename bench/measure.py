@@ -68,10 +68,14 @@ def hardware() -> str:
     )
 
 
-def race(calls: Mapping[str, Callable[[], object]], rounds: int = 15) -> dict[str, float]:
-    """Each call's median time in seconds. They take turns, so that noise hits all alike.
+def race(
+    calls: Mapping[str, Callable[[], object]],
+    rounds: int = 15,
+    pick: Callable[[list[float]], float] = statistics.median,
+) -> dict[str, float]:
+    """Each call's median time in seconds, or with `pick=min` its best.
 
-    A turn repeats the call for about 20 ms, and counts its median.
+    They take turns, so that noise hits all alike. A turn repeats the call for about 20 ms.
     """
     turns: dict[str, list[float]] = {name: [] for name in calls}
     for call in calls.values():
@@ -83,8 +87,8 @@ def race(calls: Mapping[str, Callable[[], object]], rounds: int = 15) -> dict[st
                 began = time.perf_counter()
                 call()
                 times.append(time.perf_counter() - began)
-            turns[name].append(statistics.median(times))
-    return {name: statistics.median(times) for name, times in turns.items()}
+            turns[name].append(pick(times))
+    return {name: pick(times) for name, times in turns.items()}
 
 
 def run(command: list[str | Path] | str, cwd: Path | None = None) -> Usage:

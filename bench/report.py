@@ -1,26 +1,74 @@
-"""Puts a run's figures into the docs."""
+"""Puts a run's figures into the table of the docs, and from there into the chart and the README."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from bench.measure import Row
+from bench.measure import hardware, markdown
 
-DOCS = Path(__file__).parents[1] / "docs"
+ROOT = Path(__file__).parents[1]
+DOCS = ROOT / "docs"
+HEADER = ["Part", "Work", "fastfeat", "Peer", "Peer's figure", "Ratio", "Note"]
+
+# The rows that the README repeats, by their work and peer.
+HEADLINES = {}
+
+_MARKED = re.compile(r"(<!-- measured -->\n)(.*)(<!-- /measured -->)", re.DOTALL)
 
 
-def replace_figures(page: str, text: str) -> None:
-    path, marked = DOCS / page, r"(?s)(<!-- measured -->\n).*(<!-- /measured -->)"
-    path.write_text(re.sub(marked, lambda found: f"{found[1]}{text}\n{found[2]}", path.read_text()))
+class Line(NamedTuple):
+    """A row as the table shows it."""
+
+    part: str
+    work: str
+    ours: str
+    peer: str
+    theirs: str
+    ratio: str
+    note: str
 
 
-def draw_chart(rows: list[Row]) -> None:
+def replace_figures(page: Path, text: str) -> None:
+    marked = _MARKED.sub(lambda found: f"{found[1]}{text}\n{found[3]}", page.read_text("utf-8"))
+    page.write_text(marked, "utf-8")
+
+
+def _published(heading: str) -> list[Line]:
+    """The table as it stands, unless it is from other hardware."""
+    first, *rest = _MARKED.search((DOCS / "benchmarks.md").read_text("utf-8"))[2].splitlines()
+    rows = [text[2:-2].split(" | ") for text in rest[3:] if first == heading]
+    return [Line(*cells) for cells in rows if len(cells) == len(HEADER)]
+
+
+def publish(part: str, rows: list[list[str]], order: Sequence[str]) -> None:
+    heading = f"Hardware: {hardware()}."
+    lines = [line for line in _published(heading) if line.part != part] + [Line(*r) for r in rows]
+    lines.sort(key=lambda line: order.index(line.part))
+    replace_figures(DOCS / "benchmarks.md", f"{heading}\n\n{markdown(HEADER, lines)}")
+    replace_figures(ROOT / "README.md", _headlines(lines))
+    _draw_chart(lines)
+
+
+def _headlines(lines: list[Line]) -> str:
+    found = {(line.work, line.peer): line for line in lines}
+    rows = [
+        [label, found[key].ours, f"{found[key].ratio} {found[key].peer}"]
+        for key, label in HEADLINES.items()
+        if key in found
+    ]
+    return markdown(["Work", "Time", "Speed"], rows)
+
+
+def _draw_chart(lines: list[Line]) -> None:
     from matplotlib.figure import Figure
 
-    shown = [row for row in rows if row.ratio and not row.peer.startswith(("one ", "fastfeat"))]
-    figure = Figure((9, 1 + 0.27 * len(shown)), 100, layout="constrained")
+    shown = [line for line in lines if (line.work, line.peer) in HEADLINES]
+    figure = Figure((9, 1 + 0.3 * len(shown)), 100, layout="constrained")
     axes = figure.subplots()
-    bars = axes.barh([f"{row.work} / {row.peer}" for row in shown], [row.ratio for row in shown])
-    axes.bar_label(bars, [f"{row.ratio:.1f}x" for row in shown], padding=3)
+    labels = [f"{line.work} / {line.peer}" for line in shown]
+    bars = axes.barh(labels, [float(line.ratio.removesuffix("x")) for line in shown])
+    axes.bar_label(bars, [line.ratio for line in shown], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
     axes.margins(x=0.12, y=0.01)
     axes.invert_yaxis()
