@@ -1,7 +1,8 @@
 """Turns a function into a command: its parameters are the arguments and the flags.
 
-A keyword-only parameter is a flag, annotated as `Annotated[type, "help"]`. The first
-parameter receives the Console. The function returns the exit status, or None for 0.
+A keyword-only parameter is a flag, annotated as `Annotated[type, "help"]`; one whose
+default is `()` may be repeated, and gets all its values. The first parameter receives the Console.
+The function returns the exit status, or None for 0.
 """
 
 import inspect
@@ -82,12 +83,7 @@ class Command:
         if any(flag in ("--help", "--help=true", "-h") for flag in flags):
             print(self._help())
             return 0
-        values: dict[str, Any] = {}
-        given = [parse_flag(flag, self.options) for flag in flags]
-        for name, path in given:
-            if name == "config" and name not in self._own and path:
-                values |= self._read_config(path)
-        values |= given
+        values = self._values(flags)
         required = sum(each.default is each.empty for each in self._positionals)
         most = math.inf if self._repeated else len(self._positionals)
         if not required <= len(positionals) <= most:
@@ -107,6 +103,24 @@ class Command:
         status = self._function(console, *positionals, **own)
         flush_output()
         return status or 0
+
+    def _values(self, flags: list[str]) -> dict[str, Any]:
+        """The command line wins over config files, and of equal flags the last."""
+        values: dict[str, Any] = {}
+        given = [parse_flag(flag, self.options) for flag in flags]
+        for name, path in given:
+            if name == "config" and name not in self._own and path:
+                values |= self._read_config(path)
+        repeated: dict[str, tuple[Any, ...]] = {
+            name: (value,) for name, value in values.items() if self._repeats(name)
+        }
+        for name, value in given:
+            if self._repeats(name):
+                repeated[name] = (*repeated.get(name, ()), value)
+        return values | dict(given) | repeated
+
+    def _repeats(self, name: str) -> bool:
+        return self.options[name].default == ()
 
     def _split(self, arguments: list[str]) -> tuple[list[str], list[str]]:
         """Options end at the first argument that is none, or at `--`."""
@@ -129,7 +143,7 @@ class Command:
 
         lines = [self._usage(), "", inspect.getdoc(self._function) or "", "", "options:"]
         for name, each in self.options.items():
-            shown = each.default not in (None, "")
+            shown = each.default not in (None, "", ())
             text = each.help + (f" Default: {flag_value(each.default)}." if shown else "")
             label = f"  {flag_name(name):<26} "
             lines += textwrap.wrap(text, 100, initial_indent=label, subsequent_indent=" " * 29)
