@@ -26,12 +26,18 @@ from fastfeat.features.options import (
     SpectrogramOptions,
     needs_resampling,
 )
+from fastfeat.features.pitch_computer import PitchComputer
+from fastfeat.features.pitch_options import PitchOptions
 from fastfeat.features.plan import Floats
 from fastfeat.features.plan_computer import PlanComputer, WhisperComputer
+from fastfeat.features.plp_computer import PlpComputer
+from fastfeat.features.plp_plan import PlpOptions
 from fastfeat.features.samples import check_finite
 from fastfeat.features.signals import Call, Signal, Sound, in_batch, unpadded
 from fastfeat.features.stream import Stream
 from fastfeat.features.utterance import UtteranceOptions
+from fastfeat.features.vad_computer import VadComputer
+from fastfeat.features.vad_options import VadOptions
 from fastfeat.features.whisper_mel import WhisperOptions
 
 E = TypeVar("E", bound="Extractor")
@@ -44,6 +50,9 @@ def _new_computer(options: SignalOptions) -> Computer:
 
 _new_computer.register(FrameOptions, PlanComputer.of_kaldi)
 _new_computer.register(WhisperOptions, WhisperComputer)
+_new_computer.register(PlpOptions, PlpComputer)
+_new_computer.register(PitchOptions, PitchComputer)
+_new_computer.register(VadOptions, VadComputer)
 
 
 @functools.lru_cache(maxsize=32)
@@ -205,6 +214,27 @@ class Spectrogram(Extractor, SpectrogramOptions):
 
 @public
 @_with_option_docs
+class Plp(Extractor, PlpOptions):
+    """Perceptual linear prediction cepstra, as Kaldi's compute-plp-feats makes them."""
+
+
+@public
+@_with_option_docs
+class Pitch(Extractor, PitchOptions):
+    """Each frame's NCCF and pitch in Hz, as Kaldi's compute-kaldi-pitch-feats makes them.
+
+    With `process`, the features of compute-and-process-kaldi-pitch-feats.
+    """
+
+
+@public
+@_with_option_docs
+class Vad(Extractor, VadOptions):
+    """One column: 1 for voiced frames, else 0, as Kaldi's compute-vad decides from MFCC."""
+
+
+@public
+@_with_option_docs
 class WhisperMel(Extractor, WhisperOptions):
     """Whisper's log-mel input, as (frames, dim) and without its padding to 30 seconds."""
 
@@ -213,5 +243,8 @@ EXTRACTORS: dict[str, type[Extractor]] = {
     "fbank": Fbank,
     "mfcc": Mfcc,
     "spectrogram": Spectrogram,
+    "plp": Plp,
+    "pitch": Pitch,
+    "vad": Vad,
     "whisper": WhisperMel,
 }

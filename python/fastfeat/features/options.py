@@ -28,6 +28,8 @@ _SHARED: dict[str, tuple[Any, str]] = {
     "allow_downsample": (False, "Resample audio whose rate is higher."),
     "allow_upsample": (False, "Resample audio whose rate is lower."),
     "scale": (None, "Factor on the samples: 32768 for audio in [-1, 1]."),
+    "num_ceps": (13, "Number of cepstra, C0 included."),
+    "cepstral_lifter": (22.0, "Constant of the lifter; 0 for none."),
     "threads": (1, "Threads for one call."),
 }
 
@@ -142,6 +144,6 @@ class FbankOptions(MelOptions):
 class MfccOptions(MelOptions):
     """The options of compute-mfcc-feats."""
 
-    num_ceps: int = option(13, "Number of cepstra, C0 included.")
+    num_ceps: int = shared_option("num_ceps")
     use_energy: bool = option(True, "Replace C0 with the log energy.")
-    cepstral_lifter: float = option(22.0, "Constant of the lifter; 0 for none.")
+    cepstral_lifter: float = shared_option("cepstral_lifter")

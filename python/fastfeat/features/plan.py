@@ -62,6 +62,15 @@ def split_mix(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return x ^ (x >> np.uint64(31))
 
 
+def gaussian_noise(length: int, deviation: float) -> Noise | None:
+    """For frames of `length` samples."""
+    if not deviation:
+        return None
+    salts = split_mix(np.arange(length, dtype=np.uint64)).astype(np.uint32)
+    # These give the sum of four bytes a Gaussian's variance and kurtosis.
+    return Noise(salts, deviation * 6.4210406128e-3, deviation * 5.7739542823e-9)
+
+
 def smallest_factor(size: int) -> int:
     return next((p for p in range(2, int(size**0.5) + 1) if size % p == 0), size)
 
@@ -125,8 +134,4 @@ class Plan:
 
     @property
     def noise(self) -> Noise | None:
-        if not self.dither:
-            return None
-        salts = split_mix(np.arange(len(self.window), dtype=np.uint64)).astype(np.uint32)
-        # These give the sum of four bytes a Gaussian's variance and kurtosis.
-        return Noise(salts, self.dither * 6.4210406128e-3, self.dither * 5.7739542823e-9)
+        return gaussian_noise(len(self.window), self.dither)

@@ -16,6 +16,11 @@ from fastfeat.features.utterance import subtract_mean
 from fastfeat.features.whisper_mel import FULL_SCALE, WhisperOptions, limit_range, whisper_plan
 
 
+def refuse_to_stream_means(subtracts_mean: bool) -> None:
+    if subtracts_mean:
+        raise OptionError("`subtract_mean` needs the whole utterance, so it cannot stream.")
+
+
 class PlanComputer(Computer):
     """Runs `engine`, and then subtracts each column's mean if `subtracts_mean`."""
 
@@ -48,8 +53,7 @@ class PlanComputer(Computer):
                 subtract_mean(out)
 
     def stream(self, call: Call) -> Stream:
-        if self.subtracts_mean:
-            raise OptionError("`subtract_mean` needs the whole utterance, so it cannot stream.")
+        refuse_to_stream_means(self.subtracts_mean)
         return Stream(self.engine, self.resampler(call.rate), call.seed, call.scale)
 
     def resampler(self, rate: float | None) -> Resampler | None:

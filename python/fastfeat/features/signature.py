@@ -4,13 +4,24 @@ import inspect
 from collections.abc import Callable
 from typing import Any, ParamSpec, Protocol, cast
 
+from numpy.typing import ArrayLike
+
 from fastfeat._base.declared import describe
 from fastfeat.features.plan import Floats
 from fastfeat.features.signals import Sound
 
 P = ParamSpec("P")
 
-_DOC = """{summary}
+_FEATURES_DOC = """{summary}
+
+Parameters
+----------
+features : array_like
+    One utterance, as (frames, dim).
+{options}
+"""
+
+_SAMPLES_DOC = """{summary}
 
 Returns float32, (frames, dim).
 
@@ -34,15 +45,27 @@ class FeatureFunction(Protocol[P]):
     ) -> Floats: ...
 
 
+class MatrixFunction(Protocol[P]):
+    def __call__(self, features: ArrayLike, *args: P.args, **options: P.kwargs) -> Floats: ...
+
+
 def takes_options_of(
     cls: Callable[P, Any],
 ) -> Callable[[Callable[..., Floats]], FeatureFunction[P]]:
-    def decorate(function: Callable[..., Floats]) -> FeatureFunction[P]:
-        own = inspect.signature(function)
-        options = list(inspect.signature(cast(Any, cls).__init__).parameters.values())[1:]
-        parameters = [*list(own.parameters.values())[:-1], *options]
-        cast(Any, function).__signature__ = own.replace(parameters=parameters)
-        function.__doc__ = _DOC.format(summary=function.__doc__, options=describe(cls))
-        return cast(FeatureFunction[P], function)
+    """For a function of samples, whose docstring is only a summary."""
+    return lambda function: cast(FeatureFunction[P], _add_options(function, cls, _SAMPLES_DOC))
 
-    return decorate
+
+def takes_features_and_options_of(
+    cls: Callable[P, Any],
+) -> Callable[[Callable[..., Floats]], MatrixFunction[P]]:
+    return lambda function: cast(MatrixFunction[P], _add_options(function, cls, _FEATURES_DOC))
+
+
+def _add_options(function: Any, cls: Any, template: str) -> Any:
+    own = inspect.signature(function)
+    options = list(inspect.signature(cls.__init__).parameters.values())[1:]
+    parameters = [*list(own.parameters.values())[:-1], *options]
+    function.__signature__ = own.replace(parameters=parameters)
+    function.__doc__ = template.format(summary=inspect.getdoc(function), options=describe(cls))
+    return function

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastfeat._base.declared import require
 from fastfeat.features.plan import Floats
+from fastfeat.features.weights import Doubles
 
 MAX_RATE = 1_000_000
 ZERO_CROSSINGS = 6
@@ -28,16 +29,28 @@ class SincFilter(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def sinc_filter(from_rate: float, to_rate: float) -> SincFilter:
+    """The filter that changes the rate of audio."""
+    return lowpass_filter(from_rate, to_rate, 0.99 * 0.5 * min(from_rate, to_rate), ZERO_CROSSINGS)
+
+
+def lowpass_filter(
+    from_rate: float, to_rate: float, cutoff: float, zero_crossings: int
+) -> SincFilter:
     for name, rate in (("from_rate", from_rate), ("to_rate", to_rate)):
         rule = f"a whole number of Hz from 1 to {MAX_RATE}, for resampling"
         require(1 <= rate <= MAX_RATE and rate == int(rate), name, rate, rule)
     unit = math.gcd(int(from_rate), int(to_rate))
-    cutoff = 0.99 * 0.5 * min(from_rate, to_rate)
-    reach = ZERO_CROSSINGS / (2 * cutoff)
+    reach = zero_crossings / (2 * cutoff)
     centres = np.arange(int(to_rate) // unit) / to_rate
     firsts = np.ceil((centres - reach) * from_rate)
     taps = math.ceil((2 * reach * from_rate + 1) / TAP_GROUP) * TAP_GROUP
     seconds = (firsts[:, None] + np.arange(taps)) / from_rate - centres[:, None]
-    window = np.where(abs(seconds) < reach, 0.5 + 0.5 * np.cos(np.pi * seconds / reach), 0)
-    weights = 2 * cutoff / from_rate * np.sinc(2 * cutoff * seconds) * window
+    weights = windowed_sinc(seconds, from_rate, cutoff, zero_crossings)
     return SincFilter(firsts.astype(np.int32), weights.astype(np.float32), int(from_rate) // unit)
+
+
+def windowed_sinc(seconds: Doubles, rate: float, cutoff: float, zero_crossings: int) -> Doubles:
+    """The weights of samples, taken at `rate`, that lie these times from an output."""
+    reach = zero_crossings / (2 * cutoff)
+    window = np.where(abs(seconds) < reach, 0.5 + 0.5 * np.cos(np.pi * seconds / reach), 0)
+    return 2 * cutoff / rate * np.sinc(2 * cutoff * seconds) * window

@@ -116,6 +116,17 @@ def log(x: Floats) -> Floats:
     return exponent.astype(f32) * f32(np.log(2)) + log_m
 
 
+def exp(x: Floats) -> Floats:
+    """With x = n log 2 + rest: 2**n times the Taylor series of the rest."""
+    x = x.clip(f32(-87), f32(88))
+    twos = np.rint(x * f32(1.44269504))
+    rest = (x - twos * f32(0.693359375)) - twos * f32(-2.12194440e-4)
+    series = np.ones_like(x)
+    for n in range(7, 0, -1):
+        series = 1 + rest * (f32(1) / f32(n)) * series
+    return np.ldexp(series, twos.astype(np.int32))
+
+
 def resample(signal: Floats, sinc: SincFilter) -> Floats:
     """Each output sample is a dot product, taken as eight interleaved partial sums."""
     steps, phases = np.divmod(np.arange(sinc.output_size(len(signal))), len(sinc.firsts))
