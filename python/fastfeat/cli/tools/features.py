@@ -1,4 +1,4 @@
-"""compute-mfcc-feats, compute-fbank-feats and compute-spectrogram-feats."""
+"""compute-mfcc-feats, compute-fbank-feats, compute-plp-feats and compute-spectrogram-feats."""
 
 from typing import Any
 
@@ -9,17 +9,20 @@ from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import SkipError, by_utterance, map_table, side_table
 from fastfeat.corpus.recipe import Recipe, kaldi_duration, recipe_options
-from fastfeat.features.kaldi_plans import plan_for
+from fastfeat.features.kaldi_plans import framing, mel_filters
+from fastfeat.features.options import MelOptions
 from fastfeat.io.audio.reading import Audio
 from fastfeat.io.objects.kinds import ENCODERS, Encoder, htk_encoder
 from fastfeat.io.tables.specifiers import parse_rspecifier
 
-_HTK_MFCC, _HTK_FBANK, _HTK_ENERGY, _HTK_C0 = 0o6, 0o7, 0o100, 0o20000
+_HTK_MFCC, _HTK_FBANK, _HTK_PLP, _HTK_ENERGY, _HTK_C0 = 0o6, 0o7, 0o13, 0o100, 0o20000
 
 
 def _encoder(feature_type: str, recipe: Recipe) -> Encoder:
     if recipe.utterance.output_format == "kaldi":
         return ENCODERS["matrix"]
+    if feature_type == "plp":  # Kaldi's header claims C0 even where the energy replaces it.
+        return htk_encoder(_HTK_PLP | _HTK_C0, 10)
     kind = _HTK_MFCC if feature_type == "mfcc" else _HTK_FBANK
     kind |= _HTK_ENERGY if getattr(recipe.extractor, "use_energy", False) else _HTK_C0
     # Only the spectrogram's header gives the true frame shift in Kaldi.
@@ -27,8 +30,9 @@ def _encoder(feature_type: str, recipe: Recipe) -> Encoder:
 
 
 def _print_filters(console: Console, recipe: Recipe) -> None:
-    filterbank = plan_for(recipe.extractor).filterbank
-    for number, weights in enumerate([] if filterbank is None else filterbank):
+    options = recipe.extractor
+    assert isinstance(options, MelOptions)  # No other feature type has the flag.
+    for number, weights in enumerate(mel_filters(options, framing(options)["fft_size"])):
         used = " ".join(f"{weight:.7g}" for weight in np.trim_zeros(weights))
         console.log(f"Filter {number} starts at bin {(weights != 0).argmax()}: [ {used} ]")
 
@@ -77,6 +81,14 @@ def compute_fbank_feats(
 ) -> int:
     """Compute mel filterbank features. For example: scp:wav.scp ark,scp:feats.ark,feats.scp"""
     return _compute(console, "fbank", wav_rspecifier, feats_wspecifier, options)
+
+
+@tool(recipe_options("plp"))
+def compute_plp_feats(
+    console: Console, wav_rspecifier: str, feats_wspecifier: str, **options: Any
+) -> int:
+    """Compute PLP features. For example: scp:wav.scp ark,scp:feats.ark,feats.scp"""
+    return _compute(console, "plp", wav_rspecifier, feats_wspecifier, options)
 
 
 @tool(recipe_options("spectrogram"))
