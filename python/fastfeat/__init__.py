@@ -14,8 +14,18 @@ sys.meta_path.append(RetiredPathFinder())
 _MODULES = {
     "_base.errors": ("FastfeatError", "FastfeatWarning", "FileError", "InputError", "OptionError"),
     "features.engine": ("isa",),
-    "features.extractors": ("Fbank", "Mfcc", "Spectrogram"),
-    "features.functions": ("fbank", "mfcc", "spectrogram"),
+    "features.extractors": ("Fbank", "Mfcc", "Pitch", "Plp", "Spectrogram", "Vad", "WhisperMel"),
+    "features.functions": (
+        "compute_vad",
+        "fbank",
+        "mfcc",
+        "pitch",
+        "plp",
+        "process_pitch",
+        "spectrogram",
+        "vad",
+        "whisper_mel",
+    ),
     "features.resampler": ("resample",),
     "features.stream": ("Stream",),
     "io.audio.reading": ("Audio", "read_audio"),
@@ -54,6 +64,8 @@ __all__ = [
     "Interval",
     "Mfcc",
     "OptionError",
+    "Pitch",
+    "Plp",
     "Progress",
     "RepairReport",
     "Spectrogram",
@@ -61,10 +73,13 @@ __all__ = [
     "Table",
     "TableReader",
     "TableWriter",
+    "Vad",
+    "WhisperMel",
     "add_deltas",
     "align_data_dir",
     "apply_cmvn",
     "cmvn_stats",
+    "compute_vad",
     "extract",
     "fbank",
     "fix_data_dir",
@@ -74,7 +89,10 @@ __all__ = [
     "make_mfcc",
     "mfcc",
     "open_table",
+    "pitch",
     "plot",
+    "plp",
+    "process_pitch",
     "read_audio",
     "read_cmvn",
     "read_matrix",
@@ -86,7 +104,9 @@ __all__ = [
     "splice",
     "stack_frames",
     "transform",
+    "vad",
     "validate_data_dir",
+    "whisper_mel",
     "write_matrix",
     "write_table",
 ]
@@ -111,8 +131,18 @@ if TYPE_CHECKING:
     from fastfeat.datadir.repair import RepairReport, fix_data_dir
     from fastfeat.datadir.validate import validate_data_dir
     from fastfeat.features.engine import isa
-    from fastfeat.features.extractors import Fbank, Mfcc, Spectrogram
-    from fastfeat.features.functions import fbank, mfcc, spectrogram
+    from fastfeat.features.extractors import Fbank, Mfcc, Pitch, Plp, Spectrogram, Vad, WhisperMel
+    from fastfeat.features.functions import (
+        compute_vad,
+        fbank,
+        mfcc,
+        pitch,
+        plp,
+        process_pitch,
+        spectrogram,
+        vad,
+        whisper_mel,
+    )
     from fastfeat.features.resampler import resample
     from fastfeat.features.stream import Stream
     from fastfeat.io.audio.reading import Audio, read_audio

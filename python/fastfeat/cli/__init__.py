@@ -12,7 +12,18 @@ from fastfeat._base.errors import did_you_mean
 
 # Only the module of the command that runs is imported.
 KALDI_TOOLS = {
-    "tools.features": ("compute-mfcc-feats", "compute-fbank-feats", "compute-spectrogram-feats"),
+    "tools.features": (
+        "compute-mfcc-feats",
+        "compute-fbank-feats",
+        "compute-plp-feats",
+        "compute-spectrogram-feats",
+    ),
+    "tools.pitch": (
+        "compute-kaldi-pitch-feats",
+        "process-kaldi-pitch-feats",
+        "compute-and-process-kaldi-pitch-feats",
+    ),
+    "tools.voicing": ("compute-vad", "select-voiced-frames"),
     "tools.audio": ("extract-segments", "wav-copy", "wav-to-duration"),
     "tools.copying": (
         "copy-feats",
