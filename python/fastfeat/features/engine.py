@@ -39,10 +39,10 @@ class Engine:
     def __init__(self, plan: Plan) -> None:
         isa()
         self.plan = plan
-        self._core = _core.Engine(plan)
+        self.native = _core.Engine(plan)
 
     def run(self, spans: Sequence[FrameSpan], threads: int = 1) -> None:
-        finite = self._core.run(spans, threads)
+        finite = self.native.run(spans, threads)
         for span in spans:
             if span.samples.itemsize > 2:  # int16 is always finite.
                 check_finite(span.samples, self._samples_seen(span) if finite else 0)
