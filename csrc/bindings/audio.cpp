@@ -1,7 +1,118 @@
+#include "audio/flac_decoder.h"
+#include "audio/plain_audio.h"
+#include "audio/shorten.h"
 #include "bindings/bindings.h"
 
 namespace fastfeat {
+namespace {
 
-void bind_audio(py::module_&) {}
+// An object with `size` and `read_exactly(offset, buffer)`, for use without the GIL.
+class PythonSource : public ByteSource {
+ public:
+  explicit PythonSource(const py::object& window)
+      : read_(window.attr("read_exactly")), size_(field<int64_t>(window, "size")) {}
+
+  int64_t size() const override { return size_; }
+
+  void read(int64_t offset, int64_t count, uint8_t* out) override {
+    const py::gil_scoped_acquire locked;
+    const auto view = py::memoryview::from_memory(out, count);
+    // A traceback could keep the view for longer than the decoder keeps the memory.
+    const auto release = view.attr("release");
+    try {
+      read_(offset, view);
+    } catch (const py::error_already_set&) {
+      release();
+      throw;
+    }
+    release();
+  }
+
+ private:
+  py::object read_;
+  int64_t size_;
+};
+
+// A decoder together with the source that it points to.
+template <class Decoder>
+struct WithSource {
+  explicit WithSource(const py::object& window) : source(window) {}
+  PythonSource source;
+  Decoder decoder;
+};
+
+using Flac = WithSource<FlacDecoder>;
+using Shorten = WithSource<ShortenDecoder>;
+
+template <class Sample>
+using Frames = py::array_t<Sample, py::array::c_style>;
+
+template <class Sample, class Decoder>
+int64_t fill(Decoder& decoder, int channels, Frames<Sample>& out) {
+  require(out.ndim() == 2 && out.shape(1) == channels, "expected (samples, channels)");
+  Sample* samples = out.mutable_data();
+  const int64_t count = out.shape(0);
+  const py::gil_scoped_release unlocked;
+  return decoder.read(count, samples);
+}
+
+template <class Sample>
+int64_t read_flac(Flac& flac, Frames<Sample> out) {
+  return fill(flac.decoder, flac.decoder.info().format.channels, out);
+}
+
+std::unique_ptr<Flac> open_flac(const py::object& window) {
+  auto flac = std::make_unique<Flac>(window);
+  return flac->decoder.open(flac->source) ? std::move(flac) : nullptr;
+}
+
+std::unique_ptr<Shorten> open_shorten(const py::object& window, int64_t offset) {
+  require(offset >= 0, "the offset is negative");
+  auto shorten = std::make_unique<Shorten>(window);
+  shorten->decoder.open(shorten->source, offset);
+  return shorten;
+}
+
+// (samples, channels), or None where PlainAudio declines. It lets tests hold it to Python's reader.
+py::object read_plain_audio(const std::string& path, int64_t start, std::optional<int64_t> count) {
+  PlainAudio audio;
+  if (!audio.open_file(path.c_str())) return py::none();
+  const int64_t wanted = count.value_or(audio.length());
+  Frames<int16_t> out({py::ssize_t(wanted), py::ssize_t(audio.channels())});
+  if (!audio.read(start, wanted, out.mutable_data())) return py::none();
+  return std::move(out);
+}
+
+}  // namespace
+
+void bind_audio(py::module_& module) {
+  using Unlocked = py::call_guard<py::gil_scoped_release>;
+  py::register_exception<BadAudio>(module, "BadAudio");
+  module.def("open_flac", &open_flac);
+  module.def("open_shorten", &open_shorten);
+  module.def("read_plain_audio", &read_plain_audio);
+
+  py::class_<Flac>(module, "FlacStream")
+      .def_property_readonly("rate", [](Flac& f) { return f.decoder.info().format.rate; })
+      .def_property_readonly("channels", [](Flac& f) { return f.decoder.info().format.channels; })
+      .def_property_readonly("bits", [](Flac& f) { return f.decoder.info().format.bits; })
+      .def_property_readonly("stated_length", [](Flac& f) { return f.decoder.info().length; })
+      .def(
+          "verified_length", [](Flac& f) { return f.decoder.verified_length(); }, Unlocked())
+      .def(
+          "seek", [](Flac& f, int64_t position) { f.decoder.seek(position); }, Unlocked())
+      .def("read_into", &read_flac<int16_t>, py::arg().noconvert())
+      .def("read_into", &read_flac<float>, py::arg().noconvert());
+
+  py::class_<Shorten>(module, "ShortenStream")
+      .def_property_readonly("channels", [](Shorten& s) { return s.decoder.channels(); })
+      .def_property_readonly("checksum", [](Shorten& s) { return s.decoder.checksum(); })
+      .def(
+          "read_into",
+          [](Shorten& s, Frames<int16_t> out) {
+            return fill(s.decoder, s.decoder.channels(), out);
+          },
+          py::arg().noconvert());
+}
 
 }  // namespace fastfeat

@@ -1,0 +1,88 @@
+// Frames that are parsed one by one and then restored together, a subframe in each SIMD lane.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "audio/kernels.h"
+
+namespace fastfeat {
+
+class FrameBatch {
+ public:
+  void clear() { frames_ = rows_ = current_ = written_ = 0; }
+
+  bool is_used_up() const { return current_ == frames_; }
+
+  bool has_room_for(const FrameHeader& header) const {
+    return rows_ == 0 ||
+           (rows_ + header.format.channels <= kRows && header.block_size <= row_capacity_);
+  }
+
+  // Where the next frame is to be parsed. It counts only once it is added.
+  Subframe* place_for(const FrameHeader& header) {
+    if (header.block_size > row_capacity_) make_rows(header.block_size);
+    return subframes_ + rows_;
+  }
+
+  void add(const FrameHeader& header) {
+    headers_[frames_++] = header;
+    rows_ += header.format.channels;
+  }
+
+  void restore() {
+    audio_kernels().restore_subframes(subframes_, rows_);
+    for (int frame = 0; frame < frames_; ++frame) {
+      const Stereo stereo = headers_[frame].stereo;
+      if (stereo != Stereo::kIndependent) audio_kernels().undo_stereo(stereo, subframes_of(frame));
+    }
+  }
+
+  // Hands out up to `most` samples a channel of one frame, or drops them if `out` is null.
+  template <class Sample>
+  int take(int64_t most, Sample* out) {
+    const FrameHeader& header = headers_[current_];
+    const int count = int(std::min<int64_t>(most, header.block_size - written_));
+    if (out) write(header.format, count, out);
+    written_ += count;
+    if (written_ == header.block_size) {
+      ++current_;
+      written_ = 0;
+    }
+    return count;
+  }
+
+ private:
+  static constexpr int kRows = 16;
+
+  const Subframe* subframes_of(int frame) const {
+    return subframes_ + frame * headers_[frame].format.channels;
+  }
+
+  void write(const FlacFormat& format, int count, int16_t* out) const {
+    audio_kernels().write_int16(format, subframes_of(current_), written_, count, out);
+  }
+
+  void write(const FlacFormat& format, int count, float* out) const {
+    audio_kernels().write_float(format, subframes_of(current_), written_, count, out);
+  }
+
+  void make_rows(int block_size) {
+    // An odd number of cache lines, or all rows would compete for the same few sets of the cache.
+    const int capacity = ((block_size + 15) / 16 | 1) * 16;
+    memory_ = std::make_unique<AlignedBytes>(sizeof(int32_t) * kRows * capacity);
+    row_capacity_ = capacity;
+    for (int row = 0; row < kRows; ++row) {
+      subframes_[row].values = static_cast<int32_t*>(memory_->get()) + row * capacity;
+    }
+  }
+
+  std::unique_ptr<AlignedBytes> memory_;
+  int row_capacity_ = 0;
+  Subframe subframes_[kRows];
+  FrameHeader headers_[kRows];
+  int frames_ = 0, rows_ = 0;
+  int current_ = 0, written_ = 0;  // The frame being handed out, and how much of it has been.
+};
+
+}  // namespace fastfeat

@@ -1,0 +1,78 @@
+// Reads shorten's Rice codes.
+#pragma once
+
+#include <string>
+
+#include "audio/byte_source.h"
+
+namespace fastfeat {
+
+class ShortenBits {
+ public:
+  void attach(ByteSource& source, int64_t offset) {
+    bytes_.attach(source);
+    next_ = offset;
+    word_ = held_ = 0;
+  }
+
+  [[noreturn]] void fail(const std::string& why) const {
+    throw BadAudio("The shorten stream is damaged at byte " + std::to_string(next_ - held_ / 8) +
+                   ": " + why + ".");
+  }
+
+  // `count` is from 0 to 32.
+  uint32_t take(int count) {
+    if (held_ < count) refill(count);
+    const uint32_t value = uint32_t(word_ >> 32 >> (32 - count));
+    word_ <<= count;
+    held_ -= count;
+    return value;
+  }
+
+  uint32_t take_rice(int low_bits) {
+    uint64_t high = 0;
+    while (word_ == 0) {
+      high += held_;
+      held_ = 0;
+      refill(1);
+    }
+    const int zeros = __builtin_clzll(word_);
+    word_ = word_ << zeros << 1;
+    held_ -= zeros + 1;
+    high += zeros;
+    if (high >> (32 - low_bits)) fail("a number is too large");
+    return uint32_t(high << low_bits) | take(low_bits);
+  }
+
+  // The sign is one more low bit.
+  int64_t take_signed(int low_bits) {
+    const int64_t folded = take_rice(low_bits + 1);
+    return folded >> 1 ^ -(folded & 1);
+  }
+
+  // A number that comes after its own width.
+  uint32_t take_sized() {
+    const uint32_t width = take_rice(2);
+    if (width > 32) fail("a number is too large");
+    return take_rice(width);
+  }
+
+ private:
+  void refill(int needed) {
+    const ByteSpan ahead = bytes_.at(next_, 8);
+    const int count = int(std::min<int64_t>(ahead.size, (64 - held_) / 8));
+    if (held_ + 8 * count < needed) fail("it ends too soon, so the file may be cut short");
+    uint64_t fresh;
+    std::memcpy(&fresh, ahead.data, 8);
+    word_ |= __builtin_bswap64(fresh) >> (64 - 8 * count) << (64 - 8 * count - held_);
+    held_ += 8 * count;
+    next_ += count;
+  }
+
+  ReadAhead bytes_;
+  int64_t next_ = 0;   // The offset of the first byte that is not yet in `word_`.
+  uint64_t word_ = 0;  // The highest `held_` bits are the stream's, and the rest are zero.
+  int held_ = 0;
+};
+
+}  // namespace fastfeat
