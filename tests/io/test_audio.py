@@ -87,7 +87,7 @@ def test_a_cut_file_gives_its_whole_samples_and_a_warning(here):
         (b"<html>" * 99, "not a recognised audio format"),
         (
             b"NIST_1A\n   1024\nsample_coding -s26 pcm,embedded-shorten-v2.00\n",
-            "sph2pipe -f wav -p 'a b",
+            "SPHERE header is truncated",
         ),
     ],
     ids=range(5),

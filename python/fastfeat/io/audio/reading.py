@@ -1,136 +1,163 @@
-"""Audio in any format, as samples on the int16 scale."""
+"""Whole audio in one call, with its warnings issued: for users, and for tables."""
 
+import contextlib
 import io
+import math
+import numbers
 import os
-import shlex
-from collections.abc import Callable
-from typing import BinaryIO, TypeVar
+from collections.abc import Iterator
+from typing import Any, BinaryIO
+
+import numpy as np
 
 from fastfeat._base.declared import whole_number
-from fastfeat._base.errors import InputError, located, warn
+from fastfeat._base.errors import InputError, KeywordError, OptionError, located, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.io.audio import wav
+from fastfeat.io.audio import opening
 from fastfeat.io.audio.clip import Audio as Audio
 from fastfeat.io.audio.clip import count_channels as count_channels
+from fastfeat.io.audio.clip import mix_down
 from fastfeat.io.audio.clip import pick_channel as pick_channel
-from fastfeat.io.streams import READ_ERRORS, Reader, bytes_left, cut_short, in_folder, open_input
-from fastfeat.io.tables.specifiers import parse_location
+from fastfeat.io.audio.file import AudioFile, naming_errors
+from fastfeat.io.streams import Reader
 
-T = TypeVar("T")
+AudioSource = StrPath | bytes | bytearray | memoryview | BinaryIO
 
-
-def _whole_file(file: Reader, start: bytes) -> BinaryIO | str:
-    """The file from its beginning, as libsndfile needs it, after `start` was read."""
-    plain = bytes_left(file) is not None and file.tell() == len(start)
-    if start.startswith(b"NIST") and b"shorten" in file.peek(1)[:1024]:
-        name = shlex.quote(file.name) if plain and isinstance(file.name, str) else "FILE"
-        raise InputError(
-            "This SPHERE file is compressed with shorten. Read it through a pipe: "
-            f"sph2pipe -f wav -p {name} |"
-        )
-    return file.name if plain and isinstance(file.name, str) else io.BytesIO(start + file.read())
+_MOST_SECONDS = 1e9
 
 
-def _read_start(file: Reader, in_archive: bool) -> tuple[bytes, wav.Header | None]:
-    """The bytes consumed, and the header if the samples can be read directly."""
-    magic = file.read(4)
-    if magic not in wav.MAGICS:
-        if in_archive:
-            raise InputError(f"There is no WAV data at this offset, but {magic!r}.")
-        if not magic:
-            raise InputError("The file or pipe is empty: it holds no audio.")
-        return magic, None
-    header = wav.read_header(file, magic, in_archive)
-    if in_archive and not header.subtype:
-        raise InputError("WAV data in an archive must be PCM, float or G.711.")
-    return header.raw, header if header.subtype else None
+@contextlib.contextmanager
+def _with_warnings(file: AudioFile) -> Iterator[AudioFile]:
+    with file:
+        yield file
+    for sentence in file.warnings:
+        warn(sentence)
 
 
-def decode_audio(file: Reader, name: str, in_archive: bool) -> Audio:
-    start, header = _read_start(file, in_archive)
-    if header:
-        frames, rate = wav.read_samples(file, header), header.rate
-        promised = 0 if header.data_bytes == wav.TO_THE_END else header.data_bytes
-        whole = len(frames) >= promised // header.frame_bytes
-    else:
-        from fastfeat.io.audio import sndfile
-
-        frames, rate, whole = sndfile.decode(_whole_file(file, start))
-    if in_archive and not whole:
-        raise cut_short()
-    if not len(frames):
-        raise InputError("The audio has no samples.")
-    if not whole:
-        warn(f"{name} is shorter than its header says; using its first {len(frames)} samples.")
-    return Audio(frames[:, 0] if frames.shape[1] == 1 else frames.T, rate)
+def _open_for_table(stream: Reader, name: str, in_archive: bool) -> AudioFile:
+    """Its errors have no name in front, since a table puts its own place there."""
+    with naming_errors(None):
+        file = (opening.open_archive_entry if in_archive else opening.open_stream)(stream, name)
+    file.place = None
+    return file
 
 
-def decode_duration(file: Reader, name: str, in_archive: bool) -> float:
-    """In seconds. The samples are skipped where the size of the file bears its header out."""
-    if not in_archive and (size := bytes_left(file)) is not None:
-        start, header = _read_start(file, in_archive)
-        if header and header.frame_bytes <= header.data_bytes <= size - len(start):
-            return header.data_bytes // header.frame_bytes / header.rate
-        file.seek(-len(start), os.SEEK_CUR)
-    return decode_audio(file, name, in_archive).duration
+def decode_audio(stream: Reader, name: str, in_archive: bool) -> Audio:
+    with _with_warnings(_open_for_table(stream, name, in_archive)) as file:
+        return file.read()
 
 
-def _decode_rate(file: Reader, name: str, in_archive: bool) -> int:
-    start, header = _read_start(file, in_archive)
-    if header:
-        return header.rate
-    from fastfeat.io.audio import sndfile
-
-    return sndfile.sample_rate(_whole_file(file, start))
-
-
-def _load(
-    decode: Callable[[Reader, str, bool], T], entry: str, allow_pipes: bool, cwd: str | None
-) -> T:
-    source, offset, part = parse_location(entry)
-    try:
-        if part:
-            raise InputError("A range applies to matrices and vectors, not to audio.")
-        with open_input(source, allow_pipes=allow_pipes, share_stdin=False, cwd=cwd) as file:
-            if offset is not None:
-                file.seek(offset)
-            return decode(file, entry, offset is not None)
-    except READ_ERRORS as error:
-        raise located(entry, error) from None
+def decode_duration(stream: Reader, name: str, in_archive: bool) -> float:
+    """In seconds. The samples are skipped where the file bears its header out."""
+    with _with_warnings(_open_for_table(stream, name, in_archive)) as file:
+        return file.duration()
 
 
 def load_audio(entry: str, allow_pipes: bool, cwd: str) -> Audio:
-    """The audio that an entry of a wav.scp names. Its samples may be read-only."""
-    if entry.endswith(".wav") and (usual := wav.read_usual_file(in_folder(cwd, entry))):
-        return Audio(*usual)
-    return _load(decode_audio, entry, allow_pipes, cwd)
+    """The audio that an entry of a wav.scp names."""
+    with _with_warnings(opening.open_entry(entry, allow_pipes=allow_pipes, cwd=cwd)) as file:
+        return file.read()
 
 
 def load_duration(entry: str) -> float:
-    return _load(decode_duration, entry, True, None)
+    with _with_warnings(opening.open_entry(entry)) as file:
+        return file.duration()
 
 
 def load_sample_rate(entry: str) -> int:
-    return _load(_decode_rate, entry, True, None)
+    with opening.open_entry(entry) as file:
+        return file.rate
+
+
+def _open_source(source: Any, allow_pipes: bool) -> AudioFile:
+    if isinstance(source, str):
+        return opening.open_entry(source, allow_pipes=allow_pipes)
+    if isinstance(source, os.PathLike):
+        return opening.open_path(source)
+    if isinstance(source, bytes | bytearray | memoryview):
+        return opening.open_bytes(source, "<bytes>")
+    if isinstance(source, io.TextIOBase):
+        raise KeywordError("The file is open for text. Open it with 'rb'.")
+    if not hasattr(source, "read"):
+        raise KeywordError(
+            f"`source` must be a path, bytes or a binary file object, not {type(source).__name__}."
+        )
+    name = getattr(source, "name", None)
+    name = name if isinstance(name, str) and name else "<file object>"
+    with naming_errors(name):
+        if getattr(source, "closed", False):
+            raise InputError("The file is closed.")
+        return opening.open_stream(source, name)
+
+
+def _check_seconds(name: str, value: Any) -> None:
+    if not isinstance(value, numbers.Real):
+        raise KeywordError(f"`{name}` must be a number of seconds, not {value!r}.")
+    if not 0 <= float(value) <= _MOST_SECONDS:
+        raise OptionError(f"`{name}` is {value}, but must be from 0 to {_MOST_SECONDS:g} seconds.")
+
+
+def _read_stretch(file: AudioFile, offset: float, duration: float | None) -> Audio:
+    start = math.floor(float(offset) * file.rate + 0.5)
+    stop = None if duration is None else start + math.floor(float(duration) * file.rate + 0.5)
+    if stop == start:
+        raise OptionError(f"`duration` is {duration}, which is less than one sample.")
+    if not (audio := file.read(start, stop)).samples.size:
+        problem = (
+            f"`offset` is {float(offset):g} s, but the audio lasts only {file.duration():g} s."
+        )
+        raise located(file.name, InputError(problem))
+    return audio
+
+
+def _at_rate(audio: Audio, rate: int) -> Audio:
+    from fastfeat.features.resampler import resample
+
+    if audio.samples.ndim == 1:
+        return Audio(resample(audio.samples, audio.sample_rate, rate), rate)
+    return Audio(np.stack([resample(row, audio.sample_rate, rate) for row in audio.samples]), rate)
 
 
 @public
-def read_audio(source: StrPath, *, channel: int | None = None, allow_pipes: bool = True) -> Audio:
-    """Read WAV, FLAC, NIST SPHERE or anything else that soundfile reads.
+def read_audio(
+    source: AudioSource,
+    *,
+    channel: int | None = None,
+    mono: bool = False,
+    offset: float = 0.0,
+    duration: float | None = None,
+    sample_rate: int | None = None,
+    allow_pipes: bool = True,
+) -> Audio:
+    """Read WAV, FLAC, NIST SPHERE, MP3, Ogg and more; with PyAV, also M4A, WebM and video.
 
-    `source` is a path, or text as in a wav.scp: a file, `archive:offset`, `-`, or a shell
-    command that ends in `|`. Returns `(samples, sample_rate)`, with the samples on the int16
-    scale: (samples,) for mono or a chosen `channel`, else (channels, samples).
+    `source` is a path, a file's bytes, a binary file object, or text as in a wav.scp: a file,
+    `archive:offset`, `-`, or a shell command that ends in `|`. Returns `(samples, sample_rate)`,
+    with the samples on the int16 scale: (samples,) for one channel, else (channels, samples).
+
+    `channel` picks one, from 0, and `mono` takes their mean. `offset` skips that many seconds, and
+    `duration` is the most to read from there. `sample_rate` resamples, as `resample` does.
     """
-    if isinstance(source, str):
-        audio = _load(decode_audio, source, allow_pipes, None)
-    else:
-        try:
-            with open(source, "rb") as file:
-                audio = decode_audio(file, os.fspath(source), in_archive=False)
-        except READ_ERRORS as error:
-            raise located(os.fspath(source), error) from None
-    if channel is None:
-        return audio
-    return pick_channel(audio, whole_number("channel", channel, 0, 65535))
+    if channel is not None:
+        channel = whole_number("channel", channel, 0, 65535)
+        if mono:
+            raise OptionError("Pass `channel` or `mono`, not both.")
+    if isinstance(sample_rate, float) and sample_rate.is_integer():
+        sample_rate = int(sample_rate)
+    if sample_rate is not None:
+        sample_rate = whole_number("sample_rate", sample_rate, 1, 1 << 24)
+    _check_seconds("offset", offset)
+    if duration is not None:
+        _check_seconds("duration", duration)
+
+    with _with_warnings(_open_source(source, allow_pipes)) as file:
+        audio = _read_stretch(file, offset, duration)
+    with naming_errors(file.name):
+        if channel is not None:
+            audio = pick_channel(audio, channel)
+        elif mono:
+            audio = mix_down(audio)
+        if sample_rate is not None and sample_rate != audio.sample_rate:
+            audio = _at_rate(audio, sample_rate)
+    return audio

@@ -1,13 +1,16 @@
 """Kaldi's segments: the parts of recordings that are utterances."""
 
 import math
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields
-from fastfeat.io.audio.reading import Audio, count_channels, pick_channel
+from fastfeat.io.audio.clip import Audio, check_channel, count_channels, pick_channel
+
+if TYPE_CHECKING:
+    from fastfeat.io.audio.file import AudioFile
 
 MIN_LENGTH, MAX_OVERSHOOT = 0.1, 0.5
 
@@ -17,6 +20,12 @@ class Segment(NamedTuple):
     start: float
     end: float  # -1 is the recording's end.
     channel: int | None
+
+
+class SampleRange(NamedTuple):
+    first: int
+    last: int  # One past it.
+    channel: int
 
 
 def parse_segment(text: str) -> Segment:
@@ -37,15 +46,17 @@ def parse_segment(text: str) -> Segment:
     return segment
 
 
-def cut_segment(
-    audio: Audio,
+def segment_range(
     segment: Segment,
+    length: int,
+    rate: int,
+    channels: int,
     min_length: float = MIN_LENGTH,
     max_overshoot: float = MAX_OVERSHOOT,
-) -> Audio:
-    """A view of the segment's samples."""
+) -> SampleRange:
+    """Where the segment lies in a recording of `length` samples, by Kaldi's rules."""
     _, start, end, channel = segment
-    duration, rate = audio.duration, audio.sample_rate
+    duration = length / rate
     if start > duration or end > duration + max_overshoot:
         raise InputError(
             f"The segment, {start:g} to {end:g} s, is outside the recording of {duration:g} s."
@@ -57,12 +68,30 @@ def cut_segment(
         raise InputError(
             f"The segment is too short: {end - start:g} s is not over {min_length:g} s."
         )
-    if channel is None and count_channels(audio) > 1:
+    if channel is None and channels > 1:
         raise NoChannelError(
-            f"The recording has {count_channels(audio)} channels and none is chosen. "
+            f"The recording has {channels} channels and none is chosen. "
             "Add the channel, from 0, as a fifth field in segments."
         )
-    return Audio(pick_channel(audio, channel or 0).samples[first:last], rate)
+    check_channel(channel or 0, channels)
+    return SampleRange(first, last, channel or 0)
+
+
+def cut_segment(
+    audio: Audio,
+    segment: Segment,
+    min_length: float = MIN_LENGTH,
+    max_overshoot: float = MAX_OVERSHOOT,
+) -> Audio:
+    """A view of the segment's samples."""
+    length, rate, channels = audio.samples.shape[-1], audio.sample_rate, count_channels(audio)
+    part = segment_range(segment, length, rate, channels, min_length, max_overshoot)
+    return Audio(pick_channel(audio, part.channel).samples[part.first : part.last], rate)
+
+
+def read_segment(file: "AudioFile", segment: Segment) -> Audio:
+    part = segment_range(segment, file.length(), file.rate, file.channels)
+    return pick_channel(file.read(part.first, part.last), part.channel)
 
 
 class NoChannelError(InputError):

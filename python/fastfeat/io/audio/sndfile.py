@@ -1,61 +1,94 @@
-"""Every audio codec but 16-bit WAV, through soundfile. Imported only when one is met."""
+"""The codecs that libsndfile has and we have not. Imported only when one is met.
 
-from typing import Any, BinaryIO
+It never sees a file's name, from which it would guess at data that it does not recognise.
+"""
 
-import numpy as np
+from typing import Any
+
 import soundfile
-from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
+from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
+from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 _FIT_IN_INT16 = ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW")
-_SAMPLES_AT_ONCE = 1 << 18
+_SEEK_EXACTLY = (*_FIT_IN_INT16, "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
 _UNRECOGNISED_FORMAT = 1
 _UNKNOWN_LENGTH = 1 << 40
+_SAMPLES_AT_ONCE = 1 << 18
+
+
+class UnrecognisedAudio(InputError):
+    """libsndfile knows no format that starts like this."""
 
 
 class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
-        # soundfile seeks after every read, which in FLAC is slow, or fails without a length.
+        # soundfile seeks after every read, which in a compressed file is slow or inexact.
         return False
 
 
-def sample_type(subtype: str | None) -> str:
-    return "int16" if subtype in _FIT_IN_INT16 else "float32"
+class SndfileDecoder(Decoder):
+    def __init__(self, file: Any, reader: WindowReader) -> None:
+        dtype = INT16 if file.subtype in _FIT_IN_INT16 else FLOAT32
+        super().__init__(file.samplerate, file.channels, dtype)
+        self._file, self._reader, self._position = file, reader, 0
+        self.promised = file.frames if file.frames < _UNKNOWN_LENGTH else None
+
+    def known_length(self) -> int | None:
+        is_plain = self._file.subtype in _SEEK_EXACTLY and self._file.format not in ("FLAC", "SDS")
+        return self.promised if is_plain else None
+
+    def seek(self, position: int) -> None:
+        self._position = self._call(self._file.seek, position)
+
+    def read_into(self, out: Frames) -> int:
+        out = out[: _SAMPLES_AT_ONCE // self.channels]
+        count = self._call(self._file.buffer_read_into, out, self.dtype.name)
+        if self.dtype == FLOAT32:
+            self.scale_floats(out[:count])
+        self._position += count
+        return count
+
+    def _call(self, method: Any, *arguments: Any) -> int:
+        try:
+            return method(*arguments)
+        except soundfile.LibsndfileError as error:
+            seconds = self._position / self.rate
+            raise InputError(
+                f"The audio is damaged after {seconds:.2f} s: {error.error_string}"
+            ) from None
+        finally:
+            self._reader.check()
+
+    def close(self) -> None:
+        self._file.close()
 
 
-def _refusal(error: Any) -> InputError:
-    if error.code == _UNRECOGNISED_FORMAT:
-        return InputError(
-            "This is not a recognised audio format. Convert it to WAV or FLAC, or read it "
-            "through a pipe such as `ffmpeg -i FILE -f wav - |`."
-        )
-    return InputError(f"The audio is damaged or unsupported: {error.error_string}")
-
-
-def decode(source: BinaryIO | str, **layout: Any) -> tuple[NDArray[Any], int, bool]:
-    """(frames, channels) on the int16 scale, the rate, and whether all promised frames came."""
+def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: Any) -> Decoder:
+    """`layout` describes data that has no header."""
+    reader = WindowReader(window, claimed_size)
+    descriptor = None if claimed_size else window.new_descriptor()
     try:
-        with _ForwardOnly(source, **layout) as file:
-            dtype, channels = sample_type(file.subtype), file.channels
-            decoded = bytearray()
-            block = np.empty((max(_SAMPLES_AT_ONCE // channels, 1), channels), dtype)
-            while frames := file.buffer_read_into(block, dtype):
-                decoded += block[:frames].data
-            samples = np.frombuffer(decoded, dtype).reshape(-1, channels)
-            whole = file.format != "FLAC" or not len(samples) < file.frames < _UNKNOWN_LENGTH
-            rate = file.samplerate
+        file = _ForwardOnly(reader if descriptor is None else descriptor, **layout)
     except soundfile.LibsndfileError as error:
-        raise _refusal(error) from None
-    if dtype == "float32":
-        with np.errstate(all="ignore"):
-            samples *= 32768
-    return samples, rate, whole
+        if error.code == _UNRECOGNISED_FORMAT:
+            raise UnrecognisedAudio("The audio is damaged, or its codec is unknown.") from None
+        raise InputError(f"The audio is damaged or unsupported: {error.error_string}") from None
+    finally:
+        reader.check()
+    return SndfileDecoder(file, reader)
 
 
-def sample_rate(source: BinaryIO | str) -> int:
+def open_with_libraries(window: ByteWindow, demuxer: str) -> Decoder:
+    """For a container that libsndfile reads with only some of its codecs."""
+    from fastfeat.io.audio import pyav
+
     try:
-        with soundfile.SoundFile(source) as file:
-            return file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise _refusal(error) from None
+        return open_sndfile(window)
+    except InputError as error:
+        if pyav.is_installed():
+            return pyav.open_media(window, demuxer)
+        raise InputError(
+            f"{error} For more codecs, install fastfeat with its [av] extra."
+        ) from None

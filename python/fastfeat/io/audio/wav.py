@@ -1,137 +1,225 @@
 """WAV files. Their headers are parsed here, since libsndfile misreads those written to a pipe."""
 
 import io
-import os
+import re
 import struct
+from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError, warn
-from fastfeat.io.streams import TRUSTED_BYTES, Reader, read_at_most
+from fastfeat.io.audio import tags
+from fastfeat.io.audio.decoder import Decoder, chain
+from fastfeat.io.audio.pcm import Coding, PcmDecoder, PcmLayout
+from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, WindowReader, WindowScanner
+from fastfeat.io.streams import Reader
 
 MAGICS = (b"RIFF", b"RIFX", b"RF64", b"BW64")
 TO_THE_END = 1 << 62
 
-_PCM, _FLOAT, _ALAW, _MULAW, _EXTENSIBLE = 1, 3, 6, 7, 0xFFFE
-# libsndfile's names, by format tag and bytes a sample.
-_SUBTYPES = {
-    (_PCM, 1): "PCM_U8",
-    (_PCM, 2): "PCM_16",
-    (_PCM, 3): "PCM_24",
-    (_PCM, 4): "PCM_32",
-    (_FLOAT, 4): "FLOAT",
-    (_FLOAT, 8): "DOUBLE",
-    (_ALAW, 1): "ALAW",
-    (_MULAW, 1): "ULAW",
+_PCM, _FLOAT, _ALAW, _MULAW, _MP3, _EXTENSIBLE = 1, 3, 6, 7, 0x55, 0xFFFE
+# By format tag and bytes a sample.
+_CODINGS: dict[tuple[int, int], Coding] = {
+    (_PCM, 1): "unsigned",
+    (_PCM, 2): "signed",
+    (_PCM, 3): "signed",
+    (_PCM, 4): "signed",
+    (_FLOAT, 4): "float",
+    (_FLOAT, 8): "float",
+    (_ALAW, 1): "A-law",
+    (_MULAW, 1): "mu-law",
 }
 _UNKNOWN_SIZES = (0, 0xFFFFFFFF)
 _PLACEHOLDER_SIZES = range(0x7FFF0000, 0x80000001)  # SoX rounds its own down to a whole frame.
-_INT16 = np.dtype(np.int16)
-_USUAL_HEADER = struct.Struct("<4sI16sI4x8sI")
-_USUAL_FIELDS = (b"RIFF", b"WAVEfmt \20\0\0\0\1\0\1\0", b"\2\0\20\0data")
+_CHUNK_NAME = re.compile(rb"[\w][\w .-]{3}")
+_METADATA_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")
+_MOST_CHUNKS = 10_000
+_MOST_PADDING = 1 << 16
 
 
-class Header(NamedTuple):
-    subtype: str | None  # None for a codec that only libsndfile knows.
+class WavHeader(NamedTuple):
+    tag: int
+    layout: PcmLayout | None  # None for a compressed codec.
+    bits: int
     big_endian: bool
-    channels: int
-    rate: int
-    frame_bytes: int
+    size: int  # Of the header itself.
     data_bytes: int  # TO_THE_END if the writer did not know it.
-    raw: bytes
 
 
-def read_usual_file(path: str) -> tuple[NDArray[np.int16], int] | None:
-    """A short cut for the bulk of most corpora: short, whole, 16-bit mono files with no metadata.
+class _Part(NamedTuple):
+    """One of the WAV files that a file holds, nearly always the only one."""
 
-    The samples are read-only. Returns None for all else, a file that cannot be opened included.
-    """
-    try:
-        # A named pipe, which can be read only once, has no size.
-        if not _USUAL_HEADER.size + 1 < (length := os.stat(path).st_size) <= TRUSTED_BYTES:
-            return None
-        descriptor = os.open(path, os.O_RDONLY | getattr(os, "O_BINARY", 0))
-        try:
-            data = os.read(descriptor, length)
-        finally:
-            os.close(descriptor)
-        magic, total, layout, rate, rest, size = _USUAL_HEADER.unpack_from(data)
-    except (OSError, ValueError, struct.error):
-        return None
-    whole = total == size + 36 and len(data) == size + _USUAL_HEADER.size
-    if whole and (magic, layout, rest) == _USUAL_FIELDS and 0 < rate < 1 << 31:
-        return np.frombuffer(data, _INT16, size // 2, _USUAL_HEADER.size), rate
-    return None
+    header: WavHeader
+    whole: ByteWindow  # From the header to the end of the samples that are really there.
 
 
-def read_header(file: Reader, magic: bytes, in_archive: bool) -> Header:
-    """Read from just after the magic word up to the samples."""
-    order = ">" if magic == b"RIFX" else "<"
-    seen = [magic]
+def read_header(file: Reader, in_archive: bool) -> WavHeader:
+    """Read up to the samples, without seeking."""
+    taken = 0
 
     def take(size: int) -> bytes:
-        seen.append(file.read(size) if size < 4096 else read_at_most(file, size).tobytes())
-        if len(seen[-1]) < size:
+        """Returns no more than the first block."""
+        nonlocal taken
+        taken += size
+        start = file.read(min(size, BLOCK_BYTES))
+        size -= len(start)
+        while size and (skipped := file.read(min(size, BLOCK_BYTES))):
+            size -= len(skipped)
+        if size:
             raise InputError("The WAV header is truncated: the file ends before its samples.")
-        return seen[-1]
+        return start
 
+    if (magic := file.read(4)) not in MAGICS:
+        raise InputError(f"There is no WAV data at this offset, but {magic!r}.")
+    order = ">" if magic == b"RIFX" else "<"
     riff_bytes, form = struct.unpack(order + "I4s", take(8))
     if form != b"WAVE":
         raise InputError(f"This is a RIFF file of type {form!r}, not a recognised audio format.")
     chunks = {}
-    while (chunk := struct.unpack(order + "4sI", take(8)))[0] != b"data":
-        chunks[chunk[0]] = take(chunk[1])
+    for _ in range(_MOST_CHUNKS):
+        name, size = struct.unpack(order + "4sI", take(8))
+        if name == b"data":
+            break
+        chunks[name] = take(size)[:64]
         # Odd chunks are padded with a zero, which some writers forget.
-        if chunk[1] % 2 and file.peek(1)[:1] == b"\0":
+        if size % 2 and file.peek(1)[:1] == b"\0":
             take(1)
-    data_bytes = chunk[1]
+    else:
+        raise InputError("The WAV header is corrupt: no chunk of samples follows it.")
     if len(sizes := chunks.get(b"ds64", b"")) >= 16:
-        riff_bytes, data_bytes = struct.unpack_from("<QQ", sizes)
-    if len(layout := chunks.get(b"fmt ", b"")) < 16:
+        riff_bytes, size = struct.unpack_from("<QQ", sizes)
+
+    really_empty = size == 0 and (in_archive or file.peek(1)[:4] in _METADATA_CHUNKS)
+    unknown = size in _UNKNOWN_SIZES or size in _PLACEHOLDER_SIZES
+    if riff_bytes in _UNKNOWN_SIZES or (unknown and not really_empty):
+        size = TO_THE_END
+    return _parse_format(chunks.get(b"fmt ", b""), order, len(magic) + taken, size)
+
+
+def read_header_at(window: ByteWindow, in_archive: bool) -> WavHeader:
+    reader = WindowReader(window)
+    try:
+        return read_header(io.BufferedReader(reader, 512), in_archive)
+    finally:
+        reader.check()
+
+
+def _parse_format(chunk: bytes, order: str, header_bytes: int, data_bytes: int) -> WavHeader:
+    if len(chunk) < 16:
         raise InputError("The WAV header has no format chunk before its samples.")
-    tag, channels, rate, _, _, bits = struct.unpack_from(order + "HHIIHH", layout)
-    if tag == _EXTENSIBLE and len(layout) >= 28:
-        tag = struct.unpack_from(order + "I", layout, 24)[0]
+    tag, channels, rate, byte_rate, frame_bytes, bits = struct.unpack_from(order + "HHIIHH", chunk)
+    if tag == _EXTENSIBLE and len(chunk) >= 28:
+        tag = struct.unpack_from(order + "I", chunk, 24)[0]
     if not channels or not 0 < rate < 1 << 31:
         raise InputError(f"The WAV header is corrupt: it gives {channels} channels at {rate} Hz.")
-
-    really_empty = data_bytes == 0 and (in_archive or file.peek(1)[:4] in (b"LIST", b"id3 "))
-    unknown = data_bytes in _UNKNOWN_SIZES or data_bytes in _PLACEHOLDER_SIZES
-    if riff_bytes in _UNKNOWN_SIZES or (unknown and not really_empty):
-        data_bytes = TO_THE_END
     width = (bits + 7) // 8
-    subtype = _SUBTYPES.get((tag, width))
-    return Header(
-        subtype, order == ">", channels, rate, width * channels, data_bytes, b"".join(seen)
-    )
+    # Some writers get the frame's size wrong, so an unusual one needs the byte rate to agree.
+    believable = width == 3 or byte_rate == rate * frame_bytes
+    if tag == _PCM and 2 <= width < 4 and frame_bytes == 4 * channels and believable:
+        width = 4
+    coding, big_endian = _CODINGS.get((tag, width)), order == ">"
+    layout = PcmLayout(coding, width, big_endian, channels, rate) if coding else None
+    return WavHeader(tag, layout, bits, big_endian, header_bytes, data_bytes)
 
 
-def read_samples(file: Reader, header: Header) -> NDArray[Any]:
-    """Whole frames, as (frames, channels) on the int16 scale; fewer if the file ends early."""
-    if header.subtype == "PCM_16":
-        data = read_at_most(file, header.data_bytes)
-        samples = data[: len(data) - len(data) % header.frame_bytes].view(np.int16)
-        if header.big_endian:
-            samples.byteswap(inplace=True)
-        return samples.reshape(-1, header.channels)
+def open_wav(window: ByteWindow) -> Decoder:
+    return chain(partial(_open_part, part) for part in _parts(window))
 
-    from fastfeat.io.audio import sndfile
 
-    layout = {
-        "format": "RAW",
-        "subtype": header.subtype,
-        "channels": header.channels,
-        "samplerate": header.rate,
-        "endian": "BIG" if header.big_endian else "LITTLE",
-    }
-    step = (1 << 20) // header.frame_bytes * header.frame_bytes
-    decoded, left = bytearray(), header.data_bytes
-    while chunk := file.read(min(step, left)):
-        decoded += sndfile.decode(io.BytesIO(chunk), **layout)[0].tobytes()
-        left -= len(chunk)
-    return np.frombuffer(decoded, sndfile.sample_type(header.subtype)).reshape(-1, header.channels)
+def _parts(window: ByteWindow) -> Iterator[_Part]:
+    while True:
+        header = read_header_at(window, in_archive=False)
+        end = _end_of_samples(window, header)
+        yield _Part(header, window.part(0, end))
+        if end == window.size or (start := _next_file(window, header, end)) is None:
+            return
+        window = window.part(start)
+
+
+def _end_of_samples(window: ByteWindow, header: WavHeader) -> int:
+    """A recorder that was killed leaves too small a size, and one over 4 GiB wraps around."""
+    ends = range(header.size + header.data_bytes, window.size + 1, 1 << 32)
+    return next((end for end in ends if _holds_no_samples(window, header, end)), window.size)
+
+
+def _chunk_at(data: ByteWindow | WindowScanner, offset: int, header: WavHeader) -> int | None:
+    """The end of the chunk that starts here, perhaps after a byte of padding."""
+    start = data.at(offset, 9)
+    if start.startswith(b"\0"):
+        start, offset = start[1:], offset + 1
+    size = int.from_bytes(start[4:8], "big" if header.big_endian else "little")
+    if not _CHUNK_NAME.match(start):
+        return None
+    is_known = start[:4] in (*_METADATA_CHUNKS, *MAGICS)
+    return offset + 8 + size if is_known or offset + 8 + size <= data.size else None
+
+
+def _holds_no_samples(window: ByteWindow, header: WavHeader, offset: int) -> bool:
+    """Whether what follows is a chunk, a tag or padding."""
+    if window.size - offset < 8 or window.at(offset, 12).lstrip(b"\0").startswith(tags.TAG_MARKS):
+        return True
+    if (end := _chunk_at(window, offset, header)) is not None:
+        # Loud samples can look like one chunk, but hardly like two.
+        after = window.at(end, 12).lstrip(b"\0")
+        if len(after) < 8 or after.startswith(tags.TAG_MARKS) or _CHUNK_NAME.match(after):
+            return True
+    return window.size - offset <= _MOST_PADDING and not any(window.at(offset, _MOST_PADDING))
+
+
+def _next_file(window: ByteWindow, header: WavHeader, offset: int) -> int | None:
+    """Where another WAV file was joined to this one."""
+    scanner = WindowScanner(window)
+    for _ in range(_MOST_CHUNKS):
+        offset = tags.after_tags(scanner, offset)
+        start = scanner.at(offset, 13)
+        padding = int(start.startswith(b"\0"))
+        if start.startswith(MAGICS, padding) and start.startswith(b"WAVE", padding + 8):
+            return offset + padding
+        if (end := _chunk_at(scanner, offset, header)) is None:
+            break
+        offset = end
+    return None
+
+
+def _open_part(part: _Part) -> Decoder:
+    header, data = part.header, part.whole.part(part.header.size)
+    if header.layout:
+        return open_samples(header, data)
+    if header.tag == _MP3:
+        from fastfeat.io.audio.mp3 import open_mp3
+
+        decoder = open_mp3(data)
+    else:
+        from fastfeat.io.audio.sndfile import open_with_libraries
+
+        decoder = open_with_libraries(part.whole, "wav")
+        decoder.unread_bytes = max(data.size - header.data_bytes, 0)
+    decoder.is_cut |= data.size < header.data_bytes < TO_THE_END
+    return decoder
+
+
+def open_samples(header: WavHeader, data: ByteWindow) -> Decoder:
+    """`data` is the samples alone."""
+    if not (layout := header.layout):
+        raise InputError("WAV data in an archive must be PCM, float or G.711.")
+    if layout.width == 4 and header.bits <= 24 and _fills_low_bytes(data, layout):
+        layout = layout._replace(spare_high_bits=32 - header.bits)
+    decoder = PcmDecoder(data, layout)
+    if header.data_bytes != TO_THE_END:
+        decoder.promised = header.data_bytes // layout.frame_bytes
+    return decoder
+
+
+def _fills_low_bytes(data: ByteWindow, layout: PcmLayout) -> bool:
+    """The standard pads samples at the low end. ALSA's arecord pads them at the high end."""
+    for block in data.blocks():
+        words = np.frombuffer(block, ">u4" if layout.big_endian else "<u4", len(block) // 4)
+        if words.any():
+            return bool((words & 0xFF).any() and np.isin(words >> 24, (0, 0xFF)).all())
+    return False
 
 
 def encode_wav(samples: NDArray[Any], rate: int) -> list[Any]:

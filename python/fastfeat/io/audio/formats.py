@@ -1,0 +1,189 @@
+"""Tells a format by its first bytes, and hands it to its module."""
+
+import os
+import re
+from collections.abc import Callable
+from functools import partial
+
+from fastfeat._base.errors import InputError
+from fastfeat.io.audio import flac, sphere, tags, wav
+from fastfeat.io.audio.decoder import Decoder
+from fastfeat.io.audio.window import ByteWindow
+
+Opener = Callable[[ByteWindow], Decoder]
+
+# For finding audio in a folder. What a file is never depends on these.
+AUDIO_SUFFIXES = frozenset(
+    [
+        ".wav",
+        ".wave",
+        ".rf64",
+        ".w64",
+        ".flac",
+        ".sph",
+        ".nist",
+        ".wv1",
+        ".wv2",
+        ".aif",
+        ".aiff",
+        ".aifc",
+        ".au",
+        ".snd",
+        ".caf",
+        ".mp3",
+        ".mp2",
+        ".ogg",
+        ".oga",
+        ".opus",
+        ".spx",
+        ".m4a",
+        ".m4b",
+        ".aac",
+        ".mp4",
+        ".m4v",
+        ".mov",
+        ".3gp",
+        ".webm",
+        ".mkv",
+        ".mka",
+        ".avi",
+        ".wma",
+        ".wmv",
+        ".flv",
+        ".mpg",
+        ".mpeg",
+        ".amr",
+        ".ac3",
+        ".wv",
+        ".ape",
+        ".shn",
+    ]
+)
+
+# Codecs that never have a header, and are always 8 kHz mono.
+_HEADERLESS_CODECS = {
+    ".gsm": "GSM610",
+    ".vox": "VOX_ADPCM",
+    ".vox8": "VOX_ADPCM",
+    ".vox6": "VOX_ADPCM",
+}
+_OFTEN_HEADERLESS = (".raw", ".pcm", ".au", ".snd", ".ul", ".al", ".sln")
+_SIGNATURE_BYTES = 512
+
+
+def _open_ogg(window: ByteWindow) -> Decoder:
+    from fastfeat.io.audio.ogg import open_ogg
+
+    return open_ogg(window)
+
+
+def _open_container(kind: str, window: ByteWindow) -> Decoder:
+    from fastfeat.io.audio.containers import open_container
+
+    return open_container(window, kind)
+
+
+def _open_media(demuxer: str, description: str, window: ByteWindow) -> Decoder:
+    from fastfeat.io.audio.pyav import open_media
+
+    return open_media(window, demuxer, f"This file is {description}, which")
+
+
+_SIGNATURES: list[tuple[bytes, Opener]] = [
+    (rb"RIFF....AVI ", partial(_open_media, "avi", "AVI")),
+    (b"|".join(wav.MAGICS), wav.open_wav),
+    (rb"fLaC", flac.open_flac),
+    (sphere.MAGIC, sphere.open_sphere),
+    (rb"OggS", _open_ogg),
+    (rb"FORM", partial(_open_container, "aiff")),
+    (rb"\.snd|dns\.", partial(_open_container, "au")),
+    (rb"riff\x2e\x91", partial(_open_container, "w64")),
+    (rb"caff", partial(_open_container, "caf")),
+    (rb"....(ftyp|moov|mdat|wide)", partial(_open_media, "mov", "MP4 or M4A (AAC)")),
+    (rb"\x1a\x45\xdf\xa3", partial(_open_media, "matroska", "WebM or Matroska")),
+    (rb"\x30\x26\xb2\x75\x8e\x66", partial(_open_media, "asf", "Windows Media")),
+    (rb"FLV\x01", partial(_open_media, "flv", "Flash video")),
+    (rb"\0\0\x01\xba", partial(_open_media, "mpeg", "MPEG video")),
+    (rb"G[\x40-\x5f].{186}G.{187}G", partial(_open_media, "mpegts", "an MPEG transport stream")),
+    (rb"#!AMR", partial(_open_media, "amr", "AMR")),
+    (rb"wvpk", partial(_open_media, "wv", "WavPack")),
+    (rb"MAC [\x00-\xff]\x0f", partial(_open_media, "ape", "Monkey's Audio")),
+    (rb"ajkg", partial(_open_media, "shn", "shorten without a SPHERE header")),
+]
+# Too short to be believed before the others have been tried.
+_WEAK_SIGNATURES: list[tuple[bytes, Opener]] = [
+    (rb"\xff[\xf0\xf1\xf8\xf9]", partial(_open_media, "aac", "AAC")),
+    (rb"\x0b\x77", partial(_open_media, "ac3", "AC-3")),
+]
+_HTK_WAVEFORM = re.compile(rb"(?s).{8}\0\x02\0\0")
+
+
+def _by_signature(window: ByteWindow, signatures: list[tuple[bytes, Opener]]) -> Opener | None:
+    start = window.at(0, _SIGNATURE_BYTES)
+    return next((each for mark, each in signatures if re.match(mark, start, re.DOTALL)), None)
+
+
+def open_decoder(window: ByteWindow, name: str) -> Decoder:
+    if not window.size:
+        raise InputError("The file or pipe is empty: it holds no audio.")
+    if opener := _by_signature(window, _SIGNATURES):
+        return opener(window)
+    untagged = window.part(tags.after_tags(window, 0))
+    if opener := _by_signature(untagged, _SIGNATURES):
+        return opener(untagged)
+    return _open_unmarked(untagged, os.path.splitext(name)[1].lower())
+
+
+def _open_unmarked(window: ByteWindow, suffix: str) -> Decoder:
+    from fastfeat.io.audio import mp3, sndfile
+
+    if codec := _HEADERLESS_CODECS.get(suffix):
+        rate = 6000 if suffix == ".vox6" else 8000
+        return sndfile.open_sndfile(
+            window, format="RAW", subtype=codec, channels=1, samplerate=rate
+        )
+    if decoder := flac.open_bare_frames(window):
+        return decoder
+    if mp3.has_frames(window):
+        return mp3.open_mp3(window)
+    if suffix not in _OFTEN_HEADERLESS:
+        if opener := _by_signature(window, _WEAK_SIGNATURES):
+            return opener(window)
+        if decoder := _open_rare_format(window):
+            return decoder
+    raise _unrecognised(suffix)
+
+
+def _open_rare_format(window: ByteWindow) -> Decoder | None:
+    from fastfeat.io.audio import sndfile
+
+    # libsndfile takes any two bytes that could start an MP3 frame for one.
+    if window.at(0, 1) == b"\xff" and window.at(2, 1) >= b"\x10":
+        return None
+    try:
+        return sndfile.open_sndfile(window)
+    except sndfile.UnrecognisedAudio:
+        return None
+
+
+def _unrecognised(suffix: str) -> InputError:
+    if suffix in _OFTEN_HEADERLESS:
+        return InputError(
+            "This is not a recognised audio format: it has no header to give its rate and coding. "
+            "State them in a pipe, such as `sox -t raw -r 16000 -e signed -b 16 FILE -t wav - |`."
+        )
+    return InputError(
+        "This is not a recognised audio format. Convert it to WAV or FLAC, or read it "
+        "through a pipe such as `ffmpeg -i FILE -f wav - |`."
+    )
+
+
+def refuse_unless_audio(start: bytes, name: str) -> None:
+    """Judge a stream by its first bytes, before the rest is stored."""
+    window = ByteWindow.of_bytes(start)
+    if _by_signature(window, _SIGNATURES + _WEAK_SIGNATURES):
+        return
+    # What follows a tag is out of sight, and HTK is told by its length.
+    if start.startswith(b"ID3") or _HTK_WAVEFORM.match(start):
+        return
+    _open_unmarked(window, os.path.splitext(name)[1].lower()).close()

@@ -1,0 +1,144 @@
+"""Opens audio wherever it is: in a file, a part of one, memory, a stream or a wav.scp entry."""
+
+import contextlib
+import io
+import os
+import stat
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from fastfeat._base.errors import InputError
+from fastfeat._base.textfile import StrPath
+from fastfeat.io.audio import formats, wav
+from fastfeat.io.audio.decoder import Decoder
+from fastfeat.io.audio.file import AudioFile, naming_errors
+from fastfeat.io.audio.known_commands import known_command
+from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, Spool
+from fastfeat.io.streams import Reader, cut_short, in_folder, open_input, pipes_allowed
+from fastfeat.io.tables.specifiers import parse_location
+
+# Enough of a stream to tell any format by.
+_JUDGED_BYTES = 1 << 14
+
+
+def open_entry(entry: str, *, allow_pipes: bool = True, cwd: str | None = None) -> AudioFile:
+    """The audio that an entry of a wav.scp names."""
+    if allow_pipes and pipes_allowed() and (command := known_command(entry)):
+        file = open_path(in_folder(cwd, command.path), name=entry)
+        if command.channel is not None:
+            file.keep_channel(command.channel)
+        return file
+    source, offset, part = parse_location(entry)
+    with naming_errors(entry), contextlib.ExitStack() as resources:
+        if part:
+            raise InputError("A range applies to matrices and vectors, not to audio.")
+        if source == "-" or source.endswith(("|", ".gz")):
+            with open_input(source, allow_pipes=allow_pipes, share_stdin=False, cwd=cwd) as stream:
+                if offset is not None:
+                    stream.seek(offset)
+                    return open_archive_entry(stream, entry)
+                window = _store(stream, entry, resources)
+        else:
+            window = _file_window(in_folder(cwd, source), entry, resources)
+        if offset is None:
+            return _open_window(window, entry, resources)
+        return _own(entry, partial(_open_archived, window.part(offset)), resources)
+
+
+def open_path(
+    path: StrPath, *, offset: int = 0, size: int | None = None, name: str | None = None
+) -> AudioFile:
+    """A file, or `size` bytes of it from `offset`. `name` stands for it in messages."""
+    name = name or os.fsdecode(path)
+    with naming_errors(name), contextlib.ExitStack() as resources:
+        window = _file_window(path, name, resources).part(offset, size)
+        return _open_window(window, name, resources)
+
+
+def open_bytes(data: bytes | bytearray | memoryview, name: str) -> AudioFile:
+    with naming_errors(name):
+        return _open_window(ByteWindow.of_bytes(data), name, contextlib.ExitStack())
+
+
+def open_stream(stream: Any, name: str) -> AudioFile:
+    """The rest of a binary file object, which stays open. One that can seek is put back.
+
+    As for `open_archive_entry`, it is for the caller to name the errors of opening.
+    """
+    with contextlib.ExitStack() as resources:
+        if not _can_seek(stream):
+            return _open_window(_store(stream, name, resources), name, resources)
+        resources.callback(stream.seek, stream.tell())
+        return _open_window(ByteWindow.of_rest(stream), name, resources)
+
+
+def open_archive_entry(stream: Reader, name: str) -> AudioFile:
+    """The WAV data that comes next in an archive, which is left at the entry after it."""
+    header = wav.read_header(stream, in_archive=True)
+    with contextlib.ExitStack() as resources:
+        spool, left = resources.enter_context(contextlib.closing(Spool())), header.data_bytes
+        while block := stream.read(min(left, BLOCK_BYTES)):
+            spool.write(block)
+            left -= len(block)
+        return _own(name, partial(_open_whole_samples, header, spool.window()), resources)
+
+
+def _can_seek(stream: Any) -> bool:
+    if not (hasattr(stream, "readinto") and hasattr(stream, "seekable")):
+        return False
+    raw = getattr(stream, "raw", stream)
+    if isinstance(raw, io.FileIO):
+        return stat.S_ISREG(os.fstat(raw.fileno()).st_mode)
+    try:
+        # What decompresses claims to seek, but may have a pipe beneath it.
+        return not hasattr(raw, "fileobj") and stream.seekable()
+    except AttributeError:
+        return False
+
+
+def _file_window(path: StrPath, name: str, resources: contextlib.ExitStack) -> ByteWindow:
+    if "\0" in os.fsdecode(path):
+        raise InputError("A file name cannot hold a NUL character.")
+    file = resources.enter_context(io.FileIO(path))
+    status = os.fstat(file.fileno())
+    if stat.S_ISREG(status.st_mode):
+        return ByteWindow(file, 0, status.st_size)
+    return _store(file, name, resources)
+
+
+def _store(stream: Any, name: str, resources: contextlib.ExitStack) -> ByteWindow:
+    start = b""
+    while len(start) < _JUDGED_BYTES and (block := stream.read(_JUDGED_BYTES - len(start))):
+        start += block
+    if len(start) < _JUDGED_BYTES:
+        return ByteWindow.of_bytes(start)
+    formats.refuse_unless_audio(start, name)
+    spool = resources.enter_context(contextlib.closing(Spool()))
+    spool.write(start)
+    while block := stream.read(BLOCK_BYTES):
+        spool.write(block)
+    return spool.window()
+
+
+def _open_window(window: ByteWindow, name: str, resources: contextlib.ExitStack) -> AudioFile:
+    return _own(name, partial(formats.open_decoder, window, name), resources)
+
+
+def _own(name: str, reopen: Callable[[], Decoder], resources: contextlib.ExitStack) -> AudioFile:
+    """The file takes the resources over."""
+    file = AudioFile(name, reopen(), reopen)
+    file.resources = resources.pop_all()
+    return file
+
+
+def _open_archived(rest: ByteWindow) -> Decoder:
+    """WAV data that other entries may follow."""
+    header = wav.read_header_at(rest, in_archive=True)
+    return _open_whole_samples(header, rest.part(header.size, header.data_bytes))
+
+
+def _open_whole_samples(header: wav.WavHeader, data: ByteWindow) -> Decoder:
+    if header.layout and data.size < header.data_bytes < wav.TO_THE_END:
+        raise cut_short()
+    return wav.open_samples(header, data)

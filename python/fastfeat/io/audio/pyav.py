@@ -1,0 +1,129 @@
+"""AAC, WebM, video and more, through PyAV, which is an extra."""
+
+import importlib.util
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastfeat._base.errors import InputError, missing_extra
+from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
+from fastfeat.io.audio.window import ByteWindow, WindowReader
+
+# For the others, FFmpeg guesses the duration from the bit rate.
+_STATE_A_DURATION = ("mov", "matroska", "flac", "wv", "ape", "asf")
+# Containers differ in whether they count a codec's delay and padding.
+_SLACK_SECONDS = 0.2
+_CLOCK_TIME = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)")
+
+
+def is_installed() -> bool:
+    return importlib.util.find_spec("av") is not None
+
+
+def _stated_seconds(container: Any, stream: Any) -> float | None:
+    if stream.duration and stream.time_base:
+        return float(stream.duration * stream.time_base)
+    start = float((stream.start_time or 0) * (stream.time_base or 0))
+    if end := _CLOCK_TIME.fullmatch(stream.metadata.get("DURATION", "")):
+        return 3600 * int(end[1]) + 60 * int(end[2]) + float(end[3]) - start
+    if container.duration and len(container.streams) == 1:
+        return container.duration / 1e6 - start
+    return None
+
+
+class _Track:
+    """The frames of the first audio track."""
+
+    def __init__(self, container: Any, reader: WindowReader) -> None:
+        self.container, self._reader = container, reader
+        self.has_broken_packet = False
+
+    def frames(self) -> Iterator[Any]:
+        import av
+
+        seconds = 0.0
+        try:
+            for packet in self.container.demux(self.container.streams.audio[0]):
+                self._reader.check()
+                if packet.is_corrupt:
+                    self.has_broken_packet = True
+                    continue
+                for frame in packet.decode():
+                    seconds += frame.samples / frame.sample_rate
+                    yield frame
+        except av.FFmpegError as error:
+            raise InputError(
+                f"The audio is cut short or damaged after {seconds:.2f} s: {error.strerror}."
+            ) from None
+        finally:
+            self._reader.check()
+
+
+class MediaDecoder(Decoder):
+    def __init__(self, track: _Track, first: Any, later: Iterator[Any]) -> None:
+        dtype = INT16 if first.format.bytes <= 2 else FLOAT32
+        super().__init__(first.sample_rate, len(first.layout.channels), dtype)
+        self._track, self._frames = track, itertools.chain([first], later)
+        self._held, self._position = np.empty((0, self.channels), dtype), 0
+
+    def _convert(self, frame: Any) -> Frames:
+        place = f"{self._position / self.rate:.2f} s"
+        self.check_unchanged(frame.sample_rate, len(frame.layout.channels), place)
+        stored = frame.to_ndarray()
+        stored = stored.T if frame.format.is_planar else stored.reshape(-1, self.channels)
+        samples = stored.astype(self.dtype)
+        if stored.dtype.kind == "f":
+            self.scale_floats(samples)
+        elif stored.dtype == np.uint8:
+            samples = (samples - 128) * 256
+        elif stored.itemsize > 2:
+            samples /= 256 ** (stored.itemsize - 2)
+        return samples
+
+    def read_into(self, out: Frames) -> int:
+        while not len(self._held):
+            if (frame := next(self._frames, None)) is None:
+                self.is_cut |= self._track.has_broken_packet
+                return 0
+            self._held = self._convert(frame)
+        count = min(len(out), len(self._held))
+        out[:count], self._held = self._held[:count], self._held[count:]
+        self._position += count
+        return count
+
+    def close(self) -> None:
+        self._track.container.close()
+
+
+def open_media(window: ByteWindow, demuxer: str, description: str = "This format") -> Decoder:
+    """The demuxer is named, since some that FFmpeg might choose open other files and addresses."""
+    try:
+        import av
+    except ImportError:
+        raise missing_extra(description, "PyAV (pip install av)", "av") from None
+
+    reader = WindowReader(window)
+    try:
+        container = av.open(reader, "r", format=demuxer, metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise InputError(f"The file is cut short or damaged: {error.strerror}.") from None
+    finally:
+        reader.check()
+    try:
+        if not container.streams.audio:
+            raise InputError("The file has no audio track.")
+        track = _Track(container, reader)
+        frames = track.frames()
+        if (first := next(frames, None)) is None:
+            raise InputError("The audio has no samples.")
+        decoder = MediaDecoder(track, first, frames)
+        seconds = _stated_seconds(container, container.streams.audio[0])
+    except BaseException:
+        container.close()
+        raise
+    if seconds and demuxer in _STATE_A_DURATION:
+        decoder.promised = max(round((seconds - _SLACK_SECONDS) * decoder.rate), 0)
+    return decoder

@@ -1,0 +1,149 @@
+"""Bytes that can be read in any order: a range of a file, or a stream that was stored first."""
+
+import io
+import os
+from collections.abc import Iterator
+from typing import IO, Any
+
+from fastfeat._base.errors import FileError
+
+BLOCK_BYTES = 1 << 20
+_SPOOL_IN_MEMORY = 32 << 20
+
+
+class ByteWindow:
+    """`size` bytes of a seekable file, from `start`. It does not own the file."""
+
+    def __init__(self, file: Any, start: int, size: int) -> None:
+        self._file, self._start, self.size = file, start, size
+
+    @classmethod
+    def of_bytes(cls, data: bytes | bytearray | memoryview) -> "ByteWindow":
+        return cls.of_rest(io.BytesIO(data))
+
+    @classmethod
+    def of_rest(cls, file: Any) -> "ByteWindow":
+        """From where the file stands to its end."""
+        start = file.tell()
+        file.seek(0, os.SEEK_END)
+        return cls(file, start, max(file.tell() - start, 0))
+
+    def part(self, offset: int, size: int | None = None) -> "ByteWindow":
+        """As much of the range as exists."""
+        left = max(self.size - offset, 0)
+        size = left if size is None else min(size, left)
+        return ByteWindow(self._file, self._start + min(offset, self.size), size)
+
+    def read_exactly(self, offset: int, out: memoryview) -> None:
+        self._file.seek(self._start + offset)
+        done = 0
+        while done < len(out):
+            if not (count := self._file.readinto(out[done:])):
+                raise FileError("The file shrank while it was being read.")
+            done += count
+
+    def at(self, offset: int, size: int) -> bytes:
+        """As much of the range as exists."""
+        data = bytearray(max(min(size, self.size - offset), 0))
+        if data:
+            self.read_exactly(offset, memoryview(data))
+        return bytes(data)
+
+    def blocks(self) -> Iterator[bytes]:
+        return (self.at(offset, BLOCK_BYTES) for offset in range(0, self.size, BLOCK_BYTES))
+
+    def new_descriptor(self) -> int | None:
+        """For C code to read and close, if this is a whole file. The two share their position."""
+        if os.name != "posix" or type(self._file) is not io.FileIO or self._start:
+            return None
+        if self.size != os.fstat(self._file.fileno()).st_size:
+            return None
+        self._file.seek(0)
+        return os.dup(self._file.fileno())
+
+
+class WindowScanner:
+    """Many small reads and searches that mostly move forward."""
+
+    def __init__(self, window: ByteWindow) -> None:
+        self._window, self.size = window, window.size
+        self._start, self._block = 0, b""
+
+    def at(self, offset: int, size: int) -> bytes:
+        begin = offset - self._start
+        if begin < 0 or begin + size > len(self._block):
+            self._start, self._block, begin = offset, self._window.at(offset, size + (1 << 16)), 0
+        return self._block[begin : begin + size]
+
+    def find(self, mark: bytes, offset: int) -> int:
+        """Where `mark` next starts, or the size."""
+        step = 1024
+        while offset < self.size:
+            if (found := self.at(offset, step + len(mark)).find(mark)) >= 0:
+                return offset + found
+            offset += step
+        return self.size
+
+
+class WindowReader(io.RawIOBase):
+    """A window as a file, for libraries that call back from C.
+
+    They would take an exception for the end of the file, so it is kept for `check` to raise.
+    """
+
+    def __init__(self, window: ByteWindow, claimed_size: int | None = None) -> None:
+        self._window, self._position = window, 0
+        self._claimed_size = claimed_size or window.size
+        self._failure: BaseException | None = None
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        origin = {os.SEEK_CUR: self._position, os.SEEK_END: self._claimed_size}.get(whence, 0)
+        self._position = max(origin + offset, 0)
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        out = memoryview(buffer)[: max(self._window.size - self._position, 0)]
+        try:
+            if len(out):
+                self._window.read_exactly(self._position, out)
+        except BaseException as error:
+            self._failure = error
+            return 0
+        self._position += len(out)
+        return len(out)
+
+    def check(self) -> None:
+        if self._failure:
+            raise self._failure
+
+
+class Spool:
+    """Keeps what is written to it: in memory at first, then in a temporary file.
+
+    Before Python 3.11, SpooledTemporaryFile has no `readinto`.
+    """
+
+    def __init__(self) -> None:
+        self._file: IO[bytes] = io.BytesIO()
+        self._size = 0
+
+    def write(self, data: bytes | memoryview) -> None:
+        if isinstance(self._file, io.BytesIO) and self._size + len(data) > _SPOOL_IN_MEMORY:
+            import tempfile
+
+            held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.write(held.getbuffer())
+        self._size += self._file.write(data)
+
+    def window(self) -> ByteWindow:
+        """Once all is written."""
+        return ByteWindow(self._file, 0, self._size)
+
+    def close(self) -> None:
+        self._file.close()
