@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fastfeat
 from support import DATA, SAMPLE, flags, shell, training, write_files
-from support.recorded import FEATURES, TOOLS
+from support.recorded import FEATURES, PITCH, PROCESSED_PITCH, TOOLS
 
 
 def record_features(folder):
@@ -15,6 +15,17 @@ def record_features(folder):
         shell(
             f"compute-{kind}-feats --dither=0 {' '.join(flags(options))} "
             f"'scp:echo \"u sox {SAMPLE} -t wav - trim 0.1 0.4 |\" |' ark:{folder}/{name}.ark"
+        )
+    for name, (part, options) in PITCH.items():
+        cut = f"sox {SAMPLE} -t wav - trim {part.start}s ={part.stop}s"
+        shell(
+            f"compute-kaldi-pitch-feats {' '.join(flags(options))} "
+            f"'scp:echo \"u {cut} |\" |' ark:{folder}/{name}.ark"
+        )
+    for name, options in PROCESSED_PITCH.items():
+        shell(
+            f"process-kaldi-pitch-feats --delta-pitch-noise-stddev=0 {' '.join(flags(options))} "
+            f"ark:{folder}/pitch.ark ark:{folder}/{name}.ark"
         )
     for name, command in TOOLS.items():
         shell(f"{command} > {name}", cwd=folder)

@@ -14,7 +14,7 @@ from fastfeat.features.engine import Engine
 from fastfeat.features.plan import Energy, Log, Plan
 from fastfeat.reference import stages
 from support import assert_same_bits, noise
-from support.options import random_options
+from support.options import random_options, random_pitch_options, random_processing_options
 
 ISAS = ["baseline", "avx2", "avx512"]
 
@@ -71,9 +71,51 @@ def test_random_plans_of_every_fft_size(size):
 
 def test_silence_and_full_scale():
     for samples in (np.zeros(2000, np.int16), np.tile(np.int16([-32768, 32767]), 1000)):
-        assert_same_bits(
-            fastfeat.mfcc(samples, dither=0), fastfeat.reference.mfcc(samples, dither=0)
-        )
+        for kind in ("mfcc", "plp", "vad"):
+            wanted = getattr(fastfeat.reference, kind)(samples, dither=0)
+            assert_same_bits(getattr(fastfeat, kind)(samples, dither=0), wanted)
+        assert_same_bits(fastfeat.pitch(samples), fastfeat.reference.pitch(samples))
+
+
+@pytest.mark.filterwarnings("ignore:.*mel filters empty")
+@pytest.mark.parametrize("kind", ["plp", "vad"])
+@pytest.mark.parametrize("seed", range(10))
+def test_random_plp_and_vad(speech, kind, seed):
+    rng = random.Random(seed)
+    options = random_options(rng, kind) | {"dither": rng.choice([0, 1]), "seed": seed}
+    samples = speech[: rng.choice([rng.randrange(900), rng.randrange(30000)])]
+    wanted = getattr(fastfeat.reference, kind)(samples, **options)
+    assert_same_bits(getattr(fastfeat, kind)(samples, **options), wanted, options)
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_random_pitch(speech, seed):
+    rng = random.Random(seed)
+    options = random_pitch_options(rng, rng.choice([16000, 8000, 22050]))
+    options |= {"scale": rng.choice([1, 0.3]), "penalty_factor": rng.choice([0.1, 0.1, 1e-5, 0])}
+    if rng.random() < 0.2:
+        options |= {"sample_rate": 11025, "allow_upsample": True, "allow_downsample": True}
+    size = rng.choice([rng.randrange(1200), rng.randrange(9000), rng.randrange(20000)])
+    samples = rng.choice([speech[2000:][:size], noise(size, seed, np.float64)])
+    raw = fastfeat.pitch(samples, **options)
+    assert_same_bits(raw, fastfeat.reference.pitch(samples, **options), options)
+
+    processing = random_processing_options(rng)
+    processing |= {"delta_pitch_noise_stddev": rng.choice([0, 0.005]), "seed": rng.getrandbits(64)}
+    wanted = fastfeat.reference.process_pitch(raw, **processing)
+    assert_same_bits(fastfeat.process_pitch(raw, **processing), wanted, processing)
+    assert_same_bits(fastfeat.pitch(samples, process=True, **options, **processing), wanted)
+
+
+def test_pitch_across_a_long_silence():
+    # The best path glides from one tone to the other, which shows only when the second is heard:
+    # by then the core has let go of the frames where the glide starts.
+    low, high = (np.sin(np.arange(4000) * step) * 9000 for step in (0.05, 0.13))
+    samples = np.concatenate([low, np.zeros(16000 * 11), high]).astype(np.int16)
+    options = {"delta_pitch": 0.02, "process": True, "add_raw_log_pitch": True}
+    assert_same_bits(
+        fastfeat.pitch(samples, **options), fastfeat.reference.pitch(samples, **options)
+    )
 
 
 def python(*words, isa=""):

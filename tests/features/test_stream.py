@@ -11,17 +11,20 @@ from support import assert_same_bits, noise
 
 @given(
     sizes=st.lists(st.sampled_from([0, 1, 2, 79, 160, 161, 400, 1600]), max_size=12),
+    cls=st.sampled_from([fastfeat.Mfcc, fastfeat.Plp]),
     snip_edges=st.booleans(),
     frame_shift=st.sampled_from([1, 10, 25, 70]),
     rate=st.sampled_from([16000, 8000, 44100]),
 )
-def test_any_chunking_equals_the_offline_result(sizes, snip_edges, frame_shift, rate):
-    mfcc = fastfeat.Mfcc(
+def test_any_chunking_equals_the_offline_result(sizes, cls, snip_edges, frame_shift, rate):
+    extractor = cls(
         snip_edges=snip_edges, frame_shift=frame_shift, allow_upsample=True, allow_downsample=True
     )
-    samples, stream = noise(sum(sizes)), mfcc.stream(sample_rate=rate, seed=9)
+    samples, stream = noise(sum(sizes)), extractor.stream(sample_rate=rate, seed=9)
     parts = [stream.accept(chunk) for chunk in np.split(samples, np.cumsum(sizes, dtype=int))]
-    assert_same_bits(np.vstack([*parts, stream.finish()]), mfcc(samples, sample_rate=rate, seed=9))
+    assert_same_bits(
+        np.vstack([*parts, stream.finish()]), extractor(samples, sample_rate=rate, seed=9)
+    )
 
 
 def test_a_frame_comes_as_soon_as_its_last_sample():

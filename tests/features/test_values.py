@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import fastfeat
-from support import DATA, assert_near_kaldi, flags, noise, shell
+from support import DATA, assert_near_kaldi, noise
 from support.options import random_options
+from support.oracle import kaldi_features
 from support.recorded import FEATURES
 
 
@@ -57,7 +58,7 @@ def test_each_window_is_numpys(options, window):
 
 
 @pytest.mark.parametrize("module", [fastfeat, fastfeat.reference])
-@pytest.mark.parametrize("kind", ["fbank", "mfcc", "spectrogram"])
+@pytest.mark.parametrize("kind", ["fbank", "mfcc", "plp", "spectrogram"])
 def test_subtract_mean_centres_each_column(speech, module, kind):
     plain = getattr(module, kind)(speech[:16000]).astype(float)
     got = getattr(module, kind)(speech[:16000], subtract_mean=True)
@@ -85,22 +86,14 @@ def test_against_kaldis_archives(speech, name):
     assert_near_kaldi(got, wanted)
 
 
-def kaldi_features(kind, samples, rate, options, folder):
-    with fastfeat.write_table(f"ark:{folder}/wav.ark") as archive:
-        archive["u"] = (samples, rate)
-    command = (
-        f"compute-{kind}-feats {' '.join(flags(options))} ark:{folder}/wav.ark ark:{folder}/out"
-    )
-    shell(command)
-    return dict(fastfeat.read_table(f"ark:{folder}/out"))["u"]
-
-
 @pytest.mark.oracle
 @pytest.mark.filterwarnings("ignore:.*mel filters empty")
-@pytest.mark.parametrize("seed", range(60))
+@pytest.mark.parametrize("seed", range(80))
 def test_against_live_kaldi(real_speech, seed, tmp_path):
     rng = random.Random(seed)
     kind, rate = rng.choice(["fbank", "mfcc"]), rng.choice([16000, 16000, 8000, 11025])
+    if seed >= 60:
+        kind = "plp"
     options = random_options(rng, kind, rate) | {"allow_downsample": True}
     samples = real_speech[rng.randrange(100_000) :][:80_000]
     wanted = kaldi_features(kind, samples, 16000, options, tmp_path)

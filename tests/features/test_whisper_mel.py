@@ -1,9 +1,7 @@
 import numpy as np
 import pytest
 
-from fastfeat import Audio, InputError, OptionError, reference
-from fastfeat.features.extractors import WhisperMel
-from fastfeat.features.functions import whisper_mel
+from fastfeat import Audio, InputError, OptionError, WhisperMel, reference, whisper_mel
 from support import assert_same_bits, noise
 
 
