@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
@@ -20,6 +23,14 @@ def real_speech():
     return np.concatenate(
         [fastfeat.read_audio(path).samples for path in sorted(LIBRIVOX.glob("*.wav"))]
     )
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """The reference data, which is not part of the project."""
+    if not (folder := os.environ.get("FASTFEAT_SHARED")):
+        pytest.skip("FASTFEAT_SHARED does not name the reference data")
+    return Path(folder).absolute()
 
 
 @pytest.fixture

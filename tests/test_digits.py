@@ -1,6 +1,5 @@
-"""Real speech against what Kaldi's scripts made of it. FASTFEAT_DIGITS names the data."""
+"""Real speech against what Kaldi's scripts made of it."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -14,8 +13,8 @@ pytestmark = pytest.mark.oracle
 
 
 @pytest.fixture
-def digits(here):
-    source = Path(os.environ["FASTFEAT_DIGITS"])
+def digits(here, shared):
+    source = shared / "digits"
     for path in source.iterdir():
         (here / path.name).symlink_to(path)
     shutil.copytree(source / "data/alignme", "own", copy_function=shutil.copyfile)

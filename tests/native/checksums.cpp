@@ -11,6 +11,9 @@
 #include "matrix/kernels.h"
 
 namespace fastfeat {
+
+bool check_pitch_plp_and_vad();
+
 namespace {
 
 std::mt19937 bits;  // Its sequence is standard; those of the distributions are not.
@@ -108,6 +111,18 @@ void check_filters() {
   print("resample", 0, out.data(), 1200);
 }
 
+void check_cmvn() {
+  const int64_t frames = 203, dim = 13;
+  const auto input = random_values<float>(frames * dim, -9999, 9999, 0.7f);
+  std::vector<double> stats(2 * (dim + 1)), scratch(2 * dim);
+  matrix_kernels().add_cmvn_stats({input.data(), frames, dim}, nullptr, stats.data());
+  print("cmvn_stats", 0, stats.data(), stats.size());
+  std::vector<float> out(frames * dim);
+  matrix_kernels().normalise_sliding({input.data(), frames, dim}, {30, 10, true, true}, out.data(),
+                                     scratch.data());
+  print("sliding_cmvn", 0, out.data(), out.size());
+}
+
 // GMM scores may use fused multiply-adds, so they are compared with doubles instead.
 bool check_scores(int gaussians) {
   const int dim = 7, frames = kVectorsPerBlock * isa().lanes;
@@ -149,6 +164,8 @@ int main() {
   }
   for (const int rows : {3, 9, 64, 301}) good &= check_compression(rows, rows % 2 ? 13 : 80);
   check_filters();
+  check_cmvn();
+  good &= check_pitch_plp_and_vad();
   for (int gaussians = 1; gaussians < 14; ++gaussians) good &= check_scores(gaussians);
   return !good;
 }
