@@ -109,7 +109,8 @@ void FlacDecoder::check_sequence(const FrameHeader& header) const {
 // What follows the last frame must hold no audio.
 void FlacDecoder::check_ending() {
   const bool complete = info_.length > 0 && cursor_.sample >= info_.length;
-  if (!complete && !starts_tag(bytes_.at(cursor_.offset, 3))) {
+  const ByteSpan next = bytes_.at(cursor_.offset, 8);
+  if (!complete && !starts_tag(next) && !starts_stream(next.data)) {
     fail("is cut short or damaged: no frame starts");
   }
   for (int64_t offset = cursor_.offset; offset + 8 <= bytes_.size(); ++offset) {

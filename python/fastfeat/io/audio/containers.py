@@ -12,7 +12,6 @@ _MOST_CHUNKS = 10_000
 _MOST_PADDING = 1 << 12
 # What programs that write to a pipe put in place of a size.
 _SOX_PLACEHOLDERS = range(0x7EFF0000, 0x7F010000)
-_PLACEHOLDERS = (0, 0xFFFFFFFF)
 _HUGE = 1 << 60
 
 
@@ -32,7 +31,7 @@ _STYLES = {
 
 
 def _is_placeholder(size: int) -> bool:
-    return size in _PLACEHOLDERS or size in _SOX_PLACEHOLDERS or size >= _HUGE
+    return size <= 0 or size == 0xFFFFFFFF or size in _SOX_PLACEHOLDERS or size >= _HUGE
 
 
 def _stated_end_of_chunks(window: ByteWindow, style: _ChunkStyle) -> int | None:
@@ -67,6 +66,6 @@ def open_container(window: ByteWindow, kind: str) -> Decoder:
     rest = window.size - tags.after_tags(window, end) if end else 0
     decoder = open_with_libraries(window, kind)
     decoder.is_cut |= rest < 0
-    if rest > _MOST_PADDING:
+    if rest > _MOST_PADDING and kind != "w64":  # Which libsndfile reads to the end regardless.
         decoder.unread_bytes = rest
     return decoder

@@ -2,7 +2,11 @@
 
 import re
 import shlex
-from typing import Literal, NamedTuple
+from collections.abc import Callable
+from typing import Any, Literal, NamedTuple
+
+from fastfeat.io.audio.clip import Audio, pick_channel
+from fastfeat.io.streams import Reader, in_folder, pipes_allowed
 
 # Words in which the shell expands and redirects nothing.
 _WORD = r"""(?:[\w@%+=:,./-]|[^\0-\x7f]|'[^'\0]*'|"[^"$`\\\0]*")+"""
@@ -36,6 +40,22 @@ def known_command(entry: str) -> KnownCommand | None:
         return None
     name = program.rpartition("/")[2]
     return _flac(words) if name == "flac" else _sph2pipe(words) if name == "sph2pipe" else None
+
+
+def command_to_read_directly(entry: str, allow_pipes: bool) -> KnownCommand | None:
+    """Where pipes are refused, these lines are too."""
+    return known_command(entry) if entry.endswith("|") and allow_pipes and pipes_allowed() else None
+
+
+def decode_known_command(
+    command: KnownCommand, decode: Callable[[Reader, str, bool], Any], cwd: str | None
+) -> Any:
+    """What a table's decoder would make of the command's output."""
+    with open(in_folder(cwd, command.path), "rb") as file:
+        value = decode(file, command.path, False)
+    if isinstance(value, Audio) and command.channel is not None and value.samples.ndim > 1:
+        return pick_channel(value, command.channel)
+    return value
 
 
 def _flac(words: list[str]) -> KnownCommand | None:

@@ -120,6 +120,7 @@ def _follow_run(data: WindowScanner, start: int) -> _Run:
             run.frames += 1
         run.end = offset = offset + frame.size
     assert run is not None
+    run.is_cut |= len(head) < 4 and head.startswith(b"\xff")
     return run
 
 
@@ -151,15 +152,18 @@ def _open_run(window: ByteWindow, run: _Run) -> Decoder:
             decoder.promised = None
     else:
         audio = window.part(run.info_bytes)
-        decoder = open_sndfile(audio, claimed_size=_OVERSTATEMENT * audio.size)
-        decoder.promised = run.frames * run.sound.frame_samples
-    decoder.is_cut = run.is_cut
+        decoder, length = open_sndfile(audio), run.frames * run.sound.frame_samples
+        if (decoder.promised or 0) < length:
+            decoder.close()
+            decoder = open_sndfile(audio, claimed_size=_OVERSTATEMENT * audio.size)
+        decoder.promised = length
     return decoder
 
 
 def open_mp3(window: ByteWindow) -> Decoder:
     damaged_at: list[int] = []
-    runs = [run for run in _runs(WindowScanner(window), damaged_at) if run.frames > 1]
+    found = list(_runs(WindowScanner(window), damaged_at))
+    runs = [run for run in found if run.frames > 1]  # libsndfile cannot open a lone frame.
     if not runs:
         raise InputError("The MP3 is cut short or damaged: it has no run of whole frames.")
     decoder = chain(
@@ -172,6 +176,7 @@ def open_mp3(window: ByteWindow) -> Decoder:
     except InputError:
         decoder.close()
         raise
+    decoder.is_cut = found[-1].is_cut
     if damaged_at:
         decoder.flaws.append(f"is damaged at byte {damaged_at[0]}; using the rest")
     return decoder

@@ -13,9 +13,9 @@ from fastfeat._base.textfile import StrPath
 from fastfeat.io.audio import formats, wav
 from fastfeat.io.audio.decoder import Decoder
 from fastfeat.io.audio.file import AudioFile, naming_errors
-from fastfeat.io.audio.known_commands import known_command
+from fastfeat.io.audio.known_commands import command_to_read_directly
 from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, Spool
-from fastfeat.io.streams import Reader, cut_short, in_folder, open_input, pipes_allowed
+from fastfeat.io.streams import Reader, cut_short, in_folder, open_input
 from fastfeat.io.tables.specifiers import parse_location
 
 # Enough of a stream to tell any format by.
@@ -24,7 +24,7 @@ _JUDGED_BYTES = 1 << 14
 
 def open_entry(entry: str, *, allow_pipes: bool = True, cwd: str | None = None) -> AudioFile:
     """The audio that an entry of a wav.scp names."""
-    if allow_pipes and pipes_allowed() and (command := known_command(entry)):
+    if command := command_to_read_directly(entry, allow_pipes):
         file = open_path(in_folder(cwd, command.path), name=entry)
         if command.channel is not None:
             file.keep_channel(command.channel)

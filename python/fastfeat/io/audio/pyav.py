@@ -3,6 +3,7 @@
 import importlib.util
 import itertools
 import re
+import struct
 from collections.abc import Iterator
 from typing import Any
 
@@ -16,6 +17,8 @@ from fastfeat.io.audio.window import ByteWindow, WindowReader
 _STATE_A_DURATION = ("mov", "matroska", "flac", "wv", "ape", "asf")
 # Containers differ in whether they count a codec's delay and padding.
 _SLACK_SECONDS = 0.2
+_LONGEST_JITTER = 0.1
+_MOST_BOXES = 100_000
 _CLOCK_TIME = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
@@ -34,6 +37,20 @@ def _stated_seconds(container: Any, stream: Any) -> float | None:
     return None
 
 
+def _joined_mp4_bytes(window: ByteWindow) -> int:
+    """The size of any further MP4 files after the first, which FFmpeg passes over."""
+    offset, has_movie = 0, False
+    for _ in range(_MOST_BOXES):
+        size, name, long_size = struct.unpack(">I4sQ", window.at(offset, 16).ljust(16, b"\0"))
+        if name == b"ftyp" and has_movie:
+            return window.size - offset
+        has_movie |= name == b"moov"
+        if (size := long_size if size == 1 else size) < 8:
+            break
+        offset += size
+    return 0
+
+
 class _Track:
     """The frames of the first audio track."""
 
@@ -44,11 +61,12 @@ class _Track:
     def frames(self) -> Iterator[Any]:
         import av
 
-        seconds = 0.0
+        stream, seconds = self.container.streams.audio[0], 0.0
         try:
-            for packet in self.container.demux(self.container.streams.audio[0]):
+            for packet in self.container.demux(stream):
                 self._reader.check()
-                if packet.is_corrupt:
+                # Plain samples come in packets of a fixed size, which the last need not fill.
+                if packet.is_corrupt and not stream.codec_context.name.startswith("pcm"):
                     self.has_broken_packet = True
                     continue
                 for frame in packet.decode():
@@ -68,6 +86,16 @@ class MediaDecoder(Decoder):
         super().__init__(first.sample_rate, len(first.layout.channels), dtype)
         self._track, self._frames = track, itertools.chain([first], later)
         self._held, self._position = np.empty((0, self.channels), dtype), 0
+        self._due_time: float | None = None  # Of the next frame, on the container's clock.
+
+    def _note_gap(self, frame: Any) -> None:
+        if frame.time is None:
+            return
+        gap = 0 if self._due_time is None else frame.time - self._due_time
+        if gap > _LONGEST_JITTER and not self.flaws:
+            place = self._position / self.rate
+            self.flaws.append(f"lacks {gap:.2f} s of audio at {place:.2f} s; using the rest")
+        self._due_time = frame.time + frame.samples / self.rate
 
     def _convert(self, frame: Any) -> Frames:
         place = f"{self._position / self.rate:.2f} s"
@@ -88,6 +116,7 @@ class MediaDecoder(Decoder):
             if (frame := next(self._frames, None)) is None:
                 self.is_cut |= self._track.has_broken_packet
                 return 0
+            self._note_gap(frame)
             self._held = self._convert(frame)
         count = min(len(out), len(self._held))
         out[:count], self._held = self._held[:count], self._held[count:]
@@ -106,6 +135,7 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
         raise missing_extra(description, "PyAV (pip install av)", "av") from None
 
     reader = WindowReader(window)
+    unread_bytes = _joined_mp4_bytes(window) if demuxer == "mov" else 0
     try:
         container = av.open(reader, "r", format=demuxer, metadata_errors="replace")
     except av.FFmpegError as error:
@@ -124,6 +154,7 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
     except BaseException:
         container.close()
         raise
+    decoder.unread_bytes = unread_bytes
     if seconds and demuxer in _STATE_A_DURATION:
         decoder.promised = max(round((seconds - _SLACK_SECONDS) * decoder.rate), 0)
     return decoder

@@ -13,7 +13,7 @@ from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 _FIT_IN_INT16 = ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW")
 _SEEK_EXACTLY = (*_FIT_IN_INT16, "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
-_UNRECOGNISED_FORMAT = 1
+_UNRECOGNISED_FORMAT, _UNUSABLE_FILE = 1, 7
 _UNKNOWN_LENGTH = 1 << 40
 _SAMPLES_AT_ONCE = 1 << 18
 
@@ -74,6 +74,8 @@ def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: 
     except soundfile.LibsndfileError as error:
         if error.code == _UNRECOGNISED_FORMAT:
             raise UnrecognisedAudio("The audio is damaged, or its codec is unknown.") from None
+        if error.code == _UNUSABLE_FILE:  # Its own words are that the file does not exist.
+            raise InputError("The audio is damaged: it cannot be decoded.") from None
         raise InputError(f"The audio is damaged or unsupported: {error.error_string}") from None
     finally:
         reader.check()

@@ -8,6 +8,7 @@ from typing import IO, Any
 from fastfeat._base.errors import FileError
 
 BLOCK_BYTES = 1 << 20
+_FURTHEST_SEEK = 1 << 60
 _SPOOL_IN_MEMORY = 32 << 20
 
 
@@ -53,13 +54,20 @@ class ByteWindow:
         return (self.at(offset, BLOCK_BYTES) for offset in range(0, self.size, BLOCK_BYTES))
 
     def new_descriptor(self) -> int | None:
-        """For C code to read and close, if this is a whole file. The two share their position."""
-        if os.name != "posix" or type(self._file) is not io.FileIO or self._start:
+        """These bytes for C code to read and close, if that can be had cheaply.
+
+        It may share its position with the window, which must then be left alone.
+        """
+        is_system_file = os.name == "posix" and type(self._file) is io.FileIO
+        if is_system_file and self.size == os.fstat(self._file.fileno()).st_size:
+            self._file.seek(0)
+            return os.dup(self._file.fileno())
+        if not hasattr(os, "memfd_create") or self.size > _SPOOL_IN_MEMORY:
             return None
-        if self.size != os.fstat(self._file.fileno()).st_size:
-            return None
-        self._file.seek(0)
-        return os.dup(self._file.fileno())
+        with open(os.memfd_create("audio"), "wb") as copy:
+            copy.writelines(self.blocks())
+            copy.seek(0)
+            return os.dup(copy.fileno())
 
 
 class WindowScanner:
@@ -89,6 +97,7 @@ class WindowReader(io.RawIOBase):
     """A window as a file, for libraries that call back from C.
 
     They would take an exception for the end of the file, so it is kept for `check` to raise.
+    With a `claimed_size`, reading on still stops at the true end, but a seek past it finds zeros.
     """
 
     def __init__(self, window: ByteWindow, claimed_size: int | None = None) -> None:
@@ -104,10 +113,14 @@ class WindowReader(io.RawIOBase):
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
         origin = {os.SEEK_CUR: self._position, os.SEEK_END: self._claimed_size}.get(whence, 0)
-        self._position = max(origin + offset, 0)
+        if 0 <= origin + offset < _FURTHEST_SEEK:  # As in a real file, others fail and stay put.
+            self._position = origin + offset
         return self._position
 
     def readinto(self, buffer: Any) -> int:
+        if self._window.size < self._position < self._claimed_size:
+            buffer[:] = bytes(len(buffer))
+            return len(buffer)
         out = memoryview(buffer)[: max(self._window.size - self._position, 0)]
         try:
             if len(out):
