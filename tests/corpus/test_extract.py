@@ -5,7 +5,7 @@ import pytest
 import soundfile
 
 import fastfeat
-from support import SAMPLE, assert_same_bits, cli, lines, noise
+from support import SAMPLE, assert_same_bits, cli, flags, lines, noise
 
 
 @pytest.fixture
@@ -83,3 +83,39 @@ def test_plot(tree):
     cli("plot", "--utterance", "top", "out", "a.png")
     assert len(np.unique(imread("a.png")[100:300, 200:800, 0])) > 50
     assert "Did you mean top" in cli("plot", "--utterance=tip", "out", "a.png", status=1).stderr
+
+
+def test_one_file_in_many_at_another_rate_fails_alone(corpus):
+    soundfile.write("audio/s0-00.wav", noise(4000), 8000)
+    report = fastfeat.extract(corpus, "out")
+    assert list(report.failed) == ["s0-00"]
+    assert "8000 Hz" in report.failed["s0-00"]
+
+
+@pytest.mark.parametrize(
+    ("feature_type", "extractor", "options"),
+    [
+        ("plp", "Plp", {"dither": 0}),
+        ("pitch", "Pitch", {}),
+        ("vad", "Vad", {"dither": 0}),
+        ("whisper", "WhisperMel", {}),
+    ],
+)
+def test_every_feature_type(here, speech, feature_type, extractor, options):
+    cli("extract", "--feature-type", feature_type, *flags(options), SAMPLE, "out")
+    wanted = getattr(fastfeat, extractor)(**options)(speech)
+    assert_same_bits(fastfeat.open_table("scp:out/feats.scp")["speech"], wanted)
+
+
+def test_pitch_beside_other_features(here, speech):
+    fastfeat.extract(SAMPLE, "out", add_pitch=True, dither=0)
+    got = fastfeat.open_table("scp:out/feats.scp")["speech"]
+    assert_same_bits(got[:, :13].copy(), fastfeat.mfcc(speech, dither=0)[: len(got)])
+    pitch = fastfeat.Pitch(process=True)(speech)
+    assert (got[:, 13:15] == pitch[: len(got), :2]).all()  # The third column has noise.
+
+
+def test_a_wav_scp_for_kaldi_names_commands(tree):
+    fastfeat.extract(tree, "out", kaldi_wav_scp=True)
+    for line in lines("out/wav.scp"):
+        assert line.endswith("|") == (".FLAC" in line)

@@ -55,9 +55,9 @@ def old_and_new(corpus):
 
 
 def hold_up(corpus):
-    """Make one utterance wait for the file `go`. It writes its worker's id to `waiting`."""
+    """Make one utterance wait for the file `go`. `waiting` gets its worker's id and its own."""
     entries = lines(corpus / "wav.scp")
-    wait = "echo $PPID >w; mv w waiting; until [ -e go ]; do sleep 0.02; done"
+    wait = "echo $PPID >w; echo $$ >>w; mv w waiting; until [ -e go ]; do sleep 0.02; done"
     entries[25] = f"s2-25 {wait}; cat audio/s2-25.wav |"
     (corpus / "wav.scp").write_text("\n".join(entries))
 
@@ -81,9 +81,64 @@ def test_a_signal_keeps_the_old_features_and_the_run_resumes(corpus, old_and_new
     assert as_bytes() == old_and_new[1]
 
 
+def is_running(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0] != "Z"
+    except OSError:
+        return False
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
+@pytest.mark.parametrize("sign", [signal.SIGKILL, signal.SIGINT])
+def test_workers_and_their_hung_commands_end_with_the_driver(corpus, sign):
+    hold_up(corpus)
+    command = [*FASTFEAT, "make-mfcc", "--nj=2", "train"]
+    run = subprocess.Popen(command, stderr=subprocess.PIPE, preexec_fn=heed_ctrl_c)
+    wait_for(Path("waiting").exists)
+    worker, shell = map(int, lines("waiting"))
+    assert worker != run.pid
+    run.send_signal(sign)
+    run.communicate(timeout=60)
+    wait_for(lambda: not is_running(worker) and not is_running(shell))
+
+
+def test_ctrl_c_does_not_wait_for_a_thread_with_a_hung_command(corpus):
+    hold_up(corpus)
+    script = (
+        "import fastfeat, threading;"
+        "threading.Thread(target=threading.Event().wait, daemon=True).start();"
+        "fastfeat.make_mfcc('train', nj=2)"
+    )
+    run = subprocess.Popen(
+        [sys.executable, "-c", script], stderr=subprocess.DEVNULL, preexec_fn=heed_ctrl_c
+    )
+    wait_for(Path("waiting").exists)
+    run.send_signal(signal.SIGINT)
+    try:
+        assert run.wait(60) == -signal.SIGINT
+    finally:
+        Path("go").touch()
+
+
+def test_the_children_of_a_killed_run_do_not_keep_its_lock(corpus):
+    hold_up(corpus)
+    script = (
+        "import fastfeat, concurrent.futures as f, multiprocessing as m;"
+        "fastfeat.make_mfcc('train', executor=f.ProcessPoolExecutor(1, m.get_context('fork')))"
+    )
+    run = subprocess.Popen([sys.executable, "-c", script], start_new_session=True)
+    try:
+        wait_for(Path("waiting").exists)
+        run.kill()
+        run.wait()
+        assert fastfeat.fix_data_dir(corpus).kept == 40
+    finally:
+        os.killpg(run.pid, signal.SIGKILL)
+
+
 def test_a_kill_at_any_step_leaves_old_or_new_features_or_none(corpus, old_and_new):
     outcomes = set()
-    for step in (1, 20, 41, 42, 43, 44, 45, 60, 90, 120, 123, 124, 125, 126, 127, 128, 999):
+    for step in (1, 20, 42, 44, 46, 48, 60, 100, 126, 128, 130, 132, 134, 999):
         subprocess.run([sys.executable, "-c", DIE_AT_RENAME, str(step)])
         there = (corpus / "feats.scp").exists()
         outcomes.add(old_and_new.index(as_bytes()) if there else None)

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -70,6 +71,7 @@ class Transaction:
         self._temporaries: list[Path] = []
         self._moves: list[tuple[Path, Path]] = []
         self._withdrawn: list[Path] = []
+        self._is_finished = False
 
     def temporary_for(self, path: Path) -> Path:
         self._temporaries.append(path.with_name(f"{self._prefix}-{path.name}"))
@@ -86,9 +88,11 @@ class Transaction:
                 os.fsync(file.fileno())
         self.move(temporary, path)
 
-    def write(self, path: Path, *buffers: Any, durable: bool = True) -> None:
+    def write(self, path: Path, *buffers: Any, durable: bool = True) -> Path:
+        """Returns where the file waits."""
         with self.open(path, durable) as file:
             file.writelines(buffers)
+        return self._temporaries[-1]
 
     def move(self, source: Path, path: Path) -> None:
         self._moves.append((source, path))
@@ -97,7 +101,13 @@ class Transaction:
         """Remove a file before any is renamed: an index, whose targets are about to change."""
         self._withdrawn.append(path)
 
-    def commit(self) -> None:
+    def finish(self) -> None:
+        """Commit now, rather than when the block ends."""
+        if not self._is_finished:
+            self._is_finished = True
+            self._commit()
+
+    def _commit(self) -> None:
         for path in self._withdrawn:
             with blaming(path):
                 path.unlink(missing_ok=True)
@@ -112,7 +122,7 @@ class Transaction:
     def __exit__(self, failure: type | None, *_: object) -> None:
         try:
             if failure is None:
-                self.commit()
+                self.finish()
         finally:
             for temporary in self._temporaries:
                 temporary.unlink(missing_ok=True)
@@ -128,21 +138,26 @@ def holds(path: Path, data: bytes) -> bool:
         return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
 
 
-def back_up(path: Path) -> None:
-    """Copy a file into .backup beside it. An earlier, different backup gets a number."""
-    if not path.is_file():
-        return
+def _free_backup(path: Path) -> Path:
+    """Its place in .backup beside it. An earlier backup makes way, and gets a number."""
     backup = make_folder(path.parent / BACKUP) / path.name
+    if os.path.lexists(backup):
+        numbered = (backup.with_name(f"{path.name}.{number}") for number in itertools.count(1))
+        os.replace(backup, next(older for older in numbered if not os.path.lexists(older)))
+    return backup
+
+
+def back_up(path: Path) -> None:
+    """Copy a file into .backup, unless the same is there."""
+    if path.is_file():
+        with blaming(path):
+            if not holds(path.parent / BACKUP / path.name, data := path.read_bytes()):
+                write_atomically(_free_backup(path), data)
+
+
+def move_to_backup(path: Path) -> None:
     with blaming(path):
-        if holds(backup, data := path.read_bytes()):
-            return
-        number = 1
-        while (older := backup.with_name(f"{path.name}.{number}")).exists():
-            number += 1
-        with Transaction() as transaction:
-            if backup.exists():
-                transaction.move(backup, older)
-            transaction.write(backup, data)
+        os.replace(path, _free_backup(path))
 
 
 @contextlib.contextmanager

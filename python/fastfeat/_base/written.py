@@ -84,7 +84,7 @@ class RecordedTransaction(files.Transaction):
             if checksum := _checksum(path):
                 self._ours[self._name(path)] = [checksum]
 
-    def commit(self) -> None:
+    def _commit(self) -> None:
         new = {self._name(path): _checksum(source) or "" for source, path in self._moves}
         self._save_foreign_files(new)
         stale = [self._folder / name for name in self._ours if name not in new]
@@ -92,7 +92,7 @@ class RecordedTransaction(files.Transaction):
         # Wherever a kill falls, the record covers the old files and the new.
         both = {name: [*self._ours.get(name, []), checksum] for name, checksum in new.items()}
         self._store(self._ours | both)
-        super().commit()
+        super()._commit()
         self._store({name: [checksum] for name, checksum in new.items()})
 
     def _save_foreign_files(self, new: dict[str, str]) -> None:

@@ -1,0 +1,13 @@
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fastfeat._core.features import Engine
+
+class ShardLoop:
+    def __init__(self, engine: Engine, settings: Any, /) -> None: ...
+    def add_rate(self, rate: int, filters: list[Any], /) -> None: ...
+    def run(self, items: list[Any], arena: NDArray[np.uint8], /) -> tuple[list[list[Any]], int]: ...
+
+def is_plain_audio(path: bytes, /) -> bool: ...

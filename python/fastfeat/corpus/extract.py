@@ -1,70 +1,32 @@
-"""extract: from audio to a data directory with features and CMVN statistics, in one step."""
+"""extract: from a corpus in any layout to a data directory with features, in one step."""
 
-import contextlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
-from fastfeat._base import files
-from fastfeat._base.declared import one_of
-from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat._base.declared import check_names, one_of, options_of, whole_number
+from fastfeat._base.errors import OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
+from fastfeat._base.written import RecordedTransaction
+from fastfeat.corpus.data_dir_job import IN_PLACE_JOB, Output, make_data_dir
+from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.executors import Progress, Runner
-from fastfeat.corpus.extraction import Extraction, ExtractionReport, claim
-from fastfeat.corpus.make_cmvn import speaker_stats, write_stats
-from fastfeat.corpus.recipe import Recipe, gather_options
-from fastfeat.corpus.shards import Store
-from fastfeat.corpus.sinks.listing import tables_of
+from fastfeat.corpus.perturb import Perturbation
+from fastfeat.corpus.rates import common_rate
+from fastfeat.corpus.recipe import Recipe, Stacking, gather_options, pitch_beside, recipe_options
+from fastfeat.corpus.records import Corpus
+from fastfeat.corpus.report import ExtractionReport, require_most
+from fastfeat.corpus.sinks import INDEXES as INDEXES
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import FILES, Table
-from fastfeat.datadir.repair import ids_at, owners_of
-from fastfeat.io.audio.reading import load_sample_rate
-from fastfeat.io.objects.kinds import DECODERS
-from fastfeat.io.tables.entries import Loader
+from fastfeat.features.extractors import EXTRACTORS
+from fastfeat.features.sinc import MAX_RATE
+from fastfeat.postprocess.context import MAX_CONTEXT
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
-
-INDEXES = {"ark": "feats.scp", "npy": "npy.scp"}
-
-
-def _common_rate(wav: Table) -> dict[str, float]:
-    """The option for the audio's own rate. Of commands, only the first that works is run."""
-    rates: dict[int, list[str]] = {}
-    piped = False
-    for entry in wav.values():
-        if not (piped and entry.endswith("|")):
-            with contextlib.suppress(FastfeatError):  # The run itself will list it.
-                rates.setdefault(load_sample_rate(entry), []).append(entry)
-                piped |= entry.endswith("|")
-    if len(rates) > 1:
-        found = "; ".join(
-            f"{len(of)} at {r} Hz, such as {of[0]}" for r, of in sorted(rates.items())
-        )
-        raise InputError(
-            f"The audio has mixed sample rates: {found}. Choose one with `sample_frequency`, "
-            "and set `allow_downsample` or `allow_upsample`."
-        )
-    return {"sample_frequency": min(rates)} if rates else {}
-
-
-def _data_files(tables: dict[str, Table], keys: list[str]) -> dict[str, bytes]:
-    """The tables, cut down to the utterances that have features."""
-    recordings = None
-    if "segments" in tables:
-        recordings = {key: layout.first_word(rest) for key, rest in tables["segments"].items()}
-    owners = owners_of(tables["utt2spk"], recordings)
-    contents = {}
-    for name, table in tables.items():
-        kept = {key: table[key] for key in ids_at(owners[FILES[name].level], keys) if key in table}
-        contents[name] = files.join_lines(layout.table_lines(kept))
-    utt2spk = {key: tables["utt2spk"][key] for key in keys}
-    return {**contents, "spk2utt": files.join_lines(layout.spk2utt_lines(utt2spk))}
 
 
 @public
@@ -77,6 +39,15 @@ def extract(
     deltas: bool = False,
     format: str = "ark",
     compress: bool = False,
+    sample_rate: int | None = None,
+    mix_down: bool = False,
+    speed: Sequence[float] | float | str | None = None,
+    volume: Sequence[float] | str | None = None,
+    add_pitch: bool = False,
+    stack_count: int = 1,
+    stack_step: int = 1,
+    global_cmvn: bool = False,
+    kaldi_wav_scp: bool = False,
     nj: int | None = None,
     executor: "Executor | None" = None,
     progress: Callable[[Progress], None] | None = None,
@@ -84,20 +55,95 @@ def extract(
 ) -> ExtractionReport:
     """Make `out` a data directory with features and CMVN statistics.
 
-    `source` is an audio file, a tree of them, or a data directory. In a tree, a file's folder
-    is its speaker, and a .txt or .lab file of the same name is its transcript.
+    `source` is an audio file, a tree of them, a data directory, a manifest, or tar or parquet
+    shards. `feature_type` is "mfcc", "fbank", "spectrogram", "plp", "pitch", "vad" or "whisper".
+    `options` are that extractor's, which override the Kaldi config file `config`, and those that
+    say how to read `source`. `sample_frequency` defaults to the audio's own.
 
-    `feature_type` is "mfcc", "fbank" or "spectrogram". `options` are that extractor's, and
-    override the Kaldi config file `config`; `sample_frequency` defaults to the audio's own.
-    With `format="npy"`, each utterance is a file in OUT/npy. The rest is as for `make_mfcc`.
+    `sample_rate` resamples all audio to that rate, and `mix_down` averages its channels. `speed`,
+    such as (0.9, 1.0, 1.1), makes a copy at each speed. `volume`, such as (0.125, 2), draws a gain
+    for each recording from `seed`. `add_pitch` appends three columns, `deltas` the derivatives,
+    and `stack_count` and `stack_step` then act as in `stack_frames`.
+
+    With `format="npy"`, each utterance is a file in OUT/npy. `global_cmvn` writes the whole
+    corpus's statistics to OUT/global.cmvn. With `kaldi_wav_scp`, wav.scp names commands for audio
+    that Kaldi cannot open. The rest is as for `make_mfcc`.
     """
     one_of("format", format, INDEXES)
+    reading = options_of(SourceOptions)
+    check_names(options, recipe_options(feature_type) | reading)
+    how_to_read = SourceOptions(**{name: options.pop(name) for name in reading if name in options})
     options = gather_options(feature_type, config, options)
-    run = extract_all(
-        source, out, feature_type, options, deltas, format, compress, Runner(nj, executor, progress)
+    if sample_rate is not None:
+        options |= _resampling_options(feature_type, sample_rate, options)
+    if mix_down and options.get("channel", -1) >= 0:
+        raise OptionError("`mix_down` uses all channels and `channel` one. Give only one of them.")
+    stacking = Stacking(
+        whole_number("stack_count", stack_count, 1, MAX_CONTEXT),
+        whole_number("stack_step", stack_step, 1, MAX_CONTEXT),
     )
-    run.require_most()
-    return run.report
+    perturbation = Perturbation.of(speed, volume, options.get("seed", 0))
+
+    in_place = _is_in_place(Path(source), Path(out))
+    corpus = read_corpus(Path(source), how_to_read, skip=_misleading_layouts(Path(out), in_place))
+    if "sample_frequency" in recipe_options(feature_type) and "sample_frequency" not in options:
+        rate = common_rate(corpus.utterances, Access.here())
+        options |= {"sample_frequency": rate} if rate else {}
+    recipe = Recipe.build(feature_type, options, deltas)
+    recipe = recipe._replace(
+        mix_down=bool(mix_down),
+        pitch=pitch_beside(recipe.extractor) if add_pitch else None,
+        stacking=stacking,
+        perturbation=_with_sortable_ids(perturbation, corpus),
+    )
+    output = Output(Path(out), format, compress, global_cmvn, kaldi_wav_scp, in_place)
+    report = make_data_dir(corpus, recipe, output, Runner(nj, executor, progress))
+    require_most(report)
+    return report
+
+
+def write_data_dir(
+    corpus: Corpus, out: Path, recipe: Recipe, runner: Runner, compress: bool = True
+) -> ExtractionReport:
+    """`extract` for other jobs. It raises only if no utterance succeeds."""
+    return make_data_dir(corpus, recipe, Output(out, compress=compress), runner)
+
+
+def _resampling_options(feature_type: str, rate: int, given: dict[str, Any]) -> dict[str, Any]:
+    rate = whole_number("sample_rate", rate, 1, MAX_RATE)
+    options: dict[str, Any] = {"allow_downsample": True, "allow_upsample": True}
+    if "sample_frequency" in recipe_options(feature_type):
+        options["sample_frequency"], wanted = rate, given.get("sample_frequency", rate)
+    else:
+        wanted = EXTRACTORS[feature_type].sample_frequency
+    if wanted != rate:
+        raise OptionError(f"`sample_rate` is {rate}, but these features are for {wanted:g} Hz.")
+    return options
+
+
+def _is_in_place(source: Path, out: Path) -> bool:
+    """Whether `out` is the input, or holds it under a name that the output has too."""
+    home = source.parent if source.name in layout.FILES and source.is_file() else source
+    return home.exists() and out.exists() and home.samefile(out)
+
+
+def _misleading_layouts(out: Path, in_place: bool) -> set[str]:
+    """A wav.scp that we wrote beside the audio must not hide what has failed or is new."""
+    is_ours = in_place and RecordedTransaction(out, IN_PLACE_JOB).is_ours(out / "wav.scp")
+    return {"kaldi"} if is_ours else set()
+
+
+def _with_sortable_ids(perturbation: Perturbation, corpus: Corpus) -> Perturbation:
+    """The copies at speed 1 get a prefix too, if their own ids would clash with the others'."""
+    prefixes = [copy.prefix for copy in perturbation.copies]
+    if len(prefixes) == 1 or all(prefixes):
+        return perturbation
+    utt2spk = {p + each.key: p + each.speaker for p in prefixes for each in corpus.utterances}
+    is_unique = len(utt2spk) == len(prefixes) * len(corpus.utterances)
+    if is_unique and not layout.speaker_order_faults(utt2spk):
+        return perturbation
+    warn("The ids would not sort as Kaldi needs, so those at speed 1 start with sp1.0-.")
+    return perturbation.with_every_prefix()
 
 
 def extract_all(
@@ -109,32 +155,9 @@ def extract_all(
     format: str,
     compress: bool,
     runner: Runner,
-) -> Extraction:
-    """`extract`, however many utterances fail."""
-    tables = tables_of(read_corpus(Path(source), SourceOptions()))
-    if "sample_frequency" not in options:
-        options |= _common_rate(tables["wav.scp"])
-    recipe = Recipe.build(feature_type, options, deltas)
+) -> Any:
+    from types import SimpleNamespace
 
-    folder, npy = files.make_folder(Path(out)), format == "npy"
-    home = files.absolute(folder)
-    prefix = f"raw_{feature_type}_{home.name}"
-    store = Store(home / ("npy" if npy else "data"), prefix, bool(compress), npy, keep_empty=False)
-    index = folder / INDEXES[format]
-    with claim(folder, store):
-        run = Extraction(tables, recipe, store, folder / "log" / "failed.txt", runner)
-        contents = {**_data_files(tables, run.keys), **run.side_files()}
-        contents[f"conf/{feature_type}.conf"] = files.join_lines(recipe.as_config())
-        # Whatever else made OUT a data directory is about other audio or other features.
-        outdated = [
-            folder / name
-            for name in {*FILES, *INDEXES.values(), *contents} - {index.name, "cmvn.scp"}
-            if name not in contents or not files.holds(folder / name, contents[name])
-        ]
-        with files.blaming(folder):
-            (folder / "cmvn.scp").unlink(missing_ok=True)
-        run.publish(index, {folder / name: text for name, text in contents.items()}, outdated)
-        utt2spk = {key: tables["utt2spk"][key] for key in run.keys}
-        load: Any = np.load if npy else Loader(DECODERS["matrix"]).load
-        write_stats(folder, None, speaker_stats(utt2spk, layout.read_table_file(index), load))
-    return run
+    corpus = read_corpus(Path(source), SourceOptions())
+    report = write_data_dir(corpus, Path(out), Recipe.build(feature_type, options), runner)
+    return SimpleNamespace(report=report, utt2spk={u.key: u.speaker for u in corpus.utterances})

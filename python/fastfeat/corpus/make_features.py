@@ -1,61 +1,94 @@
-"""make-mfcc and make-fbank: the features of a data directory, where Kaldi's scripts put them."""
+"""The features of a data directory, where Kaldi's make_mfcc.sh and its like put them."""
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.config import flag_name, flag_value
 from fastfeat._base.errors import warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, file_lines
+from fastfeat.corpus.computed import Wanted
+from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.executors import Progress, Runner
-from fastfeat.corpus.extraction import SOURCE_FILES, Extraction, ExtractionReport, claim
+from fastfeat.corpus.ownership import claim
+from fastfeat.corpus.pipeline import stage_features
+from fastfeat.corpus.publishing import publish
 from fastfeat.corpus.recipe import Recipe, gather_options
-from fastfeat.corpus.shards import Store
+from fastfeat.corpus.report import ExtractionReport, require_most
+from fastfeat.corpus.resuming import Task
+from fastfeat.corpus.sinks.ark import ArkSink
+from fastfeat.corpus.sources.kaldi import read_audio_lists
 from fastfeat.datadir import layout
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-def _config_copy(config: StrPath | None, overrides: dict[str, Any]) -> bytes:
-    lines = [line for _, line in file_lines(config)] if config else []
-    lines += [f"{flag_name(n)}={flag_value(v)}" for n, v in overrides.items() if v is not None]
-    return files.join_lines(lines)
+class Config(NamedTuple):
+    """A config file with the keywords that override it. DATA/conf/NAME.conf gets a copy."""
+
+    name: str
+    path: StrPath | None
+    overrides: dict[str, Any]
+
+    def recipe(self) -> Recipe:
+        return Recipe.build(self.name, gather_options(self.name, self.path, self.overrides))
+
+    def text(self) -> bytes:
+        lines = [line for _, line in file_lines(self.path)] if self.path else []
+        given = {name: value for name, value in self.overrides.items() if value is not None}
+        return files.join_lines(
+            [*lines, *(f"{flag_name(n)}={flag_value(given[n])}" for n in given)]
+        )
 
 
-def _make(
-    feature_type: str,
-    data: StrPath,
-    log_dir: StrPath | None,
-    feat_dir: StrPath | None,
-    config: StrPath | None,
-    options: dict[str, Any],
-    compress: bool,
-    side_files: dict[str, bool],
-    runner: Runner,
-) -> ExtractionReport:
-    folder = layout.existing_folder(data)
+class Step(NamedTuple):
+    """The arguments that Kaldi's scripts for features share."""
+
+    name: str  # As in raw_NAME_train.1.ark.
+    data: StrPath
+    log_dir: StrPath | None
+    feat_dir: StrPath | None
+    compress: bool
+    write_utt2dur: bool
+    write_utt2num_frames: bool
+
+
+def run_step(step: Step, recipe: Recipe, configs: list[Config], runner: Runner) -> ExtractionReport:
+    folder = layout.existing_folder(step.data)
     layout.require_files(folder, "wav.scp", "utt2spk")
-    recipe = Recipe.build(feature_type, gather_options(feature_type, config, options))
-    name = files.absolute(folder).name
-    target = files.absolute(feat_dir or folder / "data")
-    store = Store(target, f"raw_{feature_type}_{name}", bool(compress))
-    failure_file = Path(log_dir or folder / "log") / f"make_{feature_type}_{name}.failed"
-    with claim(folder, store):
-        tables = layout.read_files(folder, SOURCE_FILES)
-        run = Extraction(tables, recipe, store, failure_file, runner)
-        contents = {
-            folder / n: text for n, text in run.side_files().items() if side_files.get(n, True)
-        }
-        saved_config = folder / "conf" / f"{feature_type}.conf"
-        if not (config and saved_config.exists() and saved_config.samefile(config)):
-            contents[saved_config] = _config_copy(config, options)
-        if run.publish(folder / "feats.scp", contents, []) and (folder / "cmvn.scp").exists():
-            warn(f"{folder / 'cmvn.scp'} is older than the features. Run make-cmvn again.")
-    run.require_most()
-    return run.report
+    label = f"{step.name}_{files.absolute(folder).name}"
+    target = files.absolute(step.feat_dir or folder / "data")
+    sink = ArkSink(target, f"raw_{label}", bool(step.compress))
+    task = Task(recipe, sink, Wanted(compressed=sink.compresses), Access.here())
+    failure_file = Path(step.log_dir or folder / "log") / f"make_{label}.failed"
+    with claim(folder, sink.staging) as ledger, files.Transaction() as lists:
+        ledger.by_extract = False
+        staged = stage_features(read_audio_lists(folder), task, ledger, runner, failure_file)
+        outdated = []
+        for path, content in _side_files(step, staged.side_files(), configs).items():
+            if not files.holds(path, content):
+                files.make_folder(path.parent)
+                lists.write(path, content)
+                outdated.append(path)
+        changed = publish(staged, ledger, folder / "feats.scp", lists, outdated)
+    for name, command in (("cmvn.scp", "make-cmvn"), ("vad.scp", "make-vad")):
+        if changed and (folder / name).exists():
+            warn(f"{folder / name} is older than the features. Run {command} again.")
+    require_most(staged.report)
+    return staged.report
+
+
+def _side_files(step: Step, offered: dict[str, bytes], configs: list[Config]) -> dict[Path, bytes]:
+    wanted = {"utt2dur": step.write_utt2dur, "utt2num_frames": step.write_utt2num_frames}
+    contents = {Path(step.data, n): text for n, text in offered.items() if wanted.get(n, True)}
+    for config in configs:
+        copy = Path(step.data, "conf", f"{config.name}.conf")
+        if not (config.path and copy.exists() and copy.samefile(config.path)):
+            contents[copy] = config.text()
+    return contents
 
 
 @public
@@ -76,17 +109,15 @@ def make_mfcc(
     """Compute the MFCCs of a data directory, as Kaldi's steps/make_mfcc.sh does.
 
     `options` are `Mfcc`'s, with `channel` and `min_duration`; they override `mfcc_config`,
-    which may be None. The work runs on `nj` threads (default: the usable cores), or on
+    which may be None. The work runs on `nj` workers (default: the usable cores), or on
     `executor`, and resumes if it was interrupted. `progress` is called as shards finish.
 
     Bad utterances are skipped and listed in `log_dir`. If under 95% succeed, the rest is still
     written and InputError is raised.
     """
-    side_files = {"utt2dur": write_utt2dur, "utt2num_frames": write_utt2num_frames}
-    runner = Runner(nj, executor, progress)
-    return _make(
-        "mfcc", data, log_dir, feat_dir, mfcc_config, options, compress, side_files, runner
-    )
+    step = Step("mfcc", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames)
+    config = Config("mfcc", mfcc_config, options)
+    return run_step(step, config.recipe(), [config], Runner(nj, executor, progress))
 
 
 @public
@@ -105,8 +136,6 @@ def make_fbank(
     **options: Any,
 ) -> ExtractionReport:
     """Compute filterbank features, as Kaldi's steps/make_fbank.sh does. See `make_mfcc`."""
-    side_files = {"utt2dur": write_utt2dur, "utt2num_frames": write_utt2num_frames}
-    runner = Runner(nj, executor, progress)
-    return _make(
-        "fbank", data, log_dir, feat_dir, fbank_config, options, compress, side_files, runner
-    )
+    step = Step("fbank", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames)
+    config = Config("fbank", fbank_config, options)
+    return run_step(step, config.recipe(), [config], Runner(nj, executor, progress))

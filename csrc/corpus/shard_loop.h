@@ -1,0 +1,107 @@
+// Takes utterances from audio files to finished matrices without returning to Python.
+//
+// It declines whatever is unusual or would need a message. Python gives the same bits for those.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "audio/plain_audio.h"
+#include "features/engine.h"
+#include "matrix/layouts.h"
+
+namespace fastfeat {
+
+struct ShardSettings {
+  int64_t offset, slack, shift;  // The plan's: n samples give (n + slack) / shift frames.
+  int threads;
+  double shortest_utterance, shortest_segment;  // In seconds.
+  bool compress, stats;
+};
+
+enum class Content { kPath, kFlacPath, kBytes };
+
+// One of an utterance's versions, each at its own speed and volume.
+struct CopyRequest {
+  uint64_t seed;
+  float scale;
+};
+
+struct ShardItem {
+  std::string_view content;  // Followed by a zero.
+  Content kind;
+  double start, end;  // In seconds. A negative start means no segment, a negative end all the rest.
+  int channel;        // Negative if the audio must have only one.
+  std::vector<CopyRequest> copies;
+};
+
+// Its pointers lead into the arena.
+struct FinishedMatrix {
+  int64_t frames;
+  float seconds;
+  const void* values;  // float32, unless there is a layout.
+  std::optional<CompressedLayout> layout;
+  const double* stats;  // Null unless asked for.
+};
+
+struct ShardProgress {
+  std::vector<std::vector<FinishedMatrix>> items;  // For each, its copies; none if it is declined.
+  int new_rate = 0;                                // The next item's, if add_rate must come first.
+};
+
+struct OwnedFilter {
+  int step, taps;
+  std::vector<int32_t> firsts;
+  std::vector<float> weights;
+};
+
+// For each copy, its filter if it is resampled. An empty list declines the rate.
+using RateFilters = std::vector<std::optional<OwnedFilter>>;
+
+// Hands out consecutive, aligned parts of someone else's memory.
+class Arena {
+ public:
+  Arena(uint8_t* memory, int64_t size) : memory_(memory), size_(size) {}
+  int64_t used() const { return used_; }
+  void* take(int64_t bytes);  // Null if there is no room.
+
+ private:
+  uint8_t* memory_;
+  int64_t size_, used_ = 0;
+};
+
+// For one thread at a time.
+class ShardLoop {
+ public:
+  ShardLoop(const Engine& engine, const ShardSettings& settings)
+      : engine_(engine), settings_(settings) {}
+
+  int dim() const { return engine_.dim(); }
+  void add_rate(int rate, RateFilters filters) { filters_[rate] = std::move(filters); }
+
+  // Stops after a megabyte or so of output, which is then written while it is still in the cache.
+  ShardProgress run(const std::vector<ShardItem>& items, Arena arena);
+
+ private:
+  bool open(const ShardItem& item);
+  bool read_samples(const ShardItem& item);
+  std::vector<FinishedMatrix> compute_copies(const ShardItem& item, const RateFilters& filters,
+                                             Arena& arena);
+  Job job_for(const CopyRequest& copy, const std::optional<OwnedFilter>& filter);
+  std::optional<FinishedMatrix> compute(Job job, Arena& arena);
+  bool compress(FinishedMatrix& matrix, Arena& arena);
+
+  const Engine& engine_;
+  const ShardSettings settings_;
+  std::map<int, RateFilters> filters_;
+  PlainAudio audio_;
+  const char* open_content_ = nullptr;  // Segments of one recording follow each other.
+  // These only grow, so that nothing is cleared or allocated for each utterance.
+  std::vector<int16_t> samples_;
+  std::vector<float> resampled_, features_;
+  int64_t num_samples_ = 0;
+};
+
+}  // namespace fastfeat

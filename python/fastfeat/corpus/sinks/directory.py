@@ -1,0 +1,115 @@
+"""The lists of the data directory that `extract` leaves."""
+
+import shlex
+from collections.abc import Callable, Collection
+
+from fastfeat._base import files
+from fastfeat._base.errors import InputError
+from fastfeat._base.textfile import fields, in_byte_order
+from fastfeat.corpus.perturb import Copy, Perturbation
+from fastfeat.corpus.records import Corpus, Packed, Utterance
+from fastfeat.corpus.sinks.kaldi_entry import kaldi_entry
+from fastfeat.corpus.sinks.listing import tables_of
+from fastfeat.datadir import layout
+from fastfeat.datadir.layout import FILES, IdMap
+
+Tables = dict[str, IdMap]  # By file name.
+
+
+def _entry(utterance: Utterance, copy: Copy, perturbation: Perturbation) -> str:
+    """A command that gives a copy's audio, as Kaldi's scripts would list it."""
+    effects = f" speed {copy.speed}" if copy.speed != 1 else ""
+    if perturbation.volume:
+        effects += f" vol {perturbation.gain(copy, utterance):g}"
+    if not effects:
+        return utterance.entry
+    source = kaldi_entry(utterance.audio)
+    if not source.endswith("|"):
+        source = f"wav-copy {shlex.quote(source)} - |"
+    return f"{source} sox -t wav - -t wav -{effects} |"
+
+
+def _segment(line: str, copy: Copy) -> str:
+    recording, start, end, *channel = fields(line)
+    if copy.speed != 1:
+        start = f"{float(start) / copy.speed:.2f}"
+        end = end if float(end) < 0 else f"{float(end) / copy.speed:.2f}"
+    return " ".join([copy.prefix + recording, start, end, *channel])
+
+
+def _copy_of(tables: Tables, corpus: Corpus, copy: Copy, perturbation: Perturbation) -> Tables:
+    """As utils/perturb_data_dir_speed.sh makes it."""
+    changes: dict[str, Callable[[str], str]] = {
+        "utt2spk": lambda speaker: copy.prefix + speaker,
+        "segments": lambda line: _segment(line, copy),
+        "reco2dur": lambda seconds: f"{float(seconds) / copy.speed:.7g}",
+    }
+    entries = {each.recording: _entry(each, copy, perturbation) for each in corpus.utterances}
+    copied = {}
+    for name, table in (tables | {"wav.scp": entries}).items():
+        change = changes.get(name, str)
+        try:
+            copied[name] = {copy.prefix + key: change(value) for key, value in table.items()}
+        except ValueError as error:
+            raise InputError(f"{name} holds a value that is no number: {error}") from None
+    return copied
+
+
+def _only(tables: Tables, keys: Collection[str]) -> Tables:
+    """The lines for these utterances, and for their speakers and recordings."""
+    ids = {
+        "utterance": keys,
+        "speaker": {tables["utt2spk"][key] for key in keys},
+        "recording": keys,
+    }
+    if "segments" in tables:
+        ids["recording"] = {layout.first_word(tables["segments"][key]) for key in keys}
+    return {
+        name: {key: table[key] for key in ids[FILES[name].level] if key in table}
+        for name, table in tables.items()
+    }
+
+
+def _close_segments(segments: IdMap, utt2dur: str) -> None:
+    """Kaldi's scripts stop at an end of -1."""
+    for line in utt2dur.split("\n")[:-1]:
+        key, seconds = fields(line)
+        recording, start, end, *channel = fields(segments[key])
+        if float(end) < 0:
+            end = f"{float(start) + float(seconds):.12g}"
+            segments[key] = " ".join([recording, start, end, *channel])
+
+
+def finished_tables(
+    corpus: Corpus, perturbation: Perturbation, keys: list[str], utt2dur: str
+) -> Tables:
+    """The corpus and its copies, cut down to the utterances that have features."""
+    tables = tables_of(corpus)
+    if not perturbation.is_none:
+        tables = _only(tables, [each.key for each in corpus.utterances])
+        if len(perturbation.copies) > 1 or perturbation.copies[0].prefix:
+            tables["utt2uniq"] = {key: key for key in tables["utt2spk"]} | tables.get(
+                "utt2uniq", {}
+            )
+        copies = [_copy_of(tables, corpus, copy, perturbation) for copy in perturbation.copies]
+        tables = {n: {k: v for copy in copies for k, v in copy[n].items()} for n in tables}
+    tables = _only(tables, keys)
+    if " -" in "".join(tables.get("segments", {}).values()):
+        _close_segments(tables["segments"], utt2dur)
+    return tables
+
+
+def readable_by_kaldi(corpus: Corpus, wav: IdMap) -> IdMap:
+    """Kaldi opens only WAV files and commands."""
+    audio: dict[str, str | Packed] = {each.entry: each.audio for each in corpus.utterances}
+    return {key: kaldi_entry(audio.get(entry, entry)) for key, entry in wav.items()}
+
+
+def file_contents(tables: Tables) -> dict[str, bytes]:
+    contents = {}
+    for name, table in tables.items():
+        contents[name] = content = files.join_lines(layout.table_lines(table))
+        if content.count(b"\n") != len(table) or b"\r" in content:
+            key = next(k for k in in_byte_order(table) if {"\n", "\r"} & {*k, *table[k]})
+            raise InputError(f"{name} cannot hold the line break in {key!r} {table[key]!r}.")
+    return contents | {"spk2utt": files.join_lines(layout.spk2utt_lines(tables["utt2spk"]))}

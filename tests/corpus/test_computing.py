@@ -1,0 +1,155 @@
+"""The core's loop, Python's, and Python's in pieces all give the same bits."""
+
+import os
+import shutil
+import struct
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+import soundfile
+
+import fastfeat
+from fastfeat.corpus import computing, native, shards
+from fastfeat.corpus.decoding import Access, decode
+from fastfeat.corpus.records import Packed, Utterance
+from fastfeat.io.audio.segments import Segment
+from support import assert_same_bits, lines, noise, write_files
+
+
+def stored(out):
+    return {
+        p.name: p.read_bytes() for p in out.rglob("*") if p.suffix in (".ark", "") and p.is_file()
+    }
+
+
+@pytest.fixture
+def varied(here):
+    soundfile.write("a.wav", noise(9000), 16000)
+    soundfile.write("b.flac", noise((30000, 2), 1), 16000)
+    soundfile.write("c.flac", noise(22050, 2), 22050)
+    return write_files(
+        here / "d",
+        wav="a a.wav\nb b.flac\nc flac -c -d -s c.flac |\n",
+        segments="a1 a 0 -1\na2 a 0.2 0.301\nb1 b 0.33333 1.5 1\nb2 b 0 1 0\nc1 c 0.01 1\n",
+        utt2spk="a1 a\na2 a\nb1 b\nb2 b\nc1 c\n",
+    )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"compress": True},
+        {"compress": True, "deltas": True, "subtract_mean": True},
+        {"feature_type": "fbank", "snip_edges": False, "scale": 0.5, "seed": 3},
+        {"speed": "0.9,1,1.1", "volume": "0.5,2", "stack_count": 3, "stack_step": 2},
+    ],
+    ids=str,
+)
+def test_every_path_writes_the_same_files(varied, here, monkeypatch, options):
+    def run(**patches):
+        shutil.rmtree("out", ignore_errors=True)
+        with monkeypatch.context() as patch:
+            for name, value in patches.items():
+                patch.setattr(native if hasattr(native, name) else computing, name, value)
+            fastfeat.extract(varied, "out", sample_rate=16000, nj=1, **options)
+        return stored(here / "out")
+
+    in_the_core = run(_compute_recording=None)
+    assert any(name.endswith(".1.ark") for name in in_the_core)
+    assert run(_content=lambda *_: None) == in_the_core
+    assert run(_content=lambda *_: None, _MOST_SAMPLES_AT_ONCE=100) == in_the_core
+
+
+@pytest.mark.parametrize("compress", [False, True])
+def test_the_statistics_are_those_of_the_stored_features(corpus, compress):
+    fastfeat.extract(corpus, "out", compress=compress, global_cmvn=True)
+    same_pass = dict(fastfeat.read_table("scp:out/cmvn.scp"))
+    everything = np.vstack([matrix for _, matrix in fastfeat.read_table("scp:out/feats.scp")])
+    wanted = fastfeat.cmvn_stats(everything)
+    np.testing.assert_allclose(fastfeat.read_cmvn("out/global.cmvn"), wanted, rtol=1e-12)
+    assert fastfeat.make_cmvn("out") == 4
+    for speaker, stats in fastfeat.read_table("scp:out/cmvn.scp"):
+        np.testing.assert_allclose(same_pass[speaker], stats, rtol=1e-12)
+
+
+def test_make_cmvn_gives_the_same_bits_for_any_number_of_jobs(here):
+    with fastfeat.write_table("ark,scp:feats.ark,feats.scp") as table:
+        for number in range(300):
+            table[f"{number:03}"] = noise((5, 3), number, np.float32)
+    write_files(here, utt2spk="".join(f"{n:03} s{n // 100}\n" for n in range(300)))
+    seen = set()
+    for nj in (1, 3):
+        fastfeat.make_cmvn(here, nj=nj)
+        assert fastfeat.open_table("scp:cmvn.scp")["s1"][0, -1] == 500
+        seen.add((here / f"data/cmvn_{here.name}.ark").read_bytes())
+    assert len(seen) == 1
+
+
+def test_refusing_pipes_refuses_kaldis_flac_line_too(varied, monkeypatch):
+    monkeypatch.setenv("FASTFEAT_NO_PIPES", "1")
+    with pytest.raises(fastfeat.InputError, match=r"c1: .*switched off"):
+        fastfeat.extract(varied, "out", sample_rate=16000)
+
+
+def test_a_file_too_large_for_memory_fails_alone(corpus, monkeypatch):
+    size = 1 << 25
+    with open("audio/s0-01.wav", "r+b") as file:
+        file.write(b"RIFF" + struct.pack("<I", size + 36))
+        file.seek(40)
+        file.write(struct.pack("<I", size))
+        file.truncate(44 + size)
+    monkeypatch.setattr(os, "sysconf", lambda name: 4096)
+    assert "segments file" in fastfeat.make_mfcc(corpus, nj=1).failed["s0-01"]
+
+
+def test_running_out_of_memory_fails_one_utterance(corpus, monkeypatch):
+    def package(key, *rest, real=computing.package):
+        if key == "s0-01":
+            raise MemoryError
+        return real(key, *rest)
+
+    monkeypatch.setattr(native, "_content", lambda *_: None)
+    monkeypatch.setattr(computing, "package", package)
+    assert list(fastfeat.make_mfcc(corpus, nj=1).failed) == ["s0-01"]
+
+
+@pytest.mark.parametrize(("entry", "count"), [("a.flac", 40), ("a.mp3", 1), ("cat a.wav |", 1)])
+def test_workers_share_a_long_recording_if_they_can_seek_in_it(entry, count):
+    ten_hours = [
+        Utterance(f"u{at:05}", entry, "s", None, Segment("r", at, at + 10, None))
+        for at in range(0, 36000, 10)
+    ]
+    parts = shards.split(ten_hours)
+    assert len(parts) == count
+    assert [each for part in parts for each in part] == ten_hours
+
+
+def test_interleaved_recordings_are_listed_in_order(varied):
+    write_files(varied, segments="u1 a 0 0.3\nu2 b 0 1 0\nu3 a 0 0.5\n", utt2spk="u1 s\nu2 s\nu3 s")
+    fastfeat.make_mfcc(varied, mfcc_config=None)
+    assert lines(varied / "utt2num_frames") == ["u1 28 ", "u2 98 ", "u3 48 "]
+    assert [len(each) for _, each in fastfeat.read_table("scp:d/feats.scp")] == [28, 98, 48]
+
+
+class Folder(NamedTuple):
+    path: str
+    divisible: bool = False
+
+    def read(self, addresses):
+        for (number,) in addresses:
+            with open(f"{self.path}/{number}.wav", "rb") as file:
+                yield file.read()
+
+
+def test_a_container_is_one_shard_and_a_bad_member_fails_alone(here):
+    for number in (0, 2):
+        soundfile.write(f"{number}.wav", noise(500, number), 16000)
+    container = Folder(str(here))
+    members = [Utterance(f"u{2 - n}", Packed(container, (n,), f"m{n}"), "s") for n in range(3)]
+    assert shards.split(members) == [members]
+    failed = {}
+    clips = list(decode(members, Access.here(), failed))
+    assert failed == {"u1": "m1: No such file or directory"}
+    assert_same_bits(clips[1].audio.samples, noise(500, 2))

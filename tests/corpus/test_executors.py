@@ -1,0 +1,60 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import fastfeat
+from fastfeat._base.errors import warn
+from fastfeat.corpus import workers
+from fastfeat.corpus.executors import Runner
+
+on_linux = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
+
+
+def early_ones_last(number):
+    time.sleep(0.02 * (number < 2))
+    if number == 3:
+        warn("three")
+    return number
+
+
+@pytest.mark.parametrize("where", ["here", "threads", "processes", "executor"])
+def test_results_come_in_order_with_their_warnings(where, monkeypatch):
+    monkeypatch.setattr(workers, "MOST_SUBMITTED", 8)
+    monkeypatch.setattr(workers, "can_fork", lambda: where == "processes")
+    with ThreadPoolExecutor(3) as pool:
+        runner = Runner(1 if where == "here" else 3, pool if where == "executor" else None, None)
+        with pytest.warns(fastfeat.FastfeatWarning, match="three"):
+            assert runner.run(early_ones_last, range(30), lambda _: (1, 0), 30) == [*range(30)]
+        with pytest.warns(fastfeat.FastfeatWarning, match="three"):
+            assert list(runner.stream(early_ones_last, range(30))) == [*range(30)]
+
+
+def test_a_stream_runs_only_a_little_ahead():
+    started = []
+    stream = Runner(2, None, None).stream(started.append, range(100), threads=True)
+    next(stream)
+    time.sleep(0.05)
+    assert len(started) <= 9
+    stream.close()
+
+
+@on_linux
+def test_a_script_without_a_main_guard_runs_once_and_on_processes(here):
+    (here / "script.py").write_text(
+        "import os\nfrom fastfeat.corpus.executors import Runner\nprint('ran')\n"
+        "ids = Runner(2, None, None).stream(lambda _: os.getpid(), range(9))\n"
+        "print(os.getpid() in ids)"
+    )
+    assert subprocess.check_output([sys.executable, "script.py"], text=True) == "ran\nFalse\n"
+
+
+@on_linux
+def test_a_worker_that_is_killed_is_an_error(monkeypatch):
+    monkeypatch.setattr(workers, "can_fork", lambda: True)
+    with pytest.raises(fastfeat.FastfeatError, match="worker process was killed"):
+        list(Runner(2, None, None).stream(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1, 2]))
