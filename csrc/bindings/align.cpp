@@ -1,11 +1,13 @@
 #include <cstring>
+#include <memory>
 #include <string>
 #include <variant>
 
 #include "bindings/bindings.h"
 #include "gmm/fmllr.h"
 #include "graph/compiler.h"
-#include "search/decoder.h"
+#include "search/gaps.h"
+#include "search/probe.h"
 
 namespace fastfeat {
 namespace {
@@ -60,7 +62,8 @@ Topology make_topology(const py::handle& source) {
 }
 
 // Reads a tree and a fastfeat.gmm.transitions.Transitions.
-HmmSet make_hmm_set(const py::object& tree, const py::object& transitions) {
+std::unique_ptr<GraphCompiler> make_compiler(const py::object& tree,
+                                             const py::object& transitions) {
   HmmSet set;
   set.tree = make_tree(tree);
   for (const py::handle each : transitions.attr("hmm_shapes")) {
@@ -70,7 +73,7 @@ HmmSet make_hmm_set(const py::object& tree, const py::object& transitions) {
   const auto states = field<std::vector<std::array<int, 4>>>(transitions, "states");
   const Ints first_ids = to_vector<int>(transitions.attr("first_ids"));
   for (size_t i = 0; i < states.size(); ++i) set.first_ids[states[i]] = first_ids.at(i);
-  return set;
+  return std::make_unique<GraphCompiler>(std::move(set));
 }
 
 Gmms make_gmms(const py::array& first_gaussians, const py::array& constants,
@@ -117,10 +120,10 @@ auto for_each_unlocked(size_t count, const py::function& check, Work work) {
   return results;
 }
 
-auto compile_graphs(const HmmSet& set, const Lexicon& lexicon, const std::vector<Ints>& transcripts,
-                    bool careful, const py::function& check) {
+auto compile_graphs(GraphCompiler& compiler, const Lexicon& lexicon,
+                    const std::vector<Ints>& transcripts, bool careful, const py::function& check) {
   return for_each_unlocked(transcripts.size(), check, [&](size_t i, Poll&) {
-    return compile_graph(set, lexicon, transcripts[i], careful);
+    return compiler.compile(lexicon, transcripts[i], careful);
   });
 }
 
@@ -133,6 +136,31 @@ auto align_all(const Decoder& decoder, const std::vector<const Graph*>& graphs,
   return for_each_unlocked(rows.size(), check, [&](size_t i, Poll& poll) {
     return decoder.align(*graphs[i], rows[i], poll);
   });
+}
+
+auto gaps_of(const Decoder& decoder, const Graph& graph, const Array<float>& features,
+             const Ints& pauses, float foreign_misfit, float beam, const py::function& check) {
+  const FeatureRows rows = rows_of(features, decoder.gmms);
+  return for_each_unlocked(1, check, [&](size_t, Poll& poll) {
+    return find_gaps(decoder, graph, rows, {pauses, foreign_misfit, beam}, poll);
+  })[0];
+}
+
+auto probe_of(const Decoder& decoder, const Graph& graph, const Array<float>& features,
+              const Ints& pauses, int expected_word, const py::function& check) {
+  const FeatureRows rows = rows_of(features, decoder.gmms);
+  return for_each_unlocked(1, check, [&](size_t, Poll& poll) {
+    return probe(decoder, graph, rows, pauses, expected_word, poll);
+  })[0];
+}
+
+std::vector<std::array<int, 6>> gap_rows(const GapSurvey& survey) {
+  std::vector<std::array<int, 6>> rows;
+  for (const Gap& gap : survey.gaps) {
+    rows.push_back({gap.first_frame, gap.end_frame, gap.first_word, gap.end_word, gap.first_foreign,
+                    gap.end_foreign});
+  }
+  return rows;
 }
 
 FmllrSums fmllr_sums(const Gmms& first, const Gmms& model, const Array<float>& features,
@@ -162,14 +190,30 @@ Array<double> fmllr_transform(const Array<double>& inverses, const Array<double>
 void bind_align(py::module_& module) {
   py::class_<Lexicon>(module, "Transducer").def(py::init(&make_lexicon));
   py::class_<Graph>(module, "Graph");
-  py::class_<HmmSet>(module, "HmmSet").def(py::init(&make_hmm_set)).def("compile", &compile_graphs);
+  py::class_<GraphCompiler>(module, "HmmSet")
+      .def(py::init(&make_compiler))
+      .def("compile", &compile_graphs);
   py::class_<Gmms>(module, "Gmms").def(py::init(&make_gmms));
   py::class_<FrameAlignment>(module, "FrameAlignment")
       .def_property_readonly("ids", [](const FrameAlignment& self) { return to_array(self.ids); })
       .def_readonly("cost", &FrameAlignment::cost)
       .def_readonly("log_likelihood", &FrameAlignment::log_likelihood)
       .def_readonly("retried", &FrameAlignment::retried);
-  py::class_<Decoder>(module, "Decoder").def(py::init(&make_decoder)).def("align", &align_all);
+  py::class_<Decoder>(module, "Decoder")
+      .def(py::init(&make_decoder))
+      .def("align", &align_all)
+      .def("find_gaps", &gaps_of)
+      .def("probe", &probe_of);
+  py::class_<Probe>(module, "Probe")
+      .def_readonly("first_word", &Probe::first_word)
+      .def_readonly("last_word", &Probe::last_word)
+      .def_readonly("pause_frames", &Probe::pause_frames)
+      .def_readonly("pause_middle", &Probe::pause_middle)
+      .def_readonly("words_before_pause", &Probe::words_before_pause);
+  py::class_<GapSurvey>(module, "GapSurvey")
+      .def_property_readonly("gaps", &gap_rows)
+      .def_readonly("word_frames", &GapSurvey::word_frames)
+      .def_readonly("word_misfit", &GapSurvey::word_misfit);
   py::class_<FmllrSums>(module, "FmllrSums")
       .def_readonly("frames", &FmllrSums::frames)
       .def_property_readonly("linear", [](const FmllrSums& self) { return to_array(self.linear); })

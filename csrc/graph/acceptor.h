@@ -9,7 +9,11 @@ namespace fastfeat {
 
 constexpr float kNever = std::numeric_limits<float>::infinity();
 
-// State 0 is the start. Label 0 consumes nothing.
+// Far above the 100,000 or so states of an hour of speech.
+constexpr size_t kMaxStates = 2'000'000;
+
+// State 0 is the start. Label 0 consumes nothing. Constructions number the states as they reach
+// them and add them in that order. That is a breadth-first search, so none recurses.
 struct Acceptor {
   struct Arc {
     int label;
@@ -17,37 +21,36 @@ struct Acceptor {
     int next;
   };
   struct State {
-    std::vector<Arc> arcs;
-    float final_cost = kNever;
+    int first_arc, end_arc;
+    int words_begun;  // By the labels that lead here.
+    float final_cost;
   };
+  struct Arcs {
+    const Arc *first, *last;
+    const Arc* begin() const { return first; }
+    const Arc* end() const { return last; }
+  };
+
   std::vector<State> states;
-};
+  std::vector<Arc> arcs;
 
-// Far above the 100,000 or so states of an hour of speech.
-constexpr size_t kMaxStates = 2'000'000;
-
-// Numbers the states that a construction reaches. Visiting them in that order is a breadth-first
-// search, so no construction recurses.
-template <class Map>
-class StateNumbers {
- public:
-  using Key = typename Map::key_type;
-
-  int operator()(const Key& key) {
-    const auto [entry, is_new] = numbers_.try_emplace(key, int(keys_.size()));
-    if (is_new) keys_.push_back(&entry->first);
-    if (keys_.size() > kMaxStates) {
-      throw std::invalid_argument("The transcript's graph has over 2 million states. Split it.");
-    }
-    return entry->second;
+  explicit Acceptor(size_t likely_states) {
+    states.reserve(likely_states);
+    arcs.reserve(2 * likely_states);
   }
 
-  size_t size() const { return keys_.size(); }
-  const Key& key(size_t number) const { return *keys_[number]; }
+  Arcs arcs_of(int state) const {
+    return {arcs.data() + states[state].first_arc, arcs.data() + states[state].end_arc};
+  }
 
- private:
-  Map numbers_;
-  std::vector<const Key*> keys_;
+  // Adds a state, with the arcs that were added since the last.
+  void close_state(int words_begun, float final_cost) {
+    const int first_arc = states.empty() ? 0 : states.back().end_arc;
+    states.push_back({first_arc, int(arcs.size()), words_begun, final_cost});
+    if (states.size() > kMaxStates || arcs.size() > 10 * kMaxStates) {
+      throw std::invalid_argument("The transcript's graph has over 2 million states. Split it.");
+    }
+  }
 };
 
 }  // namespace fastfeat

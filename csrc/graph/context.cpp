@@ -21,7 +21,7 @@ int Tree::pdf(const Window& window, int pdf_class) const {
 
 Hmm HmmSet::hmm_for(const Window& window) const {
   const int phone = window.at(tree.centre);
-  Hmm hmm{&topologies.at(topology_of_phone.at(phone)), {}};
+  Hmm hmm{phone, &topologies.at(topology_of_phone.at(phone)), {}};
   hmm.states.reserve(hmm.topology->states.size());
   for (const Topology::State& state : hmm.topology->states) {
     const int entry_pdf = tree.pdf(window, state.entry_class);
@@ -39,49 +39,58 @@ Hmm HmmSet::hmm_for(const Window& window) const {
   return hmm;
 }
 
-// A phone's HMM is known only once the phones to its right are, so labels lag `delay` arcs behind.
-// A state is a state of `phones`, then the last width - 1 phones. After the last phone, zeros are
-// fed in to work off the lag, and the first number counts up to -1 meanwhile.
-Acceptor HmmSet::add_context(const Acceptor& phones, std::vector<Hmm>& hmms) const {
-  const int delay = tree.width - 1 - tree.centre;
-  StateNumbers<std::map<Window, int>> numbers;
-  numbers({});
-  std::map<Window, int> label_of_window;
-  std::map<std::vector<int>, int> label_of_ids;
-  const auto label = [&](const Window& window) {
-    const auto [known, is_new] = label_of_window.try_emplace(window, 0);
-    if (!is_new || window[tree.centre] == 0) return known->second;
-    Hmm hmm = hmm_for(window);
-    std::vector<int> ids;
-    ids.reserve(hmm.states.size());
-    for (const Hmm::State& state : hmm.states) ids.push_back(state.first_id);
-    const auto [tied, is_distinct] = label_of_ids.try_emplace(std::move(ids), int(hmms.size()) + 1);
-    if (is_distinct) hmms.push_back(std::move(hmm));
-    return known->second = tied->second;
-  };
+// Contexts whose states are all tied share a label.
+int Contexts::label_of(const Window& window) {
+  if (window[set_->tree.centre] == 0) return 0;
+  Hmm hmm = set_->hmm_for(window);
+  std::vector<int> ids;
+  for (const Hmm::State& state : hmm.states) ids.push_back(state.first_id);
+  const auto [tied, is_new] = label_of_ids_.try_emplace(std::move(ids), int(hmms_.size()) + 1);
+  if (is_new) hmms_.push_back(std::move(hmm));
+  return tied->second;
+}
 
-  Acceptor result;
+Contexts::Outcome Contexts::feed(int history, int phone) {
+  const size_t number = feeds_(history, phone);
+  if (number == outcomes_.size()) outcomes_.emplace_back();
+  if (outcomes_[number].label >= 0) return outcomes_[number];
+  Window window = histories_[history], rest{};
+  window[set_->tree.width - 1] = phone;
+  std::copy(window.begin() + 1, window.end(), rest.begin());
+  const auto [known, is_new] = number_of_history_.try_emplace(rest, int(histories_.size()));
+  if (is_new) histories_.push_back(rest);
+  return outcomes_[number] = {label_of(window), known->second};
+}
+
+// A phone's HMM is known only once the phones to its right are, so labels lag `delay` arcs behind.
+// A state is a state of `phones` and a history. After the last phone, zeros are fed in to work off
+// the lag, and the first number counts up to -1 meanwhile.
+Acceptor Contexts::relabel(const Acceptor& phones) {
+  const int delay = set_->tree.width - 1 - set_->tree.centre;
+  const size_t likely_states = 2 * phones.arcs.size();
+  PairNumbers numbers(likely_states);
+  numbers(0, 0);
+  std::vector<int> parents{0};
+  parents.reserve(likely_states);
+  Acceptor result(likely_states);
   for (size_t i = 0; i < numbers.size(); ++i) {
-    const Window& key = numbers.key(i);
-    Acceptor::State& state = result.states.emplace_back();
-    const auto feed = [&](int phone, float cost, int next) {
-      Window window{};
-      std::copy(key.begin() + 1, key.end(), window.begin());
-      window[tree.width - 1] = phone;
-      const int hmm = label(window);
-      window[0] = next;
-      state.arcs.push_back({hmm, cost, numbers(window)});
+    const int source = numbers[i].first, history = numbers[i].second;
+    const auto add_arc = [&](int phone, float cost, int next) {
+      const Outcome outcome = feed(history, phone);
+      result.arcs.push_back({outcome.label, cost, numbers(next, outcome.history)});
+      if (parents.size() < numbers.size()) parents.push_back(int(i));
     };
-    if (key[0] == -1) {
-      state.final_cost = 0;
-    } else if (key[0] < 0) {
-      feed(0, 0, key[0] + 1);
-    } else {
-      const Acceptor::State& source = phones.states[key[0]];
-      for (const auto& arc : source.arcs) feed(arc.label, arc.cost, arc.next);
-      if (delay == 0) state.final_cost = source.final_cost;
-      if (delay > 0 && source.final_cost != kNever) feed(0, source.final_cost, -delay);
+    float final_cost = source == -1 ? 0 : kNever;
+    if (source < -1) add_arc(0, 0, source + 1);
+    if (source >= 0) {
+      for (const auto& arc : phones.arcs_of(source)) add_arc(arc.label, arc.cost, arc.next);
+      const float ending = phones.states[source].final_cost;
+      if (delay == 0) final_cost = ending;
+      if (delay > 0 && ending != kNever) add_arc(0, ending, -delay);
     }
+    size_t labelled = i;
+    for (int lag = 0; lag < delay; ++lag) labelled = parents[labelled];
+    result.close_state(phones.states[numbers[labelled].first].words_begun, final_cost);
   }
   return result;
 }

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "graph/acceptor.h"
+#include "graph/pair_numbers.h"
 
 namespace fastfeat {
 
@@ -47,6 +48,7 @@ struct Hmm {
   struct State {
     int entry_pdf, loop_pdf, first_id;
   };
+  int phone;
   const Topology* topology;
   std::vector<State> states;
 };
@@ -58,11 +60,37 @@ struct HmmSet {
   // From (phone, state, entry pdf, loop pdf) to the first of that state's transition-ids.
   std::map<std::array<int, 4>, int> first_ids;
 
-  // Relabels phones with 1 + their index in `hmms`. Context crosses words and silence.
-  Acceptor add_context(const Acceptor& phones, std::vector<Hmm>& hmms) const;
+  Hmm hmm_for(const Window& window) const;
+};
+
+// Gives phones their HMMs, and remembers what the tree answered for later transcripts.
+class Contexts {
+ public:
+  explicit Contexts(const HmmSet& set) : set_(&set), histories_{Window{}} {
+    number_of_history_[Window{}] = 0;
+  }
+
+  // Labels become 1 + an index into `hmms()`. Context crosses words and silence.
+  Acceptor relabel(const Acceptor& phones);
+
+  const std::vector<Hmm>& hmms() const { return hmms_; }
+  size_t size() const { return outcomes_.size(); }
 
  private:
-  Hmm hmm_for(const Window& window) const;
+  // What one more phone gives, after a history of the last width - 1.
+  struct Outcome {
+    int label = -1, history = 0;
+  };
+  Outcome feed(int history, int phone);
+  int label_of(const Window& window);
+
+  const HmmSet* set_;
+  std::vector<Window> histories_;
+  std::map<Window, int> number_of_history_;
+  PairNumbers feeds_{256};
+  std::vector<Outcome> outcomes_;
+  std::vector<Hmm> hmms_;
+  std::map<std::vector<int>, int> label_of_ids_;
 };
 
 }  // namespace fastfeat

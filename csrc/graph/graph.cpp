@@ -7,12 +7,13 @@ namespace {
 class Expander {
  public:
   Expander(const Acceptor& labelled, const std::vector<Hmm>& hmms)
-      : labelled_(labelled), hmms_(hmms) {}
+      : labelled_(labelled), hmms_(hmms), copies_(labelled.arcs.size()) {
+    first_nodes_.reserve(labelled.arcs.size() + 1);
+  }
 
   // Adds an arc to each node that can follow `state`. Returns the cost of ending there instead.
   float connect(int source, int state, int id, float cost, std::vector<Graph::Arc>& arcs) {
-    const Acceptor::State& from = labelled_.states[state];
-    for (const auto& arc : from.arcs) {
+    for (const auto& arc : labelled_.arcs_of(state)) {
       if (arc.label == 0) {  // Only while the window of phones first fills.
         connect(source, arc.next, id, cost + arc.cost, arcs);
         continue;
@@ -22,13 +23,15 @@ class Expander {
         arcs.push_back({source, first + entry, id, cost + arc.cost});
       }
     }
-    return cost + from.final_cost;
+    return cost + labelled_.states[state].final_cost;
   }
 
   void expand(Graph& graph) {
     for (size_t copy = 0; copy < copies_.size(); ++copy) {
-      const auto [label, next] = copies_.key(copy);
+      const auto [label, next] = copies_[copy];
       const Hmm& hmm = hmms_[label - 1];
+      graph.phones.push_back({hmm.phone, labelled_.states[next].words_begun, first_nodes_[copy],
+                              first_nodes_[copy + 1]});
       for (size_t i = 0; i < hmm.states.size(); ++i) {
         const Topology::State& shape = hmm.topology->states[i];
         const Hmm::State& state = hmm.states[i];
@@ -57,7 +60,7 @@ class Expander {
 
  private:
   int first_node(int label, int next) {
-    const size_t copy = copies_({label, next});
+    const size_t copy = copies_(label, next);
     if (copy + 1 == first_nodes_.size()) {
       first_nodes_.push_back(first_nodes_.back() + int(hmms_[label - 1].states.size()));
     }
@@ -66,7 +69,7 @@ class Expander {
 
   const Acceptor& labelled_;
   const std::vector<Hmm>& hmms_;
-  StateNumbers<std::map<std::pair<int, int>, int>> copies_;
+  PairNumbers copies_;
   std::vector<int> first_nodes_{0};
 };
 
@@ -74,6 +77,9 @@ class Expander {
 
 Graph expand_hmms(const Acceptor& labelled, const std::vector<Hmm>& hmms) {
   Graph graph;
+  graph.phones.reserve(labelled.arcs.size());
+  graph.nodes.reserve(3 * labelled.arcs.size());
+  graph.arcs.reserve(6 * labelled.arcs.size());
   Expander expander(labelled, hmms);
   expander.connect(-1, 0, 0, 0, graph.arcs);
   graph.num_entries = int(graph.arcs.size());

@@ -20,9 +20,15 @@ struct Graph {
     int final_id = 0;
     float final_cost = kNever;
   };
+  // One phone's HMM, at one place in the transcript.
+  struct Phone {
+    int phone, words_begun;
+    int first_node, end_node;
+  };
   int num_entries = 0;  // The first arcs lead into the graph.
   std::vector<Arc> arcs;
   std::vector<Node> nodes;
+  std::vector<Phone> phones;
 };
 
 // The costs are the lexicon's alone, so that the graph serves every model with the same tree.

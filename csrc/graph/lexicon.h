@@ -19,7 +19,7 @@ struct Lexicon {
   std::vector<Arc> arcs;            // Each state's are sorted by word.
 
   // The phone sequences of a transcript, with no empty labels and one path for each sequence.
-  // It has no states if there are none. The cost does not depend on the size of the lexicon.
+  // Throws if there are none. The time taken does not depend on the size of the lexicon.
   Acceptor pronounce(const std::vector<int32_t>& words) const;
 };
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <limits>
 #include <vector>
 
 #include "gmm/gmms.h"
@@ -25,14 +26,18 @@ class Scorer {
         width_(kVectorsPerBlock * isa().lanes),
         block_(sizeof(float) * width_ * 2 * gmms.dim()),
         scratch_(sizeof(float) * width_ * gmms.largest_mixture()),
-        slots_(gmms.pdfs(), -1) {}
+        slots_(gmms.pdfs() + 1, -1) {}
 
   int64_t frames() const { return frames_; }
 
+  // Stands for whichever pdf fits a frame best.
+  int any_pdf() const { return gmms_.pdfs(); }
+
   // Frames must be visited in order, from 0.
   void move_to(int64_t frame) {
-    lane_ = int(frame % width_);
+    lane_ = int(frame & (width_ - 1));
     if (lane_ > 0) return;
+    first_frame_ = frame;
     const int count = int(std::min<int64_t>(width_, frames_ - frame));
     kernels_.load_feature_block(features_ + frame * gmms_.dim(), count, gmms_.dim(),
                                 floats(block_));
@@ -48,22 +53,39 @@ class Scorer {
  private:
   static float* floats(const AlignedBytes& bytes) { return static_cast<float*>(bytes.get()); }
 
-  void score(int pdf) {
+  __attribute__((noinline)) void score(int pdf) {
     const size_t slot = scored_.size() * width_;
     slots_[pdf] = int(slot);
     scored_.push_back(pdf);
     if (scores_.size() < slot + width_) scores_.resize(slot + width_);
+    if (pdf == any_pdf()) return score_best(slot);
     kernels_.score_mixture(gmms_.mixture(pdf), floats(block_), &scores_[slot], floats(scratch_));
+  }
+
+  // The best scores are kept, as they cost so much. Of a large model, a sample of the pdfs serves.
+  void score_best(size_t slot) {
+    constexpr int kMostPdfs = 600;
+    constexpr float kUnknown = std::numeric_limits<float>::lowest();
+    best_.resize(frames_ + width_, kUnknown);
+    float* best = &best_[first_frame_];
+    if (best[0] == kUnknown) {
+      for (int pdf = 0; pdf < gmms_.pdfs(); pdf += 1 + (gmms_.pdfs() - 1) / kMostPdfs) {
+        if (slots_[pdf] < 0) score(pdf);
+        const float* own = &scores_[slots_[pdf]];
+        for (int lane = 0; lane < width_; ++lane) best[lane] = std::max(best[lane], own[lane]);
+      }
+    }
+    std::copy_n(best, width_, &scores_[slot]);
   }
 
   const GmmKernels& kernels_ = gmm_kernels();
   const Gmms& gmms_;
   const float* features_;
-  int64_t frames_;
+  int64_t frames_, first_frame_ = 0;
   int width_, lane_ = 0;
   AlignedBytes block_, scratch_;
   std::vector<int> slots_, scored_;
-  std::vector<float> scores_;
+  std::vector<float> scores_, best_;
 };
 
 }  // namespace fastfeat

@@ -18,7 +18,7 @@ class Visits {
 
   // Makes room for this many calls of `add`.
   void reserve(size_t more) {
-    if (size_ + more > visits_.size()) visits_.resize(size_ + more + size_ / 2);
+    if (size_ + more > visits_.size()) visits_.resize(2 * size_ + more + 1024);
   }
 
   // Returns its index. It stays only if `keep`, which spares the caller a branch.

@@ -38,6 +38,18 @@ class FrameAlignment:
     log_likelihood: float
     retried: bool
 
+class Probe:
+    first_word: int
+    last_word: int
+    pause_frames: int
+    pause_middle: int
+    words_before_pause: int
+
+class GapSurvey:
+    gaps: list[list[int]]
+    word_frames: int
+    word_misfit: float
+
 class Decoder:
     def __init__(
         self, gmms: Gmms, costs: NDArray[Any], acoustic_scale: float, beams: Sequence[float], /
@@ -45,6 +57,25 @@ class Decoder:
     def align(
         self, graphs: Sequence[Graph], features: Sequence[_Floats], check: Callable[[], None], /
     ) -> list[FrameAlignment | str]: ...
+    def probe(
+        self,
+        graph: Graph,
+        features: _Floats,
+        pauses: Sequence[int],
+        expected_word: int,
+        check: Callable[[], None],
+        /,
+    ) -> Probe | str: ...
+    def find_gaps(
+        self,
+        graph: Graph,
+        features: _Floats,
+        pauses: Sequence[int],
+        foreign_misfit: float,
+        beam: float,
+        check: Callable[[], None],
+        /,
+    ) -> GapSurvey | str: ...
 
 class FmllrSums:
     frames: int

@@ -1,5 +1,7 @@
 """Aligns utterances with models and a lexicon that are already in memory."""
 
+import copy
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,6 +13,8 @@ from fastfeat._base.errors import InputError
 from fastfeat.align.acoustics import Acoustics
 from fastfeat.align.graphs import GraphCompiler
 from fastfeat.align.intervals import Placement
+from fastfeat.align.long_recording import LongRecording
+from fastfeat.align.pieces import LONG, Cutting
 from fastfeat.align.search import BestPath, Search, SearchOptions
 from fastfeat.gmm.fmllr import IGNORED, FmllrStats
 from fastfeat.gmm.paths import split_into_phones
@@ -32,7 +36,27 @@ class Prepared(NamedTuple):
 
     features: Floats  # As the model takes them.
     words: list[int]
-    graph: _core.Graph
+    graphs: list[_core.Graph]  # One, or one for each piece.
+    cutting: Cutting | None = None
+
+    def piece_features(self) -> list[Floats]:
+        if self.cutting is None:
+            return [self.features]
+        return [self.features[each.frames.start : each.frames.stop] for each in self.cutting.pieces]
+
+
+def _join(paths: Sequence[BestPath | InputError]) -> BestPath | InputError:
+    found = []
+    for path in paths:
+        if isinstance(path, InputError) or len(paths) == 1:
+            return path
+        found.append(path)
+    return BestPath(
+        ids=np.concatenate([path.ids for path in found]),
+        score=sum(path.score for path in found),
+        log_likelihood=sum(path.log_likelihood for path in found),
+        retried=any(path.retried for path in found),
+    )
 
 
 class ForcedAligner:
@@ -59,6 +83,12 @@ class ForcedAligner:
         by_id = model.transitions.by_id
         self._speech_pdfs = np.where(np.isin(by_id.phone, lexicon.silences), IGNORED, by_id.pdf)
 
+    def with_lexicon(self, lexicon: Lexicon) -> "ForcedAligner":
+        """The same aligner for other words. The lexicon must have the same phones."""
+        other = copy.copy(self)
+        other.lexicon = lexicon
+        return other
+
     def align(self, speech: Speech) -> Placement:
         """One utterance, without adaptation. Raises InputError if the words do not fit."""
         (prepared,) = self.prepare([speech])
@@ -70,16 +100,24 @@ class ForcedAligner:
         return self.place(prepared, path)
 
     def prepare(self, speeches: Sequence[Speech]) -> list[Prepared | InputError]:
-        graphs = self._compiler.compile(self.lexicon.transducer, [each.words for each in speeches])
+        # A long recording's graphs are made piece by piece.
+        transcripts = [[] if self._is_long(each) else each.words for each in speeches]
+        graphs = self._compiler.compile(self.lexicon.transducer, transcripts)
         results: list[Prepared | InputError] = []
         for speech, graph in zip(speeches, graphs, strict=True):
             try:
-                if isinstance(graph, InputError):
-                    raise graph
-                results.append(Prepared(self._model_input(speech), speech.words, graph))
+                if self._is_long(speech):
+                    results.append(self._cut(self._model_input(speech), speech.words))
+                elif isinstance(graph, InputError):
+                    results.append(graph)
+                else:
+                    results.append(Prepared(self._model_input(speech), speech.words, [graph]))
             except InputError as error:
                 results.append(error)
         return results
+
+    def _is_long(self, speech: Speech) -> bool:
+        return self.persistent and len(speech.features) > LONG and bool(speech.words)
 
     def _model_input(self, speech: Speech) -> Floats:
         if not len(speech.features):
@@ -87,20 +125,41 @@ class ForcedAligner:
         self.acoustics.check_dimension(speech.features.shape[1])
         return self.acoustics.front_end(speech.features, speech.stats)
 
+    def _cut(self, features: Floats, words: list[int]) -> Prepared:
+        recording = LongRecording(features, words, self._compiler, self._unadapted, self.lexicon)
+        cutting = recording.cut()
+        graphs = [recording.graph_of(piece.words) for piece in cutting.pieces]
+        return Prepared(features, words, graphs, cutting)
+
     def search(
         self, utterances: Sequence[Prepared], adaptation: Floats | None = None
     ) -> list[BestPath | InputError]:
         """`adaptation` is the speaker's fMLLR transform."""
-        graphs, features = [u.graph for u in utterances], [u.features for u in utterances]
+        graphs = [graph for each in utterances for graph in each.graphs]
+        features = [piece for each in utterances for piece in each.piece_features()]
         if adaptation is None:
-            return self._unadapted.best_paths(graphs, features)
-        return self._adapted.best_paths(graphs, [transform(f, adaptation) for f in features])
+            paths = iter(self._unadapted.best_paths(graphs, features))
+        else:
+            adapted = [transform(piece, adaptation) for piece in features]
+            paths = iter(self._adapted.best_paths(graphs, adapted))
+        return [_join(list(itertools.islice(paths, len(each.graphs)))) for each in utterances]
 
     def place(self, utterance: Prepared, path: BestPath) -> Placement:
         runs = split_into_phones(self.acoustics.model.transitions, path.ids)
-        phones = runs.phones.tolist()
-        spans = self.lexicon.word_spans(utterance.words, phones)
-        return Placement(path, phones, runs.bounds, spans)
+        if utterance.cutting is None:
+            phones = runs.phones.tolist()
+            spans = self.lexicon.word_spans(utterance.words, phones)
+            return Placement(path, phones, runs.bounds, spans)
+        # Where pieces meet, one pause is made of several.
+        is_pause = np.isin(runs.phones, self.lexicon.optional_silence)
+        at_a_cut = np.isin(runs.bounds[1:-1], [p.frames.start for p in utterance.cutting.pieces])
+        kept = np.flatnonzero([True, *~(at_a_cut & is_pause[1:] & is_pause[:-1])])
+        phones, bounds = runs.phones[kept].tolist(), np.append(runs.bounds[kept], len(path.ids))
+        said = [place for piece in utterance.cutting.pieces for place in piece.words]
+        found = self.lexicon.word_spans([utterance.words[place] for place in said], phones)
+        span_at = dict(zip(said, found, strict=True))
+        spans = [span_at.get(place, (0, 0)) for place in range(len(utterance.words))]
+        return Placement(path, phones, bounds, spans, utterance.cutting.untranscribed)
 
     def new_fmllr_stats(self) -> FmllrStats:
         model, first = self.acoustics.model, self.acoustics.independent

@@ -27,7 +27,7 @@ class Alignment:
     """Where the words and phones of one utterance lie."""
 
     words: list[Interval]
-    """Unknown words bear the label of the lang directory's OOV word. Silences are gaps."""
+    """Silences are gaps. With a lang directory, unknown words bear the label of its OOV word."""
     phones: list[Interval]
     """They cover the utterance, silence included."""
     transition_ids: NDArray[np.int32]

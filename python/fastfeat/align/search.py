@@ -62,7 +62,7 @@ class Search:
         if options.boost_silence != 1:
             mixtures = mixtures.boosted(model.transitions.pdfs_of(boosted), options.boost_silence)
         costs = model.transitions.costs(options.transition_scale, options.self_loop_scale)
-        self.decoder = _core.Decoder(
+        self._decoder = _core.Decoder(
             mixtures.native, np.clip(costs, -1e30, 1e30), options.acoustic_scale, self._beams
         )
 
@@ -70,8 +70,31 @@ class Search:
         self, graphs: Sequence[_core.Graph], features: Sequence[Floats]
     ) -> list[BestPath | InputError]:
         """For each graph its path, or why it has none. `features` are as the model takes them."""
-        found = self.decoder.align(graphs, features, stop_if_abandoned)
+        found = self._decoder.align(graphs, features, stop_if_abandoned)
         return list(map(self._to_path, found, features))
+
+    def probe(
+        self, graph: _core.Graph, features: Floats, pauses: Sequence[int], expected_word: int
+    ) -> _core.Probe:
+        """Where in the graph's transcript these few seconds belong."""
+        found = self._decoder.probe(graph, features, pauses, expected_word, stop_if_abandoned)
+        if isinstance(found, str):
+            raise InputError(found)
+        return found
+
+    def find_gaps(
+        self,
+        graph: _core.Graph,
+        features: Floats,
+        pauses: Sequence[int],
+        misfit: float,
+        beam: float,
+    ) -> _core.GapSurvey:
+        """Where no word is said, on a path that may pass over both words and speech."""
+        survey = self._decoder.find_gaps(graph, features, pauses, misfit, beam, stop_if_abandoned)
+        if isinstance(survey, str):
+            raise InputError(survey)
+        return survey
 
     def _to_path(
         self, found: _core.FrameAlignment | str, features: Floats

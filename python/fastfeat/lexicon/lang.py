@@ -1,7 +1,7 @@
 """A Kaldi lang directory: the lexicon, its symbols, and where words begin and end."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -16,22 +16,27 @@ from fastfeat.lexicon.interface import Spans
 from fastfeat.lexicon.spans import Phones, cut_into_words
 
 to_lexicon = to_transducer
-_core.Lexicon = _core.Transducer  # type: ignore[misc]
+_core.Lexicon = _core.Transducer
 
 
-def _whole_numbers(path: Path, number: int, words: list[str]) -> list[int]:
+def _whole_numbers(path: StrPath, number: int, words: list[str]) -> list[int]:
     if not all(word.isascii() and word.isdigit() and len(word) < 10 for word in words):
         raise InputError(f"{path}:{number}: expected whole numbers, but found {' '.join(words)!r}.")
     return list(map(int, words))
 
 
-def read_symbols(path: Path) -> dict[str, int]:
+def parse_symbols(lines: Iterable[tuple[int, str]], name: str) -> dict[str, int]:
+    """`lines` come with their numbers, and `name` is for messages."""
     symbols = {}
-    for number, line in file_lines(path):
+    for number, line in lines:
         if len(words := fields(line)) != 2:
-            raise InputError(f"{path}:{number}: expected a symbol and its number, not {line!r}.")
-        symbols[words[0]] = _whole_numbers(path, number, words[1:])[0]
+            raise InputError(f"{name}:{number}: expected a symbol and its number, not {line!r}.")
+        symbols[words[0]] = _whole_numbers(name, number, words[1:])[0]
     return symbols
+
+
+def read_symbols(path: Path) -> dict[str, int]:
+    return parse_symbols(file_lines(path), str(path))
 
 
 def _read_rows(path: Path) -> list[list[int]]:
