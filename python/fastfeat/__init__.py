@@ -38,7 +38,7 @@ _MODULES = {
     "postprocess.context": ("add_deltas", "splice", "stack_frames", "transform"),
     "corpus.executors": ("Progress",),
     "corpus.extract": ("extract",),
-    "corpus.extraction": ("ExtractionReport",),
+    "corpus.report": ("ExtractionReport",),
     "corpus.make_cmvn": ("make_cmvn",),
     "corpus.make_features": ("make_fbank", "make_mfcc"),
     "datadir.repair": ("RepairReport", "fix_data_dir"),
@@ -125,9 +125,9 @@ if TYPE_CHECKING:
     from fastfeat.align.outputs import AlignmentReport
     from fastfeat.corpus.executors import Progress
     from fastfeat.corpus.extract import extract
-    from fastfeat.corpus.extraction import ExtractionReport
     from fastfeat.corpus.make_cmvn import make_cmvn
     from fastfeat.corpus.make_features import make_fbank, make_mfcc
+    from fastfeat.corpus.report import ExtractionReport
     from fastfeat.datadir.repair import RepairReport, fix_data_dir
     from fastfeat.datadir.validate import validate_data_dir
     from fastfeat.features.engine import isa
