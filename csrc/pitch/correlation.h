@@ -116,13 +116,17 @@ inline bool normalise(const CorrelationPlan& plan, Vec ballast, const Correlatio
 }
 
 // The paper's local cost. States that only fill the last block can never be chosen.
-inline void local_costs(const TrackerPlan& plan, const Vec* nccf, Vec* costs) {
-  const StatePlan& states = plan.states;
+// kTaps is the number of taps, or 0 for a number that has no unrolled code.
+template <int kTaps>
+void local_costs(const TrackerPlan& plan, const Vec* nccf, Vec* costs) {
+  const StatePlan states = plan.states;
+  const int taps = kTaps ? kTaps : states.taps;
   for (int state = 0; state < states.count; ++state) {
     const Vec* near = nccf + states.firsts[state];
-    const float* weights = states.weights + state * states.taps;
+    const float* weights = states.weights + state * taps;
     Vec value{};
-    for (int tap = 0; tap < states.taps; ++tap) value += near[tap] * weights[tap];
+    FASTFEAT_UNROLL
+    for (int tap = 0; tap < taps; ++tap) value += near[tap] * weights[tap];
     costs[state] = (1.0f - value) + value * states.handicaps[state];
   }
   for (int state = states.count; state < plan.search.padded; ++state) {
@@ -149,7 +153,8 @@ inline bool score_frames(const TrackerPlan& plan, const ForwardJob& job, int fir
   sum_squares(framing, scratch.frames, scratch.heads, scratch.tails);
   correlate(framing, scratch.frames, scratch.plain);
   if (!normalise(framing, ballast, scratch)) return false;
-  local_costs(plan, scratch.ballasted, scratch.costs);
+  const auto costs_of = plan.states.taps == 10 ? local_costs<10> : local_costs<0>;
+  costs_of(plan, scratch.ballasted, scratch.costs);
   store_frames(scratch.costs, plan.search.padded, job.costs + first * plan.search.padded);
   store_frames(scratch.plain, framing.lags, job.nccf + first * framing.lags);
   return true;

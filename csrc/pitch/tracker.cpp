@@ -52,7 +52,7 @@ class PathSearch {
   }
 
  private:
-  static constexpr int64_t kStretch = 256;
+  static constexpr int64_t kStretch = 128;
 
   int64_t last_frame(int64_t stretch) const {
     return std::min((stretch + 1) * kStretch, signal_.frames) - 1;

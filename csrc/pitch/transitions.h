@@ -49,7 +49,7 @@ inline void search_anchors(const TrackerPlan& plan, const float* before, int32_t
 
 // Adds to each state's local cost that of its best way in, and then makes the lowest cost 0.
 inline void extend_paths(const TrackerPlan& plan, const float* before, float* costs) {
-  const SearchPlan& search = plan.search;
+  const SearchPlan search = plan.search;
   int32_t winners[SearchPlan::kAnchors];
   search_anchors(plan, before, winners);
 
