@@ -1,19 +1,25 @@
-"""make-mfcc and fix-data-dir as whole processes, against Kaldi."""
+"""make-mfcc, extract and make-cmvn as whole processes, against Kaldi and against each other."""
 
-import os
 import random
+import shlex
 import shutil
-import time
-from collections.abc import Iterator
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import soundfile
 
-import fastfeat
 from bench import inputs
 from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 
 HOURS = 5
+# Where no slow peer runs, the files are listed this many times, so that start-up counts for little.
+REPEATS = 10
+PERTURBED_HOURS = 2
+LONG_HOURS = 10
+
+_SAMPLES_A_SECOND = 250
 
 
 def _data_dir(folder: Path, **tables: dict[str, str]) -> Path:
@@ -26,24 +32,33 @@ def _data_dir(folder: Path, **tables: dict[str, str]) -> Path:
     return folder
 
 
-def _write_audio(path: Path, seconds: float, start: int) -> str:
-    soundfile.write(path, inputs.speech(seconds, start), inputs.RATE)
-    return str(path)
-
-
-def _short_files(scratch: Path, suffix: str) -> dict[str, str]:
+def _short_files(scratch: Path, suffix: str, hours: float) -> dict[str, str]:
     lengths, total, files = random.Random(0), 0.0, {}
-    while total < HOURS * 3600:
+    while total < hours * 3600:
         number, seconds = len(files), lengths.uniform(2, 10)
         path = scratch / f"{number}.{suffix}"
-        files[f"s{number // 50:03}-{number:05}"] = _write_audio(path, seconds, number * 7919)
+        soundfile.write(path, inputs.speech(seconds, number * 7919), inputs.RATE)
+        files[f"s{number // 50:03}-{number:05}"] = str(path)
         total += seconds
     return files
 
 
-def _ours(data: Path, *flags: str, nj: int = 1) -> Usage:
-    shutil.rmtree(data / "data", ignore_errors=True)  # Or it would resume.
-    return run([*FASTFEAT, "make-mfcc", "--mfcc-config=", f"--nj={nj}", *flags, data])
+def _repeated(files: dict[str, str]) -> dict[str, str]:
+    return {f"c{copy}{key}": path for copy in range(REPEATS) for key, path in files.items()}
+
+
+def _afresh(data: Path, *flags: str, nj: int = 1, kind: str = "mfcc") -> list[str]:
+    """The command, with nothing left for it to resume."""
+    for folder in ("data", ".backup"):
+        shutil.rmtree(data / folder, ignore_errors=True)
+    for name in ("feats.scp", "utt2dur", "utt2num_frames"):
+        (data / name).unlink(missing_ok=True)
+    return [*FASTFEAT, f"make-{kind}", f"--{kind}-config=", f"--nj={nj}", *flags, str(data)]
+
+
+def _extract(source: Path, *flags: str) -> Usage:
+    shutil.rmtree(out := source.with_name("out"), ignore_errors=True)
+    return run([*FASTFEAT, "extract", "--nj=1", *flags, source, out])
 
 
 def _kaldi(data: Path, *flags: str) -> Usage:
@@ -55,75 +70,123 @@ def _kaldi(data: Path, *flags: str) -> Usage:
     )
 
 
+def _row(work: str, ours: Usage, peer: str, theirs: Usage) -> Row:
+    return Row(work, ours.cpu, "s CPU", peer, theirs.cpu, f"peak {ours.megabytes:.0f} MB")
+
+
+def _race(work: str, ours: Callable[[], Usage], peer: str, theirs: Callable[[], Usage]) -> Row:
+    used = race_processes({"ours": ours, "theirs": theirs}, rounds=3)
+    return _row(work, used["ours"], peer, used["theirs"])
+
+
+def _median(ours: Callable[[], Usage]) -> Usage:
+    return race_processes({"ours": ours}, rounds=3)["ours"]
+
+
 def _against_kaldi(work: str, data: Path, *flags: str) -> Row:
-    used = race_processes(
-        {"ours": lambda: _ours(data, *flags), "kaldi": lambda: _kaldi(data, *flags)}
-    )
-    ours = used["ours"]
-    return Row(work, ours.cpu, "s CPU", "Kaldi", used["kaldi"].cpu, f"peak {ours.megabytes:.0f} MB")
+    return _race(work, lambda: run(_afresh(data, *flags)), "Kaldi", lambda: _kaldi(data, *flags))
+
+
+def _two_cores(work: str, data: Path, twin: Path) -> Row:
+    def side_by_side() -> Usage:
+        return run(f"{shlex.join(_afresh(data))} & {shlex.join(_afresh(twin))}; wait $!")
+
+    used = race_processes({"ours": lambda: run(_afresh(data, nj=2)), "two": side_by_side}, rounds=3)
+    return Row(work, used["ours"].wall, "s", "half of two runs at once", used["two"].wall / 2)
+
+
+def _serial_share(work: str, data: Path) -> Iterator[Row]:
+    """The time for which the driver holds Python's lock, less imports, over all CPU time."""
+    if not shutil.which("py-spy"):
+        return
+    cpu = run(_afresh(data, nj=2)).cpu
+    with tempfile.TemporaryDirectory() as folder:
+        stacks = Path(folder, "stacks")
+        flags = f"record --gil --nonblocking --rate {_SAMPLES_A_SECOND} --format raw".split()
+        # It fails if the command ends between two of its looks, with the samples already written.
+        command = ["py-spy", *flags, "--output", stacks, "--", *_afresh(data, nj=2)]
+        subprocess.run(command, capture_output=True, check=False)
+        lines = stacks.read_text().splitlines()
+    samples = sum(int(line.rpartition(" ")[2]) for line in lines if "importlib._boot" not in line)
+    yield Row(work, 100 * samples / _SAMPLES_A_SECOND / cpu, "%", note="one run")
 
 
 def _wav(scratch: Path) -> Iterator[Row]:
-    files = _short_files(scratch, "wav")
-    data = _data_dir(scratch / "wav", wav=files)
-    yield _against_kaldi(f"make-mfcc, {HOURS} h of WAV", data)
-    yield _against_kaldi(f"make-mfcc, {HOURS} h of WAV, dither 0", data, "--dither=0")
-    used = race_processes({str(nj): lambda nj=nj: _ours(data, nj=nj) for nj in (1, 2)})
-    yield Row(
-        f"make-mfcc, {HOURS} h of WAV, two cores", used["2"].wall, "s", "one core", used["1"].wall
+    files = _short_files(scratch, "wav", HOURS)
+    data, label = _data_dir(scratch / "wav", wav=files), f"make-mfcc, {HOURS} h of WAV"
+    yield _against_kaldi(label, data)
+    yield _against_kaldi(f"{label}, dither 0", data, "--dither=0")
+
+    many, twin = (_data_dir(scratch / name, wav=_repeated(files)) for name in ("many", "twin"))
+    label = f"{REPEATS * HOURS} h of WAV"
+    ours = _median(lambda: run(_afresh(many, "--dither=0")))
+    row = _row(f"make-mfcc, {label}, dither 0", ours, "Kaldi", _kaldi(many, "--dither=0"))
+    yield row._replace(note=f"{row.note}; one run of Kaldi")
+    yield _race(
+        f"make-cmvn, {label}",
+        lambda: run([*FASTFEAT, "make-cmvn", "--nj=1", many]),
+        "Kaldi",
+        lambda: run(
+            f"awk '{{own[$2] = own[$2] \" \" $1}} END {{for (s in own) print s own[s]}}' "
+            f"{many}/utt2spk | sort | compute-cmvn-stats --spk2utt=ark:- "
+            f"scp:{many}/feats.scp ark:{many}/kaldi_cmvn.ark"
+        ),
     )
-    tenfold = {f"c{copy}{key}": path for copy in range(10) for key, path in files.items()}
-    ours = _ours(_data_dir(scratch / "tenfold", wav=tenfold))
-    note = f"{ours.cpu / used['1'].cpu:.1f}x the time of {HOURS} h; peak {ours.megabytes:.0f} MB"
-    yield Row(f"make-mfcc, {10 * HOURS} h of WAV", ours.cpu, "s CPU", note=note)
+    yield _two_cores(f"make-mfcc --nj 2, {label}", many, twin)
+    yield from _serial_share(f"Serial share of make-mfcc --nj 2, {label}", twin)
+    yield _race(
+        f"extract, with CMVN, {label}",
+        lambda: _extract(twin, "--feature-type=fbank", "--compress", "--num-mel-bins=80"),
+        "make-fbank",
+        lambda: run(_afresh(twin, "--num-mel-bins=80", kind="fbank")),
+    )
 
 
 def _flac(scratch: Path) -> Iterator[Row]:
-    files = _short_files(scratch, "flac")
-    data = _data_dir(scratch / "flac", wav=files)
-    pipes = _data_dir(
-        scratch / "pipes", wav={k: f"flac -cds {path} |" for k, path in files.items()}
-    )
-    ours, began = _ours(data), time.process_time()
-    for path in files.values():
-        fastfeat.read_audio(path)
-    note = f"{(time.process_time() - began) / ours.cpu:.0%} of it is decoding"
-    yield Row(f"make-mfcc, {HOURS} h of FLAC", ours.cpu, "s CPU", "Kaldi", _kaldi(pipes).cpu, note)
+    files = _short_files(scratch, "flac", HOURS)
+    lines = {key: f"flac -c -d -s {path} |" for key, path in files.items()}
+    paths, pipes = _data_dir(scratch / "paths", wav=files), _data_dir(scratch / "pipes", wav=lines)
+    kaldi = _kaldi(pipes)
+    for name, data in (("paths", paths), ("Kaldi's lines", pipes)):
+        ours = _median(lambda data=data: run(_afresh(data)))
+        row = _row(f"make-mfcc, {HOURS} h of FLAC, from {name}", ours, "Kaldi and flac", kaldi)
+        yield row._replace(note=f"{row.note}; one run of Kaldi")
 
 
-def _long_recordings(scratch: Path) -> Iterator[Row]:
-    wav = {f"r{n:02}": _write_audio(scratch / f"r{n}.wav", 600, n * 7919) for n in range(6 * HOURS)}
-    segments = {f"{r}-{at:03}": f"{r} {at} {at + 6}" for r in wav for at in range(0, 600, 6)}
-    data = _data_dir(scratch / "segments", wav=wav, segments=segments)
-    yield _against_kaldi(f"make-mfcc, {HOURS} h in segments", data)
+def _perturbed(scratch: Path) -> Iterator[Row]:
+    files = _short_files(scratch, "wav", PERTURBED_HOURS)
+    copies = files | {
+        f"sp{speed}-{key}": f"sox -t wav {path} -t wav - speed {speed} |"
+        for speed in (0.9, 1.1)
+        for key, path in files.items()
+    }
+    data = _data_dir(scratch / "plain", wav=files)
+    ours = _median(lambda: _extract(data, "--compress", "--speed=0.9,1.0,1.1"))
+    kaldi = _kaldi(_data_dir(scratch / "pipes", wav=copies))
+    row = _row(f"extract at three speeds, {PERTURBED_HOURS} h of WAV", ours, "Kaldi and sox", kaldi)
+    yield row._replace(note=f"{row.note}; one run of Kaldi")
 
-    seconds = 3 * 3600
-    ours = _ours(_data_dir(scratch / "one", wav={"a": _write_audio(scratch / "a.wav", seconds, 0)}))
-    needed = seconds * (inputs.RATE * 2 + 100 * 13 * 4) / 2**20
-    note = f"peak {ours.megabytes:.0f} MB; its samples and features are {needed:.0f} MB"
-    yield Row("make-mfcc, one 3 h recording", ours.cpu, "s CPU", note=note)
 
+def _long_recording(scratch: Path) -> Iterator[Row]:
+    path, seconds = scratch / "long.wav", int(LONG_HOURS * 3600)
+    with soundfile.SoundFile(path, "w", inputs.RATE, 1) as file:
+        for start in range(0, seconds, 600):
+            file.write(inputs.speech(600, start))
+    segments = {f"r-{at:05}": f"r {at} {at + 6}" for at in range(0, seconds, 6)}
+    data = _data_dir(scratch / "segments", wav={"r": str(path)}, segments=segments)
+    used = race_processes({str(nj): lambda nj=nj: run(_afresh(data, nj=nj)) for nj in (1, 2)}, 3)
+    label = f"make-mfcc, one file of {LONG_HOURS} h"
+    note = f"peak {used['1'].megabytes:.0f} MB a process"
+    yield Row(f"{label} in segments, --nj 2", used["2"].wall, "s", "--nj 1", used["1"].wall, note)
 
-def _repair(scratch: Path) -> Iterator[Row]:
-    keys = [f"s{number // 200:04}-{number:07}" for number in range(1_000_000)]
-    random.Random(0).shuffle(keys)
-    text = dict.fromkeys(keys[1000:], "some words of an ordinary length for one utterance")
-    data = _data_dir(scratch / "million", wav={key: f"/audio/{key}.wav" for key in keys}, text=text)
-    theirs = None
-    # conda-forge's Kaldi has no scripts, so this peer needs a checkout.
-    if root := os.environ.get("KALDI_ROOT"):
-        copy = shutil.copytree(data, scratch / "million-copy")
-        theirs = run(["utils/fix_data_dir.sh", copy], cwd=Path(root, "egs/wsj/s5")).wall
-    ours = run([*FASTFEAT, "fix-data-dir", data])
-    note = f"peak {ours.megabytes:.0f} MB"
-    yield Row(
-        "fix-data-dir, a million utterances", ours.wall, "s", "Kaldi" * bool(root), theirs, note
-    )
+    ours = run(_afresh(_data_dir(scratch / "whole", wav={"r": str(path)})))
+    note = f"peak {ours.megabytes:.0f} MB, with {seconds * 100 * 13 * 4 / 2**20:.0f} MB of features"
+    yield Row(f"{label} as one utterance", ours.cpu, "s CPU", note=f"{note}; one run")
 
 
 def measure(scratch: Path) -> Iterator[Row]:
     inputs.require_kaldi()
-    for part in (_wav, _flac, _long_recordings, _repair):
+    for part in (_wav, _flac, _perturbed, _long_recording):
         (folder := scratch / part.__name__).mkdir()
         yield from part(folder)
         shutil.rmtree(folder)
