@@ -10,7 +10,7 @@ CLEAN = {
     "utt2spk": "Z-1 Z\nb-10 b\nb-2 b\né-1 é\n",
     "spk2utt": "Z Z-1\nb b-10 b-2\né é-1\n",
     "text": "Z-1\nb-10 a  b\nb-2 c\né-1 说话\n",
-    "segments": "Z-1 r1 0 1 0\nb-10 r1 1 -1 1\nb-2 r2 0 1\né-1 r2 1 2\n",
+    "segments": "Z-1 r1 0 1 0\nb-10 r1 1 -1 1\nb-2 r2 0 1\né-1 r2 1 2 0\n",
     "wav.scp": "r1 my file.wav\nr2 cat 'a b' |\n",
     "utt2dur": "Z-1 1 \nb-10 1 \nb-2 1 \né-1 1 \n",
     "spk2gender": "Z m\nb f\né f\n",
@@ -25,6 +25,11 @@ UNTIDY = {
 }
 
 
+def problems(folder):
+    with pytest.warns(FastfeatWarning, match="Kaldi's scripts stop at"):
+        return fastfeat.validate_data_dir(folder, no_feats=True)
+
+
 def contents(folder):
     return {path.name: path.read_bytes().decode() for path in folder.iterdir() if path.is_file()}
 
@@ -37,7 +42,7 @@ def test_untidy_files_become_clean_and_are_backed_up(here, how):
         assert fastfeat.fix_data_dir(here) == fastfeat.RepairReport(4, {})
         assert contents(here) == CLEAN
         assert contents(here / ".backup") == untidy
-    assert fastfeat.validate_data_dir(here, no_feats=True) == []
+    assert problems(here) == []
 
 
 @pytest.mark.parametrize(
@@ -54,7 +59,7 @@ def test_the_file_that_drops_an_id_is_named(here, name, content, dropped):
     said = cli("fix-data-dir", "--utt-extra-files", "extra", ".").stderr
     assert f"in {name}: {', '.join(dropped)}." in said
     assert len(lines("utt2spk")) == len(lines("extra")) == 4 - len(dropped)
-    assert fastfeat.validate_data_dir(here, no_feats=True) == []
+    assert problems(here) == []
 
 
 def test_the_first_of_conflicting_lines_is_kept_and_no_backup_is_lost(here):
@@ -115,3 +120,34 @@ def test_every_problem_is_reported_with_its_line(here):
 def test_untidy_line_ends_are_valid_with_a_warning(here):
     write_files(here, **CLEAN | {"text": UNTIDY["crlf"](CLEAN["text"])})
     assert "Windows line ends" in cli("validate-data-dir", "--no-feats", ".").stderr
+
+
+@pytest.mark.parametrize("name", ["vad.scp", "utt2uniq", "reco2dur", "reco2file_and_channel"])
+def test_a_file_that_does_not_decide_in_kaldi_drops_nothing(here, name):
+    write_files(here, **CLEAN, **{name: "Z-1 1\nr1 1\n"})
+    with pytest.warns(FastfeatWarning, match=f"{name} has no line for"):
+        assert fastfeat.fix_data_dir(here) == fastfeat.RepairReport(4, {})
+    assert len(lines(name)) == 1
+
+
+def test_what_only_kaldi_stops_at_is_warned_of(here):
+    changes = {
+        "text": "Z-1 a#0\nb-10 (<s>)\nb-2\né-1\n",
+        "utt2spk": CLEAN["utt2spk"].replace(" b", "\tb"),
+    }
+    write_files(here, **CLEAN | changes)
+    said = cli("validate-data-dir", "--no-feats", ".").stderr
+    for warning in (
+        "segments:2: Kaldi's scripts stop at an end time of -1",
+        "segments:1: Kaldi's scripts stop at a fifth field",
+        "text:2: Kaldi's scripts stop at <s>",
+        "uneven spacing",
+    ):
+        assert warning in said
+
+
+def test_one_very_long_id_is_kept_whole(here):
+    keys = [f"a{number:04}" for number in range(5000)] + ["b" * 70_000]
+    write_files(here, utt2spk="".join(f"{key} s\n" for key in reversed(keys)), text="\n".join(keys))
+    assert fastfeat.fix_data_dir(here).kept == len(keys)
+    assert lines("spk2utt") == [" ".join(["s", *keys])]

@@ -1,1 +1,1 @@
-"""Kaldi's data directory: loading, validating and repairing it."""
+"""Kaldi's data directory: loading, validating, repairing, and making one from others."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from fastfeat._base.errors import FileError, InputError
+from fastfeat._base.errors import FileError, InputError, OptionError
 from fastfeat._base.textfile import StrPath, encode, fields, file_lines, in_byte_order, key_and_rest
 from fastfeat.io.audio.segments import parse_segment
 
@@ -34,35 +34,50 @@ def _two_fields(second: str) -> Callable[[str], None]:
 _LOCATION = _rule(bool, "an id and a file or command")
 _DURATION = _rule(lambda rest: 0 < float(rest) < math.inf, "a positive number of seconds")
 _WARP = _rule(lambda rest: 0.5 < float(rest) < 1.5, "a warp factor between 0.5 and 1.5")
+_COUNT = _rule(lambda rest: int(rest) > 0, "a positive count")
+_GENDER = _rule(lambda rest: rest in ("m", "f"), "an id and m or f")
+_FILE_AND_CHANNEL = _rule(
+    lambda rest: fields(rest)[1:] in (["A"], ["B"], ["1"]), "an id, a file and A or B"
+)
 
 
-class Kind(NamedTuple):
-    level: Level
-    check: Callable[[str], object]  # Raises InputError.
-    decides: bool = True  # Whether an id that it lacks is dropped everywhere.
+def _anything(rest: str) -> None:
+    pass
+
+
+class FileKind(NamedTuple):
+    level: Level  # Whose ids start its lines.
+    check: Callable[[str], object] = _anything  # Raises InputError.
+    decides: bool = False  # Whether fix-data-dir drops everywhere an id that this file lacks.
 
 
 FILES = {
-    "utt2spk": Kind("utterance", _two_fields("a speaker")),
-    "text": Kind("utterance", lambda rest: None),
-    "segments": Kind("utterance", parse_segment),
-    "wav.scp": Kind("recording", _LOCATION),
-    "feats.scp": Kind("utterance", _LOCATION),
-    "vad.scp": Kind("utterance", _LOCATION),
-    "utt2lang": Kind("utterance", _two_fields("a language")),
-    "utt2uniq": Kind("utterance", _two_fields("its original's id")),
-    "utt2dur": Kind("utterance", _DURATION),
-    "utt2num_frames": Kind("utterance", _rule(lambda rest: int(rest) > 0, "a positive count")),
-    "utt2warp": Kind("utterance", _WARP, decides=False),
-    "cmvn.scp": Kind("speaker", _LOCATION),
-    "spk2gender": Kind("speaker", _rule(lambda rest: rest in ("m", "f"), "an id and m or f")),
-    "spk2warp": Kind("speaker", _WARP, decides=False),
-    "reco2dur": Kind("recording", _DURATION),
-    "reco2file_and_channel": Kind(
-        "recording",
-        _rule(lambda rest: fields(rest)[1:] in (["A"], ["B"], ["1"]), "an id, a file and A or B"),
-    ),
+    "utt2spk": FileKind("utterance", _two_fields("a speaker")),
+    "text": FileKind("utterance", decides=True),
+    "segments": FileKind("utterance", parse_segment, decides=True),
+    "wav.scp": FileKind("recording", _LOCATION, decides=True),
+    "feats.scp": FileKind("utterance", _LOCATION, decides=True),
+    "vad.scp": FileKind("utterance", _LOCATION),
+    "utt2lang": FileKind("utterance", _two_fields("a language"), decides=True),
+    "utt2uniq": FileKind("utterance", _two_fields("its original's id")),
+    "utt2dur": FileKind("utterance", _DURATION, decides=True),
+    "utt2num_frames": FileKind("utterance", _COUNT, decides=True),
+    "utt2warp": FileKind("utterance", _WARP),
+    "cmvn.scp": FileKind("speaker", _LOCATION, decides=True),
+    "spk2gender": FileKind("speaker", _GENDER, decides=True),
+    "spk2warp": FileKind("speaker", _WARP),
+    "reco2dur": FileKind("recording", _DURATION),
+    "reco2file_and_channel": FileKind("recording", _FILE_AND_CHANNEL),
 }
+
+
+def extra_file_names(names: Iterable[str]) -> list[str]:
+    """Further files that a user names, as a list or separated by spaces."""
+    names = names.split() if isinstance(names, str) else list(names)
+    for name in names:
+        if Path(name).name != name:
+            raise OptionError(f"An extra file must lie in the data directory, unlike {name}.")
+    return [name for name in names if name != "spk2utt"]  # That one is always made anew.
 
 
 def existing_folder(path: StrPath, what: str = "data directory") -> Path:
@@ -135,16 +150,30 @@ def first_word(rest: str) -> str:
     return fields(rest, 1)[0] if rest else ""
 
 
-def speaker_order_faults(utt2spk: Mapping[str, str]) -> list[tuple[str, str]]:
-    """Utterances whose speaker sorts before that of the one above, with what to say of each."""
-    order = in_byte_order(utt2spk)
+def out_of_order(above: str, below: str, utt2spk: Mapping[str, str]) -> str:
+    """What to say of two neighbouring utterances whose speakers sort the other way."""
+    return (
+        f"Utterance order and speaker order disagree: {above} sorts before {below}, but "
+        f"speaker {utt2spk[above]} after {utt2spk[below]}. Start each utterance id with its "
+        "speaker and a hyphen."
+    )
+
+
+class OrderFault(NamedTuple):
+    utterance: str
+    message: str
+
+
+def speaker_order_faults(utt2spk: Mapping[str, str]) -> list[OrderFault]:
+    """Utterances whose speaker sorts before that of the one above."""
     return [
-        (
-            below,
-            f"Utterance order and speaker order disagree: {above} sorts before {below}, but "
-            f"speaker {utt2spk[above]} after {utt2spk[below]}. Start each utterance id with its "
-            "speaker and a hyphen.",
-        )
-        for above, below in itertools.pairwise(order)
+        OrderFault(below, out_of_order(above, below, utt2spk))
+        for above, below in itertools.pairwise(in_byte_order(utt2spk))
         if utt2spk[above] != utt2spk[below] and encode(utt2spk[above]) > encode(utt2spk[below])
     ]
+
+
+def never_falls(names: Iterable[str]) -> bool:
+    """Whether they are in Kaldi's order, repeats allowed."""
+    changes = [name for name, _ in itertools.groupby(names)]
+    return changes == in_byte_order(changes)

@@ -1,18 +1,22 @@
 """fix-data-dir: sort a data directory, and keep only the ids that all its files share."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
 
 from fastfeat._base import files
-from fastfeat._base.errors import InputError, OptionError, examples, warn
+from fastfeat._base.errors import InputError, examples, warn
 from fastfeat._base.pickling import public
-from fastfeat._base.textfile import StrPath, fields, file_lines, in_byte_order, key_and_rest
+from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.datadir import layout
-from fastfeat.datadir.layout import FILES, IdMap, Kind, Level
+from fastfeat.datadir.directory import DataDir
+from fastfeat.datadir.idfile import IdFile, as_text
+from fastfeat.datadir.layout import FILES, FileKind, IdMap, Level
 
 # In these, a bad value marks an utterance as unusable; elsewhere it is left for the validator.
-_DROP_IF_BAD = ("utt2dur", "utt2num_frames")
+_DROP_UNLESS_POSITIVE = ("utt2dur", "utt2num_frames")
 
 
 @public
@@ -26,47 +30,9 @@ class RepairReport:
     """For each file, the utterances that were dropped because it had no usable line for them."""
 
 
-def _read_lines(path: Path) -> IdMap:
-    """From each id to its whole line. Of repeated ids, the first is kept."""
-    ordered = sorted(line for _, line in file_lines(path))
-    # Made anew in this order, the lines lie in memory as every later pass visits them.
-    ordered = "\n".join(ordered).split("\n") if ordered else []
-    lines = {fields(line, 1)[0]: line for line in ordered}
-    return lines if len(lines) == len(ordered) else _read_first_lines(path)
-
-
-def _read_first_lines(path: Path) -> IdMap:
-    lines: IdMap = {}
-    conflicts = []
-    for number, line in file_lines(path):
-        key = fields(line, 1)[0]
-        if lines.setdefault(key, line) is not line and fields(lines[key]) != fields(line):
-            conflicts.append(f"{key} (line {number})")
-    if conflicts:
-        warn(f"{path}: kept the first of conflicting entries for {examples(conflicts)}.")
-    return lines
-
-
-def _second_fields(path: Path, lines: IdMap, counts: tuple[int, ...], wanted: str) -> IdMap:
-    """Each line's second field. The lines are respaced in passing, as Kaldi's script does."""
-    seconds = {}
-    for key, line in lines.items():
-        if len(words := fields(line)) not in counts:
-            number = next(n for n, text in file_lines(path) if text == line)
-            raise InputError(f"{path}:{number}: the line needs {wanted}, but is {line!r}.")
-        lines[key], seconds[key] = " ".join(words), words[1]
-    return seconds
-
-
-def _usable_ids(name: str, lines: IdMap) -> Collection[str]:
-    def usable(key: str) -> bool:
-        try:
-            FILES[name].check(key_and_rest(lines[key])[1])
-        except InputError:
-            return False
-        return True
-
-    return set(filter(usable, lines)) if name in _DROP_IF_BAD else lines
+class Repair(NamedTuple):
+    data: DataDir
+    report: RepairReport
 
 
 def owners_of(utt2spk: IdMap, recordings: IdMap | None) -> dict[Level, IdMap | None]:
@@ -78,47 +44,80 @@ def ids_at(owner: Mapping[str, str] | None, utterances: Iterable[str]) -> list[s
     return in_byte_order(utterances if owner is None else {owner[each] for each in utterances})
 
 
-def _intersect(
-    data: Path, tables: dict[str, IdMap], kinds: dict[str, Kind], owners: dict[Level, IdMap | None]
-) -> tuple[list[str], dict[str, list[str]]]:
-    kept = in_byte_order(tables["utt2spk"])
-    dropped: dict[str, list[str]] = {}
-    listings = ("text", "segments" if "segments" in tables else "wav.scp", "feats.scp")
-    known = tables["utt2spk"]
-    if strays := {key for name in listings for key in tables.get(name, ()) if key not in known}:
-        dropped["utt2spk"] = in_byte_order(strays)
-    for name, lines in tables.items():
-        if not kinds[name].decides or name == "utt2spk" or (name == "reco2dur" and not lines):
-            continue
-        usable, owner = _usable_ids(name, lines), owners[kinds[name].level]
-        lost = [each for each in kept if (owner[each] if owner else each) not in usable]
-        if len(lost) == len(kept):
-            source = "segments" if owner and kinds[name].level == "recording" else "utt2spk"
-            wanted = owner[lost[0]] if owner else lost[0]
-            raise InputError(
-                f"No utterances would remain, so nothing was changed: {data / name} shares no "
-                f"usable id with what is left of {source}. {name} has "
-                f"{next(iter(lines), 'no lines')}; {source} has {wanted}."
-            )
-        if lost:
-            dropped[name] = lost
-            gone = set(lost)
-            kept = [each for each in kept if each not in gone]
-    return kept, dropped
+def _is_positive(rest: bytes) -> bool:
+    try:
+        return float(rest) > 0
+    except ValueError:
+        return False
 
 
-def _with_extras(utterance_files: Iterable[str], speaker_files: Iterable[str]) -> dict[str, Kind]:
-    kinds = dict(FILES)
-    extras: tuple[tuple[Level, Iterable[str]], ...] = (
-        ("utterance", utterance_files),
-        ("speaker", speaker_files),
+def _without_speaker(data: DataDir) -> list[str]:
+    """Utterances that other files list, but utt2spk does not."""
+    audio = "segments" if "segments" in data.files else "wav.scp"
+    strays = set()
+    for name in {"text", audio, "feats.scp"} & data.files.keys():
+        ids = data.files[name].ids
+        strays.update(as_text(ids[~data.files["utt2spk"].has(ids)]))
+    return in_byte_order(strays)
+
+
+def _nothing_left(data: DataDir, file: IdFile, level: Level) -> InputError:
+    source = "segments" if level == "recording" and "segments" in data.files else "utt2spk"
+    [wanted] = as_text(data.owners(level)[:1])
+    [found] = as_text(file.ids[:1]) or ["no lines"]
+    return InputError(
+        f"No utterances would remain, so nothing was changed: {file.path} shares no usable id "
+        f"with what is left of {source}. {file.path.name} has {found}; {source} has {wanted}."
     )
-    for level, names in extras:
-        for name in names.split() if isinstance(names, str) else names:
-            if Path(name).name != name:
-                raise OptionError(f"An extra file must lie in the data directory, unlike {name}.")
-            kinds.setdefault(name, Kind(level, str, decides=False))
-    return kinds
+
+
+def _warn_of_gaps(data: DataDir) -> None:
+    for name, file in data.files.items():
+        if data.kinds[name].decides or name == "utt2spk":
+            continue
+        ids = data.ids_at(data.kinds[name].level)
+        if lacking := as_text(ids[~file.has(ids)]):
+            warn(
+                f"{file.path} has no line for {examples(lacking)}. They are kept, as in Kaldi. "
+                "Complete the file or remove it."
+            )
+
+
+def repaired(data: DataDir) -> Repair:
+    """Keep the utterances that every deciding file has a usable line for."""
+    if not len(data):
+        raise InputError(f"{data.folder / 'utt2spk'} is empty, so nothing was changed.")
+    dropped = {}
+    if strays := _without_speaker(data):
+        dropped["utt2spk"] = strays
+    for name, file in data.files.items():
+        kind = data.kinds[name]
+        if not kind.decides:
+            continue
+        usable = file.where(_is_positive) if name in _DROP_UNLESS_POSITIVE else file
+        found = usable.has(data.owners(kind.level))
+        if not np.any(found):
+            raise _nothing_left(data, file, kind.level)
+        if not np.all(found):
+            dropped[name] = as_text(data.utterances[~found])
+            data = data.take(found)
+    data.require_speaker_order("Nothing was changed.")
+    _warn_of_gaps(data)
+    return Repair(data, RepairReport(len(data), dropped))
+
+
+def _rewrite(data: DataDir) -> None:
+    with files.Transaction() as transaction:
+        changed = False
+        for name in data.names():
+            content = data.content(name)
+            if not files.holds(data.folder / name, content):
+                transaction.write(data.folder / name, content)
+                changed = True
+        for name in data.names():
+            # A run that changes nothing must not displace the backup of one that did.
+            if changed or not (data.folder / files.BACKUP / name).exists():
+                files.back_up(data.folder / name)
 
 
 @public
@@ -131,40 +130,15 @@ def fix_data_dir(
     files are further ones to filter, by utterance or by speaker.
     """
     folder = layout.existing_folder(data)
-    layout.require_files(folder, "utt2spk", *["wav.scp"] * (folder / "segments").exists())
-    kinds = _with_extras(utt_extra_files, spk_extra_files)
+    layout.require_files(folder, "utt2spk")
+    if (folder / "segments").exists():
+        layout.require_files(folder, "wav.scp")
+    kinds = dict(FILES)
+    for name in layout.extra_file_names(utt_extra_files):
+        kinds.setdefault(name, FileKind("utterance"))
+    for name in layout.extra_file_names(spk_extra_files):
+        kinds.setdefault(name, FileKind("speaker"))
     with files.locked(folder):
-        tables = {name: _read_lines(folder / name) for name in kinds if (folder / name).is_file()}
-        if not tables["utt2spk"]:
-            raise InputError(f"{folder / 'utt2spk'} is empty, so nothing was changed.")
-        utt2spk = _second_fields(folder / "utt2spk", tables["utt2spk"], (2,), "two fields")
-        recordings = None
-        if "segments" in tables:
-            wanted = "four fields, or five with a channel"
-            recordings = _second_fields(folder / "segments", tables["segments"], (4, 5), wanted)
-        owners = owners_of(utt2spk, recordings)
-        kept, dropped = _intersect(folder, tables, kinds, owners)
-        utt2spk = {each: utt2spk[each] for each in kept}
-        if faults := layout.speaker_order_faults(utt2spk):
-            raise InputError(f"{folder / 'utt2spk'}: {faults[0][1]} Nothing was changed.")
-
-        ids = {level: ids_at(owner, kept) for level, owner in owners.items()}
-        contents = {"spk2utt": files.join_lines(layout.spk2utt_lines(utt2spk))}
-        for name in list(tables):
-            lines = tables.pop(name)
-            contents[name] = files.join_lines(filter(None, map(lines.get, ids[kinds[name].level])))
-        _replace_files(folder, contents)
-    return RepairReport(len(kept), dropped)
-
-
-def _replace_files(folder: Path, contents: dict[str, bytes]) -> None:
-    changed = [
-        name for name, content in contents.items() if not files.holds(folder / name, content)
-    ]
-    for name in contents:
-        # A run that changes nothing must not displace the backup of one that did.
-        if changed or not (folder / files.BACKUP / name).exists():
-            files.back_up(folder / name)
-    with files.Transaction() as transaction:
-        for name in changed:
-            transaction.write(folder / name, contents[name])
+        repair = repaired(DataDir.load(folder, kinds))
+        _rewrite(repair.data)
+    return repair.report

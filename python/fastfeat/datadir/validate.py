@@ -5,21 +5,17 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from fastfeat._base.errors import FastfeatError, InputError, warn
+from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, encode, fields, file_lines, key_and_rest
 from fastfeat.datadir import layout
+from fastfeat.datadir.kaldi_limits import warn_of_what_stops_kaldi
 from fastfeat.datadir.layout import FILES, IdMap
 
+_EXCUSES = {"text": "no_text", "feats.scp": "no_feats", "wav.scp": "no_wav"}
 _RESERVED_WORDS = frozenset(("<s>", "</s>", "#0"))
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\udc80-\udcff]")
 _WIDE_SPACE = re.compile(r"[^\S \t]")
-_UNTIDY = {
-    "Windows line ends": re.compile(rb"\r"),
-    "a byte order mark": re.compile(rb"^\xef\xbb\xbf", re.MULTILINE),
-    "blank lines": re.compile(rb"^[ \t\r]*\n", re.MULTILINE),
-    "no newline at its end": re.compile(rb"[^\n]\Z"),
-}
 
 
 class _File(NamedTuple):
@@ -32,53 +28,59 @@ class _File(NamedTuple):
 
 
 def _read(path: Path, problems: list[str]) -> _File:
-    file, previous = _File(path, {}, {}), b""
+    file = _File(path, table={}, numbers={})
+    previous = ""
     for number, line in file_lines(path):
         key, rest = key_and_rest(line)
         if key in file.table:
             problems.append(f"{path}:{number}: {key} is a duplicate of line {file.numbers[key]}.")
             continue
         file.table[key], file.numbers[key] = rest, number
-        if previous > (previous := encode(key)):
+        if encode(key) < encode(previous):
             problems.append(f"{path}:{number}: {key} is not in sorted order. Run fix-data-dir.")
+        previous = key
         try:
             if path.name in FILES:
                 FILES[path.name].check(rest)
         except InputError as error:
             problems.append(f"{path}:{number}: {error}")
-    content = path.read_bytes()
-    if untidy := [what for what, pattern in _UNTIDY.items() if pattern.search(content)]:
-        warn(f"{path} has {' and '.join(untidy)}. Kaldi's scripts need fix-data-dir run first.")
     return file
 
 
-def _mismatches(file: _File, wanted: Mapping[str, str], source: _File) -> Iterator[str]:
-    """`wanted` maps each id that the file should have to the line of `source` that calls for it."""
-    extra = [key for key in file.table if key not in wanted]
-    missing = [key for key in wanted if key not in file.table]
+class _Wanted(NamedTuple):
+    """The ids that a file should have."""
+
+    source: _File
+    called_for_by: Mapping[str, str]  # For each id, that of the line of `source` that names it.
+
+
+def _mismatches(file: _File, wanted: _Wanted) -> Iterator[str]:
+    source = wanted.source.path.name
+    extra = [key for key in file.table if key not in wanted.called_for_by]
+    missing = [key for key in wanted.called_for_by if key not in file.table]
     if extra and missing:
         yield (
-            f"{file.path}: its ids do not match those in {source.path.name}: it has {extra[0]}, "
-            f"where {source.path.name} has {missing[0]}."
+            f"{file.path}: its ids do not match those in {source}: it has {extra[0]}, "
+            f"where {source} has {missing[0]}."
         )
     for key in extra:
-        yield f"{file.at(key)}: {key} is not in {source.path.name}."
+        yield f"{file.at(key)}: {key} is not in {source}."
     for key in missing:
-        yield f"{source.at(wanted[key])}: {key} is missing from {file.path.name}."
+        place = wanted.source.at(wanted.called_for_by[key])
+        yield f"{place}: {key} is missing from {file.path.name}."
 
 
 def _id_problems(found: dict[str, _File]) -> Iterator[str]:
-    utt2spk = found["utt2spk"]
-    utterances = {key: key for key in utt2spk.table}
+    utt2spk, segments = found["utt2spk"], found.get("segments")
+    utterances = _Wanted(utt2spk, {key: key for key in utt2spk.table})
     wanted = {
-        "utterance": (utterances, utt2spk),
-        "speaker": (_first_lines(utt2spk), utt2spk),
-        "recording": (utterances, utt2spk),
+        "utterance": utterances,
+        "speaker": _Wanted(utt2spk, _first_lines(utt2spk)),
+        "recording": _Wanted(segments, _first_lines(segments)) if segments else utterances,
     }
-    if "segments" in found:
-        wanted["recording"] = (_first_lines(found["segments"]), found["segments"])
     for name, file in found.items():
-        yield from _mismatches(file, *wanted[FILES[name].level if name in FILES else "speaker"])
+        level = "speaker" if name == "spk2utt" else FILES[name].level
+        yield from _mismatches(file, wanted[level])
     if spk2utt := found.get("spk2utt"):
         groups = layout.utterances_by_speaker(_seconds(utt2spk))
         for speaker, rest in spk2utt.table.items():
@@ -109,6 +111,24 @@ def _text_problems(text: _File, non_print: bool) -> Iterator[str]:
             yield f"{text.at(key)}: {word} is a reserved symbol."
 
 
+def _missing_files(folder: Path, excused: Mapping[str, bool]) -> Iterator[str]:
+    for name in ("utt2spk", "spk2utt", *_EXCUSES):
+        path = folder / name
+        if path.is_file():
+            continue
+        if name == "wav.scp" and (folder / "segments").exists():
+            yield f"{path} is missing, and segments needs it."
+        elif name not in _EXCUSES:
+            yield f"{path} is missing."
+        elif not excused[name]:
+            yield f"{path} is missing. If that is meant, pass `{_EXCUSES[name]}`."
+
+
+def excuses_for_features_and_text(folder: Path) -> dict[str, bool]:
+    """The arguments with which a directory may lack what it lacks of these two."""
+    return {_EXCUSES[name]: not (folder / name).is_file() for name in ("feats.scp", "text")}
+
+
 @public
 def validate_data_dir(
     data: StrPath,
@@ -122,36 +142,31 @@ def validate_data_dir(
     """Check a data directory as Kaldi's utils/validate_data_dir.sh does, and list every problem.
 
     The list is empty if it is valid. The `no_` arguments make a file, or the agreement of
-    speaker and utterance order, optional; `non_print` allows unprintable text.
+    speaker and utterance order, optional; `non_print` allows unprintable text. What fastfeat
+    can use but Kaldi's script would stop at gives a warning.
     """
     folder = layout.existing_folder(data)
     problems: list[str] = []
-    needed = {
-        "utt2spk": None,
-        "spk2utt": None,
-        **({} if no_text else {"text": "no_text"}),
-        **({} if no_feats else {"feats.scp": "no_feats"}),
-        **({} if no_wav and not (folder / "segments").exists() else {"wav.scp": "no_wav"}),
-    }
+    excused = {"text": no_text, "feats.scp": no_feats, "wav.scp": no_wav}
+    problems += _missing_files(folder, excused)
     found = {}
     for name in (*FILES, "spk2utt"):
         path = folder / name
-        if not path.is_file():
-            if name in needed:
-                way_out = f" If that is meant, pass `{needed[name]}`." if needed[name] else ""
-                problems.append(f"{path} is missing.{way_out}")
-        elif not (name == "text" and no_text):
-            try:
-                found[name] = _read(path, problems)
-            except FastfeatError as error:
-                problems.append(str(error))
+        if not path.is_file() or (name == "text" and no_text):
+            continue
+        try:
+            found[name] = _read(path, problems)
+        except FastfeatError as error:
+            problems.append(str(error))
+        else:
+            warn_of_what_stops_kaldi(path)
 
     if utt2spk := found.get("utt2spk"):
         if not utt2spk.table:
             problems.append(f"{utt2spk.path} is empty.")
         problems += _id_problems(found)
         faults = [] if no_spk_sort else layout.speaker_order_faults(_seconds(utt2spk))
-        problems += [f"{utt2spk.at(key)}: {fault}" for key, fault in faults]
+        problems += [f"{utt2spk.at(fault.utterance)}: {fault.message}" for fault in faults]
     if text := found.get("text"):
         problems += _text_problems(text, non_print)
     if wav := found.get("wav.scp"):
