@@ -2,6 +2,7 @@
 
 from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.datadir.layout import IdMap
+from fastfeat.datadir.listing import as_files
 from fastfeat.io.audio.segments import Segment
 
 
@@ -13,12 +14,12 @@ def _segment_line(utterance: Utterance) -> str:
 
 def tables_of(corpus: Corpus) -> dict[str, IdMap]:
     utterances = corpus.utterances
-    tables = {
-        "wav.scp": {each.recording: each.entry for each in utterances},
-        "utt2spk": {each.key: each.speaker for each in utterances},
-    }
-    if any(each.segment for each in utterances):
-        tables["segments"] = {each.key: _segment_line(each) for each in utterances}
-    if any(each.text is not None for each in utterances):
-        tables["text"] = {each.key: each.text or "" for each in utterances}
+    has_segments = any(each.segment for each in utterances)
+    has_text = any(each.text is not None for each in utterances)
+    tables = as_files(
+        audio={each.recording: each.entry for each in utterances},
+        speakers={each.key: each.speaker for each in utterances},
+        segments={each.key: _segment_line(each) for each in utterances} if has_segments else None,
+        texts={each.key: each.text or "" for each in utterances} if has_text else None,
+    )
     return tables | corpus.carried

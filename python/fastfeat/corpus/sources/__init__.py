@@ -2,21 +2,14 @@
 
 import importlib
 import pkgutil
-from collections.abc import Callable, Collection
+from collections.abc import Collection
 from pathlib import Path
-from typing import NamedTuple
 
-from fastfeat._base.errors import FileError, InputError, warn
+from fastfeat._base.declared import changed_options
+from fastfeat._base.errors import FileError, InputError, OptionError, warn
 from fastfeat.corpus.records import Corpus
+from fastfeat.corpus.sources.interface import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
-
-
-class Source(NamedTuple):
-    name: str
-    description: str  # For the message that lists what is accepted.
-    rank: int  # Sources are asked from the lowest rank up.
-    recognises: Callable[[Path], bool]
-    read: Callable[[Path, SourceOptions], Corpus]
 
 
 def all_sources() -> list[Source]:
@@ -26,16 +19,40 @@ def all_sources() -> list[Source]:
     return sorted(found, key=lambda source: source.rank)
 
 
-def read_corpus(path: Path, options: SourceOptions, *, skip: Collection[str] = ()) -> Corpus:
-    """Read whatever layout `path` has, save those named in `skip`. Warns of what is passed over."""
-    if not path.exists():
-        raise FileError(f"{path}: there is no such audio file or folder.")
+def _not_accepted(given: CorpusPath, sources: list[Source]) -> InputError:
+    what = "holds no wav.scp and no audio files" if given.is_folder else "is not a known input"
+    if given.is_file and given.is_utf16:
+        what = "is UTF-16. Save it as UTF-8"
+    accepted = "".join(f"\n  {source.description}" for source in sources)
+    return InputError(f"{given.path} {what}. These are accepted:{accepted}")
+
+
+def find_source(given: CorpusPath, options: SourceOptions, skip: Collection[str] = ()) -> Source:
+    if not given.path.exists() and not given.shards:
+        raise FileError(f"{given.path}: there is no such audio file or folder.")
     sources = [source for source in all_sources() if source.name not in skip]
-    for source in sources:
-        if source.recognises(path):
-            corpus = source.read(path, options)
-            for sentence in corpus.passed_over:
-                warn(sentence)
-            return corpus
-    accepted = "; ".join(source.description for source in sources)
-    raise InputError(f"{path} is none of the inputs that are accepted: {accepted}.")
+    source = next((each for each in sources if each.recognises(given)), None)
+    if source is None:
+        raise _not_accepted(given, sources)
+    for name in changed_options(options):
+        if name not in source.options:
+            raise OptionError(f"`{name}` does not apply to {given.path}: {source.description}.")
+    return source
+
+
+def require_utterances(path: Path, corpus: Corpus) -> None:
+    if not corpus.utterances:
+        causes = [*corpus.failed.values(), *corpus.passed_over, "It lists no audio."]
+        raise InputError(f"{path} gives no utterances. {causes[0]}")
+
+
+def read_corpus(
+    path: Path, options: SourceOptions, *, skip: Collection[str] = (), threads: int = 1
+) -> Corpus:
+    """Read whatever layout `path` has, save those named in `skip`. Warns of what is passed over."""
+    given = CorpusPath(path, threads)
+    corpus = find_source(given, options, skip).read(given, options)
+    require_utterances(path, corpus)
+    for sentence in corpus.passed_over:
+        warn(sentence)
+    return corpus

@@ -1,0 +1,95 @@
+"""What the text files that list audio share: their lines, and finding the files that they name."""
+
+import bz2
+import gzip
+import io
+import lzma
+import os
+import zlib
+from collections.abc import Callable, Generator
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+from fastfeat._base import files
+from fastfeat._base.errors import InputError
+from fastfeat._base.textfile import MAX_LINE, StrPath
+
+# What reading a cut or damaged file raises, compressed or not.
+READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
+
+
+class Compression(NamedTuple):
+    magic: bytes
+    program: str
+    open: Callable[[StrPath], Any]
+
+
+_COMPRESSIONS = (
+    Compression(b"\x1f\x8b", "gzip", gzip.open),
+    Compression(b"BZh91AY", "bzip2", bz2.open),
+    Compression(b"\xfd7zXZ", "xz", lzma.open),
+)
+
+
+def compression_of(path: StrPath) -> Compression | None:
+    with open(path, "rb", buffering=0) as file:
+        start = file.read(8)
+    return next((each for each in _COMPRESSIONS if start.startswith(each.magic)), None)
+
+
+def open_decompressed(path: StrPath) -> IO[bytes]:
+    compression = compression_of(path)
+    return compression.open(path) if compression else open(path, "rb")
+
+
+def start_of(path: Path) -> bytes:
+    with files.blaming(path), open_decompressed(path) as file:
+        try:
+            return file.read(512)
+        except READ_ERRORS as error:
+            raise InputError(f"{path} is cut or damaged: {error}") from None
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+
+
+def every_line(path: Path) -> Generator[Line]:
+    """Without their ends. Damage to the file raises InputError, after the lines before it."""
+    number = 0
+    try:
+        with io.TextIOWrapper(open_decompressed(path), "utf-8", "surrogateescape") as file:
+            while text := file.readline(MAX_LINE):
+                number += 1
+                if len(text) == MAX_LINE:
+                    raise InputError(f"{path}:{number}: the line has no end.")
+                # Joining files with `cat` leaves byte order marks on later lines too.
+                yield Line(number, text.rstrip("\n").removeprefix("\ufeff"))
+    except READ_ERRORS as error:
+        raise InputError(f"{path}:{number + 1}: it cannot be read from here on: {error}") from None
+
+
+def lines(path: Path) -> Generator[Line]:
+    """Those that are not blank."""
+    return (line for line in every_line(path) if line.text.strip())
+
+
+class Finder(NamedTuple):
+    """Finds the files that a manifest names by relative paths."""
+
+    folders: tuple[str, ...]
+
+    @classmethod
+    def beside(cls, manifest: Path) -> "Finder":
+        """In the manifest's folder, in Common Voice's clips/ there, or in the working folder."""
+        home = os.path.dirname(os.path.abspath(manifest))
+        clips = os.path.join(home, "clips")
+        return cls((clips, home, os.getcwd()) if os.path.isdir(clips) else (home, os.getcwd()))
+
+    def path_of(self, name: str) -> str:
+        """If it is nowhere, where it should be: the job then says that it is missing."""
+        if os.path.isabs(name) or "://" in name:
+            return name
+        paths = [os.path.join(folder, name.removeprefix("./")) for folder in self.folders]
+        return next(filter(os.path.exists, paths), paths[0])

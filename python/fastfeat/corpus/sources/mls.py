@@ -1,0 +1,34 @@
+"""Multilingual LibriSpeech: train/audio/4800/10003/4800_10003_000000.flac, or .opus.
+
+Its text is a line of train/transcripts.txt.
+"""
+
+import os
+import re
+
+from fastfeat.corpus.sources.tree import AudioPath
+from fastfeat.corpus.sources.tree_layout import Description, Transcripts, TreeLayout, tree_source
+
+_FOLDER = re.compile(r"(?P<part>.*)[/\\]audio[/\\](?P<speaker>[^/\\]+)[/\\](?P<book>[^/\\]+)")
+
+
+def _part_list(file: AudioPath) -> str | None:
+    """Where the list would be, if the file is placed and named as in MLS."""
+    found = _FOLDER.fullmatch(file.folder.path)
+    if found and file.stem.startswith(f"{found['speaker']}_{found['book']}_"):
+        return os.path.join(found["part"], "transcripts.txt")
+    return None
+
+
+def _fits(file: AudioPath) -> bool:
+    path = _part_list(file)
+    return path is not None and os.path.isfile(path)
+
+
+def _describe(file: AudioPath, transcripts: Transcripts) -> Description:
+    has_all_speakers = len(file.folder.parts) >= 2
+    text = transcripts.listed(str(_part_list(file)), file.stem, wanted_whole=has_all_speakers)
+    return Description(file.stem, os.path.basename(os.path.dirname(file.folder.path)), text)
+
+
+SOURCE = tree_source("mls", "an MLS folder", rank=42, layout=TreeLayout(_fits, _describe))

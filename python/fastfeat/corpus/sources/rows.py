@@ -1,0 +1,167 @@
+"""From what a layout says of each utterance to a corpus that makes a valid data directory."""
+
+import contextlib
+import os
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from fastfeat._base.errors import FastfeatError, InputError, examples
+from fastfeat._base.textfile import SPACES
+from fastfeat.corpus.records import Corpus, Packed, Utterance
+from fastfeat.corpus.sources import naming
+from fastfeat.io.audio.segments import Segment
+from fastfeat.io.tables.specifiers import Location, parse_location
+
+MAX_ID = 8192
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ufeff]")
+_HALF_A_CHARACTER = re.compile(r"[\ud800-\udc7f\udd00-\udfff]")  # JSON can spell these.
+_NOT_FOR_KALDI = re.compile(r"[\udc80-\udcff]|(?<!\S)(</?s>|#0)(?!\S)")
+
+
+class Span(NamedTuple):
+    """A part of a recording, in seconds."""
+
+    start: float
+    end: float  # -1 is the recording's end.
+    channel: int | None = None
+
+
+class Row(NamedTuple):
+    name: str  # Its id, as the corpus spells it.
+    audio: str | Packed
+    speaker: str | None = None
+    text: str | None = None
+    span: Span | None = None
+    place: str = ""
+
+
+def file_entry(path: str) -> str:
+    """An absolute path that a wav.scp reads back as one: not as a command, offset or two lines."""
+    if "://" in path and not os.path.isabs(path):
+        raise InputError(f"{path} is a URL. Download the file, and give its path.")
+    is_plain = path[-1].isalnum() and ":" not in path and path.isprintable()
+    if not is_plain and (
+        re.search("[\n\r\0]", path)
+        or path[-1] in SPACES + "|"
+        or parse_location(path) != Location(path)
+    ):
+        raise InputError(f"A wav.scp cannot hold the file name {path!r}. Rename the file.")
+    return path
+
+
+def stem_of(path: str) -> str:
+    return os.path.splitext(os.path.basename(path))[0]
+
+
+def _one_line(text: str) -> str:
+    # Unlike Kaldi's files, prose has no-break and ideographic spaces between words.
+    return " ".join((text if text.isprintable() else _CONTROL.sub(" ", text)).split())
+
+
+def _printable(text: str) -> str:
+    return text if text.isprintable() else text.encode("unicode_escape").decode()
+
+
+class CorpusBuilder:
+    """Gathers rows, and what failed or was passed over on the way."""
+
+    def __init__(self) -> None:
+        self._rows: list[Row] = []
+        self._corpus = Corpus([])
+
+    def add(self, row: Row) -> None:
+        entry = row.audio if isinstance(row.audio, str) else row.audio.entry
+        said = f"{row.name}{row.speaker or ''}{row.text or ''}{entry}"
+        if not said.isascii() and _HALF_A_CHARACTER.search(said):
+            raise InputError("It holds half of a Unicode character.")
+        if not 0 < len(row.name) <= MAX_ID - len(row.speaker or ""):
+            raise InputError(f"Its id must have from 1 to {MAX_ID} characters.")
+        speaker = naming.as_id(row.speaker) if row.speaker else None
+        text = row.text and _one_line(row.text)
+        self._rows.append(
+            Row(naming.as_id(row.name), row.audio, speaker, text, row.span, row.place)
+        )
+
+    def fail(self, place: str, cause: object) -> None:
+        """`cause` is shown as it is if it starts with the place."""
+        place, cause = _printable(place), _printable(str(cause))
+        placed = cause if cause.startswith(place) else f"{place}: {cause}"
+        self._corpus.failed[naming.as_id(place)] = placed
+
+    @contextlib.contextmanager
+    def failing_alone(self, place: str) -> Iterator[None]:
+        try:
+            yield
+        except FastfeatError as error:
+            self.fail(place, error)
+
+    def count(self, what: str, names: Sequence[str], way_out: str = "") -> None:
+        """Tell the user of these, if there are any."""
+        if names:
+            shown = _printable(examples(names))
+            self._corpus.passed_over.append(f"{what} ({len(names)}): {shown}. {way_out}".rstrip())
+
+    def say(self, sentence: str) -> None:
+        self._corpus.passed_over.append(sentence)
+
+    def audio_so_far(self) -> set[str | Packed]:
+        return {row.audio for row in self._rows}
+
+    def _unique_keys(self, names: list[str]) -> list[str]:
+        unique = naming.UniqueNames()
+        return [unique.take(name) for name in names]
+
+    def _speakers(self, keys: list[str]) -> list[str]:
+        return [row.speaker or key for row, key in zip(self._rows, keys, strict=True)]
+
+    def _keys(self) -> list[str]:
+        """The corpus's own ids where Kaldi takes them; otherwise they start with the speaker."""
+        names = [row.name for row in self._rows]
+        keys = self._unique_keys(names)
+        if not naming.sorts_by_speaker(keys, self._speakers(keys)):
+            names = [naming.under_speaker(row.name, row.speaker) for row in self._rows]
+            keys = self._unique_keys(names)
+        repeated = [key for key, name in zip(keys, names, strict=True) if key != name]
+        self.count("Ids that were taken, and got a number", repeated)
+        return keys
+
+    def _segments(self, keys: list[str]) -> list[Segment | None]:
+        """Rows with the same audio share a recording. One without a span is its own."""
+        unique = naming.UniqueNames()
+        for key, row in zip(keys, self._rows, strict=True):
+            if row.span is None:
+                unique.take(key)
+        recordings: dict[str | Packed, str] = {}
+        segments: list[Segment | None] = []
+        for row in self._rows:
+            if row.span and row.audio not in recordings:
+                is_file = isinstance(row.audio, str) and not row.audio.endswith("|")
+                name = naming.as_id(stem_of(str(row.audio))) if is_file else ""
+                recordings[row.audio] = unique.take(name or row.name)
+            segments.append(row.span and Segment(recordings[row.audio], *row.span))
+        return segments
+
+    def _count_odd_texts(self, utterances: list[Utterance]) -> None:
+        without = [each.key for each in utterances if each.text is None]
+        if len(without) < len(utterances):
+            self.count("Utterances with no transcript, whose text is empty", without)
+        odd = [each.key for each in utterances if each.text and _NOT_FOR_KALDI.search(each.text)]
+        what = "Transcripts that are not UTF-8, or hold <s>, </s> or #0"
+        self.count(what, odd, "They are kept as they are, and validate-data-dir will refuse them.")
+
+    def build(self) -> Corpus:
+        keys = self._keys()
+        speakers = self._speakers(keys)
+        if not naming.sorts_by_speaker(keys, speakers):
+            keys = naming.keys_in_speaker_order(keys, speakers)
+        pairs = zip(self._rows, keys, strict=True)
+        if moved := [f"{row.name} is {key}" for row, key in pairs if not key.startswith(row.name)]:
+            self.count("Ids changed so that they sort as their speakers do, as Kaldi needs", moved)
+        columns = zip(self._rows, keys, speakers, self._segments(keys), strict=True)
+        self._corpus.utterances = [
+            Utterance(key, row.audio, speaker, row.text, segment, row.place)
+            for row, key, speaker, segment in columns
+        ]
+        self._count_odd_texts(self._corpus.utterances)
+        return self._corpus

@@ -1,0 +1,198 @@
+"""WebDataset's and WeNet's tar shards: KEY.wav, with KEY.txt or KEY.json in the same archive."""
+
+import os
+import posixpath
+import shlex
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import IO, NamedTuple
+
+from fastfeat._base.errors import InputError, located
+from fastfeat._base.textfile import decode, key_and_rest
+from fastfeat.corpus.records import Corpus, Packed
+from fastfeat.corpus.sources import librispeech, manifests, tar_format
+from fastfeat.corpus.sources.columns import ColumnFinder, words_in
+from fastfeat.corpus.sources.interface import TAR_SUFFIXES, CorpusPath, Source
+from fastfeat.corpus.sources.json_lines import parse_object
+from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
+from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.tar_format import Member
+from fastfeat.corpus.sources.tree_layout import speaker_at
+from fastfeat.io.audio.formats import AUDIO_SUFFIXES
+
+_TEXT, _SPEAKER, _JSON = (".txt", ".text", ".lab"), (".spk", ".speaker"), (".json",)
+_LARGEST_NOTE = 1 << 24
+
+
+class TarShard(NamedTuple):
+    """A member's address is its offset and size, after any decompression."""
+
+    path: str
+    decompressor: str  # The program; empty for a plain tar.
+
+    @property
+    def divisible(self) -> bool:
+        return not self.decompressor
+
+    def read(self, addresses: Sequence[tuple[int, ...]]) -> Iterator[bytes]:
+        try:
+            with manifests.open_decompressed(self.path) as file:
+                for offset, size in addresses:
+                    yield tar_format.read_exactly(file, offset, size)
+        except (*manifests.READ_ERRORS, InputError) as error:
+            raise located(self.path, error) from None
+
+    def packed(self, member: Member) -> Packed:
+        """Its entry is a command that gives its bytes."""
+        path, skip = shlex.quote(self.path), f"tail -c +{member.offset + 1}"
+        start = (
+            f"{self.decompressor} -dc {path} | {skip}" if self.decompressor else f"{skip} {path}"
+        )
+        return Packed(self, (member.offset, member.size), f"{start} | head -c {member.size} |")
+
+
+@dataclass
+class _Sample:
+    """An audio member, and what small members say of it."""
+
+    member: Member
+    notes: dict[str, bytes] = field(default_factory=dict)  # By their suffix.
+
+    def note(self, suffixes: tuple[str, ...]) -> str | None:
+        for suffix in suffixes:
+            if (data := self.notes.get(suffix)) is not None:
+                if b"\0" in data:
+                    raise InputError(f"Its {suffix} is binary data or UTF-16. Save it as UTF-8.")
+                return decode(data).removeprefix("\ufeff").strip()
+        return None
+
+
+@dataclass
+class _Index:
+    shard: TarShard
+    samples: list[_Sample] = field(default_factory=list)
+    unused: list[str] = field(default_factory=list)
+    listed: dict[str, str] = field(default_factory=dict)  # From LibriSpeech's lists.
+    fault: str = ""  # Why the archive could not be read to its end.
+
+
+def _webdataset_key(name: str) -> str:
+    """WebDataset ends a key at the first dot, and WeNet at the last."""
+    folder, slash, base = name.rpartition("/")
+    return folder + slash + base.partition(".")[0]
+
+
+def _attach(notes: dict[str, list[bytes]], index: _Index) -> None:
+    """A name that comes twice goes to the audio of that name in turn."""
+    by_stem: dict[str, list[_Sample]] = {}
+    for sample in index.samples:
+        by_stem.setdefault(posixpath.splitext(sample.member.name)[0], []).append(sample)
+    by_key: dict[str, list[_Sample]] = {}
+    for name, contents in notes.items():
+        stem, suffix = posixpath.splitext(name)
+        owners = by_stem.get(stem)
+        if owners is None:
+            by_key = by_key or _by_webdataset_key(index.samples)
+            owners = by_key.get(_webdataset_key(name), [])
+            is_free = len(owners) == 1 and suffix not in owners[0].notes
+            owners = owners if is_free else []
+        for at, owner in enumerate(owners):
+            owner.notes[suffix.lower()] = contents[min(at, len(contents) - 1)]
+        if not owners:
+            index.unused.append(name)
+
+
+def _by_webdataset_key(samples: list[_Sample]) -> dict[str, list[_Sample]]:
+    by_key: dict[str, list[_Sample]] = {}
+    for sample in samples:
+        by_key.setdefault(_webdataset_key(sample.member.name), []).append(sample)
+    return by_key
+
+
+def _scan(file: IO[bytes], index: _Index, notes: dict[str, list[bytes]]) -> None:
+    for member in tar_format.members(file):
+        base = member.name.rpartition("/")[2]
+        suffix = base[base.rfind(".") :].lower()
+        if base.startswith("._"):  # macOS's notes on other files.
+            continue
+        if member.is_file and suffix in AUDIO_SUFFIXES:
+            index.samples.append(_Sample(member))
+        elif member.is_file and suffix in _TEXT + _SPEAKER + _JSON and member.size < _LARGEST_NOTE:
+            data = tar_format.read_exactly(file, member.offset, member.size)
+            if base.endswith(librispeech.LIST_SUFFIX):
+                lines = filter(str.strip, decode(data).split("\n"))
+                index.listed.update(map(key_and_rest, lines))
+            else:
+                notes.setdefault(member.name, []).append(data)
+        else:
+            index.unused.append(member.name)
+
+
+def _index(path: str) -> _Index:
+    """A shard that is damaged gives the samples before the damage."""
+    index = _Index(TarShard(path, ""))
+    notes: dict[str, list[bytes]] = {}
+    try:
+        if compression := manifests.compression_of(file_entry(path)):
+            index.shard = TarShard(path, compression.program)
+        with manifests.open_decompressed(path) as file:
+            _scan(file, index, notes)
+    except (*manifests.READ_ERRORS, ValueError) as error:
+        cause = str(getattr(error, "strerror", None) or error).rstrip(".")
+        index.fault = f"{cause}. {len(index.samples)} audio files were found before that."
+    _attach(notes, index)
+    return index
+
+
+def _row(sample: _Sample, index: _Index, finder: ColumnFinder, depth: int | None) -> Row:
+    *folders, stem = posixpath.splitext(sample.member.name)[0].removeprefix("./").split("/")
+    name = "-".join([*filter(None, folders), stem])
+    text, speaker = sample.note(_TEXT), sample.note(_SPEAKER)
+    if stem in index.listed:
+        name, text, speaker = stem, index.listed[stem], librispeech.speaker_of(stem)
+    if (described := sample.note(_JSON)) is not None:
+        values = parse_object(described)
+        columns = finder.among(tuple(values))
+        text = words_in(values, columns.text) if text is None else text
+        speaker = speaker or words_in(values, columns.speaker)
+    if depth is not None:
+        speaker = speaker_at(tuple(folders), depth)
+    return Row(name, index.shard.packed(sample.member), speaker, text)
+
+
+def read_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> Corpus:
+    builder, finder, unused = CorpusBuilder(), ColumnFinder(options), []
+    # Finding the members of a compressed shard means decompressing it, which frees the GIL.
+    is_compressed = not paths[0].lower().endswith(".tar")
+    pool = ThreadPoolExecutor(threads if is_compressed else 1)
+    try:
+        for index in pool.map(_index, paths) if is_compressed else map(_index, paths):
+            for sample in index.samples:
+                place = f"{index.shard.path}:{sample.member.name}"
+                try:
+                    row = _row(sample, index, finder, options.speaker_depth)
+                    builder.add(row._replace(place=place))
+                except InputError as error:
+                    builder.fail(place, error)
+            if index.fault:
+                builder.fail(index.shard.path, index.fault)
+            unused += [f"{os.path.basename(index.shard.path)}:{name}" for name in index.unused]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+    builder.count("Members passed over, being neither audio nor its transcript", unused)
+    return builder.build()
+
+
+def shard_paths(given: CorpusPath) -> list[str]:
+    return given.shards or [os.path.abspath(given.path)]
+
+
+SOURCE = Source(
+    name="tar",
+    description="WebDataset or WeNet tar shards: one, a folder, a list or a pattern",
+    rank=20,
+    recognises=lambda given: given.has_shards(TAR_SUFFIXES) or tar_format.is_header(given.start),
+    read=lambda given, options: read_shards(shard_paths(given), options, given.threads),
+    options=("speaker_depth", "text_column", "speaker_column"),
+)

@@ -1,0 +1,163 @@
+"""Reads a tree of audio files by a layout's rules, and counts whatever those leave unused."""
+
+import os
+from collections.abc import Callable
+from typing import NamedTuple
+
+from fastfeat._base.errors import FastfeatError
+from fastfeat._base.textfile import file_lines, key_and_rest
+from fastfeat.corpus.records import Corpus
+from fastfeat.corpus.sources import naming
+from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
+from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.tree import AudioPath, Tree, suffix_of
+
+TRANSCRIPT_SUFFIXES = (".txt", ".lab")
+# Release 0.1.0 saw only these. They are named first, so that a.m4a does not take a.wav's id.
+_FIRST_NAMED = frozenset(
+    (".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist", ".ogg", ".oga", ".opus", ".mp3")
+) | {".aif", ".aiff", ".aifc", ".au", ".caf"}
+# Notes on a corpus, and what fastfeat writes. Any other file may be speech that we cannot read.
+_NEVER_SPEECH = frozenset(
+    ("", ".md", ".pdf", ".html", ".log", ".conf", ".scp", ".ark", ".npy", ".cmvn", ".textgrid")
+)
+
+
+class _Listed(NamedTuple):
+    text: str
+    number: int
+
+
+class Transcripts:
+    """Reads transcripts, and knows which files and lines no audio has asked for."""
+
+    def __init__(self) -> None:
+        self.files_read: set[str] = set()
+        self._lists: dict[str, dict[str, _Listed]] = {}
+        self._unused: dict[str, dict[str, _Listed]] = {}
+        self._repeats: list[str] = []
+
+    def whole(self, path: str) -> str:
+        self.files_read.add(path)
+        return " ".join(line for _, line in file_lines(path))
+
+    def _read_list(self, path: str) -> dict[str, _Listed]:
+        self.files_read.add(path)
+        listed: dict[str, _Listed] = {}
+        for number, line in file_lines(path):
+            key, text = key_and_rest(line)
+            if listed.setdefault(key, _Listed(text, number)).text != text:
+                self._repeats.append(f"{path}:{number}")
+        return listed
+
+    def listed(self, path: str, key: str, *, wanted_whole: bool = True) -> str | None:
+        """From a file whose lines each start with an id. If it is `wanted_whole`, those that no
+        one asks for are counted."""
+        if path not in self._lists:
+            self._lists[path] = self._read_list(path)
+            self._unused[path] = dict(self._lists[path]) if wanted_whole else {}
+        self._unused[path].pop(key, None)
+        found = self._lists[path].get(key)
+        return found.text if found else None
+
+    def count_unused_lines(self, builder: CorpusBuilder) -> None:
+        unused = [
+            f"{key} ({path}:{line.number})"
+            for path, listed in self._unused.items()
+            for key, line in listed.items()
+        ]
+        builder.count("Transcript lines that match no audio file", unused)
+        builder.count("Transcript lines passed over, since their id came before", self._repeats)
+
+
+class Description(NamedTuple):
+    name: str
+    speaker: str | None
+    text: str | None
+
+
+class TreeLayout(NamedTuple):
+    fits: Callable[[AudioPath], bool]
+    describe: Callable[[AudioPath, Transcripts], Description]
+    # Where a plain folder could have files that fit: what shows that this is not one.
+    tells: Callable[[AudioPath], bool] | None = None
+
+
+def _name_below(folders: tuple[str, ...], stem: str) -> str:
+    return naming.under_speaker(naming.as_id(stem), naming.as_id("-".join(folders)))
+
+
+def transcript_beside(file: AudioPath, transcripts: Transcripts) -> str | None:
+    for suffix in TRANSCRIPT_SUFFIXES:
+        if path := file.folder.find(file.stem + suffix):
+            return transcripts.whole(path)
+    return None
+
+
+def _describe_plainly(file: AudioPath, transcripts: Transcripts, depth: int | None) -> Description:
+    """A file's folder is its speaker; files at the top are each their own."""
+    folders = file.folder.parts
+    name = _name_below(
+        folders[depth - 1 :] if depth and depth <= len(folders) else folders, file.stem
+    )
+    return Description(name, "-".join(folders), transcript_beside(file, transcripts))
+
+
+def speaker_at(folders: tuple[str, ...], depth: int) -> str | None:
+    return folders[depth - 1] if 0 < depth <= len(folders) else None
+
+
+def _count_unused_files(tree: Tree, read: set[str], builder: CorpusBuilder) -> None:
+    with_audio = {file.folder.path for file in tree.audio}
+    transcripts, others = [], []
+    for path in tree.other_paths():
+        if path in read or suffix_of(path) in _NEVER_SPEECH:
+            continue
+        if suffix_of(path) not in TRANSCRIPT_SUFFIXES:
+            others.append(path)
+        elif os.path.dirname(path) in with_audio:
+            transcripts.append(path)
+    kinds = ", ".join(sorted({suffix_of(path) for path in others})[:10])
+    builder.count(f"Files passed over, since {kinds} is not audio that fastfeat knows", others)
+    builder.count("Transcript files that no audio file uses", transcripts)
+    builder.count("Hidden audio files, which are passed over", tree.hidden_audio)
+    builder.count("Folders passed over, since a link had already led to them", tree.seen_twice)
+
+
+def read_tree(tree: Tree, options: SourceOptions, layout: TreeLayout | None = None) -> Corpus:
+    """Files that do not fit the layout are read as in a plain folder."""
+    builder, transcripts, depth = CorpusBuilder(), Transcripts(), options.speaker_depth
+    for file in sorted(tree.audio, key=lambda file: file.suffix.lower() not in _FIRST_NAMED):
+        path = file.path
+        try:
+            if layout and layout.fits(file):
+                found = layout.describe(file, transcripts)
+            else:
+                found = _describe_plainly(file, transcripts, depth)
+            speaker = found.speaker if depth is None else speaker_at(file.folder.parts, depth)
+            builder.add(Row(found.name, file_entry(path), speaker, found.text, place=file.place))
+        except FastfeatError as error:
+            builder.fail(file.place or path, error)
+    for path, cause in tree.unreadable.items():
+        builder.fail(path, cause)
+    shallow = [file.path for file in tree.audio if len(file.folder.parts) < (depth or 0)]
+    builder.count("Files above `speaker_depth`, each of which is its own speaker", shallow)
+    transcripts.count_unused_lines(builder)
+    _count_unused_files(tree, transcripts.files_read, builder)
+    return builder.build()
+
+
+def tree_source(name: str, description: str, rank: int, layout: TreeLayout) -> Source:
+    """A source for the folders in which most audio files fit a layout."""
+
+    def recognises(given: CorpusPath) -> bool:
+        audio = given.tree.audio
+        sample = audio[:: len(audio) // 64 + 1]
+        fitting = list(filter(layout.fits, sample))
+        return 2 * len(fitting) > len(sample) and any(map(layout.tells or layout.fits, fitting))
+
+    def read(given: CorpusPath, options: SourceOptions) -> Corpus:
+        return read_tree(given.tree, options, layout)
+
+    return Source(name, description, rank, recognises, read, options=("speaker_depth",))

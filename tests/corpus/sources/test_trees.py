@@ -1,0 +1,174 @@
+"""Folders: plain ones, and those of well-known corpora."""
+
+import os
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from fastfeat import InputError, OptionError
+from fastfeat.corpus.sources.rows import CorpusBuilder, Row
+from fastfeat.datadir.layout import speaker_order_faults
+from support.corpora import put, read, said
+
+pytestmark = pytest.mark.usefixtures("here")
+
+
+def test_a_plain_folder_keeps_its_ids_when_new_formats_lie_beside_them():
+    put({"in/s/t/a b.wav": 0, "in/s/a.m4a": b"", "in/s/a.wav": 0, "in/top.WAV": 0})
+    put({"in/top.TXT": "\ufeffone\u00a0two\r\nthree\x07", "in/s/a.lab": "x"})
+    corpus = read("in")
+    assert said(corpus) == {
+        "s-t-a_b": ("s-t", None),
+        "s-a": ("s", "x"),
+        "s-a-2": ("s", "x"),
+        "top": ("top", "one two three"),
+    }
+    assert {each.key: each.entry[-3:] for each in corpus.utterances}["s-a"] == "wav"
+
+
+@pytest.mark.parametrize(
+    ("other", "key"), [("Ann-Marie", "Ann+x"), ("Ann(2)", "Ann!x"), ("Ann!", "0-Ann-x")]
+)
+def test_a_speaker_whose_name_starts_another_is_kept(other, key):
+    put({"in/Ann/x.wav": b"", f"in/{other}/x.wav": b"", "in/Bo/x.wav": b""})
+    corpus = read("in")
+    utt2spk = {each.key: each.speaker for each in corpus.utterances}
+    assert list(utt2spk.values()) == ["Ann", other, "Bo"]
+    assert utt2spk[key] == "Ann"
+    assert not speaker_order_faults(utt2spk)
+    assert f"Ann-x is {key}" in corpus.passed_over[0]
+
+
+_NAMES = st.text("a-+!_1 é", min_size=1, max_size=4)
+
+
+@settings(max_examples=300, derandomize=True, database=None, deadline=None)
+@given(st.lists(st.tuples(_NAMES, st.none() | _NAMES), max_size=6))
+def test_any_names_give_unique_ids_that_sort_as_their_speakers(rows):
+    builder = CorpusBuilder()
+    for name, speaker in rows:
+        builder.add(Row(name, "a.wav", speaker))
+    utt2spk = {each.key: each.speaker for each in builder.build().utterances}
+    assert len(utt2spk) == len(rows)
+    assert not speaker_order_faults(utt2spk)
+
+
+def test_a_bad_name_or_transcript_fails_alone():
+    latin = os.fsdecode(b"caf\xe9")
+    put({"in/a.wav": b"", "in/a.txt": "hi".encode("utf-16"), "in/b\nc.wav": b""})
+    put({f"in/{latin}.wav": b""})
+    corpus = read("in")
+    assert list(said(corpus)) == [latin]
+    first, second = corpus.failed.values()
+    assert "a.txt:1: this is binary data or UTF-16" in first
+    assert "Rename the file" in second
+    assert "\n" not in "".join([*corpus.failed, second])
+
+
+def test_whatever_is_not_used_is_counted():
+    put({"in/a.wav": b"", "in/a.txt": "x", "in/b.wav": b"", "in/B.txt": "y"})
+    put({"in/c.pcm": b"", "in/.d.wav": b"", "in/._a.wav": b"", "in/README.md": ""})
+    told = "\n".join(read("in").passed_over)
+    for part in (".pcm is not audio that fastfeat knows (1)", "B.txt", ".d.wav", "empty (1): b."):
+        assert part in told
+    assert "README" not in told
+
+
+@pytest.mark.parametrize(
+    ("depth", "key", "speaker"),
+    [(0, "dr1-ann-day-x", "dr1-ann-day-x"), (1, "dr1-ann-day-x", "dr1"), (2, "ann-day-x", "ann")],
+)
+def test_the_speakers_depth_can_be_set(depth, key, speaker):
+    put({"in/dr1/ann/day/x.wav": b""})
+    assert said(read("in", speaker_depth=depth)) == {key: (speaker, None)}
+
+
+LAYOUTS = {
+    "librispeech": (
+        {
+            "dev/19/198/19-198-0000.flac": b"",
+            "dev/19/198/19-198.trans.txt": "19-198-0000 A B\n19-198-0001 GONE\n",
+            "dev/198/7/198-7-0000.flac": b"",
+        },
+        {"19-198-0000": ("19", "A B"), "198-7-0000": ("198", None)},
+    ),
+    "libritts": (
+        {
+            "19/1/19_1_000000_000001.wav": b"",
+            "19/1/19_1_000000_000001.original.txt": "Mr. B",
+            "19/1/19_1_000000_000001.normalized.txt": "mister B",
+            "198/2/198_2_000000_000000.wav": b"",
+            "198/2/198_2.trans.tsv": "198_2_000000_000000\t2.\ttwo.\n",
+        },
+        {
+            "19-19_1_000000_000001": ("19", "mister B"),
+            "198-198_2_000000_000000": ("198", "two."),
+        },
+    ),
+    "mls": (
+        {"dev/audio/48/10/48_10_000000.opus": b"", "dev/transcripts.txt": "48_10_000000\tja so\n"},
+        {"48_10_000000": ("48", "ja so")},
+    ),
+    "ljspeech": (
+        {
+            "LJ/wavs/LJ001-0001.wav": b"",
+            "LJ/wavs/LJ001-0002.wav": b"",
+            "LJ/metadata.csv": 'LJ001-0001|"In 1, a|"In one, a\nLJ001-0002|b|\n',
+        },
+        {"LJ001-0001": ("LJ", '"In one, a'), "LJ001-0002": ("LJ", "b")},
+    ),
+    "voxceleb": (
+        {"aac/id00012/21Uxsk56VDQ/00001.m4a": b"", "aac/id00012/-2DLq_Kkc1r/00001.m4a": b""},
+        {
+            "id00012-21Uxsk56VDQ-00001": ("id00012", None),
+            "id00012--2DLq_Kkc1r-00001": ("id00012", None),
+        },
+    ),
+    "hugging face": (
+        {"train/x/a.wav": b"", "train/metadata.csv": 'file_name,transcription\nx/a.wav,"b, c"\n'},
+        {"a": ("a", "b, c")},
+    ),
+    "common voice": (
+        {"clips/a.mp3": b"", "validated.tsv": "client_id\tpath\tsentence\ns\ta.mp3\tHi\n"},
+        {"a": ("s", "Hi")},
+    ),
+    "plain, with a metadata.csv of its own": (
+        {"s/a.wav": b"", "metadata.csv": "speaker,age\ns,30\n"},
+        {"s-a": ("s", None)},
+    ),
+    "plain, numbered like librispeech": ({"1/2/1-2-3.wav": b""}, {"1-2-3": ("1-2", None)}),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_a_published_layout_gives_its_text_and_speakers(layout):
+    files, wanted = LAYOUTS[layout]
+    put({f"in/{name}": content for name, content in files.items()})
+    assert said(read("in")) == wanted
+
+
+def test_a_listed_transcript_without_audio_is_named_with_its_line():
+    put(LAYOUTS["librispeech"][0])
+    assert "19-198.trans.txt:2" in read("dev").passed_over[0]
+
+
+def test_a_data_directory_counts_the_text_that_matches_nothing():
+    put({"d/wav.scp": "a a.wav\nb b.wav\n", "d/text": "a one\nb.wav two\n"})
+    for path in ("d", "d/wav.scp"):
+        corpus = read(path)
+        assert said(corpus) == {"a": ("a", "one"), "b": ("b", None)}
+        assert "match no utterance (1): b.wav" in corpus.passed_over[0]
+
+
+@pytest.mark.parametrize("content", [b"PK\3\4\0\0\0\0", b"Dear reader,\nhello.\n", b"[\n{\n", b""])
+def test_anything_else_is_told_what_is_accepted(content):
+    put({"thing": content})
+    with pytest.raises(InputError, match=r"(?s)accepted:.*tar shards.*LibriSpeech.*JSON Lines"):
+        read("thing")
+
+
+def test_an_option_that_would_do_nothing_is_refused():
+    put({"in/a.wav": b""})
+    with pytest.raises(OptionError, match="`text_column` does not apply"):
+        read("in", text_column="x")
