@@ -1,104 +1,104 @@
-"""Each module of fastfeat.compat against its original: speed, and the largest difference."""
+"""The libraries that fastfeat.compat covers, with the hook against without it."""
 
+import statistics
+import sys
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bench import inputs
-from bench.measure import race
+from bench import inputs, original_calls
+from bench.measure import Row, race, race_processes, run
 from fastfeat import compat
 
-HEADER = ["Module", "Call", "Against", "30 s", "1 s", "Mean difference", "Largest difference"]
-
-# The module, the call, the original, and a function of (library, samples in [-1, 1]).
-Case = tuple[str, str, Any, Callable[[Any, np.ndarray], Any]]
+SECONDS, ROUNDS = 10, 7
+NO_MEL = ("LiquidCodec", "MusicgenMelody")  # A complex spectrum, and chroma.
 
 
-def _stream(library: Any, audio: np.ndarray) -> Any:
-    options = library.FbankOptions()
-    options.mel_opts.num_bins, options.frame_opts.dither = 80, 0
-    online, frames = library.OnlineFbank(options), []
-    for start in range(0, len(audio), 1600):
-        online.accept_waveform(inputs.RATE, audio[start : start + 1600])
-        frames += [online.get_frame(at) for at in range(len(frames), online.num_frames_ready)]
-    return frames
+def _speech(seconds: float) -> np.ndarray:
+    return inputs.speech(seconds) / np.float32(32768)
 
 
-def _cases() -> list[Case]:
-    import kaldi_native_fbank
-    import lhotse
-    import librosa
-    import python_speech_features
+def _hooked_row(work: str, call: Callable[[], Any], note: str = "") -> Row:
+    ours, theirs = [], []
+    for _ in range(ROUNDS):
+        theirs.append(race({"call": call}, rounds=1)["call"])
+        with compat.install():
+            ours.append(race({"call": call}, rounds=1)["call"])
+    milliseconds = [1e3 * statistics.median(times) for times in (ours, theirs)]
+    return Row(work, milliseconds[0], "ms", "the original", milliseconds[1], note)
+
+
+def _raced_row(work: str, ours: Callable[[], Any], theirs: Callable[[], Any], peer: str) -> Row:
+    times = race({"ours": ours, "theirs": theirs}, ROUNDS)
+    return Row(work, 1e3 * times["ours"], "ms", peer, 1e3 * times["theirs"])
+
+
+def _torchaudio_kaldi() -> Iterator[Row]:
     import torch
-    from transformers import audio_utils
 
-    window = audio_utils.window_function(400, "hann")
-    filters = audio_utils.mel_filter_bank(201, 80, 0, 8000, inputs.RATE, "slaney", "slaney")
-    whisper_like = {"power": 2.0, "mel_filters": filters, "log_mel": "log10"}
-    speech = {"sr": inputs.RATE, "n_fft": 512, "hop_length": 160, "n_mels": 80}
-    extractors = {library: (library.Fbank(), library.Mfcc()) for library in (lhotse, compat.lhotse)}
-    torchaudio, psf = inputs.torchaudio_kaldi(), python_speech_features
-    return [
-        (
-            "torchaudio_kaldi",
-            "fbank, 80 bins",
-            torchaudio,
-            lambda m, x: m.fbank(torch.from_numpy(x)[None], num_mel_bins=80),
-        ),
-        ("torchaudio_kaldi", "mfcc", torchaudio, lambda m, x: m.mfcc(torch.from_numpy(x)[None])),
-        ("python_speech_features", "logfbank, 80 bins", psf, lambda m, x: m.logfbank(x, nfilt=80)),
-        ("python_speech_features", "mfcc", psf, lambda m, x: m.mfcc(x)),
-        (
-            "transformers",
-            "spectrogram, 80 log mels",
-            audio_utils,
-            lambda m, x: m.spectrogram(x, window, 400, 160, **whisper_like),
-        ),
-        (
-            "librosa",
-            "melspectrogram, 80 bins",
-            librosa,
-            lambda m, x: m.feature.melspectrogram(y=x, **speech),
-        ),
-        ("librosa", "mfcc", librosa, lambda m, x: m.feature.mfcc(y=x, sr=inputs.RATE)),
-        ("kaldi_native_fbank", "OnlineFbank, 100 ms chunks", kaldi_native_fbank, _stream),
-        ("lhotse", "Fbank", lhotse, lambda m, x: extractors[m][0].extract(x, inputs.RATE)),
-        ("lhotse", "Mfcc", lhotse, lambda m, x: extractors[m][1].extract(x, inputs.RATE)),
-    ]
-
-
-def _row(module: str, call: str, against: str, ours: Any, theirs: Any) -> list[str]:
-    ratios = []
-    for seconds in (1, 30):
-        audio = inputs.speech(seconds) / np.float32(32768)
-        times = race({"ours": lambda x=audio: ours(x), "theirs": lambda x=audio: theirs(x)})
-        ratios.append(f"{times['theirs'] / times['ours']:.1f}x")
-    got, wanted = (np.asarray(each(audio)) for each in (ours, theirs))
-    errors = abs(np.log(got / wanted) if call.startswith("melspectrogram") else got - wanted)
-    return [
-        f"`{module}`",
-        call,
-        against,
-        *ratios[::-1],
-        f"{errors.mean():.0e}",
-        f"{errors.max():.0e}",
-    ]
-
-
-def measure() -> Iterator[list[str]]:
-    import asrfront
-
-    for module, call, original, function in _cases():
-        ours, theirs = (
-            lambda audio, library=library, function=function: function(library, audio)
-            for library in (getattr(compat, module), original)
+    original, ours = inputs.torchaudio_kaldi(), compat.torchaudio_kaldi
+    for seconds, energy in ((1, False), (15, False), (15, True), (30, False)):
+        wave = torch.from_numpy(_speech(seconds))[None]
+        options = {"num_mel_bins": 80, "use_energy": energy}
+        yield _raced_row(
+            f"`torchaudio_kaldi.fbank`, 80 bins{' and energy' * energy}, {seconds} s",
+            *(lambda m=m, w=wave, o=options: m.fbank(w, **o) for m in (ours, original)),
+            "the original",
         )
-        yield _row(module, call, "the original", ours, theirs)
-    yield _row(
-        "whisper",
-        "log_mel_spectrogram",
-        "asrfront",
-        compat.whisper.log_mel_spectrogram,
-        lambda audio: asrfront.whisper.log_mel(audio, pad_or_trim=False),
+    wave = torch.from_numpy(_speech(SECONDS))[None]
+    yield _hooked_row(
+        "torchaudio `kaldi.fbank`, 80 bins, dithered",
+        lambda: original.fbank(wave, num_mel_bins=80, dither=1e-5),
+        "torch draws the noise",
     )
+
+
+def _extractors() -> Iterator[Row]:
+    for cls in original_calls.extractor_classes():
+        if not cls.__name__.startswith(NO_MEL):
+            extractor = original_calls.make_extractor(cls)
+            clips = [_speech(SECONDS * extractor.sampling_rate / inputs.RATE)]
+            yield _hooked_row(
+                f"transformers `{cls.__name__}`",
+                lambda e=extractor, clips=clips: original_calls.extract(e, clips),
+                "without its beat tracking" if cls.__name__.startswith("Pop2Piano") else "",
+            )
+
+
+def _kaldiio(scratch: Path) -> Iterator[Row]:
+    import kaldiio
+
+    features = compat.torchaudio_kaldi.fbank(_speech(SECONDS)[None], num_mel_bins=80)
+    ark, scp = str(scratch / "a.ark"), str(scratch / "a.scp")
+    for kind, value, options in (
+        ("matrices", features, {}),
+        ("compressed matrices", features, {"compression_method": 2}),
+        ("alignments", np.arange(len(features), dtype=np.int32), {}),
+    ):
+        table = {f"utterance-{number}": value for number in range(20)}
+        for name, call in (
+            ("save_ark", lambda m, t=table, o=options: m.save_ark(ark, t, scp, **o)),
+            ("load_ark", lambda m: sum(1 for _ in m.load_ark(ark))),
+            ("load_scp", lambda m: sum(1 for _ in m.load_scp(scp).values())),
+        ):
+            ours, theirs = (lambda m=m, call=call: call(m) for m in (compat.kaldiio, kaldiio))
+            yield _raced_row(f"`kaldiio.{name}`, 20 {kind}", ours, theirs, "the original")
+
+
+def _start_up() -> Row:
+    commands = {"ours": ["-m", "fastfeat.compat", "-c", "pass"], "python": ["-c", "pass"]}
+    runs = {name: lambda w=words: run([sys.executable, *w]) for name, words in commands.items()}
+    times = race_processes(runs, 2 * ROUNDS)
+    added = 1e3 * (times["ours"].wall - times["python"].wall)
+    return Row("Start-up that `python -m fastfeat.compat` adds", added, "ms")
+
+
+def measure(scratch: Path) -> Iterator[Row]:
+    yield _start_up()
+    yield from _torchaudio_kaldi()
+    for work, call in original_calls.function_calls(_speech(SECONDS), scratch).items():
+        yield _hooked_row(work, call)
+    yield from _extractors()
+    yield from _kaldiio(scratch)

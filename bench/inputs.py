@@ -1,10 +1,11 @@
 """Real speech, and the peers that are not ordinary imports."""
 
+import atexit
 import functools
 import importlib.util
 import shutil
 import sys
-import types
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -34,23 +35,22 @@ def require_kaldi() -> None:
 
 
 @functools.cache
-def torchaudio_kaldi() -> Any:
-    """torchaudio does not import beside a CPU-only torch, but this file of it is plain Python."""
-    import scipy.fft
-    import torch
+def plain_torchaudio() -> str:
+    """Put torchaudio on `sys.path` without its compiled libraries, and return that folder.
 
-    def create_dct(n_mfcc: int, n_mels: int, norm: str) -> Any:
-        return torch.from_numpy(scipy.fft.dct(np.eye(n_mels), norm=norm)[:, :n_mfcc]).float()
-
+    They need CUDA, so the wheel does not import beside a CPU-only torch. torchaudio works without
+    them, and its features are plain Python.
+    """
     package = importlib.util.find_spec("torchaudio")
     assert package is not None, "torchaudio is not installed"
-    path = Path(str(package.origin)).with_name("compliance") / "kaldi.py"
-    spec = importlib.util.spec_from_file_location("torchaudio_kaldi", path)
-    module = importlib.util.module_from_spec(spec)
-    functional = types.SimpleNamespace(create_dct=create_dct)
-    sys.modules["torchaudio"] = types.SimpleNamespace(functional=functional)
-    try:
-        spec.loader.exec_module(module)
-    finally:
-        del sys.modules["torchaudio"]
-    return module
+    folder = tempfile.mkdtemp(prefix="torchaudio-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    compiled = shutil.ignore_patterns("*.so", "*.pyd")
+    shutil.copytree(Path(str(package.origin)).parent, Path(folder, "torchaudio"), ignore=compiled)
+    sys.path.insert(0, folder)
+    return folder
+
+
+def torchaudio_kaldi() -> Any:
+    plain_torchaudio()
+    return importlib.import_module("torchaudio.compliance.kaldi")

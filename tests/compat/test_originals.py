@@ -51,21 +51,25 @@ def parameters(function):
 
 
 def test_signatures():
+    import faster_whisper
+    import kaldiio
     import librosa
     import python_speech_features
+    import whisper
     from transformers import audio_utils
 
-    for ours, theirs, names in (
-        (compat.torchaudio_kaldi, original_torchaudio(), "fbank mfcc spectrogram"),
-        (
-            compat.python_speech_features,
-            python_speech_features,
-            "mfcc fbank logfbank ssc delta lifter",
-        ),
-        (compat.librosa, librosa.feature, "melspectrogram mfcc"),
-        (compat.transformers, audio_utils, "spectrogram"),
+    assert sorted(compat.torchaudio_kaldi.__all__) == sorted(original_torchaudio().__all__)
+    for ours, theirs in (
+        (compat.torchaudio_kaldi, original_torchaudio()),
+        (compat.python_speech_features, python_speech_features),
+        (compat.python_speech_features.sigproc, python_speech_features.sigproc),
+        (compat.librosa, librosa.feature),
+        (compat.transformers, audio_utils),
+        (compat.whisper, whisper),
+        (compat.faster_whisper, faster_whisper.transcribe),
+        (compat.kaldiio, kaldiio),
     ):
-        for name in names.split():
+        for name in set(ours.__all__) - {"feature", "sigproc", "patch", "unpatch"}:
             assert parameters(getattr(ours, name)) == parameters(getattr(theirs, name))
 
 
@@ -292,10 +296,13 @@ def test_lhotse(rng, audio):
     )
     config = getattr(lhotse, f"{kind}Config")(**settings)
     theirs = getattr(lhotse, kind)(config)
-    ours = lhotse.FeatureExtractor.from_dict(getattr(compat.lhotse, kind)(config).to_dict())
-    assert type(ours).__module__ == "fastfeat.compat.lhotse"
+    ours = getattr(compat.lhotse, kind)(config)
+    assert ours.to_dict() == theirs.to_dict()
     samples = rng.choice([audio, audio[None], torch.from_numpy(audio)])
     assert_matches(ours.extract(samples, 16000), theirs.extract(samples, 16000), settings)
+    with compat.install():
+        hooked = theirs.extract(samples, 16000)
+    assert_matches(hooked, theirs.extract(samples, 16000), settings)
     batch = rng.choice([[audio, audio[:2222]], torch.from_numpy(np.stack([audio, audio / 3]))])
     got, wanted = ours.extract_batch(batch, 16000), theirs.extract_batch(batch, 16000)
     assert type(got) is type(wanted)

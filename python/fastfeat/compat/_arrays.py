@@ -3,14 +3,12 @@
 import functools
 import sys
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, Literal, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
-from fastfeat.features.engine import Engine
-from fastfeat.features.samples import as_signal
 
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -35,6 +33,8 @@ def cached(build: F) -> F:
 
 
 def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return tuple(map(_plain, value))
     return value.item() if getattr(value, "ndim", None) == 0 else value
 
 
@@ -43,11 +43,13 @@ class Frozen:
 
     def __init__(self, values: Any) -> None:
         array = np.asarray(values)
-        self._identity = (array.shape, array.dtype, array.tobytes())
+        # A transposed array is copied as it lies in memory, which is many times faster.
+        order: Literal["C", "F"] = "F" if array.flags.f_contiguous else "C"
+        self._identity = (array.shape, array.dtype, order, array.tobytes(order))
 
     def thaw(self) -> Array:
-        shape, dtype, data = self._identity
-        return np.frombuffer(data, dtype).reshape(shape)
+        shape, dtype, order, data = self._identity
+        return np.frombuffer(data, dtype).reshape(shape, order=order)
 
     def __hash__(self) -> int:
         return hash(self._identity[:2])
@@ -68,18 +70,39 @@ def require_cpu(name: str, device: object) -> None:
 
 def to_array(name: str, value: Any) -> Array:
     if is_tensor(value):
-        require_cpu(name, value.device)
+        if not value.is_cpu:
+            require_cpu(name, value.device)
         if value.requires_grad and sys.modules["torch"].is_grad_enabled():
             raise InputError(
                 f"`{name}` has requires_grad, but fastfeat has no autograd. Detach it."
             )
-        if value.is_floating_point() and value.element_size() < 4:
+        if value.is_complex() or (value.element_size() < 4 and value.is_floating_point()):
             raise InputError(f"`{name}` is {value.dtype}. Convert it to float32.")
-        value = value.detach().resolve_conj().numpy()
+        value = (value.detach() if value.requires_grad else value).numpy()
     array = np.asarray(value)
     if array.dtype.kind not in "iuf":
         raise InputError(f"`{name}` must hold real numbers, not {array.dtype}.")
     return array
+
+
+def plain_tensor(name: str, value: Any, *dtypes: type) -> Array:
+    """For originals that take only tensors, and whose result follows the tensor's kind."""
+    torch = sys.modules["torch"]
+    if type(value) not in (torch.Tensor, torch.nn.Parameter):
+        raise InputError(f"`{name}` is a {type(value).__name__}, not a plain tensor.")
+    array = to_array(name, value)
+    if array.dtype not in (dtypes or (np.float32,)):
+        raise InputError(f"`{name}` is {value.dtype}. Convert it to float32.")
+    # Forward-mode gradients leave `requires_grad` false.
+    if torch.autograd.forward_ad.unpack_dual(value).tangent is not None:
+        raise InputError(f"`{name}` carries a gradient, but fastfeat has no autograd.")
+    return array
+
+
+def torch_noise(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
+    """The very noise that an original would draw from torch's generator."""
+    torch = sys.modules["torch"]
+    return torch.randn(shape, dtype=getattr(torch, np.dtype(dtype).name)).numpy()
 
 
 def like(template: object, array: Array) -> Any:
@@ -87,17 +110,22 @@ def like(template: object, array: Array) -> Any:
     return sys.modules["torch"].from_numpy(array) if is_tensor(template) else array
 
 
+@functools.cache
+def _torch() -> Any:
+    try:
+        import torch
+    except ImportError:
+        return None
+    return torch
+
+
+def tensor_if_possible(array: Array) -> Any:
+    """For originals that always give a tensor. Without torch, the array stays as it is."""
+    return _torch().from_numpy(array) if _torch() else array
+
+
 def random_seed(template: object = None) -> int:
     """From the generator that the original would use, so that seeding that one still works."""
     if is_tensor(template):
         return int(sys.modules["torch"].randint(1 << 62, ()))
     return int(np.random.randint(1 << 31))
-
-
-def bins_by_frames(engine: Engine, signals: Array) -> Array:
-    """The features of (..., samples), as (..., bins, frames)."""
-    if signals.ndim <= 1:
-        return engine.compute(as_signal(signals), transposed=True)
-    if not len(signals):
-        raise InputError(f"There is no audio in an array of shape {signals.shape}.")
-    return np.stack([bins_by_frames(engine, each) for each in signals])

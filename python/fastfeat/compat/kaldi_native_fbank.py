@@ -1,4 +1,4 @@
-"""Stands in for `kaldi_native_fbank`'s `OnlineFbank` and `OnlineMfcc`, and their options."""
+"""Stands in for `kaldi_native_fbank`'s streaming fbank, MFCC and Whisper features."""
 
 import dataclasses
 from dataclasses import dataclass, field
@@ -6,13 +6,14 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from fastfeat._base.declared import one_of, require
+from fastfeat._base.declared import one_of, require, whole_number
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, cached, random_seed, to_array
 from fastfeat.features import options as _kaldi
+from fastfeat.features import weights, whisper_mel
 from fastfeat.features.engine import Engine
-from fastfeat.features.plan import EPSILON, SMALLEST_NORMAL, Log, Plan
+from fastfeat.features.plan import EPSILON, MAX_BANDS, SMALLEST_NORMAL, Log, Plan
 from fastfeat.features.stream import Stream
 
 __all__ = [
@@ -22,6 +23,8 @@ __all__ = [
     "MfccOptions",
     "OnlineFbank",
     "OnlineMfcc",
+    "OnlineWhisperFbank",
+    "WhisperFeatureOptions",
 ]
 
 T = TypeVar("T", bound="_Options")
@@ -104,12 +107,20 @@ class MfccOptions(_Options):
     htk_compat: bool = False
 
 
+@dataclass(slots=True)
+class WhisperFeatureOptions(_Options):
+    """As in the original, Whisper's own framing overrides `frame_opts`."""
+
+    frame_opts: FrameExtractionOptions = field(default_factory=FrameExtractionOptions)
+    dim: int = 80
+
+
 def _librosa_filters(mel: MelBanksOptions, rate: float, fft_size: int) -> Array:
     one_of("norm", mel.norm, ("slaney", ""))
     high = mel.high_freq if mel.high_freq > 0 else mel.high_freq + rate / 2
     corners = _plans.mel_corners(mel.num_bins, mel.low_freq, high, mel.use_slaney_mel_scale)
     if not mel.floor_to_int_bin:
-        return _plans.linear_filters(corners, fft_size, rate, equal_area=bool(mel.norm))
+        return weights.linear_filters(corners, fft_size, rate, equal_area=bool(mel.norm))
     bins = np.floor(corners * (fft_size + 1) / rate)[:, None]
     # Unlike python_speech_features' filters, these are open at both ends.
     filters = _plans.snapped_filters(corners, fft_size, rate)
@@ -160,7 +171,7 @@ def _engine(
     )
     changes: dict[str, Any] = {"filterbank": _filters(mel, frame.samp_freq, plan)}
     if frame.window_type == "hann":
-        changes["window"] = _plans.periodic("hanning", len(plan.window))
+        changes["window"] = weights.periodic("hanning", len(plan.window))
     lowest = float(mel.htk_mode)  # HTK floors the filters' outputs at 1.
     if plan.log:
         changes["log"] = (
@@ -171,20 +182,31 @@ def _engine(
     return Engine(dataclasses.replace(plan, **changes))
 
 
+def _kaldi_engine(cls: type[_kaldi.MelOptions], opts: FbankOptions | MfccOptions) -> Engine:
+    values = opts.as_dict()
+    frame, mel = (tuple(values.pop(name).values()) for name in ("frame_opts", "mel_opts"))
+    return _engine(cls, frame, mel, **values)
+
+
+@cached
+def _whisper_engine(dim: int) -> Engine:
+    """Whisper's filters on Kaldi's frames. The log is left to the caller, who knows the peak."""
+    plan = whisper_mel.whisper_plan(whole_number("dim", dim, 1, MAX_BANDS))
+    half = plan.shift // 2
+    framing: dict[str, Any] = {"offset": plan.offset + half, "slack": half, "edges": "symmetric"}
+    return Engine(dataclasses.replace(plan, **framing, log=None))
+
+
 class _NoFrameError(FastfeatError, IndexError):
     pass
 
 
 class _Online:
-    _kaldi_options: type[_kaldi.MelOptions]
-
-    def __init__(self, opts: FbankOptions | MfccOptions) -> None:
-        values = opts.as_dict()
-        frame, mel = (tuple(values.pop(name).values()) for name in ("frame_opts", "mel_opts"))
-        engine = _engine(self._kaldi_options, frame, mel, **values)
-        self._stream = Stream(engine, None, random_seed() if opts.frame_opts.dither else 0, 1.0)
-        self._rate, self._most = opts.frame_opts.samp_freq, opts.frame_opts.max_feature_vectors
-        self._dim, self._shift = engine.plan.dim, opts.frame_opts.frame_shift_ms / 1000
+    def __init__(self, engine: Engine, frame: FrameExtractionOptions) -> None:
+        self._stream = Stream(engine, None, random_seed() if frame.dither else 0, 1.0)
+        self._rate, self._most = frame.samp_freq, frame.max_feature_vectors
+        self._dim = engine.plan.dim
+        self._shift = float(np.float32(frame.frame_shift_ms) / np.float32(1000))
         self._frames: dict[int, Array] = {}
         self._ready, self._finished = 0, False
 
@@ -240,10 +262,21 @@ class _Online:
 class OnlineFbank(_Online):
     """Streaming filterbank features, from `FbankOptions`."""
 
-    _kaldi_options = _kaldi.FbankOptions
+    def __init__(self, opts: FbankOptions) -> None:
+        super().__init__(_kaldi_engine(_kaldi.FbankOptions, opts), opts.frame_opts)
 
 
 class OnlineMfcc(_Online):
     """Streaming MFCCs, from `MfccOptions`."""
 
-    _kaldi_options = _kaldi.MfccOptions
+    def __init__(self, opts: MfccOptions) -> None:
+        super().__init__(_kaldi_engine(_kaldi.MfccOptions, opts), opts.frame_opts)
+
+
+class OnlineWhisperFbank(_Online):
+    """Streaming mel powers for Whisper, before the log, from `WhisperFeatureOptions`."""
+
+    def __init__(self, opts: WhisperFeatureOptions) -> None:
+        most = opts.frame_opts.max_feature_vectors
+        frame = FrameExtractionOptions(dither=0, max_feature_vectors=most)
+        super().__init__(_whisper_engine(opts.dim), frame)

@@ -1,4 +1,7 @@
-"""Stands in for lhotse's `Fbank` and `Mfcc`. Importing this registers them with lhotse."""
+"""Stands in for lhotse's `Fbank`, `Mfcc` and `WhisperFbank`.
+
+They store their features under lhotse's own types, so that plain lhotse can mix them.
+"""
 
 import dataclasses
 import math
@@ -6,26 +9,26 @@ from typing import Any
 
 import lhotse
 import numpy as np
-from lhotse import FbankConfig, MfccConfig
-from lhotse.features.base import FeatureExtractor, register_extractor
+from lhotse import FbankConfig, MfccConfig, WhisperFbankConfig
+from lhotse.features.base import FEATURE_EXTRACTORS, FeatureExtractor
 
 from fastfeat._base.declared import require
 from fastfeat._base.errors import InputError
-from fastfeat.compat import _plans
+from fastfeat.compat import _plans, _whisper_frames
 from fastfeat.compat._arrays import Array, cached, like, random_seed, require_cpu, to_array
-from fastfeat.features import weights
+from fastfeat.features import weights, whisper_mel
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import FbankOptions, MelOptions, MfccOptions
 from fastfeat.features.plan import Plan
 from fastfeat.features.samples import as_signal
 
-__all__ = ["Fbank", "FbankConfig", "Mfcc", "MfccConfig"]
+__all__ = ["Fbank", "FbankConfig", "Mfcc", "MfccConfig", "WhisperFbank", "WhisperFbankConfig"]
 
 _SAME_AS_KALDI = (
     *("round_to_power_of_two", "remove_dc_offset", "window_type", "snip_edges"),
     *("raw_energy", "use_energy", "low_freq", "high_freq", "num_ceps"),
 )
-_ENERGY_GUARD = 1e-15
+ENERGY_GUARD = 1e-15
 
 
 def _older_filters(config: dict[str, Any], plan: Plan) -> Array:
@@ -62,9 +65,9 @@ def _engine(cls: type[MelOptions], **config: Any) -> Engine:
     if not config["snip_edges"]:
         changes["offset"] = -((length - shift) // 2)
     if config["window_type"] == "blackman":
-        changes["window"] = _plans.periodic("blackman", length)
+        changes["window"] = weights.periodic("blackman", length)
     if plan.energy:
-        changes["energy"] = plan.energy._replace(floor=max(config["energy_floor"], _ENERGY_GUARD))
+        changes["energy"] = plan.energy._replace(floor=max(config["energy_floor"], ENERGY_GUARD))
     if not config["torchaudio_compatible_mel_scale"]:
         changes["filterbank"] = _older_filters(config, plan)
     return Engine(dataclasses.replace(plan, **changes))
@@ -135,11 +138,10 @@ class _Extractor(FeatureExtractor):  # type: ignore[misc]
         return [like(items[0], result) for result in results]
 
 
-@register_extractor
 class Fbank(_Extractor):
     """Log mel filterbank features, configured by lhotse's own `FbankConfig`."""
 
-    name = "fastfeat-fbank"
+    name = lhotse.Fbank.name
     config_type = FbankConfig
     _options = FbankOptions
 
@@ -152,13 +154,44 @@ class Fbank(_Extractor):
         return self.config.num_filters
 
 
-@register_extractor
 class Mfcc(_Extractor):
     """Mel-frequency cepstral coefficients, configured by lhotse's own `MfccConfig`."""
 
-    name = "fastfeat-mfcc"
+    name = lhotse.Mfcc.name
     config_type = MfccConfig
     _options = MfccOptions
 
     def feature_dim(self, sampling_rate: int) -> int:
         return self.config.num_ceps
+
+
+class WhisperFbank(FeatureExtractor):  # type: ignore[misc]
+    """Whisper's log-mel features, configured by lhotse's own `WhisperFbankConfig`."""
+
+    name = lhotse.WhisperFbank.name
+    config_type = WhisperFbankConfig
+
+    mix = staticmethod(lhotse.WhisperFbank.mix)
+    compute_energy = staticmethod(lhotse.WhisperFbank.compute_energy)
+    scale = staticmethod(lhotse.WhisperFbank.scale)
+
+    @property
+    def frame_shift(self) -> float:
+        return whisper_mel.HOP / whisper_mel.RATE
+
+    def to(self, device: Any) -> None:
+        require_cpu("device", device)
+
+    def feature_dim(self, sampling_rate: int) -> int:
+        return self.config.num_filters
+
+    def extract(self, samples: Any, sampling_rate: int) -> Any:
+        """The features of (samples,) or (1, samples), as (frames, num_filters)."""
+        require_cpu("device", self.config.device)
+        require(sampling_rate == whisper_mel.RATE, "sampling_rate", sampling_rate, "16000")
+        engine = _whisper_frames.standard_engine(self.config.num_filters)
+        return like(samples, _whisper_frames.lhotse_frames(engine, to_array("samples", samples)))
+
+
+# Manifests and configs that fastfeat 0.1.0 stored name these types.
+FEATURE_EXTRACTORS.update({"fastfeat-fbank": Fbank, "fastfeat-mfcc": Mfcc})

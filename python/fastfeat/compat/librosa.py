@@ -8,7 +8,8 @@ import numpy as np
 from fastfeat._base.declared import require, whole_number
 from fastfeat._base.errors import InputError, KeywordError, OptionError, warn
 from fastfeat.compat import _plans
-from fastfeat.compat._arrays import Array, Frozen, bins_by_frames, cached, to_array
+from fastfeat.compat._arrays import Array, Frozen, cached, to_array
+from fastfeat.compat._stft import bins_by_frames
 from fastfeat.features import weights
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import Log, Plan, check_fft_size
@@ -35,7 +36,7 @@ def _filters(
 ) -> Array:
     check_fft_size(n_fft)
     corners = _plans.mel_corners(int(n_mels), fmin, sr / 2 if fmax is None else fmax, not htk)
-    filters = _plans.linear_filters(corners, n_fft, sr, equal_area=norm == "slaney")
+    filters = weights.linear_filters(corners, n_fft, sr, equal_area=norm == "slaney")
     if norm not in ("slaney", None):
         require(not isinstance(norm, str), "norm", norm, '"slaney", None or a number')
         lengths = np.linalg.norm(filters, norm, axis=1, keepdims=True)
@@ -50,7 +51,7 @@ def _window(window: Any, length: int) -> Array:
         require(window.thaw().shape == (length,), "window", "an array", f"{length} long")
         return window.thaw()
     if window == "hann" and length > 1:
-        return _plans.periodic("hanning", length)
+        return weights.periodic("hanning", length)
     from scipy.signal import get_window  # librosa's names are scipy's.
 
     return get_window(window, length)

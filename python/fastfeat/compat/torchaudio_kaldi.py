@@ -1,55 +1,25 @@
 """Stands in for `torchaudio.compliance.kaldi`. Tensors give tensors, and arrays give arrays."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from fastfeat._base.errors import InputError
-from fastfeat.compat._arrays import cached, like, random_seed, to_array
-from fastfeat.compat._plans import kaldi_plan
+from fastfeat._base.declared import require
+from fastfeat.compat._arrays import like, tensor_if_possible, to_array
+from fastfeat.compat._compliance import compute as _compute
+from fastfeat.features import kaldi_plans, weights
 from fastfeat.features import options as _options
-from fastfeat.features.engine import Engine
-from fastfeat.features.utterance import subtract_mean as _subtract_mean
 
-__all__ = ["fbank", "mfcc", "spectrogram"]
+__all__ = [
+    *("fbank", "get_mel_banks", "inverse_mel_scale", "inverse_mel_scale_scalar", "mel_scale"),
+    *("mel_scale_scalar", "mfcc", "spectrogram", "vtln_warp_freq", "vtln_warp_mel_freq"),
+]
 
-
-@cached
-def _engine(
-    cls: type[_options.FrameOptions],
-    sample_frequency: float,
-    frame_length: float,
-    frame_shift: float,
-    **options: Any,
-) -> Engine:
-    length, shift = (int(sample_frequency * ms * 0.001) for ms in (frame_length, frame_shift))
-    return Engine(kaldi_plan(cls, sample_frequency, length, shift, **options))
-
-
-def _compute(
-    cls: type[_options.FrameOptions],
-    waveform: Any,
-    channel: int,
-    min_duration: float,
-    subtract_mean: bool,
-    **options: Any,
-) -> Any:
-    engine, samples = _engine(cls, **options), to_array("waveform", waveform)
-    if samples.ndim != 2 or max(channel, 0) >= len(samples):
-        raise InputError(
-            f"`waveform` must be (channels, samples) and have the `channel` {max(channel, 0)}, "
-            f"but its shape is {samples.shape}."
-        )
-    signal, window = samples[max(channel, 0)], len(engine.plan.window)
-    if len(signal) < window:
-        raise InputError(f"`waveform` has {len(signal)} samples, fewer than a window of {window}.")
-    dtype = np.float64 if samples.dtype == np.float64 else np.float32
-    if len(signal) < min_duration * options["sample_frequency"]:
-        return like(waveform, np.empty(0, dtype))
-    features = engine.compute(signal, seed=random_seed(waveform) if options["dither"] else 0)
-    if subtract_mean:
-        _subtract_mean(features)
-    return like(waveform, features.astype(dtype, copy=False))
+HAMMING, HANNING, POVEY = "hamming", "hanning", "povey"
+RECTANGULAR, BLACKMAN = "rectangular", "blackman"
+WINDOWS = [HAMMING, HANNING, POVEY, RECTANGULAR, BLACKMAN]
+MILLISECONDS_TO_SECONDS = 0.001
 
 
 def spectrogram(
@@ -136,3 +106,84 @@ def mfcc(
 ) -> Any:
     """Mel-frequency cepstral coefficients of a (channels, samples) waveform, as (frames, dim)."""
     return _compute(_options.MfccOptions, **locals())
+
+
+def mel_scale_scalar(freq: float) -> float:
+    return 1127 * math.log1p(freq / 700)
+
+
+def inverse_mel_scale_scalar(mel_freq: float) -> float:
+    return 700 * math.expm1(mel_freq / 1127)
+
+
+def mel_scale(freq: Any) -> Any:
+    return _as_floats(freq, weights.to_mel(to_array("freq", freq)))
+
+
+def inverse_mel_scale(mel_freq: Any) -> Any:
+    return _as_floats(mel_freq, weights.to_hertz(to_array("mel_freq", mel_freq)))
+
+
+def _as_floats(template: Any, values: Any) -> Any:
+    double = to_array("freq", template).dtype == np.float64
+    return like(template, np.asarray(values, np.float64 if double else np.float32))
+
+
+def vtln_warp_freq(
+    vtln_low_cutoff: float,
+    vtln_high_cutoff: float,
+    low_freq: float,
+    high_freq: float,
+    vtln_warp_factor: float,
+    freq: Any,
+) -> Any:
+    """Kaldi's piecewise linear warp of frequencies in Hz. Those outside the band stay."""
+    warp, hertz = vtln_warp_factor, to_array("freq", freq)
+    require(vtln_low_cutoff > low_freq, "vtln_low_cutoff", vtln_low_cutoff, "above `low_freq`")
+    require(vtln_high_cutoff < high_freq, "vtln_high_cutoff", vtln_high_cutoff, "below `high_freq`")
+    lower, upper = vtln_low_cutoff * max(1, warp), vtln_high_cutoff * min(1, warp)
+    require(warp > 0 and lower < upper, "vtln_warp_factor", warp, "nearer to 1")
+    bends, moved = [low_freq, lower, upper, high_freq], [low_freq, lower / warp, upper / warp]
+    warped = np.interp(hertz, bends, [*moved, high_freq])
+    return _as_floats(freq, np.where((hertz < low_freq) | (hertz > high_freq), hertz, warped))
+
+
+def vtln_warp_mel_freq(
+    vtln_low_cutoff: float,
+    vtln_high_cutoff: float,
+    low_freq: float,
+    high_freq: float,
+    vtln_warp_factor: float,
+    mel_freq: Any,
+) -> Any:
+    """The same warp, of frequencies in mel."""
+    limits = vtln_low_cutoff, vtln_high_cutoff, low_freq, high_freq
+    return mel_scale(vtln_warp_freq(*limits, vtln_warp_factor, inverse_mel_scale(mel_freq)))
+
+
+def get_mel_banks(
+    num_bins: int,
+    window_length_padded: int,
+    sample_freq: float,
+    low_freq: float,
+    high_freq: float,
+    vtln_low: float,
+    vtln_high: float,
+    vtln_warp_factor: float,
+) -> tuple[Any, Any]:
+    """The filters, as (num_bins, window_length_padded // 2), and their centres in Hz."""
+    size = window_length_padded
+    require(size > 0 and size % 2 == 0, "window_length_padded", size, "even and positive")
+    options = _options.FbankOptions(
+        num_mel_bins=num_bins,
+        sample_frequency=sample_freq,
+        low_freq=low_freq,
+        high_freq=high_freq,
+        vtln_low=vtln_low,
+        vtln_high=vtln_high,
+        vtln_warp=vtln_warp_factor,
+    )
+    corners = kaldi_plans.filter_corners(options)
+    filters = weights.mel_filters(corners, size, sample_freq)[:, :-1].astype(np.float32)
+    centres = weights.to_hertz(corners[1:-1, None]).astype(np.float32)
+    return tensor_if_possible(filters), tensor_if_possible(centres)

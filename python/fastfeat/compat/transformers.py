@@ -9,12 +9,14 @@ from fastfeat._base.declared import one_of, require
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, Frozen, cached, random_seed, to_array
-from fastfeat.compat._transformers_patch import Patch
+from fastfeat.compat._hook.installation import Installation, live
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import SMALLEST_NORMAL, Log, Plan
 from fastfeat.features.samples import as_signal
 
 __all__ = ["patch", "spectrogram", "unpatch"]
+
+_PATCHED = frozenset({"transformers", "torchaudio"})  # Several extractors call torchaudio.
 
 
 def _mirrored_bins(fft_length: int) -> Array:
@@ -124,18 +126,16 @@ def spectrogram(
     return bins.astype(dtype, copy=False)
 
 
-_patch = Patch(spectrogram)
-
-
-def patch() -> Patch:
+def patch() -> Installation:
     """Make transformers' own feature extractors use fastfeat, until `unpatch`.
 
-    In a `with` statement, the change ends with the block.
+    In a `with` statement, the change ends with the block, unless an outer `patch` goes on.
     """
-    _patch.apply()
-    return _patch
+    return Installation(_PATCHED).apply()
 
 
 def unpatch() -> None:
-    """Give transformers its own functions back."""
-    _patch.undo()
+    """Undo the calls of `patch` outside `with` statements or, if there are none, all of them."""
+    patches = [each for each in live if each.libraries == _PATCHED]
+    for each in [each for each in patches if not each.in_block] or patches:
+        each.undo()

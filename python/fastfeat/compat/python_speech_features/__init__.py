@@ -1,7 +1,5 @@
 """Stands in for `python_speech_features`. Results are float64, computed in float32."""
 
-import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,22 +9,29 @@ from fastfeat._base.declared import require, whole_number
 from fastfeat._base.errors import InputError, warn
 from fastfeat.compat import _plans
 from fastfeat.compat._arrays import Array, Frozen, cached, to_array
+from fastfeat.compat.python_speech_features import sigproc
+from fastfeat.compat.python_speech_features.sigproc import Window, _rectangle
 from fastfeat.features import weights
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import MAX_SHIFT
 from fastfeat.features.plan import MAX_BANDS, SMALLEST_NORMAL, Log, Plan, check_fft_size
 from fastfeat.features.samples import as_signal
 
-__all__ = ["delta", "fbank", "lifter", "logfbank", "mfcc", "ssc"]
-
-Window = Callable[[int], ArrayLike]
+__all__ = [
+    *("delta", "fbank", "get_filterbanks", "hz2mel", "lifter"),
+    *("logfbank", "mel2hz", "mfcc", "sigproc", "ssc"),
+]
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LOG = Log(floor=_EPSILON, threshold=SMALLEST_NORMAL)  # Only exact zeros are floored.
 
 
-def _rectangle(length: int) -> Array:
-    return np.ones(length)
+def hz2mel(hz: Any) -> Any:
+    return 2595 * np.log10(1 + hz / 700)
+
+
+def mel2hz(mel: Any) -> Any:
+    return 700 * (10 ** (mel / 2595) - 1)
 
 
 @cached
@@ -36,9 +41,19 @@ def _filters(nfilt: int, nfft: int, rate: float, low: float, high: float | None)
     require(0 <= low < (high or rate / 2), "lowfreq", low, "from 0 to below `highfreq`")
     whole_number("nfilt", nfilt, 1, MAX_BANDS)
     # Corners are rounded down to bins, so even their last bit must be the original's.
-    first, last = 2595 * np.log10(1 + np.array([low, high or rate / 2]) / 700)
-    corners = 700 * (10 ** (np.linspace(first, last, nfilt + 2) / 2595) - 1)
+    corners = mel2hz(np.linspace(hz2mel(low), hz2mel(high or rate / 2), nfilt + 2))
     return _plans.snapped_filters(corners, nfft, rate)
+
+
+def get_filterbanks(
+    nfilt: int = 20,
+    nfft: int = 512,
+    samplerate: float = 16000,
+    lowfreq: float = 0,
+    highfreq: float | None = None,
+) -> Array:
+    """The mel filters, as (nfilt, nfft // 2 + 1)."""
+    return _filters(nfilt, nfft, samplerate, lowfreq, highfreq).copy()
 
 
 def _centroid_weights(filters: Array, rate: float) -> Array:
@@ -90,8 +105,8 @@ def _compute(
     samples = as_signal(samples[:, 0] if samples.shape[1:] == (1,) else samples)
     if not len(samples):
         raise InputError("`signal` is empty.")
-    length = whole_number("winlen", math.floor(winlen * rate + 0.5), 1, 1 << 24)
-    shift = whole_number("winstep", math.floor(winstep * rate + 0.5), 1, MAX_SHIFT)
+    length = whole_number("winlen", sigproc.round_half_up(winlen * rate), 1, 1 << 24)
+    shift = whole_number("winstep", sigproc.round_half_up(winstep * rate), 1, MAX_SHIFT)
     if length > nfft:
         warn(f"Frames of {length} samples are cut to `nfft`, {nfft}. Raise it to use them whole.")
     window = np.broadcast_to(np.asarray(winfunc(length), float), length)

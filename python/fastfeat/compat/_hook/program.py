@@ -1,0 +1,77 @@
+"""Runs a program as `python` itself would.
+
+runpy takes its `__main__` away again when the last line has run, which breaks the threads and
+exit handlers that still pickle things from it.
+"""
+
+import builtins
+import os
+import sys
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import find_spec
+from types import CodeType, ModuleType
+from typing import Any
+
+
+class NoProgramError(Exception):
+    pass
+
+
+def run_source(source: str, arguments: list[str]) -> None:
+    _set_first_path("")
+    _run_as_main(compile(source, "<string>", "exec"), ["-c", *arguments])
+
+
+def run_module(name: str, arguments: list[str]) -> None:
+    sys.argv = ["-m", *arguments]
+    try:
+        spec = find_spec(name)
+        if spec and spec.submodule_search_locations is not None:
+            spec = find_spec(f"{name}.__main__")
+    except ModuleNotFoundError as error:
+        raise NoProgramError(f"Cannot run the module {name}: {error}.") from None
+    if spec is None:
+        raise NoProgramError(f"There is no module {name}, or it is a package without __main__.")
+    _run_spec(spec, [str(spec.origin), *arguments])
+
+
+def run_path(path: str, arguments: list[str]) -> None:
+    """A script, or a folder or zip file that holds a __main__.py."""
+    whole = os.path.abspath(path)
+    if spec := PathFinder.find_spec("__main__", [whole]):
+        _set_first_path(whole)
+        _run_spec(spec, [path, *arguments])
+        return
+    loader = SourceFileLoader("__main__", whole)
+    try:
+        source = loader.get_data(whole)
+    except OSError as error:
+        raise NoProgramError(f"Cannot open {path}: {error.strerror}.") from None
+    _set_first_path(os.path.dirname(os.path.realpath(path)))
+    code = compile(source, whole, "exec")
+    _run_as_main(code, [path, *arguments], __file__=whole, __cached__=None, __loader__=loader)
+
+
+def _set_first_path(folder: str) -> None:
+    if not (sys.flags.isolated or getattr(sys.flags, "safe_path", False)):
+        sys.path[0] = folder
+
+
+def _run_spec(spec: ModuleSpec, argv: list[str]) -> None:
+    loader: Any = spec.loader
+    _run_as_main(
+        loader.get_code(spec.name),
+        argv,
+        __file__=spec.origin,
+        __cached__=spec.cached,
+        __loader__=loader,
+        __package__=spec.parent,
+        __spec__=spec,
+    )
+
+
+def _run_as_main(code: CodeType, argv: list[str], **attributes: object) -> None:
+    main = sys.modules["__main__"] = ModuleType("__main__")
+    vars(main).update(attributes, __builtins__=builtins)
+    sys.argv = argv
+    exec(code, vars(main))
