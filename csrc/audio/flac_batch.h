@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <memory>
+#include <utility>
 
 #include "audio/kernels.h"
 
@@ -10,18 +11,22 @@ namespace fastfeat {
 
 class FrameBatch {
  public:
+  ~FrameBatch() {
+    if (row_capacity() > spare().capacity) spare() = std::move(rows_memory_);
+  }
+
   void clear() { frames_ = rows_ = current_ = written_ = 0; }
 
   bool is_used_up() const { return current_ == frames_; }
 
   bool has_room_for(const FrameHeader& header) const {
     return rows_ == 0 ||
-           (rows_ + header.format.channels <= kRows && header.block_size <= row_capacity_);
+           (rows_ + header.format.channels <= kRows && header.block_size <= row_capacity());
   }
 
   // Where the next frame is to be parsed. It counts only once it is added.
   Subframe* place_for(const FrameHeader& header) {
-    if (header.block_size > row_capacity_) make_rows(header.block_size);
+    if (header.block_size > row_capacity()) make_rows(header.block_size);
     return subframes_ + rows_;
   }
 
@@ -55,6 +60,19 @@ class FrameBatch {
  private:
   static constexpr int kRows = 16;
 
+  struct RowMemory {
+    std::unique_ptr<AlignedBytes> bytes;
+    int capacity = 0;  // Of each row.
+  };
+
+  // Left by an earlier batch. Fresh pages would cost a short file as much as its decoding.
+  static RowMemory& spare() {
+    static thread_local RowMemory memory;
+    return memory;
+  }
+
+  int row_capacity() const { return rows_memory_.capacity; }
+
   const Subframe* subframes_of(int frame) const {
     return subframes_ + frame * headers_[frame].format.channels;
   }
@@ -70,15 +88,15 @@ class FrameBatch {
   void make_rows(int block_size) {
     // An odd number of cache lines, or all rows would compete for the same few sets of the cache.
     const int capacity = ((block_size + 15) / 16 | 1) * 16;
-    memory_ = std::make_unique<AlignedBytes>(sizeof(int32_t) * kRows * capacity);
-    row_capacity_ = capacity;
-    for (int row = 0; row < kRows; ++row) {
-      subframes_[row].values = static_cast<int32_t*>(memory_->get()) + row * capacity;
+    rows_memory_ = std::exchange(spare(), {});
+    if (row_capacity() < capacity) {
+      rows_memory_ = {std::make_unique<AlignedBytes>(sizeof(int32_t) * kRows * capacity), capacity};
     }
+    int32_t* first = static_cast<int32_t*>(rows_memory_.bytes->get());
+    for (int row = 0; row < kRows; ++row) subframes_[row].values = first + row * row_capacity();
   }
 
-  std::unique_ptr<AlignedBytes> memory_;
-  int row_capacity_ = 0;
+  RowMemory rows_memory_;
   Subframe subframes_[kRows];
   FrameHeader headers_[kRows];
   int frames_ = 0, rows_ = 0;

@@ -73,14 +73,22 @@ std::unique_ptr<Shorten> open_shorten(const py::object& window, int64_t offset) 
   return shorten;
 }
 
-// (samples, channels), or None where PlainAudio declines. It lets tests hold it to Python's reader.
-py::object read_plain_audio(const std::string& path, int64_t start, std::optional<int64_t> count) {
+// The samples as (samples, channels) and their rate, or None where PlainAudio declines or there
+// would be more than `most`. A count of None means all.
+py::object read_plain_audio(const std::string& path, int64_t start, std::optional<int64_t> count,
+                            int64_t most) {
   PlainAudio audio;
-  if (!audio.open_file(path.c_str())) return py::none();
+  const auto unlocked = [](auto call) {
+    const py::gil_scoped_release released;
+    return call();
+  };
+  if (!unlocked([&] { return audio.open_file(path.c_str()); })) return py::none();
   const int64_t wanted = count.value_or(audio.length());
+  if (wanted < 0 || wanted > most / audio.channels()) return py::none();
   Frames<int16_t> out({py::ssize_t(wanted), py::ssize_t(audio.channels())});
-  if (!audio.read(start, wanted, out.mutable_data())) return py::none();
-  return std::move(out);
+  int16_t* samples = out.mutable_data();
+  if (!unlocked([&] { return audio.read(start, wanted, samples); })) return py::none();
+  return py::make_tuple(out, audio.rate());
 }
 
 }  // namespace

@@ -6,7 +6,7 @@ import math
 import numbers
 import os
 from collections.abc import Iterator
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, KeywordError, OptionError, located, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.io.audio import opening
+from fastfeat.io.audio import opening, shortcuts
 from fastfeat.io.audio.clip import Audio as Audio
 from fastfeat.io.audio.clip import count_channels as count_channels
 from fastfeat.io.audio.clip import mix_down
@@ -44,6 +44,8 @@ def _open_for_table(stream: Reader, name: str, in_archive: bool) -> AudioFile:
 
 
 def decode_audio(stream: Reader, name: str, in_archive: bool) -> Audio:
+    if audio := shortcuts.read_usual_stream(stream, in_archive):
+        return audio
     with _with_warnings(_open_for_table(stream, name, in_archive)) as file:
         return file.read()
 
@@ -68,6 +70,13 @@ def load_duration(entry: str) -> float:
 def load_sample_rate(entry: str) -> int:
     with opening.open_entry(entry) as file:
         return file.rate
+
+
+def _is_path(source: Any) -> bool:
+    """Whether it surely is. Text may also be a command, or a place in an archive."""
+    if isinstance(source, str):
+        return source.endswith((".wav", ".flac"))
+    return isinstance(source, os.PathLike)
 
 
 def _open_source(source: Any, allow_pipes: bool) -> AudioFile:
@@ -151,9 +160,13 @@ def read_audio(
     if duration is not None:
         _check_seconds("duration", duration)
 
-    with _with_warnings(_open_source(source, allow_pipes)) as file:
-        audio = _read_stretch(file, offset, duration)
-    with naming_errors(file.name):
+    is_whole_file = offset == 0 and duration is None and _is_path(source)
+    if is_whole_file and (usual := shortcuts.read_usual_file(cast(StrPath, source))):
+        audio, name = usual, str(source)
+    else:
+        with _with_warnings(_open_source(source, allow_pipes)) as file:
+            audio, name = _read_stretch(file, offset, duration), file.name
+    with naming_errors(name):
         if channel is not None:
             audio = pick_channel(audio, channel)
         elif mono:
