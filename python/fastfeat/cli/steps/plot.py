@@ -18,6 +18,10 @@ def plot(
     frame_shift: Annotated[
         float | None, "Milliseconds between frames. Default: the data directory's, or 10."
     ] = None,
+    pitch: Annotated[
+        str, "Draw pitch: a data directory with audio, or a table of NCCF and Hz."
+    ] = "",
+    vad: Annotated[str, "Mark voiced frames: a data directory, or a table of decisions."] = "",
 ) -> None:
     """Draw an utterance's features. FEATURES is a data directory, an rspecifier or a .npy file."""
     key = fastfeat.plot(
@@ -26,5 +30,7 @@ def plot(
         utterance=utterance or None,
         alignment=alignment or None,
         frame_shift=frame_shift,
+        pitch=pitch or None,
+        vad=vad or None,
     )
     console.say(f"Drew {key} in {png}.")
