@@ -180,10 +180,6 @@ class Extractor(SignalOptions):
                     raise in_batch(index, error) from None
             raise
 
-    def _compute(self, signals: Any, seeds: Any, rate: Any, scale: Any, threads: int) -> Any:
-        pairs = zip(signals, seeds, strict=True)
-        return self._computer.compute([Signal(x, rate, s, scale) for x, s in pairs], threads)
-
 
 def _with_option_docs(cls: type[E]) -> type[E]:
     cls.__doc__ = (

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from fastfeat._base.errors import warn
 from fastfeat._base.pickling import public
 from fastfeat.features.computer import Computer
-from fastfeat.features.extractors import Extractor, computer_for
+from fastfeat.features.extractors import computer_for
 from fastfeat.features.options import (
     FbankOptions,
     MfccOptions,
@@ -33,10 +33,6 @@ from fastfeat.features.whisper_mel import WhisperOptions
 def cached_computer(cls: Callable[..., SignalOptions], /, **options: Any) -> Computer:
     """Checking the options costs more than a second of audio, so this skips it when it can."""
     return computer_for(cls(**options))
-
-
-def cached_extractor(cls: type[Extractor], options: dict[str, Any]) -> Extractor:
-    return cls(**options)
 
 
 def _compute(

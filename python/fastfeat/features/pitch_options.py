@@ -106,6 +106,11 @@ class ProcessingOptions(Options):
         check_seed(self.seed)
 
 
+# Kaldi's tool calls the seed srand.
+PROCESSING_FLAGS = dict(options_of(ProcessingOptions))
+PROCESSING_FLAGS["srand"] = PROCESSING_FLAGS.pop("seed")._replace(name="srand")
+
+
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class PitchOptions(ProcessingOptions, TrackerOptions, SignalOptions):
     """Both, for the extractor."""

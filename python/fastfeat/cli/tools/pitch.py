@@ -1,6 +1,6 @@
 """Kaldi's three pitch tools."""
 
-from typing import Annotated, Any
+from typing import Any
 
 from fastfeat._base.declared import options_of
 from fastfeat.cli.command import tool
@@ -9,7 +9,12 @@ from fastfeat.cli.tools.table_loop import map_table
 from fastfeat.corpus.recipe import utterance_seed
 from fastfeat.features.extractors import computer_for
 from fastfeat.features.pitch_computer import processed
-from fastfeat.features.pitch_options import PitchOptions, ProcessingOptions, TrackerOptions
+from fastfeat.features.pitch_options import (
+    PROCESSING_FLAGS,
+    PitchOptions,
+    ProcessingOptions,
+    TrackerOptions,
+)
 from fastfeat.features.pitch_plan import as_raw_pitch, processing_plan
 from fastfeat.features.plan import Floats
 from fastfeat.features.signals import Signal
@@ -19,7 +24,6 @@ _RESAMPLING = {
     name: options_of(PitchOptions)[name] for name in ("allow_downsample", "allow_upsample")
 }
 _TRACKING = options_of(TrackerOptions) | _RESAMPLING
-_PROCESSING = options_of(ProcessingOptions)
 
 
 def _track(console: Console, wavs: str, feats: str, options: PitchOptions) -> int:
@@ -47,26 +51,22 @@ def compute_kaldi_pitch_feats(
     return _track(console, wav_rspecifier, feats_wspecifier, PitchOptions(**options))
 
 
-@tool({name: each for name, each in _PROCESSING.items() if name != "seed"})
+@tool(PROCESSING_FLAGS)
 def process_kaldi_pitch_feats(
-    console: Console,
-    feats_rspecifier: str,
-    feats_wspecifier: str,
-    *,
-    srand: Annotated[int, _PROCESSING["seed"].help] = 0,
-    **options: Any,
+    console: Console, feats_rspecifier: str, feats_wspecifier: str, **options: Any
 ) -> int:
     """Turn NCCF and pitch into features: by default voicing, normalised log pitch and its slope."""
+    seed = options.pop("srand", 0)
     plan = processing_plan(ProcessingOptions(**options))
 
     def process(key: str, raw: Floats) -> Floats:
-        return processed(plan, as_raw_pitch(raw), utterance_seed(srand, key))
+        return processed(plan, as_raw_pitch(raw), utterance_seed(seed, key))
 
     map_table(console, feats_rspecifier, feats_wspecifier, process)
     return console.finish()
 
 
-@tool(_TRACKING | _PROCESSING)
+@tool(_TRACKING | options_of(ProcessingOptions))
 def compute_and_process_kaldi_pitch_feats(
     console: Console, wav_rspecifier: str, feats_wspecifier: str, **options: Any
 ) -> int:
