@@ -41,6 +41,11 @@ _MODULES = {
     "corpus.report": ("ExtractionReport",),
     "corpus.make_cmvn": ("make_cmvn",),
     "corpus.make_features": ("make_fbank", "make_mfcc"),
+    "corpus.iteration": ("Record", "read_records"),
+    "datadir.combine": ("combine_data",),
+    "datadir.copying": ("copy_data_dir",),
+    "datadir.split": ("split_data",),
+    "datadir.subset": ("subset_data_dir",),
     "datadir.repair": ("RepairReport", "fix_data_dir"),
     "datadir.validate": ("validate_data_dir",),
     "align.aligner": ("Aligner", "Alignment", "Interval"),
@@ -67,6 +72,7 @@ __all__ = [
     "Pitch",
     "Plp",
     "Progress",
+    "Record",
     "RepairReport",
     "Spectrogram",
     "Stream",
@@ -79,7 +85,9 @@ __all__ = [
     "align_data_dir",
     "apply_cmvn",
     "cmvn_stats",
+    "combine_data",
     "compute_vad",
+    "copy_data_dir",
     "extract",
     "fbank",
     "fix_data_dir",
@@ -96,13 +104,16 @@ __all__ = [
     "read_audio",
     "read_cmvn",
     "read_matrix",
+    "read_records",
     "read_table",
     "reference",
     "resample",
     "sliding_cmvn",
     "spectrogram",
     "splice",
+    "split_data",
     "stack_frames",
+    "subset_data_dir",
     "transform",
     "vad",
     "validate_data_dir",
@@ -125,10 +136,15 @@ if TYPE_CHECKING:
     from fastfeat.align.outputs import AlignmentReport
     from fastfeat.corpus.executors import Progress
     from fastfeat.corpus.extract import extract
+    from fastfeat.corpus.iteration import Record, read_records
     from fastfeat.corpus.make_cmvn import make_cmvn
     from fastfeat.corpus.make_features import make_fbank, make_mfcc
     from fastfeat.corpus.report import ExtractionReport
+    from fastfeat.datadir.combine import combine_data
+    from fastfeat.datadir.copying import copy_data_dir
     from fastfeat.datadir.repair import RepairReport, fix_data_dir
+    from fastfeat.datadir.split import split_data
+    from fastfeat.datadir.subset import subset_data_dir
     from fastfeat.datadir.validate import validate_data_dir
     from fastfeat.features.engine import isa
     from fastfeat.features.extractors import Fbank, Mfcc, Pitch, Plp, Spectrogram, Vad, WhisperMel

@@ -158,6 +158,8 @@ def test_linked_tools_run_under_their_bare_names(here, wavs):
     subprocess.run([*FASTFEAT, "link-tools", here / "my bin"], check=True, cwd=DATA)
     env = {**os.environ, "PATH": f"{here}/my bin:{os.environ['PATH']}"}
     assert shell(f"compute-mfcc-feats {wavs} ark:- | feat-to-dim ark:- -", env=env) == b"13\n"
+    for name in ("split_data.sh", "split-data"):
+        assert shell(f"{name} --help", env=env).startswith(b"usage: fastfeat split-data")
     (here / "my bin" / "copy-feats").write_text("Kaldi's own")
     assert "copy-feats" in cli("link-tools", here / "my bin", status=1, cwd=DATA).stderr
     assert lines("my bin/copy-feats") == ["Kaldi's own"]

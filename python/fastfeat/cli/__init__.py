@@ -46,7 +46,15 @@ KALDI_TOOLS = {
 }
 SCRIPTS = {
     "steps.features": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
-    "steps.datadir": ("fix-data-dir", "validate-data-dir"),
+    "steps.datadir": (
+        "fix-data-dir",
+        "validate-data-dir",
+        "subset-data-dir",
+        "copy-data-dir",
+        "combine-data",
+        "split-data",
+    ),
+    "steps.parquet_audio": ("parquet-audio",),
     "steps.align": ("align",),
     "steps.plot": ("plot",),
     "steps.link_tools": ("link-tools",),

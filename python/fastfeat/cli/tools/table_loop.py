@@ -5,6 +5,8 @@ import os
 from collections.abc import Callable, Iterator
 from typing import Any
 
+import numpy as np
+
 from fastfeat._base.errors import InputError, OptionError, located
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.cli.console import Console
@@ -19,6 +21,9 @@ from fastfeat.io.tables.specifiers import (
     parse_wspecifier,
 )
 from fastfeat.io.tables.writer import TableWriter
+
+# Once it has freed a block this large, glibc stops returning each utterance's memory to the system.
+_HEAP_KEPT = 1 << 24
 
 
 class SkipError(InputError):
@@ -66,6 +71,7 @@ def map_table(
     encoder: Encoder = ENCODERS["matrix"],
 ) -> None:
     """Write function(key, value) for each entry, skipping those for which it raises SkipError."""
+    np.empty(_HEAP_KEPT, np.uint8)
     with (
         TableReader(rspecifier, kind, True) as entries,
         open_writer(wspecifier, encoder, rspecifier) as writer,
