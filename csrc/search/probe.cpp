@@ -6,7 +6,7 @@ namespace fastfeat {
 namespace {
 
 // In units of log-likelihood.
-constexpr float kBeam = 120, kTieBreakForEachWord = 0.002f;
+constexpr float kBeam = 240, kTieBreakForEachWord = 0.002f;
 
 Graph open_at_both_ends(Graph graph, int expected_word, float scale) {
   std::vector<Graph::Arc> entries;

@@ -16,7 +16,7 @@ _WINDOW = 500  # Frames.
 _SHORTEST_PAUSE = 8
 _FEWEST_WORDS = 3  # Silence fits anywhere.
 # The words on each side that a window is compared with, as more and more windows find no place.
-_REACHES = (100, 100, 100, 400, 400, 1_600)
+_REACHES = (40, 100, 100, 400, 400, 1_600)
 _FARTHEST_REACH, _WINDOWS_FOR_EACH_FAR_LOOK, _WINDOWS_IN_A_FAR_LOOK = 12_800, 24, 3
 
 

@@ -24,7 +24,7 @@ _NARROW_BEAM, _WIDE_BEAM = 300.0, 5_000.0
 
 _STRETCHES_SAMPLED = 9
 _LEAST_STRETCH = 1_000  # Frames. Fewer anchors mean fewer that a short slip has moved.
-_MOST_SEARCHED_WIDELY = 3_000_000  # Words times frames, which take a second or two.
+_MOST_SEARCHED_WIDELY = 6_000_000  # Words times frames, which take a few seconds.
 
 
 def _stretches(anchors: Sequence[Anchor], whole: Piece) -> list[Piece]:
