@@ -10,10 +10,10 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.errors import InputError
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
-from fastfeat.lexicon.fst import ARC, Fst
-from fastfeat.lexicon.lang import to_lexicon
+from fastfeat.lexicon.fst import ARC, Fst, to_transducer
+from fastfeat.lexicon.interface import Spans
 from fastfeat.lexicon.phones import PhoneSet
-from fastfeat.lexicon.spans import Phones, cut_into_words
+from fastfeat.lexicon.spans import Phones, WordSpan, cut_into_words
 from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN
 
 _START, _AFTER_SPEECH, _AFTER_SILENCE = range(3)
@@ -38,17 +38,39 @@ class SpokenWord(NamedTuple):
 
 @dataclass(frozen=True)
 class CompiledLexicon:
-    graph: _core.Lexicon
+    """A `Lexicon` of the words in `entries`."""
+
+    transducer: _core.Transducer
     word_ids: dict[str, int]
     entries: Entries
-    sounds: dict[str, list[Phones]]  # `entries` in numbers.
-    silence: int
+    sounds: dict[int, list[Phones]]  # `entries` in numbers.
+    phones: PhoneSet
+
+    @property
+    def phone_names(self) -> Mapping[int, str]:
+        return self.phones.labels
+
+    @property
+    def optional_silence(self) -> Sequence[int]:
+        return [self.phones.ids[self.phones.silence]]
+
+    @property
+    def silences(self) -> Sequence[int]:
+        return self.phones.non_speech
+
+    def _cut(self, words: Sequence[int], phones: Sequence[int]) -> list[WordSpan]:
+        pauses = [tuple(self.optional_silence)]
+        spans = cut_into_words([self.sounds[word] for word in words], pauses, phones)
+        if spans is None:
+            raise InputError("The phones that were found do not spell the transcript.")
+        return spans
+
+    def word_spans(self, words: list[int], phones: list[int]) -> Spans:
+        return [(span.first, span.end) for span in self._cut(words, phones)]
 
     def spoken(self, words: Sequence[str], phones: Sequence[int]) -> list[SpokenWord]:
         """Where in an alignment's `phones` each word lies, and how it was said."""
-        spans = cut_into_words([self.sounds[word] for word in words], [(self.silence,)], phones)
-        if spans is None:
-            raise InputError("The phones that were found do not spell the transcript.")
+        spans = self._cut([self.word_ids[word] for word in words], phones)
         return [
             SpokenWord(span.first, span.end, self.entries[word][span.choice])
             for word, span in zip(words, spans, strict=True)
@@ -100,11 +122,11 @@ def compile_lexicon(
     noise = [Pronunciation(each.phones) for each in entries.get(UNKNOWN, ())]
     complete = dict.fromkeys(NOISE_WORDS, noise or [Pronunciation((phones.noise,))]) | {**entries}
     word_ids = {word: number for number, word in enumerate(complete, 1)}
-    sounds = {word: [phones.numbers(each.phones) for each in complete[word]] for word in complete}
-    silence = phones.ids[phones.silence]
-    arcs = _Arcs(silence, odds)
+    arcs = _Arcs(phones.ids[phones.silence], odds)
     arcs.add_pause(_START, odds.initial)
-    for word, pronunciations in complete.items():
-        for numbers, pronunciation in zip(sounds[word], pronunciations, strict=True):
-            arcs.add_word(word_ids[word], numbers, pronunciation)
-    return CompiledLexicon(to_lexicon(arcs.to_fst(), []), word_ids, complete, sounds, silence)
+    sounds = {}
+    for word, number in word_ids.items():
+        sounds[number] = [phones.numbers(each.phones) for each in complete[word]]
+        for spelled, pronunciation in zip(sounds[number], complete[word], strict=True):
+            arcs.add_word(number, spelled, pronunciation)
+    return CompiledLexicon(to_transducer(arcs.to_fst()), word_ids, complete, sounds, phones)

@@ -155,11 +155,16 @@ def _read_file(path: Path) -> DictionaryFile:
         return index_dictionary(file.read(), str(path))
 
 
+def as_paths(paths: Iterable[StrPath]) -> list[StrPath]:
+    """One path, given where several may stand, is not a sequence of letters."""
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
+
+
 def read_dictionary(
     path: StrPath, extra_paths: Iterable[StrPath] = (), phones: Collection[str] | None = None
 ) -> Dictionary:
     """The extra files add words, and further pronunciations of known words."""
-    return Dictionary([_read_file(Path(each)) for each in (path, *extra_paths)], phones)
+    return Dictionary([_read_file(Path(each)) for each in (path, *as_paths(extra_paths))], phones)
 
 
 def _format_line(word: str, pronunciation: Pronunciation) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from fastfeat._base.errors import InputError
+
 _BEGIN, _END, _INSIDE, _SINGLE = _MARKS = ("_B", "_E", "_I", "_S")
 
 
@@ -57,3 +59,16 @@ def make_phone_set(
     names = [phone + mark for phone in silences for mark in silence_marks]
     names += [phone + mark for phone in sorted(set(speech) - set(silences)) for mark in marks]
     return PhoneSet({name: number for number, name in enumerate(names, 1)})
+
+
+def kaldi_phone_set(ids: dict[str, int]) -> PhoneSet:
+    """A Kaldi model does not say which phones are silence, so this goes by its recipes' names."""
+    if not ids:
+        raise InputError("phones.txt names none of the model's phones.")
+    by_number = sorted(ids, key=ids.__getitem__)
+    silence = next((name for name in by_number if name.lower() == "sil"), by_number[0])
+    in_words = PhoneSet(ids).in_words
+    for noise in ("spn", "SPN", "nsn", "NSN", "oov", "garbage", silence):
+        if noise in in_words:
+            return PhoneSet(ids, silence, noise)
+    raise InputError(f"phones.txt has no phone for unknown words, such as spn or {silence}_S.")

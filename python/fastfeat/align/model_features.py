@@ -1,0 +1,83 @@
+"""From audio to the features that a model was trained on, before deltas or LDA."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastfeat._base.errors import InputError
+from fastfeat.features.extractors import Mfcc, Pitch, computer_for
+from fastfeat.features.resampler import Resampler
+from fastfeat.features.samples import Samples
+from fastfeat.features.signals import Signal
+from fastfeat.gmm.parser import parse_bytes
+from fastfeat.io.audio.clip import Audio, mix_down
+from fastfeat.io.objects import compressed
+from fastfeat.postprocess.cmvn import apply_cmvn
+from fastfeat.postprocess.matrices import Floats
+
+RESAMPLING: dict[str, Any] = {"allow_downsample": True, "allow_upsample": True}
+
+
+def _trained_mfcc() -> Mfcc:
+    return Mfcc(snip_edges=False, dither=0, use_energy=False, high_freq=7800, **RESAMPLING)
+
+
+def _as_stored(features: Floats) -> Floats:
+    """Kaldi and MFA compress features between steps, and that rounding moves some boundaries."""
+    stored = b"".join(compressed.encode_compressed(features, compressed.AUTOMATIC))
+    return parse_bytes(stored, "the features", lambda parser: cast(Floats, parser.array(2)))
+
+
+def _joined(parts: list[Floats]) -> Floats:
+    if not (frames := min(map(len, parts))):
+        raise InputError("The audio is shorter than one frame.")
+    return np.hstack([_as_stored(part)[:frames] for part in parts])
+
+
+def _resampled(chunks: Iterable[Samples], resampler: Resampler) -> Iterator[Samples]:
+    for chunk in chunks:
+        yield resampler.accept(chunk, last=False)
+    yield resampler.accept(np.zeros(0, np.float32), last=True)
+
+
+@dataclass(frozen=True)
+class FeatureSettings:
+    """The defaults are those of `mfa train`."""
+
+    mfcc: Mfcc = field(default_factory=_trained_mfcc)
+    pitch: Pitch | None = None
+    subtracts_mean: bool = True
+    """Whether `normalised` does. A Kaldi model leaves CMVN to its front end."""
+
+    @property
+    def dim(self) -> int:
+        return self.mfcc.dim + (self.pitch.dim if self.pitch else 0)
+
+    @property
+    def seconds_per_frame(self) -> float:
+        return computer_for(self.mfcc).seconds_per_frame
+
+    def compute(self, audio: Audio) -> Floats:
+        """MFCCs, and then any pitch. The audio is mixed down and resampled as needed."""
+        signal = Signal(mix_down(audio).samples, audio.sample_rate)
+        extractors = [self.mfcc, self.pitch] if self.pitch else [self.mfcc]
+        return _joined([computer_for(each).compute([signal])[0] for each in extractors])
+
+    def compute_in_pieces(self, pieces: Iterable[Audio], rate: int) -> Floats:
+        """The same, for long audio. Only pitch needs all of it at once, as one channel."""
+        chunks: Iterable[Samples] = (mix_down(piece).samples for piece in pieces)
+        if not self.pitch:
+            stream = self.mfcc.stream(sample_rate=rate, scale=1)
+            return _joined([np.concatenate([*map(stream.accept, chunks), stream.finish()])])
+        if rate != (wanted := int(self.mfcc.sample_frequency)):
+            chunks = _resampled(chunks, Resampler(rate, wanted))
+        return self.compute(Audio(np.concatenate(list(chunks)), wanted))
+
+    def normalised(self, features: Floats, stats: ArrayLike | None) -> Floats:
+        """`stats` are the speaker's. Pitch keeps its own mean."""
+        if not self.subtracts_mean:
+            return features
+        return _as_stored(apply_cmvn(features, stats, skip_dims=range(self.mfcc.dim, self.dim)))

@@ -1,0 +1,108 @@
+"""Aligns the sentences of one speaker with a dictionary's words."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastfeat._base.errors import examples
+from fastfeat.align.acoustic_model import AcousticModel
+from fastfeat.align.forced import ForcedAligner, Speech
+from fastfeat.align.intervals import Alignment, Interval, Placement
+from fastfeat.align.search import SearchOptions
+from fastfeat.align.speakers import SpeakerAligner
+from fastfeat.lexicon.compiled import CompiledLexicon, compile_lexicon
+from fastfeat.lexicon.dictionary import Entries
+from fastfeat.lexicon.text import Word
+from fastfeat.postprocess.cmvn import cmvn_stats
+from fastfeat.postprocess.matrices import Floats
+
+
+class Sentence(NamedTuple):
+    features: Floats  # From `FeatureSettings.compute`.
+    words: list[Word]
+
+
+class AlignedSentence(NamedTuple):
+    alignment: Alignment
+    likelihood: float  # Its log, for each frame.
+    unspoken: list[str]  # Words of a long transcript that the audio lacks.
+    untranscribed: list[Interval]  # Speech in a long recording that the transcript lacks.
+
+
+def describe_mismatches(found: AlignedSentence, start: float = 0.0) -> str:
+    """Where a long recording and its transcript differ."""
+    notes = []
+    if found.unspoken:
+        notes.append(f"{len(found.unspoken)} words were not heard: {examples(found.unspoken, 10)}.")
+    if stretches := [f"{start + a:.1f} to {start + b:.1f} s" for _, a, b in found.untranscribed]:
+        notes.append(f"Speech with no transcript was passed over: {examples(stretches, 10)}.")
+    return " ".join(notes)
+
+
+def _join_clitics(intervals: list[Interval], words: Sequence[Word]) -> list[Interval]:
+    """A word that was split at an apostrophe is shown whole, unless a pause parts it."""
+    joined: list[Interval] = []
+    for interval, word in zip(intervals, words, strict=True):
+        if word.attached and joined and joined[-1].end == interval.start:
+            label, start, _ = joined.pop()
+            interval = Interval(label + interval.label, start, interval.end)
+        joined.append(interval)
+    return joined
+
+
+class SentenceAligner:
+    """Safe to share between threads. With `fmllr` None, it adapts if the model is made for that."""
+
+    def __init__(self, model: AcousticModel, options: SearchOptions, fmllr: bool | None) -> None:
+        self.model = model
+        self.adapts = model.wants_adaptation if fmllr is None else fmllr
+        self._forced = ForcedAligner(model.acoustics, self.compile({}), options, persistent=True)
+
+    def compile(self, entries: Entries) -> CompiledLexicon:
+        return compile_lexicon(entries, self.model.phones, self.model.silence)
+
+    def align(
+        self,
+        sentences: Mapping[str, Sentence],
+        lexicon: CompiledLexicon,
+        stats: ArrayLike | None = None,
+    ) -> Iterator[tuple[str, AlignedSentence | str]]:
+        """Each key with its result, or the cause of its failure.
+
+        `stats` are for CMVN; the default is those of all the sentences.
+        """
+        if stats is None:
+            stats = sum(cmvn_stats(each.features) for each in sentences.values())
+
+        def load(key: str) -> Speech:
+            features, words = sentences[key]
+            ids = [lexicon.word_ids[word.key] for word in words]
+            return Speech(self.model.features.normalised(features, stats), ids, stats)
+
+        speaker = SpeakerAligner(self._forced.with_lexicon(lexicon), list(sentences), load)
+        adaptation = speaker.adapt() if self.adapts else None
+        # A transform that stretches the features lowers their density by as much.
+        stretch = 0.0 if adaptation is None else float(np.linalg.slogdet(adaptation[:, :-1])[1])
+        for key, placement in speaker.align(adaptation):
+            yield key, self._describe(placement, sentences[key].words, stretch)
+        yield from speaker.failed.items()
+
+    def _describe(self, placement: Placement, words: list[Word], stretch: float) -> AlignedSentence:
+        shift = self.model.features.seconds_per_frame
+        unknown = [word.label for word in words if not word.known]
+        labels = [word.label for word in words]
+        alignment = placement.to_alignment(labels, self.model.phones.labels, 1000 * shift, unknown)
+        said = [first < end for first, end in placement.spans]
+        spoken = [word for word, is_said in zip(words, said, strict=True) if is_said]
+        alignment.words[:] = _join_clitics(alignment.words, spoken)
+        return AlignedSentence(
+            alignment,
+            likelihood=placement.path.log_likelihood / len(placement.path.ids) + stretch,
+            unspoken=[label for label, is_said in zip(labels, said, strict=True) if not is_said],
+            untranscribed=[
+                Interval("", each.start * shift, each.stop * shift)
+                for each in placement.untranscribed
+            ],
+        )

@@ -1,0 +1,134 @@
+"""MFA's models in each of their forms."""
+
+import io
+import json
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import fastfeat
+from fastfeat.align import model_files as model_files_module
+from fastfeat.align.acoustic_model import model_zip, parse_mfa_model, read_acoustic_model
+from fastfeat.align.model_features import FeatureSettings
+from fastfeat.align.model_meta import features_of, phones_of, says_adapted
+from fastfeat.features.extractors import Pitch
+from fastfeat.lexicon.compiled import SilenceOdds
+from support import SAMPLE, assert_same_bits, write_files
+from support.mfa_models import model_files, write_zip
+
+
+@pytest.mark.parametrize("inner", [".", "acoustic", "tiny"])
+def test_a_folder_is_read_as_its_zip_is(here, inner):
+    write_files(here / "model" / inner, **model_files(sat=True))
+    zipped = read_acoustic_model(write_zip(here / "model.zip", model_files(sat=True)))
+    assert zipped.wants_adaptation
+    assert model_zip(read_acoustic_model("model"), "a") == model_zip(zipped, "a")
+
+
+def test_a_model_that_is_written_reads_back(here):
+    odds = {"silence_probability": 0.2, "final_non_silence_correction": 0.01}
+    features = {"use_pitch": True, "snip_edges": False, "max_f0": 500, "frame_shift": 12.5}
+    model = parse_mfa_model(model_files(pitch_columns=3, features=features, **odds))
+    assert model.silence == SilenceOdds(between=0.2, final_speech=0.01)
+    assert not model.wants_adaptation
+    Path("a.zip").write_bytes(model_zip(model, "a"))
+    again = read_acoustic_model("a.zip")
+    assert (again.phones, again.silence) == (model.phones, model.silence)
+    assert again.features == model.features
+    assert_same_bits(*(each.acoustics.front_end.context.matrix for each in (again, model)))
+
+
+def test_version_1_has_yaml_and_mfas_defaults():
+    files = model_files(lda=False)
+    del files["meta.json"]
+    files["meta.yaml"] = b"features:\n  num_coefficients: 8\n  fmllr: true\nversion: 2.0.0\n"
+    assert parse_mfa_model(files).wants_adaptation
+    oldest = {"features": "mfcc+deltas", "version": "0.9.0"}
+    mfcc = features_of(oldest, 13).mfcc
+    assert (mfcc.snip_edges, mfcc.dither, mfcc.use_energy, mfcc.high_freq) == (True, 0, False, 7800)
+    assert says_adapted(oldest)
+
+
+@pytest.mark.parametrize(
+    ("count", "some"),
+    [
+        (4, {"sil": 1, "spn": 2, "a": 3, "b": 4}),
+        (18, {"sil": 1, "sil_S": 5, "spn": 6, "a_B": 11, "a_E": 12, "a_I": 13, "b_S": 18}),
+        (23, {"sil": 1, "sp": 6, "spn_B": 12, "a_B": 16}),
+    ],
+)
+def test_without_a_table_phones_are_numbered_as_mfa_does(count, some):
+    phones = phones_of({"phones": ["b", "a"]}, None, range(1, count + 1))
+    assert some.items() <= phones.ids.items()
+    assert phones.position_dependent == (count > 4)
+
+
+def test_the_phone_mapping_overrules_phones_txt():
+    mapping = {"<eps>": 0, "sil": 2, "spn": 1, "#0": 3}
+    phones = phones_of({"phone_mapping": mapping}, {"sil": 1, "spn": 2}, {1, 2})
+    assert phones.ids == {"sil": 2, "spn": 1}
+
+
+@pytest.mark.parametrize(
+    ("flags", "dim", "voicing", "delta"),
+    [
+        ({"use_pitch": True}, 15, True, False),
+        ({"use_pitch": True, "use_voicing": False}, 14, False, False),
+        ({"use_pitch": True, "use_voicing": False}, 15, False, True),
+        ({"pitch": True}, 16, True, True),
+    ],
+)
+def test_pitch_follows_the_metadata_and_the_dimension(flags, dim, voicing, delta):
+    settings, audio = features_of({"features": flags}, dim), fastfeat.read_audio(SAMPLE)
+    wanted = Pitch(process=True, max_f0=800, add_pov_feature=voicing, add_delta_pitch=delta)(audio)
+    features = settings.compute(audio)
+    centred = settings.normalised(features, None)
+    assert centred[:, 13:] == pytest.approx(wanted[: len(centred)], abs=0.15)
+    assert abs(centred[:, :13].mean(axis=0)).max() < 0.2 < abs(features[:, :13].mean(axis=0)).max()
+
+
+@pytest.mark.parametrize("pitch", [None, Pitch(process=True, allow_downsample=True)])
+def test_features_are_the_same_from_pieces(pitch):
+    samples, settings = fastfeat.read_audio(SAMPLE).samples, FeatureSettings(pitch=pitch)
+    pieces = [fastfeat.Audio(piece, 22050) for piece in np.array_split(samples, 3)]
+    whole = settings.compute(fastfeat.Audio(samples, 22050))
+    assert_same_bits(settings.compute_in_pieces(pieces, 22050), whole)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"tree": None}, "no tree"),
+        ({"final.mdl": None}, "0 files named final.mdl"),
+        ({"final.mdl": b"\0B<Trans"}, "final.mdl: .* cut short"),
+        ({"phones.txt": None}, "no phones.txt"),
+        ({"meta.json": b"{"}, "meta.json cannot be read"),
+        ({"meta.json": b"{}"}, "dimension 13"),
+        ({"meta.json": json.dumps({"features": {"frame_shift": []}}).encode()}, "frame_shift"),
+        ({"meta.json": None, "meta.yaml": b"!!python/object/apply:os.mkdir [x]"}, "meta.yaml"),
+    ],
+)
+def test_a_faulty_model_is_refused_with_the_cause(here, change, message):
+    files = {name: data for name, data in (model_files() | change).items() if data}
+    with pytest.raises(fastfeat.InputError, match=f"model.zip.*{message}"):
+        read_acoustic_model(write_zip(here / "model.zip", files))
+    assert [path.name for path in here.iterdir()] == ["model.zip"]
+
+
+def test_a_zip_is_never_unpacked_and_has_a_size_limit(here, monkeypatch):
+    (here / "inner").mkdir()
+    monkeypatch.chdir(here / "inner")
+    path = write_zip(Path("model.zip"), model_files() | {"../../escaped": b"x"})
+    read_acoustic_model(path)
+    assert [each.name for each in here.rglob("*")] == ["inner", "model.zip"]
+    with pytest.raises(fastfeat.InputError, match="cut short"):
+        model_files_module.unzip_model(io.BytesIO(path.read_bytes()[:-30]), "model.zip")
+    with zipfile.ZipFile("bzip.zip", "w", zipfile.ZIP_BZIP2) as archive:
+        archive.writestr("final.mdl", b"x")
+    with pytest.raises(fastfeat.InputError, match="unusual compression"):
+        read_acoustic_model("bzip.zip")
+    monkeypatch.setattr(model_files_module, "MAX_MODEL_BYTES", 1000)
+    with pytest.raises(fastfeat.InputError, match="over the limit"):
+        read_acoustic_model(path)
