@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, warn
-from fastfeat.align.aligner import Interval
+from fastfeat.align.intervals import Interval
 
 
 class SpeakerTier(NamedTuple):

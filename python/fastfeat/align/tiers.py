@@ -6,14 +6,14 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from fastfeat.align.aligner import Interval
+from fastfeat.align.intervals import Interval
 
 
 class Tier(NamedTuple):
     name: str
     kind: str  # "words" or "phones".
     speaker: str
-    intervals: list[Interval]  # In order, and without the pauses.
+    intervals: list[Interval]  # In order. Gaps are pauses.
 
 
 class Annotation(NamedTuple):
@@ -30,7 +30,15 @@ class Turn(NamedTuple):
     phones: list[Interval]
 
 
-def in_layers(turns: Iterable[Turn]) -> list[list[Turn]]:
+def shifted(intervals: Iterable[Interval], offset: float) -> list[Interval]:
+    """To the microsecond, so that times print briefly and neighbours meet exactly."""
+    return [
+        Interval(label, round(offset + start, 6), round(offset + end, 6))
+        for label, start, end in intervals
+    ]
+
+
+def _in_layers(turns: Iterable[Turn]) -> list[list[Turn]]:
     """Share turns among as few layers as keep them from overlapping."""
     layers: list[list[Turn]] = []
     for turn in sorted(turns, key=lambda each: _extent(each).start):
@@ -51,7 +59,7 @@ def annotate(turns: Sequence[Turn], speakers: Sequence[str], duration: float) ->
     tiers = []
     for speaker in speakers:
         prefix = f"{speaker} - " if len(speakers) > 1 else ""
-        layers = in_layers(turn for turn in turns if turn.speaker == speaker)
+        layers = _in_layers(turn for turn in turns if turn.speaker == speaker)
         for number, layer in enumerate(layers or [[]], 1):
             suffix = f" {number}" if number > 1 else ""
             words = [word for turn in layer for word in turn.words]

@@ -1,0 +1,118 @@
+"""Who speaks, and TextGrids as transcripts."""
+
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+from praatio import textgrid
+
+import fastfeat
+from fastfeat.align.transcripts import TranscriptRules, read_transcribed
+from fastfeat.align.whole_corpus import align_corpus
+from fastfeat.corpus.sources.settings import SourceOptions
+from support.mfa_models import labels, read_tiers, set_up
+
+DURATION = 4.0
+TIERS = {
+    "Ann Lée": [(0.5, 2.34, "So, so no\nso sin.")],
+    "Bob": [(0.25, 1.71, '"Oh yen yes"'), (2.5, 3.45, "yen no")],
+    "notes": [(0.0, 1.0, "a door")],
+}
+
+
+def write_grid(path, tiers, form="long_textgrid", encoding="utf-8"):
+    grid = textgrid.Textgrid(0, DURATION)
+    for name, entries in tiers.items():
+        grid.addTier(textgrid.IntervalTier(name, entries, 0, DURATION))
+    grid.addTier(textgrid.PointTier("tones", [(1.0, "H")], 0, DURATION))
+    grid.save(str(path), form, includeBlankSpaces=True)
+    path.write_bytes(path.read_text(encoding="utf-8").encode(encoding))
+
+
+@pytest.fixture
+def talk(here):
+    """Two people speak at once, each on a channel."""
+    set_up(here)
+    channels = np.zeros((int(8000 * DURATION), 2), np.int16)
+    for name, channel, start in (("f2/01", 0, 4000), ("m1/00", 1, 2000), ("m1/02", 1, 20000)):
+        samples = fastfeat.read_audio(f"corpus/{name}.flac").samples
+        channels[start : start + len(samples), channel] = samples
+    Path("talks").mkdir()
+    soundfile.write("talks/a b.wav", channels, 8000)
+    return Path("talks/a b.TextGrid")
+
+
+def align(corpus="talks", out="out"):
+    return align_corpus(corpus, "words.dict", "model.zip", out, nj=1)
+
+
+@pytest.mark.parametrize(
+    ("form", "encoding"),
+    [("long_textgrid", "utf-16"), ("long_textgrid", "utf-8-sig"), ("short_textgrid", "utf-8")],
+)
+def test_each_tier_is_a_speaker_on_a_channel(talk, form, encoding):
+    write_grid(talk, TIERS, form, encoding)
+    assert align().aligned == ["a b.wav"]
+    found = read_tiers("out/a b.TextGrid")
+    assert list(found) == ["Ann Lée - words", "Ann Lée - phones", "Bob - words", "Bob - phones"]
+    assert labels(found["Bob - words"]) == "oh yen yes yen no"
+    align("corpus", "alone")
+    for tier, name, offset in (("Ann Lée", "f2/01", 0.5), ("Bob", "m1/00", 0.25)):
+        alone = [start + offset for start, _, _ in read_tiers(f"alone/{name}.TextGrid")["words"]]
+        starts = [start for start, _, _ in found[f"{tier} - words"]]
+        assert starts[: len(alone)] == pytest.approx(alone, abs=0.021)
+
+
+def test_one_bad_interval_fails_alone_and_the_transcript_is_kept(talk):
+    write_grid(talk, {**TIERS, "Bob": [*TIERS["Bob"], (3.5, 3.7, "yes " * 9), (3.8, 3.9, "?")]})
+    before = talk.read_bytes()
+    with pytest.warns(fastfeat.FastfeatWarning, match="a b_aligned.TextGrid"):
+        summary = align(out="talks")
+    assert summary.failed["a b.wav"].startswith("2 of its 5 utterances failed. Bob at 3.5 s: No")
+    assert talk.read_bytes() == before
+    assert labels(read_tiers("talks/a b_aligned.TextGrid")["Bob - words"]) == "oh yen yes yen no"
+
+
+def read(path, depth=None, characters=0):
+    rules = TranscriptRules(speaker_characters=characters)
+    return read_transcribed(Path(path), SourceOptions(speaker_depth=depth), rules)
+
+
+def test_an_unusable_textgrid_is_named_with_the_cause(talk):
+    for tiers, encoding, cause in (
+        (TIERS, "latin-1", "neither UTF-8 nor UTF-16"),
+        ({"words": TIERS["Bob"]}, "utf-8", "no speaker's tier"),
+        ({"Bob": []}, "utf-8", "no interval with text"),
+    ):
+        write_grid(talk, tiers, encoding=encoding)
+        assert cause in read("talks").failed["a b.wav"]
+    talk.write_text("File type")
+    assert "damaged" in read("talks").failed["a b.wav"]
+    write_grid(talk, TIERS, "short_textgrid")
+    talk.write_bytes(talk.read_bytes().partition(b"yen no")[0])
+    with pytest.warns(fastfeat.FastfeatWarning, match="cut short: tier Bob stops at 2.5 s"):
+        read("talks")
+
+
+def test_the_speaker_is_the_folder_or_the_start_of_the_name(here):
+    set_up(here)
+    shutil.copytree("corpus/m1", "corpus/f2/later")
+
+    def speakers(path="corpus", **rules):
+        return [each.speaker for each in read(path, **rules).utterances]
+
+    assert speakers() == ["f2", "f2", "f2/later", "f2/later", "m1", "m1"]
+    assert speakers("corpus/m1") == ["m1", "m1"]
+    assert speakers(depth=1) == ["f2"] * 4 + ["m1"] * 2
+    assert speakers(characters=2) == ["01", "03", "00", "02", "00", "02"]
+
+
+def test_files_of_one_name_get_their_own_ids_and_outputs(here):
+    set_up(here)
+    shutil.copy("corpus/m1/00.flac", "corpus/m1/00.wav")
+    shutil.copytree("corpus/m1", "corpus/m2")
+    recordings = read("corpus").recordings
+    assert [each.stem for each in recordings[2:5]] == ["m1/00", "m1/00-2", "m1/02"]
+    assert len({each.key for each in recordings}) == 8
