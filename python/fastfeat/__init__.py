@@ -46,6 +46,8 @@ _MODULES = {
     "datadir.copying": ("copy_data_dir",),
     "datadir.split": ("split_data",),
     "datadir.subset": ("subset_data_dir",),
+    "corpus.make_plp_and_pitch": ("make_fbank_pitch", "make_mfcc_pitch", "make_plp"),
+    "corpus.make_vad": ("make_vad",),
     "datadir.repair": ("RepairReport", "fix_data_dir"),
     "datadir.validate": ("validate_data_dir",),
     "align.aligner": ("Aligner", "Alignment", "Interval"),
@@ -94,7 +96,11 @@ __all__ = [
     "isa",
     "make_cmvn",
     "make_fbank",
+    "make_fbank_pitch",
     "make_mfcc",
+    "make_mfcc_pitch",
+    "make_plp",
+    "make_vad",
     "mfcc",
     "open_table",
     "pitch",
@@ -139,6 +145,8 @@ if TYPE_CHECKING:
     from fastfeat.corpus.iteration import Record, read_records
     from fastfeat.corpus.make_cmvn import make_cmvn
     from fastfeat.corpus.make_features import make_fbank, make_mfcc
+    from fastfeat.corpus.make_plp_and_pitch import make_fbank_pitch, make_mfcc_pitch, make_plp
+    from fastfeat.corpus.make_vad import make_vad
     from fastfeat.corpus.report import ExtractionReport
     from fastfeat.datadir.combine import combine_data
     from fastfeat.datadir.copying import copy_data_dir
