@@ -53,6 +53,8 @@ _MODULES = {
     "align.aligner": ("Aligner", "Alignment", "Interval"),
     "align.directory": ("align_data_dir",),
     "align.outputs": ("AlignmentReport",),
+    "align.summary": ("AlignmentSummary",),
+    "align.whole_corpus": ("align_corpus",),
     "plotting": ("plot",),
 }
 _SUBPACKAGES = ("compat", "reference")
@@ -61,6 +63,7 @@ __all__ = [
     "Aligner",
     "Alignment",
     "AlignmentReport",
+    "AlignmentSummary",
     "Audio",
     "ExtractionReport",
     "FastfeatError",
@@ -84,6 +87,7 @@ __all__ = [
     "Vad",
     "WhisperMel",
     "add_deltas",
+    "align_corpus",
     "align_data_dir",
     "apply_cmvn",
     "cmvn_stats",
@@ -140,6 +144,8 @@ if TYPE_CHECKING:
     from fastfeat.align.aligner import Aligner, Alignment, Interval
     from fastfeat.align.directory import align_data_dir
     from fastfeat.align.outputs import AlignmentReport
+    from fastfeat.align.summary import AlignmentSummary
+    from fastfeat.align.whole_corpus import align_corpus
     from fastfeat.corpus.executors import Progress
     from fastfeat.corpus.extract import extract
     from fastfeat.corpus.iteration import Record, read_records
