@@ -143,6 +143,7 @@ def test_declined_calls_go_to_the_original_and_into_the_report(python):
         assert checks.ours() and checks.ours()
         assert psf.logfbank([1j] * 800) == "original"
         assert psf.logfbank([1.0], nfilt=0) == "original filters"
+        assert psf.logfbank([1.0] * 400 + [1e-30] * 400) == "original"
         assert psf.delta([[1.0]], 2) == "original"
         assert checks.patched() and not checks.patched(dither=0.1)
         assert models.NovelFeatureExtractor()() == "novel"
@@ -235,6 +236,8 @@ def test_a_class_is_replaced_under_each_of_its_names(python):
             assert Derived(FbankOptions()).dim == "original" and not isinstance(online, Derived)
         assert OnlineFbank(FbankOptions()).dim == "original"
         online.accept_waveform(16000, [1.0] * 800)
+        online.input_finished()
+        online.accept_waveform(16000, [])
         assert online.num_frames_ready == 3
         try:
             online.accept_waveform(16000, [float("nan")])

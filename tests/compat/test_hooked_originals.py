@@ -216,20 +216,21 @@ def test_whisper_reads_any_file_to_the_same_samples(audio, tmp_path, name, rate,
     assert_close(compat.whisper.log_mel_spectrogram(path, 128, 480_000), wanted, name)
 
 
-def test_a_spawned_data_loader_is_covered(here):
+def test_a_spawned_data_loader_and_joblib_are_covered(here):
     (here / "train.py").write_text(
-        "import torch\n"
+        "import joblib, torch\n"
         "from torchaudio.compliance.kaldi import fbank\n"
         "def collate(batch):\n"
         "    return fbank(torch.stack(batch))\n"
         "if __name__ == '__main__':\n"
         "    options = dict(num_workers=1, collate_fn=collate, multiprocessing_context='spawn')\n"
         "    list(torch.utils.data.DataLoader(torch.ones(3, 800), **options))\n"
+        "    joblib.Parallel(2)([joblib.delayed(fbank)(torch.ones(1, 800))])\n"
     )
     (here / "torchaudio").symlink_to(f"{plain_torchaudio()}/torchaudio")
     command = [sys.executable, "-m", "fastfeat.compat", "--report", "train.py"]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "torchaudio.compliance.kaldi.fbank 3 ran on fastfeat" in " ".join(report.split())
+    assert "torchaudio.compliance.kaldi.fbank 4 ran on fastfeat" in " ".join(report.split())
 
 
 def test_untested_versions_pass_their_comparison(audio, tmp_path, monkeypatch):

@@ -117,7 +117,8 @@ def test_segments_of_audio_files(here):
     wanted = dict(kaldiio.load_scp("wav.scp", segments="segments"))
     for name in ("wav.scp", "segments"):
         Path(name).write_bytes(
-            b"\xef\xbb\xbf" + Path(name).read_bytes().replace(b"\n", b"\r\n\r\n")
+            b"\xef\xbb\xbf"
+            + Path(name).read_bytes().replace(b"\n", b"\r\n\r", 1).replace(b"\nc", b"\rc")
         )
     assert_same_tables(ours.load_scp("wav.scp", segments="segments"), wanted)
     assert_same_tables(ours.ReadHelper("scp:wav.scp", segments="segments"), wanted)

@@ -3,7 +3,7 @@
 from importlib import import_module
 from types import ModuleType
 
-from fastfeat.compat._hook import bystanders, ledger, workers
+from fastfeat.compat._hook import bystanders, ledger, spawning
 from fastfeat.compat._hook.imports import ImportWatcher
 from fastfeat.compat._hook.swaps import Undo, swap
 from fastfeat.compat._hook.targets import TARGETS
@@ -13,7 +13,7 @@ class _Hook:
     def __init__(self, libraries: frozenset[str], reporting: bool) -> None:
         self.libraries, self.reporting = libraries, reporting
         self._targets = [target for target in TARGETS if target.library in libraries]
-        self._modules = {*(target.module for target in self._targets), *workers.SPAWNERS}
+        self._modules = {*(target.module for target in self._targets), *spawning.SPAWNERS}
         self._watcher = ImportWatcher(self._wants, self._redirect)
         self._undoings: list[Undo] = []
 
@@ -40,8 +40,8 @@ class _Hook:
             return
         undoings = (swap(module, target) for target in self._targets if target.module == name)
         self._undoings += filter(None, undoings)
-        if name in workers.SPAWNERS:
-            self._undoings.append(workers.pass_on(module, self.libraries))
+        if name in spawning.SPAWNERS:
+            self._undoings.append(spawning.pass_on(module, self.libraries))
         if self._watches(name):
             self._undoings += bystanders.watch_extractors(module)
         if name == "lhotse" and name in self.libraries:

@@ -113,9 +113,10 @@ TARGETS = (
     *_same_names("librosa.feature.spectral", "librosa", "melspectrogram mfcc"),
     *_same_names(
         "python_speech_features.base",
-        "python_speech_features",
-        "mfcc fbank logfbank ssc delta get_filterbanks",
+        "_substitutes.for_python_speech_features",
+        "mfcc fbank logfbank ssc",
     ),
+    *_same_names("python_speech_features.base", "python_speech_features", "delta get_filterbanks"),
     *_same_names(
         "python_speech_features.sigproc",
         "python_speech_features.sigproc",

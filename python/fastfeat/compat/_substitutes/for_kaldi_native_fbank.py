@@ -43,7 +43,8 @@ def _disguised(online: Any, options_class: Any, dithers: bool = True) -> type:
 
         def accept_waveform(self, sampling_rate: float, waveform: Any) -> None:
             try:
-                online.accept_waveform(self, sampling_rate, waveform)
+                if len(waveform):  # The original accepts an empty chunk even after the end.
+                    online.accept_waveform(self, sampling_rate, waveform)
             except InputError as error:
                 raise _StreamError(*error.args) from None
 

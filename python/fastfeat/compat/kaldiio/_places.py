@@ -44,8 +44,8 @@ def split_lines(source: Any, separator: str | None, most: int = -1) -> Iterator[
                 raise InputError(f"{source}:{number}: The line is not UTF-8.") from None
             if "\0" in text:
                 raise InputError(f"{source}:{number}: The line holds a NUL, so it is not UTF-8.")
-            if text.strip():
-                yield text.strip().split(separator, most)
+            parts = (part.strip() for part in text.split("\r"))  # A lone CR ends a line too.
+            yield from (part.split(separator, most) for part in parts if part)
 
 
 def scp_lines(source: Any, separator: str | None) -> Iterator[tuple[str, str]]:
