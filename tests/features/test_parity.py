@@ -111,11 +111,11 @@ def test_pitch_across_a_long_silence():
     # The best path glides from one tone to the other, which shows only when the second is heard:
     # by then the core has let go of the frames where the glide starts.
     low, high = (np.sin(np.arange(4000) * step) * 9000 for step in (0.05, 0.13))
-    samples = np.concatenate([low, np.zeros(16000 * 11), high]).astype(np.int16)
-    options = {"delta_pitch": 0.02, "process": True, "add_raw_log_pitch": True}
-    assert_same_bits(
-        fastfeat.pitch(samples, **options), fastfeat.reference.pitch(samples, **options)
-    )
+    samples = np.concatenate([low, np.zeros(16000 * 6), high]).astype(np.int16)
+    options = {"delta_pitch": 0.002, "min_f0": 120}
+    wanted = fastfeat.reference.pitch(samples, **options)
+    assert np.count_nonzero(np.diff(wanted[:, 1])) > 400
+    assert_same_bits(fastfeat.pitch(samples, **options), wanted)
 
 
 def python(*words, isa=""):

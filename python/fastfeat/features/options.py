@@ -105,11 +105,6 @@ class FrameOptions(SignalOptions):
         require(0 <= emphasis <= 1, "preemphasis_coefficient", emphasis, "from 0 to 1")
         one_of("window_type", self.window_type, weights.WINDOWS)
 
-    def _build_plan(self) -> Any:
-        from fastfeat.features.kaldi_plans import plan_for
-
-        return plan_for(self)
-
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
 class SpectrogramOptions(FrameOptions):

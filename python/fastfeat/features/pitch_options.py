@@ -34,7 +34,7 @@ class TrackerOptions(Options):
     snip_edges: bool = option(True, "Keep only frames that fit; if false, pad the ends with zeros.")
     min_f0: float = option(50.0, "Lowest pitch, in Hz.")
     max_f0: float = option(400.0, "Highest pitch, in Hz.")
-    soft_min_f0: float = option(10.0, "Bias against low pitch, in Hz; at most the lowest pitch.")
+    soft_min_f0: float = option(10.0, "Bias against low pitch, in Hz.")
     penalty_factor: float = option(0.1, "Cost of a change in pitch.")
     delta_pitch: float = option(0.005, "Relative step between the pitches that are tried.")
     nccf_ballast: float = option(7000.0, "How much less the correlation of quiet frames counts.")

@@ -25,7 +25,7 @@ class VoicingOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         scale, share = self.vad_energy_mean_scale, self.vad_proportion_threshold
-        require(scale >= 0, "vad_energy_mean_scale", scale, "0 or more")
+        require(0 <= scale <= 1e9, "vad_energy_mean_scale", scale, "from 0 to 1e9")
         require(0 < share <= 1, "vad_proportion_threshold", share, "above 0 and at most 1")
         whole_number("vad_frames_context", self.vad_frames_context, 0, MAX_SHIFT)
 
