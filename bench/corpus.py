@@ -14,9 +14,9 @@ from bench import inputs
 from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 
 HOURS = 5
-# Where no slow peer runs, the files are listed this many times, so that start-up counts for little.
-REPEATS = 10
-PERTURBED_HOURS = 2
+# For some rows the files are listed this many times, so that start-up counts for less.
+REPEATS, MOST_REPEATS = 4, 10
+PERTURBED_HOURS = 3
 LONG_HOURS = 10
 
 _SAMPLES_A_SECOND = 250
@@ -43,8 +43,8 @@ def _short_files(scratch: Path, suffix: str, hours: float) -> dict[str, str]:
     return files
 
 
-def _repeated(files: dict[str, str]) -> dict[str, str]:
-    return {f"c{copy}{key}": path for copy in range(REPEATS) for key, path in files.items()}
+def _repeated(files: dict[str, str], times: int) -> dict[str, str]:
+    return {f"c{copy}{key}": path for copy in range(times) for key, path in files.items()}
 
 
 def _afresh(data: Path, *flags: str, nj: int = 1, kind: str = "mfcc") -> list[str]:
@@ -74,6 +74,11 @@ def _row(work: str, ours: Usage, peer: str, theirs: Usage) -> Row:
     return Row(work, ours.cpu, "s CPU", peer, theirs.cpu, f"peak {ours.megabytes:.0f} MB")
 
 
+def _once_against(work: str, ours: Usage, peer: str, theirs: Usage) -> Row:
+    row = _row(work, ours, peer, theirs)
+    return row._replace(note=f"{row.note}; one run of the peer")
+
+
 def _race(work: str, ours: Callable[[], Usage], peer: str, theirs: Callable[[], Usage]) -> Row:
     used = race_processes({"ours": ours, "theirs": theirs}, rounds=3)
     return _row(work, used["ours"], peer, used["theirs"])
@@ -84,7 +89,17 @@ def _median(ours: Callable[[], Usage]) -> Usage:
 
 
 def _against_kaldi(work: str, data: Path, *flags: str) -> Row:
-    return _race(work, lambda: run(_afresh(data, *flags)), "Kaldi", lambda: _kaldi(data, *flags))
+    ours = _median(lambda: run(_afresh(data, *flags)))
+    return _once_against(work, ours, "Kaldi", _kaldi(data, *flags))
+
+
+def _against_make_fbank(audio: str, data: Path) -> Row:
+    return _race(
+        f"extract, with CMVN, {audio}",
+        lambda: _extract(data, "--feature-type=fbank", "--compress", "--num-mel-bins=80"),
+        "make-fbank",
+        lambda: run(_afresh(data, "--num-mel-bins=80", kind="fbank")),
+    )
 
 
 def _two_cores(work: str, data: Path, twin: Path) -> Row:
@@ -117,11 +132,10 @@ def _wav(scratch: Path) -> Iterator[Row]:
     yield _against_kaldi(label, data)
     yield _against_kaldi(f"{label}, dither 0", data, "--dither=0")
 
-    many, twin = (_data_dir(scratch / name, wav=_repeated(files)) for name in ("many", "twin"))
+    many = _data_dir(scratch / "many", wav=_repeated(files, REPEATS))
     label = f"{REPEATS * HOURS} h of WAV"
     ours = _median(lambda: run(_afresh(many, "--dither=0")))
-    row = _row(f"make-mfcc, {label}, dither 0", ours, "Kaldi", _kaldi(many, "--dither=0"))
-    yield row._replace(note=f"{row.note}; one run of Kaldi")
+    yield _once_against(f"make-mfcc, {label}, dither 0", ours, "Kaldi", _kaldi(many, "--dither=0"))
     yield _race(
         f"make-cmvn, {label}",
         lambda: run([*FASTFEAT, "make-cmvn", "--nj=1", many]),
@@ -132,14 +146,13 @@ def _wav(scratch: Path) -> Iterator[Row]:
             f"scp:{many}/feats.scp ark:{many}/kaldi_cmvn.ark"
         ),
     )
-    yield _two_cores(f"make-mfcc --nj 2, {label}", many, twin)
-    yield from _serial_share(f"Serial share of make-mfcc --nj 2, {label}", twin)
-    yield _race(
-        f"extract, with CMVN, {label}",
-        lambda: _extract(twin, "--feature-type=fbank", "--compress", "--num-mel-bins=80"),
-        "make-fbank",
-        lambda: run(_afresh(twin, "--num-mel-bins=80", kind="fbank")),
-    )
+    yield _against_make_fbank(label, many)
+
+    wav = _repeated(files, MOST_REPEATS)
+    most, twin = (_data_dir(scratch / name, wav=wav) for name in ("most", "twin"))
+    label = f"make-mfcc --nj 2, {MOST_REPEATS * HOURS} h of WAV"
+    yield _two_cores(label, most, twin)
+    yield from _serial_share(f"Serial share of {label}", most)
 
 
 def _flac(scratch: Path) -> Iterator[Row]:
@@ -149,8 +162,8 @@ def _flac(scratch: Path) -> Iterator[Row]:
     kaldi = _kaldi(pipes)
     for name, data in (("paths", paths), ("Kaldi's lines", pipes)):
         ours = _median(lambda data=data: run(_afresh(data)))
-        row = _row(f"make-mfcc, {HOURS} h of FLAC, from {name}", ours, "Kaldi and flac", kaldi)
-        yield row._replace(note=f"{row.note}; one run of Kaldi")
+        yield _once_against(f"make-mfcc, {HOURS} h of FLAC, from {name}", ours, "Kaldi", kaldi)
+    yield _against_make_fbank(f"{HOURS} h of FLAC", paths)
 
 
 def _perturbed(scratch: Path) -> Iterator[Row]:
@@ -163,8 +176,8 @@ def _perturbed(scratch: Path) -> Iterator[Row]:
     data = _data_dir(scratch / "plain", wav=files)
     ours = _median(lambda: _extract(data, "--compress", "--speed=0.9,1.0,1.1"))
     kaldi = _kaldi(_data_dir(scratch / "pipes", wav=copies))
-    row = _row(f"extract at three speeds, {PERTURBED_HOURS} h of WAV", ours, "Kaldi and sox", kaldi)
-    yield row._replace(note=f"{row.note}; one run of Kaldi")
+    work = f"extract at three speeds, {PERTURBED_HOURS} h of WAV"
+    yield _once_against(work, ours, "Kaldi and sox", kaldi)
 
 
 def _long_recording(scratch: Path) -> Iterator[Row]:

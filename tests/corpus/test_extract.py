@@ -7,6 +7,9 @@ import soundfile
 import fastfeat
 from support import SAMPLE, assert_same_bits, cli, flags, lines, noise
 
+# Two files of the tree have the same id.
+pytestmark = pytest.mark.filterwarnings("ignore:Ids that were taken")
+
 
 @pytest.fixture
 def tree(here):
@@ -49,7 +52,7 @@ def test_mixed_rates_are_named_and_can_be_resampled(tree):
     said = cli("extract", tree, "out", status=1).stderr
     assert "4 at 8000 Hz" in said
     assert "1 at 16000 Hz" in said
-    with pytest.warns(fastfeat.FastfeatWarning, match="no .txt or .lab file for speech"):
+    with pytest.warns(fastfeat.FastfeatWarning, match="no transcript.*speech|got a number"):
         assert fastfeat.extract(tree, "out", sample_frequency=8000, allow_downsample=True).done == 5
 
 

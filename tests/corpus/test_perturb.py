@@ -29,7 +29,7 @@ def test_three_speeds_have_the_ids_and_files_of_kaldis_script(here):
     assert lines("out/utt2uniq") == ["a-1 a-1", "sp0.9-a-1 a-1", "sp1.1-a-1 a-1"]
     assert lines("out/segments")[0] == "a-1 r 0.5 2"
     assert lines("out/segments")[1].startswith("sp0.9-a-1 sp0.9-r 0.56 2.22")
-    assert lines("out/wav.scp")[2].endswith("| sox -t wav - -t wav - speed 1.1 |")
+    assert lines("out/wav.scp")[2] == f"sp1.1-r sox -t wav {here}/r.wav -t wav - speed 1.1 |"
     assert lines("out/reco2dur")[1] == "sp0.9-r 2.222222"
     assert lines("out/utt2num_frames") == ["a-1 148 ", "sp0.9-a-1 165 ", "sp1.1-a-1 134 "]
     assert (lines("out/spk2gender")[2], lines("out/text")[2]) == ("sp1.1-a f", "sp1.1-a-1 word")

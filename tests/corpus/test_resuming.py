@@ -215,6 +215,13 @@ def test_a_folder_in_place_is_read_anew(here):
     assert fastfeat.validate_data_dir("in", no_text=True) == []
 
 
+def test_audio_that_a_users_own_list_lacks_is_named(here):
+    put_audio("in/a.wav"), put_audio("in/new.wav")
+    write_files(here / "in", wav="a in/a.wav\n")
+    with pytest.warns(FastfeatWarning, match="does not name in/new.wav"):
+        assert fastfeat.extract("in", "in").done == 1
+
+
 def test_a_data_directory_in_place_keeps_its_own_lists(corpus):
     before = {path: path.read_bytes() for path in corpus.iterdir()}
     os.rename("audio/s0-01.wav", "away.wav")

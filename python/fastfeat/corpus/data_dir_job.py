@@ -17,7 +17,7 @@ from fastfeat.corpus.pipeline import Staged, stage_features
 from fastfeat.corpus.publishing import publish
 from fastfeat.corpus.recipe import Recipe, config_lines
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.report import ExtractionReport
+from fastfeat.corpus.report import ExtractionReport, Logs
 from fastfeat.corpus.resuming import Task
 from fastfeat.corpus.sinks import INDEXES, directory
 from fastfeat.corpus.sinks.ark import ArkSink
@@ -59,6 +59,7 @@ def make_data_dir(
     ownership.require_listable(sink.folder)
     folder = files.make_folder(output.folder)
     task = Task(recipe, sink, Wanted(sink.compresses, stats=True, keep_empty=False), Access.here())
+    logs = Logs(folder / "log" / "failed.txt", folder / "log" / "extract.warnings")
     job = IN_PLACE_JOB if output.in_place else JOB
     with ownership.claim(folder, sink.staging) as ledger, RecordedTransaction(folder, job) as lists:
         keeps_lists = output.in_place and lists.is_foreign(folder / "wav.scp")
@@ -68,13 +69,11 @@ def make_data_dir(
                 "which is the input. Choose another folder for the output."
             )
         ledger.by_extract = True
-        staged = stage_features(corpus, task, ledger, runner, folder / "log" / "failed.txt")
+        staged = stage_features(corpus, task, ledger, runner, logs)
         contents = _contents(corpus, staged, output, keeps_lists)
         outdated = _write_lists(contents, lists, output)
         if output.global_cmvn:
             lists.write(folder / "global.cmvn", _global_cmvn(staged))
-        with files.blaming(folder):
-            (folder / "cmvn.scp").unlink(missing_ok=True)
         publish(staged, ledger, folder / INDEXES[output.format], lists, outdated)
         write_stats(folder, None, _speaker_totals(staged))
         _retire_other_features(folder, sink)
@@ -104,7 +103,7 @@ def _write_lists(
 ) -> list[Path]:
     """Returns the files that are about other audio or other features."""
     folder, outdated = output.folder, []
-    names = sorted({*FILES, *_ABOUT_FEATURES, *contents} - {INDEXES[output.format], "cmvn.scp"})
+    names = sorted({*FILES, *_ABOUT_FEATURES, *contents} - {INDEXES[output.format]})
     was_released = not lists.has_record and any(_ledgers(folder, only_released=True))
     for name in names:
         path = folder / name

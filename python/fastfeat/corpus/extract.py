@@ -1,17 +1,18 @@
 """extract: from a corpus in any layout to a data directory with features, in one step."""
 
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastfeat._base.declared import check_names, one_of, options_of, whole_number
-from fastfeat._base.errors import OptionError, warn
+from fastfeat._base.errors import OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat._base.written import RecordedTransaction
 from fastfeat.corpus.data_dir_job import IN_PLACE_JOB, Output, make_data_dir
 from fastfeat.corpus.decoding import Access
-from fastfeat.corpus.executors import Progress, Runner
+from fastfeat.corpus.executors import Progress, Runner, job_count
 from fastfeat.corpus.perturb import Perturbation
 from fastfeat.corpus.rates import common_rate
 from fastfeat.corpus.recipe import Recipe, Stacking, gather_options, pitch_beside, recipe_options
@@ -23,6 +24,7 @@ from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.features.sinc import MAX_RATE
+from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 from fastfeat.postprocess.context import MAX_CONTEXT
 
 if TYPE_CHECKING:
@@ -85,7 +87,7 @@ def extract(
     perturbation = Perturbation.of(speed, volume, options.get("seed", 0))
 
     in_place = _is_in_place(Path(source), Path(out))
-    corpus = read_corpus(Path(source), how_to_read, skip=_misleading_layouts(Path(out), in_place))
+    corpus = _read(Path(source), how_to_read, in_place, job_count(nj))
     if "sample_frequency" in recipe_options(feature_type) and "sample_frequency" not in options:
         rate = common_rate(corpus.utterances, Access.here())
         options |= {"sample_frequency": rate} if rate else {}
@@ -127,10 +129,22 @@ def _is_in_place(source: Path, out: Path) -> bool:
     return home.exists() and out.exists() and home.samefile(out)
 
 
-def _misleading_layouts(out: Path, in_place: bool) -> set[str]:
-    """A wav.scp that we wrote beside the audio must not hide what has failed or is new."""
-    is_ours = in_place and RecordedTransaction(out, IN_PLACE_JOB).is_ours(out / "wav.scp")
-    return {"kaldi"} if is_ours else set()
+def _read(source: Path, options: SourceOptions, in_place: bool, threads: int) -> Corpus:
+    """A wav.scp beside the audio must not hide what has failed or is new."""
+    if not (in_place and (source / "wav.scp").is_file()):
+        return read_corpus(source, options, threads=threads)
+    if RecordedTransaction(source, IN_PLACE_JOB).is_ours(source / "wav.scp"):
+        return read_corpus(source, options, skip={"kaldi"}, threads=threads)
+    corpus = read_corpus(source, options, threads=threads)
+    entries = {each.entry for each in corpus.utterances}
+    named = {os.path.abspath(word) for entry in entries for word in (entry, *entry.split())}
+    audio = (str(path) for path in source.rglob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES)
+    if unlisted := sorted(path for path in audio if os.path.abspath(path) not in named):
+        warn(
+            f"{source / 'wav.scp'} is the input, and does not name {examples(unlisted)}. "
+            "Remove it to read the folder's audio instead."
+        )
+    return corpus
 
 
 def _with_sortable_ids(perturbation: Perturbation, corpus: Corpus) -> Perturbation:

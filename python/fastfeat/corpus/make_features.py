@@ -16,7 +16,7 @@ from fastfeat.corpus.ownership import claim
 from fastfeat.corpus.pipeline import stage_features
 from fastfeat.corpus.publishing import publish
 from fastfeat.corpus.recipe import Recipe, gather_options
-from fastfeat.corpus.report import ExtractionReport, require_most
+from fastfeat.corpus.report import ExtractionReport, Logs, require_most
 from fastfeat.corpus.resuming import Task
 from fastfeat.corpus.sinks.ark import ArkSink
 from fastfeat.corpus.sources.kaldi import read_audio_lists
@@ -63,10 +63,11 @@ def run_step(step: Step, recipe: Recipe, configs: list[Config], runner: Runner) 
     target = files.absolute(step.feat_dir or folder / "data")
     sink = ArkSink(target, f"raw_{label}", bool(step.compress))
     task = Task(recipe, sink, Wanted(compressed=sink.compresses), Access.here())
-    failure_file = Path(step.log_dir or folder / "log") / f"make_{label}.failed"
+    log_dir = Path(step.log_dir or folder / "log")
+    logs = Logs(log_dir / f"make_{label}.failed", log_dir / f"make_{label}.warnings")
     with claim(folder, sink.staging) as ledger, files.Transaction() as lists:
         ledger.by_extract = False
-        staged = stage_features(read_audio_lists(folder), task, ledger, runner, failure_file)
+        staged = stage_features(read_audio_lists(folder), task, ledger, runner, logs)
         outdated = []
         for path, content in _side_files(step, staged.side_files(), configs).items():
             if not files.holds(path, content):

@@ -89,6 +89,9 @@ class NativeLoop:
             stats=wanted.stats and self._is_final,
         )
         self._loop = _core.ShardLoop(computer.engine.native, settings)
+        # Without dither and gains, every utterance asks for the same copies.
+        varies = computer.plan.dither or recipe.perturbation.volume
+        self._alike = None if varies else self._copies(Utterance("", "", ""))
         self._arena = np.empty(_ARENA_BYTES, np.uint8)
 
     def compute(self, recordings: list[Recording]) -> Iterator[list[Computed]]:
@@ -117,13 +120,17 @@ class NativeLoop:
                 if channel > 0 or segment.channel > _MOST_CHANNELS:
                     return None
                 channel = segment.channel
-        seed, scale = recipe.extractor.seed, recipe.extractor.scale or 1.0
-        gain = recipe.perturbation.gain
-        copies = [
-            (utterance_seed(seed, copy.prefix + utterance.key), scale * gain(copy, utterance))
-            for copy in recipe.perturbation.copies
+        return LoopItem(content, kind, start, end, channel, self._alike or self._copies(utterance))
+
+    def _copies(self, utterance: Utterance) -> list[tuple[int, float]]:
+        extractor, perturbation = self._recipe.extractor, self._recipe.perturbation
+        return [
+            (
+                utterance_seed(extractor.seed, copy.prefix + utterance.key),
+                (extractor.scale or 1.0) * perturbation.gain(copy, utterance),
+            )
+            for copy in perturbation.copies
         ]
-        return LoopItem(content, kind, start, end, channel, copies)
 
     def _run(self, items: list[LoopItem]) -> Iterator[list[Any]]:
         """A call returns early when it holds enough to write, or meets a new sample rate."""

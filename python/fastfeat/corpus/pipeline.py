@@ -12,7 +12,7 @@ from fastfeat.corpus.executors import Runner
 from fastfeat.corpus.ownership import Ledger, clear_staging
 from fastfeat.corpus.recipe import TOOL_ONLY
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.report import ExtractionReport, announce, require_most
+from fastfeat.corpus.report import ExtractionReport, Logs, announce, require_most
 from fastfeat.corpus.resuming import Task
 from fastfeat.corpus.shard_job import Listing, ShardResult, run_shard
 from fastfeat.corpus.shards import cut_into_shards
@@ -35,7 +35,7 @@ class Staged(NamedTuple):
 
 
 def stage_features(
-    corpus: Corpus, task: Task, ledger: Ledger, runner: Runner, failure_file: Path
+    corpus: Corpus, task: Task, ledger: Ledger, runner: Runner, logs: Logs
 ) -> Staged:
     """Call it inside `claim`. Raises InputError if no utterance succeeds."""
     for name in TOOL_ONLY:
@@ -49,8 +49,8 @@ def stage_features(
     total = len(corpus.utterances) * len(task.recipe.perturbation.copies)
     results = runner.run(functools.partial(run_shard, task), shards, _measure, total)
 
-    report = _report(corpus, task, results, failure_file)
-    announce(report)
+    report = _report(corpus, task, results, logs.failures)
+    announce(report, logs)
     if not report.done:
         records = {path.name for path in task.sink.staging.iterdir()}
         clear_staging(task.sink.staging, records)

@@ -14,7 +14,9 @@ _RECORDINGS_SEEN = 64
 
 
 def _is_costly(audio: str | Packed) -> bool:
-    return not isinstance(audio, str) or (audio.endswith("|") and not known_command(audio))
+    if isinstance(audio, Packed):
+        return not audio.container.divisible
+    return audio.endswith("|") and not known_command(audio)
 
 
 def _rate_of(utterance: Utterance, access: Access) -> int | None:
@@ -31,7 +33,7 @@ def common_rate(utterances: Sequence[Utterance], access: Access) -> int | None:
     step = max(len(ordered) // _RECORDINGS_SEEN, 1)
     entries: dict[int, list[str]] = {}
     for utterance in {each.audio: each for each in ordered[::step]}.values():
-        # Of commands and of packed files, only the first that works is read.
+        # Of those that cannot simply be opened, only the first that works is read.
         if not (entries and _is_costly(utterance.audio)) and (rate := _rate_of(utterance, access)):
             entries.setdefault(rate, []).append(utterance.entry)
     if not entries:

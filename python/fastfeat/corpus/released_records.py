@@ -1,6 +1,5 @@
 """The records of release 0.1.0, which are version 1. Its shards are reused where they are right."""
 
-import contextlib
 import json
 import os
 import shlex
@@ -9,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastfeat import _core
+from fastfeat._base import files
 from fastfeat._base.errors import collecting_warnings
 from fastfeat._base.textfile import file_lines, in_byte_order, key_and_rest
 from fastfeat.corpus import decoding
@@ -114,10 +114,10 @@ def _knows_inputs(shard: Shard, cwd: str) -> bool:
     )
 
 
-def _stage_under(fingerprint: str, record: ShardRecord, sink: Sink) -> None:
-    with contextlib.suppress(FileNotFoundError):  # It has been published.
-        os.replace(sink.staging / record.fingerprint, sink.staging / fingerprint)
-    record.fingerprint = fingerprint
+def _move_waiting_files(record: ShardRecord, sink: Sink) -> None:
+    """The release staged each shard in a folder of its own."""
+    for path in (sink.staging / record.fingerprint).glob("[!.]*"):
+        os.replace(path, files.make_folder(sink.waiting) / path.name)
 
 
 def migrate_record(shard: Shard, task: Task, fingerprint: str) -> ShardRecord | None:
@@ -139,9 +139,10 @@ def migrate_record(shard: Shard, task: Task, fingerprint: str) -> ShardRecord | 
         record.frames.append(frames)
         record.seconds.append(seconds)
     lengths = dict(zip(record.keys, record.seconds, strict=True))
+    _move_waiting_files(record, task.sink)
     if not is_intact(record, task.sink):
         return None
     if not all(_was_read_rightly(each, lengths, task) for each in recordings):
         return None
-    _stage_under(fingerprint, record, task.sink)
+    record.fingerprint = fingerprint
     return record

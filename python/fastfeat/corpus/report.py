@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, warn
@@ -30,13 +31,15 @@ class ExtractionReport:
     """What was doubtful about audio that was used, such as a file that is cut short."""
 
 
-def announce(report: ExtractionReport) -> None:
+class Logs(NamedTuple):
+    failures: Path
+    warnings: Path
+
+
+def announce(report: ExtractionReport, logs: Logs) -> None:
     """List the failures and the warnings in their files, and raise the first warnings."""
-    warning_file = report.failure_file.with_suffix(".warnings")
-    if report.failure_file.stem == "failed":
-        warning_file = report.failure_file.with_stem("warnings")
-    lists = {report.failure_file: layout.table_lines(report.failed), warning_file: report.warnings}
-    files.make_folder(report.failure_file.parent)
+    lists = {logs.failures: layout.table_lines(report.failed), logs.warnings: report.warnings}
+    files.make_folder(logs.failures.parent)
     with files.Transaction() as transaction:
         for path, lines in lists.items():
             transaction.withdraw(path)
@@ -45,7 +48,7 @@ def announce(report: ExtractionReport) -> None:
     for message in report.warnings[:_MOST_WARNINGS_SHOWN]:
         warn(message)
     if (more := len(report.warnings) - _MOST_WARNINGS_SHOWN) > 0:
-        warn(f"There are {more} more warnings. {warning_file} lists them all.")
+        warn(f"There are {more} more warnings. {logs.warnings} lists them all.")
 
 
 def require_most(report: ExtractionReport) -> None:

@@ -1,7 +1,7 @@
 """The record of a finished shard, by which the next run tells that it is up to date.
 
-A shard's files wait in a staging folder, named by a fingerprint of all that went into them, until
-the whole run is published. Its record stays.
+It is named by a fingerprint of all that went into the shard, and has the stamps of the shard's
+files. Those wait in the staging folder until the whole run is published. The record stays.
 """
 
 import hashlib
@@ -63,7 +63,7 @@ def fingerprint(shard: Shard, task: Task) -> str:
     how = fastfeat.__version__, task.recipe.description(), task.access.allow_pipes
     where = type(sink).__name__, sink.prefix, sink.compresses, task.wanted.keep_empty, shard.number
     what = [(each.key, each.audio, each.segment, each.warp) for each in shard.utterances]
-    return digest(json.dumps([how, where, what, stamps], default=repr))
+    return digest(json.dumps([how, where, what, stamps], check_circular=False, default=repr))
 
 
 def record_path(sink: Sink, fingerprint: str) -> Path:
@@ -72,9 +72,9 @@ def record_path(sink: Sink, fingerprint: str) -> Path:
 
 def folder_of(record: ShardRecord, sink: Sink, name: str) -> Path | None:
     """Where one of a shard's files is, staged or published; None if it is gone or changed."""
-    for folder in (sink.staging / record.fingerprint, sink.folder):
-        if stamp := output_stamp(f"{folder}{os.sep}{name}"):
-            return folder if list(stamp) == record.stamps[name] else None
+    for folder in (sink.waiting, sink.folder):
+        if list(output_stamp(f"{folder}{os.sep}{name}")) == record.stamps[name]:
+            return folder
     return None
 
 

@@ -69,12 +69,12 @@ def _compute(
     """Adds each speaker's statistics to `sums`."""
     sink, work = task.sink, ShardWork(task.recipe, task.wanted, task.access)
     record = ShardRecord(shard.number, fingerprint, failed=work.failures.causes)
-    folder = files.make_folder(sink.staging / fingerprint)
+    files.make_folder(sink.waiting)
     with (
         collecting_warnings() as warnings,
         # A worker of a killed run, on another machine, may still be writing the same shard.
         files.Transaction(under_lock=False) as transaction,
-        sink.writer(shard.number, folder, transaction) as write,
+        sink.writer(shard.number, transaction) as write,
     ):
         for computed in compute_all(shard.utterances, work):
             try:
@@ -93,7 +93,7 @@ def _compute(
             del computed  # Hours of features should not wait beside the next recording.
     record.remarks, record.warnings = work.remarks, list(dict.fromkeys(warnings))
     for name in sink.file_names(shard.number, record.keys):
-        record.stamps[name] = list(output_stamp(f"{folder}{os.sep}{name}"))
+        record.stamps[name] = list(output_stamp(f"{sink.waiting}{os.sep}{name}"))
     if not work.failures.worth_retrying:
         resuming.save_record(record, sink)
     return record

@@ -1,7 +1,9 @@
 """Cuts a corpus into shards. The cuts do not depend on the number of jobs."""
 
+import contextlib
 import itertools
 import operator
+import os
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,7 +17,7 @@ _MOST_RECORDINGS_IN_A_SHARD = 512
 # Workers share a recording whose segments last longer than the first, in pieces of the second.
 _LONG_SECONDS, _PIECE_SECONDS = 3600, 900
 # In other formats, each worker would decode all of the recording.
-_SEEKABLE = (".wav", ".wave", ".rf64", ".flac")
+_SEEKABLE = (b"RIFF", b"RIFX", b"RF64", b"BW64", b"fLaC", b"NIST")
 
 _key = operator.attrgetter("key")
 
@@ -42,8 +44,13 @@ def by_key(utterances: Sequence[Utterance]) -> list[Utterance]:
 def _is_seekable(audio: str | Packed) -> bool:
     if not isinstance(audio, str):
         return False
-    command = known_command(audio)
-    return command.format == "flac" if command else audio.lower().endswith(_SEEKABLE)
+    path = command.path if (command := known_command(audio)) else audio
+    if not os.path.isfile(path):
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        header = file.read(1024)
+        return header.startswith(_SEEKABLE) and b"embedded-shorten" not in header
+    return False
 
 
 def _piece_starts(recording: list[Utterance]) -> list[int]:

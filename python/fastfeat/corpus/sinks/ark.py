@@ -19,7 +19,7 @@ class ArkSink(Sink):
         return f"{self.prefix}.{number}.ark"
 
     @contextlib.contextmanager
-    def writer(self, number: int, folder: Path, transaction: files.Transaction) -> Iterator[Write]:
+    def writer(self, number: int, transaction: files.Transaction) -> Iterator[Write]:
         position = 0
 
         def write(computed: Computed) -> int:
@@ -30,7 +30,7 @@ class ArkSink(Sink):
             position += key_size + size
             return position - size
 
-        with transaction.open(folder / self._name(number)) as file:
+        with transaction.open(self.waiting / self._name(number)) as file:
             yield write
 
     def file_names(self, number: int, keys: Sequence[str]) -> list[str]:

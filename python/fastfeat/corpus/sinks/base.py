@@ -1,6 +1,7 @@
 """What every format of features has."""
 
 import contextlib
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -19,10 +20,15 @@ class Sink(ABC):
     prefix: str  # Tells these features from others in the folder.
     compress: bool = False
 
-    @property
+    @functools.cached_property
     def staging(self) -> Path:
-        """Holds the records, and finished shards until all are published."""
+        """Holds the records of the shards."""
         return self.folder / files.STATE / self.prefix
+
+    @functools.cached_property
+    def waiting(self) -> Path:
+        """Holds the files of finished shards until all are published."""
+        return self.staging / "waiting"
 
     @property
     def compresses(self) -> bool:
@@ -30,9 +36,9 @@ class Sink(ABC):
 
     @abstractmethod
     def writer(
-        self, number: int, folder: Path, transaction: files.Transaction
+        self, number: int, transaction: files.Transaction
     ) -> contextlib.AbstractContextManager[Write]:
-        """Writes the files of a shard into `folder`."""
+        """Writes the files of a shard into `waiting`."""
 
     @abstractmethod
     def file_names(self, number: int, keys: Sequence[str]) -> list[str]:

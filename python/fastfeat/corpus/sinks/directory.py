@@ -24,9 +24,9 @@ def _entry(utterance: Utterance, copy: Copy, perturbation: Perturbation) -> str:
     if not effects:
         return utterance.entry
     source = kaldi_entry(utterance.audio)
-    if not source.endswith("|"):
-        source = f"wav-copy {shlex.quote(source)} - |"
-    return f"{source} sox -t wav - -t wav -{effects} |"
+    if source.endswith("|"):
+        return f"{source} sox -t wav - -t wav -{effects} |"
+    return f"sox -t wav {shlex.quote(str(files.absolute(source)))} -t wav -{effects} |"
 
 
 def _segment(line: str, copy: Copy) -> str:

@@ -23,9 +23,9 @@ class NpySink(Sink):
         return False
 
     @contextlib.contextmanager
-    def writer(self, number: int, folder: Path, transaction: files.Transaction) -> Iterator[Write]:
+    def writer(self, number: int, transaction: files.Transaction) -> Iterator[Write]:
         def write(computed: Computed) -> int:
-            with transaction.open(folder / _name(computed.key)) as file:
+            with transaction.open(self.waiting / _name(computed.key)) as file:
                 np.save(file, computed.values)
             return 0
 

@@ -1,1 +1,0 @@
-from fastfeat.corpus.report import ExtractionReport as ExtractionReport
