@@ -202,8 +202,9 @@ def test_workers_are_covered_and_counted(python, method):
             assert ours()
             with multiprocessing.get_context("{method}").Pool(1) as pool:
                 assert pool.apply(work) and pool.apply(work)
+            assert ours()
     """
-    assert " 3 ran on fastfeat" in python(program, *HOOK, "--report", "main.py").stderr
+    assert " 4 ran on fastfeat" in python(program, *HOOK, "--report", "main.py").stderr
 
 
 def test_a_worker_spawned_after_the_undoing_is_left_alone(python):
