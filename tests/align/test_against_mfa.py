@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 import fastfeat
-from fastfeat.align.whole_corpus import align_corpus
 from support import lines
 from support.mfa_models import labels, read_tiers
 
@@ -16,7 +15,7 @@ pytestmark = pytest.mark.oracle
 def test_awkward_transcripts_get_mfas_words_and_no_speaker_is_lost(shared, here):
     cases = shared / "mfa/text_cases"
     with pytest.warns(fastfeat.FastfeatWarning, match="lacks their phones: QQ"):
-        summary = align_corpus(
+        summary = fastfeat.align_corpus(
             cases / "corpus", cases / "dictionary.txt", shared / "mfa/model.zip", "out", fmllr=False
         )
     assert (list(summary.failed), summary.without_transcript) == (["a/empty.wav"], ["a/nolab.wav"])
@@ -38,7 +37,7 @@ def test_a_dictionary_gives_a_kaldi_model_the_words_of_its_lang(shared, here, mo
     shutil.copytree("exp/tri2", here / "model")
     shutil.copy("data/lang/phones.txt", here / "model")
     arguments = "data/alignme", "data/dict/lexicon.txt", here / "model", here / "out"
-    align_corpus(*arguments, output_format="ctm")
+    fastfeat.align_corpus(*arguments, output_format="ctm")
 
     def words(path):
         rows = [line.split() for line in lines(path)]

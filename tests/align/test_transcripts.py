@@ -10,7 +10,6 @@ from praatio import textgrid
 
 import fastfeat
 from fastfeat.align.transcripts import TranscriptRules, read_transcribed
-from fastfeat.align.whole_corpus import align_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from support.mfa_models import labels, read_tiers, set_up
 
@@ -45,7 +44,7 @@ def talk(here):
 
 
 def align(corpus="talks", out="out"):
-    return align_corpus(corpus, "words.dict", "model.zip", out, nj=1)
+    return fastfeat.align_corpus(corpus, "words.dict", "model.zip", out, nj=1)
 
 
 @pytest.mark.parametrize(

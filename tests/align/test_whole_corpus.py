@@ -13,7 +13,6 @@ import soundfile
 
 import fastfeat
 from fastfeat.align import batch_job, batches
-from fastfeat.align.whole_corpus import align_corpus
 from support import cli, lines
 from support.mfa_models import TINY, labels, model_files, read_tiers, set_up, write_zip
 
@@ -26,7 +25,7 @@ def _inputs(here):
 
 
 def align(corpus="corpus", model="model.zip", out="out", **options):
-    return align_corpus(corpus, "words.dict", model, out, **{"nj": 1, **options})
+    return fastfeat.align_corpus(corpus, "words.dict", model, out, **{"nj": 1, **options})
 
 
 def grids(out="out"):

@@ -114,14 +114,18 @@ def find_mfcc_config(model: StrPath, given: StrPath | None, *folders: Path) -> s
     return next(map(os.path.abspath, found), None)
 
 
-def read_acoustic_model(path: StrPath, mfcc_config: StrPath | None = None) -> AcousticModel:
-    """Only a Kaldi model needs a config."""
+def read_acoustic_model(
+    path: StrPath, mfcc_config: StrPath | None = None, *, to_adapt: bool = True
+) -> AcousticModel:
+    """Only a Kaldi model needs a config. Unless `to_adapt`, a SAT model's twin is all of it."""
     source = Path(path)
     if not source.exists():
         raise FileError(f"{path}: there is no such model. Pass the path of its zip or folder.")
     if not is_mfa_model(source):
         return _read_kaldi_model(source, mfcc_config)
     contents = read_model_files(find_mfa_folder(source) or source)
+    if not to_adapt and INDEPENDENT_MODEL in contents:
+        contents["final.mdl"] = contents.pop(INDEPENDENT_MODEL)
     try:
         return parse_mfa_model(contents)
     except FastfeatError as error:

@@ -67,7 +67,7 @@ _loading = threading.Lock()
 
 @functools.lru_cache(maxsize=1)
 def _load(source: ModelSource) -> SentenceAligner:
-    model = read_acoustic_model(source.path, source.mfcc_config)
+    model = read_acoustic_model(source.path, source.mfcc_config, to_adapt=source.fmllr is not False)
     return SentenceAligner(model, source.search, source.fmllr)
 
 

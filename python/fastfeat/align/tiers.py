@@ -33,7 +33,7 @@ class Turn(NamedTuple):
 def shifted(intervals: Iterable[Interval], offset: float) -> list[Interval]:
     """To the microsecond, so that times print briefly and neighbours meet exactly."""
     return [
-        Interval(label, round(offset + start, 6), round(offset + end, 6))
+        Interval(label, round((offset + start) * 1e6) / 1e6, round((offset + end) * 1e6) / 1e6)
         for label, start, end in intervals
     ]
 

@@ -94,12 +94,10 @@ def _warn_of_losses(console: Console, summary: AlignmentSummary) -> None:
 
 
 def _align_with_dictionary(console: Console, paths: _Paths, options: dict[str, Any]) -> None:
-    from fastfeat.align.whole_corpus import align_corpus
-
     began, out = time.monotonic(), paths.out
     options.pop("textgrid", None)  # They are this form's default.
     with running(console, options) as keywords:
-        summary = align_corpus(*paths, **keywords)
+        summary = fastfeat.align_corpus(*paths, **keywords)
     has_reports = os.path.isdir(out)
     listing = f", listed in {os.path.join(out, UNKNOWN_WORDS)}" if has_reports else ""
     _warn_of_unknown_words(console, summary.unknown_words, listing)
