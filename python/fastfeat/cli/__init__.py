@@ -56,7 +56,6 @@ SCRIPTS = {
     ),
     "steps.parquet_audio": ("parquet-audio",),
     "steps.plp_pitch_vad": ("make-plp", "make-mfcc-pitch", "make-fbank-pitch", "make-vad"),
-    "steps.datadir": ("fix-data-dir", "validate-data-dir"),
     "steps.align": ("align",),
     "steps.plot": ("plot",),
     "steps.link_tools": ("link-tools",),
