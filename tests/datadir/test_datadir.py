@@ -1,9 +1,14 @@
 """fix-data-dir and validate-data-dir."""
 
+from pathlib import Path
+
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fastfeat
 from fastfeat import FastfeatWarning, InputError
+from fastfeat.datadir.idfile import IdFile
 from support import cli, lines, write_files
 
 CLEAN = {
@@ -151,3 +156,23 @@ def test_one_very_long_id_is_kept_whole(here):
     write_files(here, utt2spk="".join(f"{key} s\n" for key in reversed(keys)), text="\n".join(keys))
     assert fastfeat.fix_data_dir(here).kept == len(keys)
     assert lines("spk2utt") == [" ".join(["s", *keys])]
+
+
+_WORDS = st.text("ab\x01é", min_size=1, max_size=20) | st.sampled_from(["x" * 40, "y" * 300])
+_GAPS = st.sampled_from([" ", "\t", "  \f"])
+
+
+@given(st.lists(st.tuples(_WORDS, st.lists(st.tuples(_GAPS, _WORDS | st.just("")), max_size=3))))
+def test_the_bulk_reader_agrees_with_splitting_each_line(rows):
+    made = [(key + "".join(map("".join, rest)) + "\n").encode() for key, rest in rows]
+    firsts = dict(sorted({line.split()[0]: line for line in reversed(made)}.items()))
+    file = IdFile.of(Path("f"), b"".join(made))
+    assert file.ids.tolist() == list(firsts)
+    assert file.text() == b"".join(firsts.values())
+    rests = [line[len(key) :].strip() for key, line in firsts.items()]
+    assert [rest.encode() for rest in file.rests_as_text()] == list(file.rests()) == rests
+    pairs = file.where(lambda rest: len(rest.split()) == 1)
+    assert pairs.second_fields((2,), "").tolist() == list(pairs.rests())
+    if len(pairs) < len(file):
+        with pytest.raises(InputError, match="needs two"):
+            file.second_fields((2,), "two")

@@ -52,7 +52,7 @@ def _own_utterances(utterances: list[Utterance], share: _Share) -> list[Utteranc
 
 def _warn_of_failures(failed: IdMap) -> None:
     for key, cause in failed.items():
-        warn(f"Skipping {key}: {cause}" if key not in cause else f"Skipping {cause}")
+        warn(f"Skipping {cause}" if cause.startswith(key) else f"Skipping {key}: {cause}")
     failed.clear()
 
 

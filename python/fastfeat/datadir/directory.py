@@ -10,9 +10,10 @@ import numpy as np
 
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat._base.textfile import StrPath, file_lines, key_and_rest
-from fastfeat.datadir import idfile, layout
-from fastfeat.datadir.idfile import IdFile, Ids, as_text
+from fastfeat.datadir import idfile, layout, scanning
+from fastfeat.datadir.idfile import IdFile, as_text
 from fastfeat.datadir.layout import FILES, FileKind, Level
+from fastfeat.datadir.scanning import Ids
 
 _EVENLY_SPACED = ("utt2spk", "segments")  # Kaldi's scripts sort and compare these as text.
 
@@ -79,21 +80,19 @@ class DataDir:
 
     def rows_by_speaker(self) -> list[Any]:
         """The indexes of each speaker's utterances, in the order of the speakers."""
-        order = np.argsort(self.speakers, kind="stable")
-        firsts = np.flatnonzero(idfile.starts_of_runs(self.speakers[order])).tolist()
-        return [order[first:end] for first, end in pairwise([*firsts, len(order)])]
+        order = scanning.sorted_order(self.speakers)
+        return [order[first:end] for first, end in _runs(self.speakers[order])]
 
     def _spk2utt_lines(self) -> Iterator[bytes]:
-        for rows in self.rows_by_speaker():
-            yield b" ".join([self.speakers[rows[0]], *self.utterances[rows].tolist()]) + b"\n"
+        order = scanning.sorted_order(self.speakers)
+        speakers, utterances = self.speakers[order], self.utterances[order]
+        for first, end in _runs(speakers):
+            yield b" ".join([speakers[first], *utterances[first:end].tolist()]) + b"\n"
 
     def content(self, name: str) -> bytes:
         if name == "spk2utt":
             return idfile.joined(self._spk2utt_lines())
-        lines = self.file(name).lines()
-        if name in _EVENLY_SPACED:
-            lines = (b" ".join(line.split()) + b"\n" for line in lines)
-        return idfile.joined(lines)
+        return self.file(name).text(evenly_spaced=name in _EVENLY_SPACED)
 
     def names(self, among: Iterable[str] | None = None) -> list[str]:
         """Of the files that it can give, which always include spk2utt."""
@@ -107,6 +106,11 @@ class DataDir:
             utt2spk = dict(zip((above, below), as_text(pair.speakers), strict=True))
             fault = layout.out_of_order(above, below, utt2spk)
             raise InputError(f"{self.folder / 'utt2spk'}: {fault} {consequence}".rstrip())
+
+
+def _runs(ids: Ids) -> Iterator[tuple[int, int]]:
+    """The first index of each run of equal ids, and that after its last."""
+    return pairwise([*np.flatnonzero(idfile.starts_of_runs(ids)).tolist(), len(ids)])
 
 
 def _conflicting_lines(file: IdFile) -> Iterator[str]:

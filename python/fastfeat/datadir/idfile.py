@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -12,28 +12,20 @@ from numpy.typing import NDArray
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
-from fastfeat._base.textfile import decode, file_lines
+from fastfeat._base.textfile import SPACES, decode, encode, file_lines
+from fastfeat.datadir import scanning
+from fastfeat.datadir.scanning import Ids, Offsets
 
-Ids = NDArray[Any]  # Of bytes, which sort as Kaldi sorts.
 Mask = NDArray[np.bool_]
 
-_BATCH = 1 << 12
-# An array is as wide as its longest id, so one absurd id must not set the width for all.
-_WIDEST_ARRAY = 256
-_UNTIDY = (b"\r", b"\0", b"\xef\xbb\xbf")
-
-
-def id_array(ids: Iterable[bytes]) -> Ids:
-    remaining = iter(ids)
-    parts = [np.empty(0, "S1")]
-    while batch := list(islice(remaining, _BATCH)):
-        width = max(map(len, batch))
-        parts.append(np.array(batch, f"S{width}" if width <= _WIDEST_ARRAY else object))
-    return np.concatenate(parts)
+_UNTIDY = (b"\r", b"\0")
+_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
+_UNEVEN = (b"\t", b"\v", b"\f", b"  ", b" \n")
 
 
 def as_text(ids: Ids) -> list[str]:
-    return list(map(decode, ids.tolist()))
+    batches = (decode(b" ".join(ids[batch].tolist())) for batch in scanning.batches(len(ids)))
+    return list(chain.from_iterable(batch.split(" ") for batch in batches))
 
 
 def starts_of_runs(ids: Ids) -> Mask:
@@ -45,13 +37,17 @@ def starts_of_runs(ids: Ids) -> Mask:
 
 def distinct(ids: Ids) -> Ids:
     """Sorted. Equal ids mostly stand together, which leaves little to sort."""
-    return np.unique(ids[starts_of_runs(ids)])
+    ids = ids[starts_of_runs(ids)]
+    ids = ids[scanning.sorted_order(ids)]
+    return ids[starts_of_runs(ids)]
 
 
-def rows_of(ids: Ids, ordered: Ids) -> NDArray[np.intp]:
+def rows_of(ids: Ids, ordered: Ids) -> Offsets:
     """Each id's place among sorted ones, or -1."""
     if not len(ordered):
         return np.full(len(ids), -1)
+    if len(ids) == len(ordered) and (ids == ordered).all():
+        return np.arange(len(ids))
     rows = np.searchsorted(ordered, ids).clip(max=len(ordered) - 1)
     return np.where(ordered[rows] == ids, rows, -1)
 
@@ -63,19 +59,16 @@ def joined(lines: Iterable[bytes]) -> bytes:
     return buffer.getvalue()
 
 
-def _line_ends(content: bytes) -> NDArray[np.intp]:
-    return np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")) + 1
-
-
 def tidy_content(path: Path) -> bytes:
     """The file with each line starting at its id and ending in a newline."""
     with files.blaming(path):
         content = path.read_bytes()
-    if content.endswith(b"\n") and not any(mark in content for mark in _UNTIDY):
-        starts = np.append(0, _line_ends(content)[:-1])
+    marks = _UNTIDY if content.isascii() else (*_UNTIDY, _BYTE_ORDER_MARK)
+    if content.endswith(b"\n") and not any(mark in content for mark in marks):
+        starts = scanning.line_starts(content)[:-1]
         if (np.frombuffer(content, np.uint8)[starts] > ord(" ")).all():
             return content
-    return files.join_lines(line for _, line in file_lines(path))
+    return joined(encode(line + "\n") for _, line in file_lines(path))
 
 
 @dataclass(frozen=True)
@@ -85,8 +78,8 @@ class IdFile:
     path: Path
     content: bytes
     ids: Ids
-    starts: NDArray[np.intp]
-    ends: NDArray[np.intp]
+    starts: Offsets
+    ends: Offsets
     conflicts: tuple[str, ...] = ()  # The ids that also had a different line.
 
     @classmethod
@@ -96,10 +89,10 @@ class IdFile:
     @classmethod
     def of(cls, path: Path, content: bytes) -> "IdFile":
         """From tidy content."""
-        ends = _line_ends(content)
-        starts = np.append(0, ends)[:-1]
-        ids = id_array(line.split(None, 1)[0] for line in io.BytesIO(content))
-        order = np.argsort(ids, kind="stable")
+        borders = scanning.line_starts(content)
+        starts, ends = borders[:-1], borders[1:]
+        ids = scanning.words_at(content, starts, ends)
+        order = scanning.sorted_order(ids)
         return cls(path, content, ids[order], starts[order], ends[order])._without_repeats()
 
     def _without_repeats(self) -> "IdFile":
@@ -109,7 +102,7 @@ class IdFile:
         firsts, repeats = self.take(is_first), self.take(~is_first)
         originals = firsts.take(rows_of(repeats.ids, firsts.ids))
         pairs = zip(originals.lines(), repeats.lines(), strict=True)
-        differs = np.fromiter((first.split() != repeat.split() for first, repeat in pairs), bool)
+        differs = np.fromiter((first.split() != later.split() for first, later in pairs), bool)
         return replace(firsts, conflicts=tuple(as_text(distinct(repeats.ids[differs]))))
 
     def __len__(self) -> int:
@@ -129,17 +122,33 @@ class IdFile:
 
     def lines(self) -> Iterator[bytes]:
         """Each with its newline."""
-        content = self.content
-        for at in range(0, len(self), _BATCH):
-            batch = slice(at, at + _BATCH)
-            spans = zip(self.starts[batch].tolist(), self.ends[batch].tolist(), strict=True)
-            yield from [content[start:end] for start, end in spans]
+        return chain.from_iterable(map(io.BytesIO, self._from(self.starts)))
+
+    def text(self, *, evenly_spaced: bool = False) -> bytes:
+        """All the lines."""
+        if evenly_spaced and any(mark in self.content for mark in _UNEVEN):
+            return joined(b" ".join(line.split()) + b"\n" for line in self.lines())
+        # Lines that already follow each other are copied as one.
+        breaks = np.flatnonzero(self.starts[1:] != self.ends[:-1])
+        starts = np.append(self.starts[:1], self.starts[breaks + 1])
+        ends = np.append(self.ends[breaks], self.ends[-1:])
+        return joined(scanning.gathered(self.content, starts, ends))
+
+    def _rest_starts(self) -> Offsets:
+        return scanning.after_words(self.content, self.starts, self.ids, self.ends)
+
+    def _from(self, starts: Offsets) -> Iterator[bytes]:
+        """Batches of the lines, each from a place in it."""
+        return scanning.gathered(self.content, starts, self.ends)
 
     def rests(self) -> Iterator[bytes]:
         """What follows each id."""
-        for line in self.lines():
-            parts = line.split(None, 1)
-            yield parts[1].rstrip() if len(parts) > 1 else b""
+        lines = chain.from_iterable(map(io.BytesIO, self._from(self._rest_starts())))
+        return map(bytes.rstrip, lines)
+
+    def rests_as_text(self) -> list[str]:
+        batches = (decode(batch).split("\n")[:-1] for batch in self._from(self._rest_starts()))
+        return list(map(str.rstrip, chain.from_iterable(batches), repeat(SPACES)))
 
     def where(self, holds: Callable[[bytes], bool]) -> "IdFile":
         """The lines whose rest passes a test."""
@@ -148,14 +157,18 @@ class IdFile:
     def second_fields(self, counts: tuple[int, ...], wanted: str) -> Ids:
         """`counts` are the numbers of fields that a line may have, and `wanted` says so."""
 
-        def second(line: bytes) -> bytes:
-            words = line.split()
-            if len(words) not in counts:
-                place, text = self.place_of(line), decode(line.strip())
-                raise InputError(f"{place}: the line needs {wanted}, but is {text!r}.")
-            return words[1]
-
-        return id_array(map(second, self.lines()))
+        places, found = self._rest_starts(), np.ones(len(self), np.int8)
+        words = seconds = scanning.words_at(self.content, places, self.ends)
+        for _ in range(max(counts)):
+            found += places < self.ends - 1
+            places = scanning.after_words(self.content, places, words, self.ends)
+            if (places == self.ends - 1).all():
+                break
+            words = scanning.words_at(self.content, places, self.ends)
+        for line in self.take(~np.isin(found, counts)).lines():
+            place, text = self.place_of(line), decode(line.strip())
+            raise InputError(f"{place}: the line needs {wanted}, but is {text!r}.")
+        return seconds
 
     def place_of(self, line: bytes) -> str:
         """The file and line number, for a message. This reads the file again."""

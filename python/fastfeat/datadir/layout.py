@@ -11,7 +11,6 @@ from fastfeat._base.textfile import StrPath, encode, fields, file_lines, in_byte
 from fastfeat.io.audio.segments import parse_segment
 
 IdMap = dict[str, str]  # From an id to the rest of its line.
-Table = IdMap  # The old name, until its importers have moved.
 Level = Literal["utterance", "speaker", "recording"]
 
 

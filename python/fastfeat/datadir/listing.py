@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 
 from fastfeat._base.errors import InputError, examples
-from fastfeat._base.textfile import decode
 from fastfeat.datadir import idfile, layout
-from fastfeat.datadir.idfile import IdFile, Ids, as_text
+from fastfeat.datadir.idfile import IdFile, as_text
 from fastfeat.datadir.layout import FILES, IdMap
+from fastfeat.datadir.scanning import Ids
 
 _WARP_FILES = ("spk2warp", "utt2warp")
 _IN_COLUMNS = ("utt2spk", "wav.scp", "text")
@@ -64,8 +64,9 @@ def _read_strictly(path: Path) -> IdFile:
 def _column(file: IdFile, ids: Ids) -> list[str | None]:
     rows = idfile.rows_of(ids, file.ids)
     found = rows >= 0
-    rests = map(decode, file.take(rows[found]).rests())
-    return [next(rests) if has_line else None for has_line in found.tolist()]
+    column = np.full(len(ids), None)
+    column[found] = np.array(file.take(rows[found]).rests_as_text(), object)
+    return column.tolist()
 
 
 def _shared_text(ids: Ids) -> list[str]:
@@ -110,6 +111,7 @@ def _read(folder: Path, *, with_text: bool, others: Iterable[str]) -> Listing:
         del text
 
     audio, segments = _column(listed, ids), None
+    del listed  # Each file goes before the next list is made, which lowers the peak.
     if has_segments:
         segments = [rest or "" for rest in audio]
         recordings = layout.read_table_file(folder / "wav.scp")

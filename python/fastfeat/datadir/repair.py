@@ -1,6 +1,6 @@
 """fix-data-dir: sort a data directory, and keep only the ids that all its files share."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.datadir import layout
 from fastfeat.datadir.directory import DataDir
 from fastfeat.datadir.idfile import IdFile, as_text
-from fastfeat.datadir.layout import FILES, FileKind, IdMap, Level
+from fastfeat.datadir.layout import FILES, FileKind, Level
 
 # In these, a bad value marks an utterance as unusable; elsewhere it is left for the validator.
 _DROP_UNLESS_POSITIVE = ("utt2dur", "utt2num_frames")
@@ -33,15 +33,6 @@ class RepairReport:
 class Repair(NamedTuple):
     data: DataDir
     report: RepairReport
-
-
-def owners_of(utt2spk: IdMap, recordings: IdMap | None) -> dict[Level, IdMap | None]:
-    """For each level, the map from an utterance to its id there; None where that is its own."""
-    return {"utterance": None, "speaker": utt2spk, "recording": recordings}
-
-
-def ids_at(owner: Mapping[str, str] | None, utterances: Iterable[str]) -> list[str]:
-    return in_byte_order(utterances if owner is None else {owner[each] for each in utterances})
 
 
 def _is_positive(rest: bytes) -> bool:
@@ -114,6 +105,7 @@ def _rewrite(data: DataDir) -> None:
             if not files.holds(data.folder / name, content):
                 transaction.write(data.folder / name, content)
                 changed = True
+            del content
         for name in data.names():
             # A run that changes nothing must not displace the backup of one that did.
             if changed or not (data.folder / files.BACKUP / name).exists():

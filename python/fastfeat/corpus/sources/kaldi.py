@@ -1,5 +1,8 @@
 """Kaldi's data directory."""
 
+import contextlib
+import gc
+from collections.abc import Iterator
 from pathlib import Path
 
 from fastfeat._base.errors import InputError
@@ -11,9 +14,26 @@ from fastfeat.datadir.listing import Listing
 from fastfeat.io.audio.segments import parse_segment
 
 
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """Searching a million new records for garbage would take longer than making them."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
 def _corpus_of(listed: Listing) -> Corpus:
     corpus = Corpus([], dict(listed.unusable), listed.remarks, listed.others)
     warped = listed.has_warps
+    if not (listed.segments or warped) and all(listed.audio):  # The usual case, in bulk.
+        columns = (listed.keys, listed.audio, listed.speakers, listed.texts)
+        with _no_collections():
+            corpus.utterances = list(map(Utterance, *columns))
+        return corpus
     for row, key in enumerate(listed.keys):
         try:
             speaker = listed.speakers[row]
