@@ -11,7 +11,7 @@ from fastfeat.cli.tools.table_loop import SkipError, by_utterance, map_table, si
 from fastfeat.corpus.recipe import Recipe, kaldi_duration, recipe_options
 from fastfeat.features.kaldi_plans import framing, mel_filters
 from fastfeat.features.options import MelOptions
-from fastfeat.io.audio.reading import Audio
+from fastfeat.io.audio.clip import Audio
 from fastfeat.io.objects.kinds import ENCODERS, Encoder, htk_encoder
 from fastfeat.io.tables.specifiers import parse_rspecifier
 

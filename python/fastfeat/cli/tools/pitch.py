@@ -18,7 +18,7 @@ from fastfeat.features.pitch_options import (
 from fastfeat.features.pitch_plan import as_raw_pitch, processing_plan
 from fastfeat.features.plan import Floats
 from fastfeat.features.signals import Signal
-from fastfeat.io.audio.reading import Audio, count_channels, pick_channel
+from fastfeat.io.audio.clip import Audio, count_channels, pick_channel
 
 _RESAMPLING = {
     name: options_of(PitchOptions)[name] for name in ("allow_downsample", "allow_upsample")
