@@ -63,7 +63,7 @@ def _ours(*arguments: str | Path) -> Usage:
     return run([*FASTFEAT, "align", "--nj=1", *arguments])
 
 
-def _mfa(scratch: Path, *arguments: str | Path) -> Usage | None:
+def run_mfa(scratch: Path, *arguments: str | Path) -> Usage | None:
     if not (program := shutil.which("mfa")):
         return None
     # It calls Kaldi's and OpenFst's programs, which lie beside it.
@@ -80,7 +80,7 @@ def _corpus(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]:
         },
         rounds=3,
     )
-    theirs = _mfa(scratch, "align", *inputs, scratch / "theirs")
+    theirs = run_mfa(scratch, "align", *inputs, scratch / "theirs")
     peer = "mfa align" if theirs else ""
     for name, usage in ours.items():
         work = f"Align 20 minutes, {name} adaptation"
@@ -107,7 +107,7 @@ def _one_sentence(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]:
     audio, out = min((speech / "corpus").glob("*/*.wav")), scratch / "one.TextGrid"
     ours = race_processes({"": lambda: _ours(audio, dictionary, model, out)})[""]
     files = [audio, audio.with_suffix(".lab"), dictionary, model, scratch / "mfa.TextGrid"]
-    theirs = _mfa(scratch, "align_one", *files)
+    theirs = run_mfa(scratch, "align_one", *files)
     work = "Align one sentence, with a dictionary of 135,000 words"
     yield Row(work, ours.wall, "s", "mfa align_one" if theirs else "", theirs and theirs.wall)
 
@@ -156,12 +156,6 @@ def _long_recordings(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]
         error = word_error(long / "truth.tsv", long / "out/words.ctm")
         note = f"{usage.megabytes:.0f} MB; mean error of word boundaries {error:.1f} ms"
         yield Row(work, usage.wall, "s", note=note)
-    # A recording has one speaker's mean and transform, so the sentences get one too.
-    _ours("--speaker-characters=1", speech / "corpus", *model, scratch / "as_one")
-    error = score(shared, speech / "truth.tsv", scratch / "as_one").words
-    yield Row(
-        "The same speech as one speaker's sentences: mean error of word boundaries", error, "ms"
-    )
 
 
 def measure(scratch: Path) -> Iterator[Row]:
