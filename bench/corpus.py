@@ -16,7 +16,7 @@ from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 HOURS = 5
 # For some rows the files are listed this many times, so that start-up counts for less.
 REPEATS, MOST_REPEATS = 4, 10
-PERTURBED_HOURS = 3
+PERTURBED_HOURS = 2
 LONG_HOURS = 10
 
 _SAMPLES_A_SECOND = 250

@@ -118,6 +118,15 @@ def test_a_file_replaced_by_one_of_the_same_size_and_time_is_noticed(corpus):
     assert fastfeat.make_mfcc(corpus).reused == 39
 
 
+def test_a_config_file_in_the_output_is_left_as_it_is_if_it_is_the_one_given(corpus):
+    fastfeat.extract(corpus, "out", num_ceps=5)
+    before = lines("out/conf/mfcc.conf")
+    fastfeat.extract(corpus, "out", config="out/conf/mfcc.conf", seed=1)
+    assert lines("out/conf/mfcc.conf") == before
+    fastfeat.extract("out", "out", num_ceps=6)
+    assert lines("out/conf/mfcc.conf") == ["--num-ceps=6"]
+
+
 def test_adding_or_removing_a_file_redoes_its_own_shard(here):
     for number in range(127):
         put_audio(f"in/s/{number:03}.wav", 500)

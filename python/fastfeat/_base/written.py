@@ -84,6 +84,10 @@ class RecordedTransaction(files.Transaction):
             if checksum := _checksum(path):
                 self._ours[self._name(path)] = [checksum]
 
+    def keep(self, path: Path) -> None:
+        """Leave a file that this run does not write. It is the user's from now on."""
+        self._ours.pop(self._name(path), None)
+
     def _commit(self) -> None:
         new = {self._name(path): _checksum(source) or "" for source, path in self._moves}
         self._save_foreign_files(new)

@@ -12,8 +12,8 @@ import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat.corpus import decoding
-from fastfeat.corpus.computed import Computed, Wanted, package
-from fastfeat.corpus.decoding import ITEM_ERRORS, Access, Excerpt, Failures, Recording
+from fastfeat.corpus.sink_input import Computed, Wanted, package
+from fastfeat.corpus.decoding import ITEM_ERRORS, Access, Excerpt, Failures, FetchedRecording
 from fastfeat.corpus.native import NativeLoop
 from fastfeat.corpus.perturb import Copy, resampling_rates
 from fastfeat.corpus.recipe import Recipe, Request, kaldi_seconds, utterance_seed
@@ -65,11 +65,11 @@ def compute_all(utterances: list[Utterance], work: ShardWork) -> Iterator[Comput
                 else:
                     declined.append(utterance)
             if declined:
-                yield from _compute_recording(Recording(declined, recording.content), work)
+                yield from _compute_recording(FetchedRecording(declined, recording.content), work)
 
 
-def _batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
-    batch: list[Recording] = []
+def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRecording]]:
+    batch: list[FetchedRecording] = []
     count = size = 0
     for recording in recordings:
         batch.append(recording)
@@ -81,7 +81,7 @@ def _batches(recordings: Iterable[Recording]) -> Iterator[list[Recording]]:
     yield batch
 
 
-def _compute_recording(recording: Recording, work: ShardWork) -> Iterator[Computed]:
+def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator[Computed]:
     any_channel = work.recipe.mix_down or work.recipe.utterance.channel >= 0
     for excerpt in decoding.excerpts(
         recording, work.access, work.failures, any_channel=any_channel

@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import OptionError, warn
+from fastfeat._base.textfile import StrPath
 from fastfeat._base.written import RecordedTransaction
 from fastfeat.corpus import ownership
-from fastfeat.corpus.computed import Wanted
+from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.executors import Runner
 from fastfeat.corpus.make_cmvn import write_stats
@@ -19,7 +20,7 @@ from fastfeat.corpus.recipe import Recipe, config_lines
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, Logs
 from fastfeat.corpus.resuming import Task
-from fastfeat.corpus.sinks import INDEXES, directory
+from fastfeat.corpus.sinks import INDEXES, data_files
 from fastfeat.corpus.sinks.ark import ArkSink
 from fastfeat.corpus.sinks.base import Sink
 from fastfeat.corpus.sinks.listing import tables_of
@@ -45,6 +46,7 @@ class Output(NamedTuple):
     global_cmvn: bool = False
     kaldi_wav_scp: bool = False
     in_place: bool = False  # Whether the folder is the input too.
+    config: StrPath | None = None  # The user's, which may lie where ours would go.
 
     def sink(self, feature_type: str) -> Sink:
         home, (kind, subfolder) = files.absolute(self.folder), _SINKS[self.format]
@@ -88,10 +90,10 @@ def _contents(corpus: Corpus, staged: Staged, output: Output, is_whole: bool) ->
         tables = tables_of(corpus)
     else:
         keys = listing.keys.split("\n")[:-1]
-        tables = directory.finished_tables(corpus, recipe.perturbation, keys, listing.utt2dur)
+        tables = data_files.finished_tables(corpus, recipe.perturbation, keys, listing.utt2dur)
     if output.kaldi_wav_scp:
-        tables["wav.scp"] = directory.readable_by_kaldi(corpus, tables["wav.scp"])
-    contents = directory.file_contents(tables) | staged.side_files()
+        tables["wav.scp"] = data_files.readable_by_kaldi(corpus, tables["wav.scp"])
+    contents = data_files.file_contents(tables) | staged.side_files()
     contents[f"conf/{recipe.feature_type}.conf"] = files.join_lines(recipe.as_config())
     if recipe.pitch:
         contents["conf/pitch.conf"] = files.join_lines(config_lines(recipe.pitch.extractor))
@@ -107,7 +109,10 @@ def _write_lists(
     was_released = not lists.has_record and any(_ledgers(folder, only_released=True))
     for name in names:
         path = folder / name
-        is_about_features = name in _ABOUT_FEATURES
+        is_about_features = name in _ABOUT_FEATURES or name.startswith("conf/")
+        if output.config and path.exists() and path.samefile(output.config):
+            lists.keep(path)
+            continue
         if output.in_place and not is_about_features and lists.is_foreign(path):
             continue
         if name in contents:

@@ -44,7 +44,7 @@ class Failures:
         self.worth_retrying |= not isinstance(error, InputError | OptionError)
 
 
-class Recording(NamedTuple):
+class FetchedRecording(NamedTuple):
     utterances: list[Utterance]
     content: str | bytes  # An entry of a wav.scp, or the file itself.
 
@@ -85,7 +85,7 @@ def container_of(utterance: Utterance) -> Container | None:
     return None if isinstance(utterance.audio, str) else utterance.audio.container
 
 
-def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[Recording]:
+def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[FetchedRecording]:
     """Group the utterances, and fetch those that are packed."""
     groups: dict[object, list[Utterance]] = {}
     for each in utterances:
@@ -95,14 +95,14 @@ def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[
         if isinstance(audio := group[0].audio, Packed):
             packed.setdefault(audio.container, {})[audio.address] = group
         else:
-            yield Recording(group, audio)
+            yield FetchedRecording(group, audio)
     for container, members in packed.items():
         yield from _unpack(container, members, failures)
 
 
 def _unpack(
     container: Container, members: dict[tuple[int, ...], list[Utterance]], failures: Failures
-) -> Iterator[Recording]:
+) -> Iterator[FetchedRecording]:
     addresses = sorted(members)
     contents: Iterator[bytes] | None = None
     for position, address in enumerate(addresses):
@@ -116,17 +116,17 @@ def _unpack(
             is_worded = isinstance(error, ITEM_ERRORS)
             failures.add(group, error if is_worded else located(group[0].entry, error))
         else:
-            yield Recording(group, content)
+            yield FetchedRecording(group, content)
 
 
-def open_recording(recording: Recording, access: Access) -> AudioFile:
+def open_recording(recording: FetchedRecording, access: Access) -> AudioFile:
     if isinstance(recording.content, str):
         return open_entry(recording.content, allow_pipes=access.allow_pipes, cwd=access.cwd)
     return open_bytes(recording.content, recording.utterances[0].entry)
 
 
 def excerpts(
-    recording: Recording, access: Access, failures: Failures, *, any_channel: bool = True
+    recording: FetchedRecording, access: Access, failures: Failures, *, any_channel: bool = True
 ) -> Iterator[Excerpt]:
     """Each is readable until the next is asked for. Warns of what is wrong with the file.
 

@@ -98,7 +98,15 @@ def extract(
         stacking=stacking,
         perturbation=_with_sortable_ids(perturbation, corpus),
     )
-    output = Output(Path(out), format, compress, global_cmvn, kaldi_wav_scp, in_place)
+    output = Output(
+        Path(out),
+        format,
+        compress,
+        global_cmvn=global_cmvn,
+        kaldi_wav_scp=kaldi_wav_scp,
+        in_place=in_place,
+        config=config,
+    )
     report = make_data_dir(corpus, recipe, output, Runner(nj, executor, progress))
     require_most(report)
     return report

@@ -9,7 +9,7 @@ from fastfeat._base.config import flag_name, flag_value
 from fastfeat._base.errors import warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, file_lines
-from fastfeat.corpus.computed import Wanted
+from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.executors import Progress, Runner
 from fastfeat.corpus.ownership import claim

@@ -11,8 +11,8 @@ import numpy as np
 
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
-from fastfeat.corpus.computed import Computed, Wanted, package
-from fastfeat.corpus.decoding import ITEM_ERRORS, Access, Recording
+from fastfeat.corpus.sink_input import Computed, Wanted, package
+from fastfeat.corpus.decoding import ITEM_ERRORS, Access, FetchedRecording
 from fastfeat.corpus.perturb import resampling_rates
 from fastfeat.corpus.recipe import Recipe, utterance_seed
 from fastfeat.corpus.records import Utterance
@@ -56,7 +56,7 @@ class LoopItem(NamedTuple):
     copies: list[tuple[int, float]]  # The seed and the scale of each.
 
 
-def _content(recording: Recording, access: Access) -> tuple[bytes, int] | None:
+def _content(recording: FetchedRecording, access: Access) -> tuple[bytes, int] | None:
     """The file or its path, and which of these it is."""
     entry = recording.content
     if not isinstance(entry, str):
@@ -94,7 +94,7 @@ class NativeLoop:
         self._alike = None if varies else self._copies(Utterance("", "", ""))
         self._arena = np.empty(_ARENA_BYTES, np.uint8)
 
-    def compute(self, recordings: list[Recording]) -> Iterator[list[Computed]]:
+    def compute(self, recordings: list[FetchedRecording]) -> Iterator[list[Computed]]:
         """For each utterance, its copies; none if it is declined.
 
         Their arrays are overwritten once the next utterance is asked for.

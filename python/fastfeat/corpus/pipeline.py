@@ -14,7 +14,7 @@ from fastfeat.corpus.recipe import TOOL_ONLY
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, Logs, announce, require_most
 from fastfeat.corpus.resuming import Task
-from fastfeat.corpus.shard_job import Listing, ShardResult, run_shard
+from fastfeat.corpus.shard_job import SortedLines, ShardResult, run_shard
 from fastfeat.corpus.shards import cut_into_shards
 
 
@@ -23,7 +23,7 @@ class Staged(NamedTuple):
 
     task: Task
     results: list[ShardResult]
-    listing: Listing
+    listing: SortedLines
     report: ExtractionReport
 
     def side_files(self) -> dict[str, bytes]:
@@ -85,17 +85,17 @@ def _report(
     )
 
 
-def _merge(listings: list[Listing]) -> Listing:
+def _merge(listings: list[SortedLines]) -> SortedLines:
     """Shards mostly follow each other in order, and are then simply joined."""
-    joined = Listing(*map("".join, zip(*listings, strict=True)))
+    joined = SortedLines(*map("".join, zip(*listings, strict=True)))
     if all(itertools.starmap(_precedes, itertools.pairwise(listings))):
         return joined
     keys = encode(joined.keys).split(b"\n")[:-1]
     order = sorted(range(len(keys)), key=keys.__getitem__)
     columns = (text.split("\n") for text in joined)
-    return Listing(*("\n".join(map(lines.__getitem__, order)) + "\n" for lines in columns))
+    return SortedLines(*("\n".join(map(lines.__getitem__, order)) + "\n" for lines in columns))
 
 
-def _precedes(one: Listing, other: Listing) -> bool:
+def _precedes(one: SortedLines, other: SortedLines) -> bool:
     last, first = one.keys[:-1].rpartition("\n")[2], other.keys.partition("\n")[0]
     return encode(last) < encode(first)

@@ -12,7 +12,7 @@ from fastfeat._base import files
 from fastfeat._base.errors import collecting_warnings
 from fastfeat._base.textfile import file_lines, in_byte_order, key_and_rest
 from fastfeat.corpus import decoding
-from fastfeat.corpus.decoding import Failures, Recording
+from fastfeat.corpus.decoding import Failures, FetchedRecording
 from fastfeat.corpus.recipe import Recipe, kaldi_seconds
 from fastfeat.corpus.resuming import ShardRecord, Task, digest, is_intact, record_path
 from fastfeat.corpus.shards import Shard
@@ -75,7 +75,7 @@ def _stamps(entry: str, cwd: str) -> list[Any]:
     return [output_stamp(path) for path in paths if os.path.isfile(path)]
 
 
-def _fingerprint(number: int, recordings: list[Recording], task: Task) -> str:
+def _fingerprint(number: int, recordings: list[FetchedRecording], task: Task) -> str:
     recipe, sink = task.recipe, task.sink
     warps = hasattr(recipe.extractor, "vtln_warp")
     inputs = []
@@ -88,7 +88,7 @@ def _fingerprint(number: int, recordings: list[Recording], task: Task) -> str:
     return digest(json.dumps([how, number, store, task.access.allow_pipes, inputs]))
 
 
-def _was_read_rightly(recording: Recording, seconds: dict[str, float], task: Task) -> bool:
+def _was_read_rightly(recording: FetchedRecording, seconds: dict[str, float], task: Task) -> bool:
     """Where the release misread a file, it found another length than we do, or missed a warning."""
     entry = str(recording.content)
     if entry.endswith("|") and not known_command(entry):

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import fastfeat
 from fastfeat._base import files
-from fastfeat.corpus.computed import Wanted
+from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.recipe import Recipe
 from fastfeat.corpus.shards import Shard

@@ -16,7 +16,7 @@ from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 
 
-class Listing(NamedTuple):
+class SortedLines(NamedTuple):
     """The lines for some utterances, sorted. Workers spell them, to spare the driver."""
 
     keys: str
@@ -27,7 +27,7 @@ class Listing(NamedTuple):
 
 class ShardResult(NamedTuple):
     record: ShardRecord  # Without its columns, which `listing` replaces.
-    listing: Listing
+    listing: SortedLines
     done: int
     seconds: float
     reused: bool
@@ -124,12 +124,12 @@ def _read_back(record: ShardRecord, task: Task, speakers: list[str]) -> dict[str
     return sums
 
 
-def _listing(record: ShardRecord, task: Task) -> Listing:
+def _listing(record: ShardRecord, task: Task) -> SortedLines:
     """With the trailing spaces that Kaldi's tools write."""
     locations = task.sink.locations(record.number, task.sink.folder, record.keys, record.offsets)
     row_of = {key: row for row, key in enumerate(record.keys)}
     rows = [(key, row_of[key]) for key in in_byte_order(record.keys)]
-    return Listing(
+    return SortedLines(
         keys="".join([f"{key}\n" for key, _ in rows]),
         scp="".join([f"{key} {locations[row]}\n" for key, row in rows]),
         utt2num_frames="".join([f"{key} {record.frames[row]} \n" for key, row in rows]),

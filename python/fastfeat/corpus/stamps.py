@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import stat
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -40,12 +41,14 @@ def output_stamp(path: str | Path) -> Stamp:
 
 def _file_stamp(path: str) -> Stamp | None:
     try:
-        status = os.stat(path)
+        name = os.lstat(path)
+        status = os.stat(path) if stat.S_ISLNK(name.st_mode) else name
     except (OSError, ValueError):
         return ()
+    if not stat.S_ISREG(status.st_mode):
+        return None  # A named pipe gives something new each time.
     # `cp -p`, `mv` and `tar x` can replace a file and keep its size and time, but not its ctime.
-    stamp = status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return stamp if status.st_size or os.path.isfile(path) else None  # A named pipe has none.
+    return status.st_size, status.st_mtime_ns, max(status.st_ctime_ns, name.st_ctime_ns)
 
 
 def command_inputs(entry: str, cwd: str) -> list[str] | None:
