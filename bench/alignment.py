@@ -1,4 +1,4 @@
-"""align as a whole process, against Kaldi, with the model that FASTFEAT_DIGITS names."""
+"""align as a whole process, against Kaldi, on the digits of the reference data."""
 
 import math
 import os
@@ -96,43 +96,29 @@ def _one_long_utterance(digits: Path, folder: Path, minutes: int) -> Path:
     return folder
 
 
-def measure(scratch: Path) -> Iterator[Row]:
+def measure(scratch: Path, hours: float = 3) -> Iterator[Row]:
     inputs.require_kaldi()
-    if (
-        not (digits := Path(os.environ.get("FASTFEAT_DIGITS", "")).absolute())
-        .joinpath("exp")
-        .is_dir()
-    ):
-        raise SystemExit("Set FASTFEAT_DIGITS to the folder with the digits and their models.")
-    data, short = _repeat(digits, scratch / "3h", 3), _repeat(digits, scratch / "short", 0.01)
+    digits = Path(os.environ.get("FASTFEAT_SHARED", ""), "digits").absolute()
+    if not digits.is_dir():
+        raise SystemExit("Set FASTFEAT_SHARED to the folder of reference data.")
+    data = _repeat(digits, scratch / "usual", hours)
     large = _large_lang(digits, scratch / "lang", 200_000)
     used = race_processes(
         {
             "ours": lambda: _ours(digits, data),
             "kaldi": lambda: _kaldi(digits, data),
             "large": lambda: _ours(digits, data, large),
-            "short": lambda: _ours(digits, short),
-            "short, large": lambda: _ours(digits, short, large),
-        }
+        },
+        rounds=3,
     )
-    cpu = {name: usage.cpu for name, usage in used.items()}
+    work, usual = f"align, {hours:g} h", used["ours"]
     yield Row(
-        "align, 3 h",
-        cpu["ours"],
-        "s CPU",
-        "Kaldi",
-        cpu["kaldi"],
-        f"peak {used['ours'].megabytes:.0f} MB",
+        work, usual.cpu, "s CPU", "Kaldi", used["kaldi"].cpu, f"peak {usual.megabytes:.0f} MB"
     )
-    growth = (cpu["large"] - cpu["short, large"]) / (cpu["ours"] - cpu["short"])
-    note = (
-        f"{cpu['short, large'] - cpu['short']:.1f} s more to load; {growth:.2f}x for each utterance"
-    )
-    yield Row("align, 3 h, 200,000-word lexicon", cpu["large"], "s CPU", note=note)
-    tenfold = _ours(digits, _repeat(digits, scratch / "30h", 30))
-    note = f"{tenfold.cpu / cpu['ours']:.1f}x the time of 3 h; peak {tenfold.megabytes:.0f} MB"
-    yield Row("align, 30 h", tenfold.cpu, "s CPU", note=note)
+    yield Row(f"{work}, 200,000-word lexicon", used["large"].cpu, "s CPU")
+    tenfold = _ours(digits, _repeat(digits, scratch / "tenfold", 10 * hours))
+    note = f"One run; {tenfold.cpu / usual.cpu:.1f}x the time of a tenth; peak {tenfold.megabytes:.0f} MB"
+    yield Row(f"align, {10 * hours:g} h", tenfold.cpu, "s CPU", note=note)
     long = _ours(digits, _one_long_utterance(digits, scratch / "long", 30))
-    yield Row(
-        "align, one 30-minute utterance", long.cpu, "s CPU", note=f"peak {long.megabytes:.0f} MB"
-    )
+    note = f"One run; peak {long.megabytes:.0f} MB"
+    yield Row("align, one 30-minute utterance", long.cpu, "s CPU", note=note)

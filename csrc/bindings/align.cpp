@@ -83,9 +83,13 @@ Gmms make_gmms(const py::array& first_gaussians, const py::array& constants,
           to_vector<float>(weights)};
 }
 
-Decoder make_decoder(const Gmms& gmms, const py::array& costs, float acoustic_scale,
-                     const std::vector<float>& beams) {
-  return {gmms, to_vector<float>(costs), acoustic_scale, beams};
+// Reads a fastfeat.gmm.transitions.IdTable.
+Decoder make_decoder(const Gmms& gmms, const py::object& by_id, const py::array& costs,
+                     float acoustic_scale, const std::vector<float>& beams, bool fine_boundaries) {
+  IdTables ids{to_vector<float>(costs), to_vector<int>(by_id.attr("phone")),
+               to_vector<int>(by_id.attr("pdf")), to_vector<uint8_t>(by_id.attr("ends_phone"))};
+  for (int pdf : ids.pdfs) require(pdf >= 0 && pdf < gmms.pdfs(), "a state has no such pdf");
+  return {gmms, std::move(ids), acoustic_scale, beams, fine_boundaries};
 }
 
 FeatureRows rows_of(const Array<float>& features, const Gmms& gmms) {
@@ -196,6 +200,9 @@ void bind_align(py::module_& module) {
   py::class_<Gmms>(module, "Gmms").def(py::init(&make_gmms));
   py::class_<FrameAlignment>(module, "FrameAlignment")
       .def_property_readonly("ids", [](const FrameAlignment& self) { return to_array(self.ids); })
+      .def_readonly("phones", &FrameAlignment::phones)
+      .def_readonly("bounds", &FrameAlignment::bounds)
+      .def_readonly("shifts", &FrameAlignment::shifts)
       .def_readonly("cost", &FrameAlignment::cost)
       .def_readonly("log_likelihood", &FrameAlignment::log_likelihood)
       .def_readonly("retried", &FrameAlignment::retried);

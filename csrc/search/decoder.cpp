@@ -4,7 +4,9 @@ namespace fastfeat {
 namespace {
 
 FrameAlignment spell_out(const Path& path, const Graph& graph, int frames, float acoustic_scale) {
-  FrameAlignment found{std::vector<int32_t>(frames), path.cost};
+  FrameAlignment found;
+  found.ids.resize(frames);
+  found.cost = path.cost;
   const Graph::Node& last = graph.nodes[graph.arcs[path.steps.back().arc].target];
   double graph_cost = last.final_cost;
   int leaving_id = last.final_id, end = frames;
@@ -22,10 +24,39 @@ FrameAlignment spell_out(const Path& path, const Graph& graph, int frames, float
   return found;
 }
 
+void list_phones(const Path& path, const Graph& graph, const IdTables& ids, FrameAlignment& found) {
+  for (const Path::Step& step : path.steps) {
+    if (step.frame > 0 && !ids.ends_phone.at(graph.arcs[step.arc].id)) continue;
+    found.phones.push_back(ids.phones.at(found.ids[step.frame]));
+    found.bounds.push_back(step.frame);
+  }
+  found.bounds.push_back(int(found.ids.size()));
+}
+
+// The earlier state leads on the frame before a boundary, and the later on the frame after. The
+// boundary moves half-way to where the lead would cross zero, since the scores are noisy.
+std::vector<float> boundary_shifts(const FrameAlignment& found, const IdTables& ids,
+                                   Scorer& scorer) {
+  constexpr float kLeastLead = 1e-3f;
+  std::vector<float> shifts(found.bounds.size());
+  int visited = 0;
+  const auto lead = [&](int frame, int pdf, int rival) {
+    while (visited <= frame) scorer.move_to(visited++);
+    return std::max(kLeastLead, scorer.log_likelihood(pdf) - scorer.log_likelihood(rival));
+  };
+  for (size_t i = 1; i + 1 < found.bounds.size(); ++i) {
+    const int frame = found.bounds[i];
+    const int earlier = ids.pdfs.at(found.ids[frame - 1]), later = ids.pdfs.at(found.ids[frame]);
+    const float before = lead(frame - 1, earlier, later), after = lead(frame, later, earlier);
+    shifts[i] = (before / (before + after) - 0.5f) / 2;
+  }
+  return shifts;
+}
+
 }  // namespace
 
 Graph Decoder::weigh(Graph graph) const {
-  const auto cost_of = [&](int id) { return id ? costs.at(id) : 0; };
+  const auto cost_of = [&](int id) { return id ? ids.costs.at(id) : 0; };
   for (Graph::Arc& arc : graph.arcs) arc.cost += cost_of(arc.id);
   for (Graph::Node& node : graph.nodes) {
     node.loop_cost += cost_of(node.loop_id);
@@ -45,6 +76,8 @@ FrameAlignment Decoder::align(const Graph& graph, FeatureRows features, Poll& po
     if (path.steps.empty()) continue;
     FrameAlignment found = spell_out(path, weighted, features.frames, acoustic_scale);
     found.retried = attempt > 0;
+    list_phones(path, weighted, ids, found);
+    if (fine_boundaries) found.shifts = boundary_shifts(found, ids, scorer);
     return found;
   }
   return {};

@@ -10,14 +10,25 @@ struct FrameAlignment {
   double cost = kNever;       // Of the graph, plus the scaled acoustic cost.
   double log_likelihood = 0;  // Of the frames alone, unscaled.
   bool retried = false;
+  std::vector<int> phones;
+  std::vector<int> bounds;    // The frame at which each phone starts, then the number of frames.
+  std::vector<float> shifts;  // If asked for: by how much of a frame to move each of those.
+};
+
+// Indexed by transition-id.
+struct IdTables {
+  std::vector<float> costs;
+  std::vector<int> phones, pdfs;
+  std::vector<uint8_t> ends_phone;
 };
 
 // Immutable, so threads can share it.
 struct Decoder {
   Gmms gmms;
-  std::vector<float> costs;  // Of each transition-id.
+  IdTables ids;
   float acoustic_scale;
   std::vector<float> beams;  // Tried in turn, until a path reaches the end.
+  bool fine_boundaries;
 
   FrameAlignment align(const Graph& graph, FeatureRows features, Poll& poll) const;
 

@@ -122,9 +122,12 @@ class Search {
       Token& token = tokens_[i];
       const Graph::Node& node = graph_.nodes[token.node];
       const Place& here = place(token.node);
-      const float stay =
-          here.cost + node.loop_cost - scale_ * scorer_.log_likelihood(node.loop_pdf);
-      const float enter = here.offer.cost() - scale_ * scorer_.log_likelihood(node.entry_pdf);
+      const float looping = scale_ * scorer_.log_likelihood(node.loop_pdf);
+      const float entering = node.entry_pdf == node.loop_pdf
+                                 ? looping
+                                 : scale_ * scorer_.log_likelihood(node.entry_pdf);
+      const float stay = here.cost + node.loop_cost - looping;
+      const float enter = here.offer.cost() - entering;
       const int arc = here.offer.arc();
       token.arc = select(enter < stay, arc, -1);
       token.previous_visit = place(graph_.arcs[arc].source).visit;

@@ -9,7 +9,7 @@ from praatio import textgrid
 
 import fastfeat
 from fastfeat import InputError
-from fastfeat.align.splits import split_speakers
+from fastfeat.datadir.split import split_speakers
 from support import cli, lines, write_files
 
 FOLDERS = ("data", "lang", "model", "out")

@@ -12,8 +12,6 @@ class Transducer:
         self, start: int, finals: _Floats, first_arcs: NDArray[np.int64], arcs: NDArray[np.int32], /
     ) -> None: ...
 
-Lexicon = Transducer
-
 class Graph: ...
 
 class HmmSet:
@@ -37,6 +35,9 @@ class FrameAlignment:
     cost: float
     log_likelihood: float
     retried: bool
+    phones: list[int]
+    bounds: list[int]
+    shifts: list[float]
 
 class Probe:
     first_word: int
@@ -52,7 +53,14 @@ class GapSurvey:
 
 class Decoder:
     def __init__(
-        self, gmms: Gmms, costs: NDArray[Any], acoustic_scale: float, beams: Sequence[float], /
+        self,
+        gmms: Gmms,
+        by_id: object,
+        costs: NDArray[Any],
+        acoustic_scale: float,
+        beams: Sequence[float],
+        fine_boundaries: bool,
+        /,
     ) -> None: ...
     def align(
         self, graphs: Sequence[Graph], features: Sequence[_Floats], check: Callable[[], None], /

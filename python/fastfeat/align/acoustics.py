@@ -1,13 +1,16 @@
 """Everything that is trained, checked against itself."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.frontend import FrontEnd
 from fastfeat.gmm.model import Model
 from fastfeat.gmm.tree import Tree
+from fastfeat.postprocess.matrices import Floats
 
 
 @dataclass(frozen=True)
@@ -38,3 +41,11 @@ class Acoustics:
     def check_dimension(self, dim: int) -> None:
         """Raise unless raw features of `dim` dimensions become what the model takes."""
         self.front_end.context.check(dim, self.model.mixtures.dim)
+
+    def model_inputs(self, utterances: Sequence[Floats], stats: ArrayLike | None) -> list[Floats]:
+        """What the model takes, from raw features that share their CMVN statistics."""
+        if not all(map(len, utterances)):
+            raise InputError("The utterance has no frames.")
+        for dim in {each.shape[1] for each in utterances}:
+            self.check_dimension(dim)
+        return self.front_end.apply_to_all(utterances, stats)

@@ -68,7 +68,7 @@ def _windows(
         yield (previous := window)
 
 
-def _longest_rising(anchors: Sequence[Anchor]) -> list[Anchor]:
+def longest_rising(anchors: Sequence[Anchor]) -> list[Anchor]:
     """A passage that is said twice, or out of turn, gives anchors that contradict the rest."""
     ends: list[int] = []  # Of the best chain of each length.
     before: list[int | None] = []
@@ -95,4 +95,4 @@ def find_anchors(
         for before, window, after in zip(windows, windows[1:], windows[2:], strict=False)
         if window.pause and before.leads_to(window) and window.leads_to(after)
     ]
-    return _longest_rising(anchors)
+    return longest_rising(anchors)

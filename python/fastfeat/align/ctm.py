@@ -27,7 +27,8 @@ class UtteranceCtm:
 
     def __init__(self, frame_shift: float) -> None:
         # The same few times recur, and formatting them costs more than the rest of a line.
-        self._seconds = functools.cache(lambda frames: f"{frames * frame_shift / 1000:.3f}")
+        remembering = functools.lru_cache(maxsize=1 << 16)
+        self._seconds = remembering(lambda frames: f"{frames * frame_shift / 1000:.3f}")
 
     def lines(self, key: str, tier: FrameTier, ending: str = "\n") -> list[str]:
         seconds = self._seconds

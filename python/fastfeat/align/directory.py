@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from fastfeat._base import files
-from fastfeat._base.declared import changed_options, check_names, one_of, options_of, whole_number
-from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
+from fastfeat._base.declared import check_names, one_of, options_of, whole_number
+from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat.align import feature_step, inputs, jobs
@@ -18,11 +18,10 @@ from fastfeat.align.jobs import RunSetup
 from fastfeat.align.model_dir import INDEPENDENT_MODEL
 from fastfeat.align.outputs import AlignmentReport, OutputFolder, begin_transaction, write_problems
 from fastfeat.align.search import SearchOptions
-from fastfeat.align.splits import split_speakers
-from fastfeat.align.textgrid import require_praatio
 from fastfeat.corpus.executors import Progress, Runner, job_count
-from fastfeat.corpus.extract import extract_all
+from fastfeat.corpus.extract import write_data_dir
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.datadir.split import split_speakers
 from fastfeat.gmm.fmllr import UPDATE_TYPES
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.streams import pipes_allowed
@@ -68,10 +67,6 @@ def align_data_dir(
     whole_number("stage", stage, -(1 << 31), _SECOND_PASS)
     check_names(options, {**options_of(SearchOptions), **options_of(SourceOptions)})
     reading = {name: options.pop(name) for name in options_of(SourceOptions) if name in options}
-    if textgrid:
-        require_praatio()
-    if not source.exists():
-        raise FileError(f"{source}: there is no such data directory, folder or file.")
     recipe = feature_step.choose_recipe(source, mfcc_config)
     shift = (
         feature_step.real_frame_shift(recipe) if recipe else feature_step.stored_frame_shift(source)
@@ -97,18 +92,7 @@ def align_data_dir(
             failed = {}
             if recipe and corpus:
                 with _clearing_on_failure(folder):
-                    failed = extract_all(
-                        source,
-                        folder / "data",
-                        "mfcc",
-                        changed_options(recipe.extractor)
-                        | {"sample_frequency": recipe.extractor.sample_frequency}
-                        | changed_options(recipe.utterance),
-                        False,
-                        "ark",
-                        True,
-                        runner,
-                    ).report.failed
+                    failed = write_data_dir(corpus, folder / "data", recipe, runner).failed
             prepared = inputs.read_feature_dir(folder / "data" if recipe else source, failed)
             inputs.check_features(prepared, acoustics)
             if acoustics.front_end.normalisation:

@@ -1,7 +1,7 @@
 """Aligns utterances with models and a lexicon that are already in memory."""
 
+import contextlib
 import copy
-import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,7 +17,6 @@ from fastfeat.align.long_recording import LongRecording
 from fastfeat.align.pieces import LONG, Cutting
 from fastfeat.align.search import BestPath, Search, SearchOptions
 from fastfeat.gmm.fmllr import IGNORED, FmllrStats
-from fastfeat.gmm.paths import split_into_phones
 from fastfeat.lexicon.interface import Lexicon
 from fastfeat.postprocess.context import transform
 from fastfeat.postprocess.matrices import Floats
@@ -45,17 +44,27 @@ class Prepared(NamedTuple):
         return [self.features[each.frames.start : each.frames.stop] for each in self.cutting.pieces]
 
 
-def _join(paths: Sequence[BestPath | InputError]) -> BestPath | InputError:
-    found = []
+def _join(paths: Sequence[BestPath | InputError], pauses: Sequence[int]) -> BestPath | InputError:
+    """The paths of a recording's pieces, as one. Where two pauses meet, they become one too."""
+    found: list[BestPath] = []
+    phones: list[int] = []
+    bounds: list[float] = [0]
     for path in paths:
-        if isinstance(path, InputError) or len(paths) == 1:
+        if isinstance(path, InputError):
             return path
+        start = bounds[-1]
+        if phones and phones[-1] == path.phones[0] and phones[-1] in pauses:
+            del phones[-1], bounds[-1]
+        phones += path.phones
+        bounds += [start + bound for bound in path.bounds[1:]]
         found.append(path)
     return BestPath(
         ids=np.concatenate([path.ids for path in found]),
         score=sum(path.score for path in found),
         log_likelihood=sum(path.log_likelihood for path in found),
         retried=any(path.retried for path in found),
+        phones=phones,
+        bounds=bounds,
     )
 
 
@@ -104,31 +113,41 @@ class ForcedAligner:
         transcripts = [[] if self._is_long(each) else each.words for each in speeches]
         graphs = self._compiler.compile(self.lexicon.transducer, transcripts)
         results: list[Prepared | InputError] = []
-        for speech, graph in zip(speeches, graphs, strict=True):
-            try:
-                if self._is_long(speech):
-                    results.append(self._cut(self._model_input(speech), speech.words))
-                elif isinstance(graph, InputError):
-                    results.append(graph)
-                else:
-                    results.append(Prepared(self._model_input(speech), speech.words, [graph]))
-            except InputError as error:
-                results.append(error)
+        for speech, graph, features in zip(speeches, graphs, self._inputs(speeches), strict=True):
+            if isinstance(features, InputError):
+                results.append(features)
+            elif self._is_long(speech):
+                results.append(self._cut(features, speech.words))
+            elif isinstance(graph, InputError):
+                results.append(graph)
+            else:
+                results.append(Prepared(features, speech.words, [graph]))
         return results
 
     def _is_long(self, speech: Speech) -> bool:
         return self.persistent and len(speech.features) > LONG and bool(speech.words)
 
-    def _model_input(self, speech: Speech) -> Floats:
-        if not len(speech.features):
-            raise InputError("The utterance has no frames.")
-        self.acoustics.check_dimension(speech.features.shape[1])
-        return self.acoustics.front_end(speech.features, speech.stats)
+    def _inputs(self, speeches: Sequence[Speech]) -> list[Floats | InputError]:
+        """What the model takes. One speaker's utterances go together, unless one is at fault."""
+        stats = speeches[0].stats if speeches else None
+        if stats is not None and all(each.stats is stats for each in speeches):
+            with contextlib.suppress(InputError):
+                return [*self.acoustics.model_inputs([each.features for each in speeches], stats)]
+        results: list[Floats | InputError] = []
+        for each in speeches:
+            try:
+                results += self.acoustics.model_inputs([each.features], each.stats)
+            except InputError as error:
+                results.append(error)
+        return results
 
-    def _cut(self, features: Floats, words: list[int]) -> Prepared:
+    def _cut(self, features: Floats, words: list[int]) -> Prepared | InputError:
         recording = LongRecording(features, words, self._compiler, self._unadapted, self.lexicon)
-        cutting = recording.cut()
-        graphs = [recording.graph_of(piece.words) for piece in cutting.pieces]
+        try:
+            cutting = recording.cut()
+            graphs = [recording.graph_of(piece.words) for piece in cutting.pieces]
+        except InputError as error:
+            return error
         return Prepared(features, words, graphs, cutting)
 
     def search(
@@ -142,24 +161,20 @@ class ForcedAligner:
         else:
             adapted = [transform(piece, adaptation) for piece in features]
             paths = iter(self._adapted.best_paths(graphs, adapted))
-        return [_join(list(itertools.islice(paths, len(each.graphs)))) for each in utterances]
+        pauses = self.lexicon.optional_silence
+        return [
+            _join([next(paths) for _ in each.graphs], pauses) if each.cutting else next(paths)
+            for each in utterances
+        ]
 
     def place(self, utterance: Prepared, path: BestPath) -> Placement:
-        runs = split_into_phones(self.acoustics.model.transitions, path.ids)
         if utterance.cutting is None:
-            phones = runs.phones.tolist()
-            spans = self.lexicon.word_spans(utterance.words, phones)
-            return Placement(path, phones, runs.bounds, spans)
-        # Where pieces meet, one pause is made of several.
-        is_pause = np.isin(runs.phones, self.lexicon.optional_silence)
-        at_a_cut = np.isin(runs.bounds[1:-1], [p.frames.start for p in utterance.cutting.pieces])
-        kept = np.flatnonzero([True, *~(at_a_cut & is_pause[1:] & is_pause[:-1])])
-        phones, bounds = runs.phones[kept].tolist(), np.append(runs.bounds[kept], len(path.ids))
+            return Placement(path, self.lexicon.word_spans(utterance.words, path.phones))
         said = [place for piece in utterance.cutting.pieces for place in piece.words]
-        found = self.lexicon.word_spans([utterance.words[place] for place in said], phones)
+        found = self.lexicon.word_spans([utterance.words[place] for place in said], path.phones)
         span_at = dict(zip(said, found, strict=True))
         spans = [span_at.get(place, (0, 0)) for place in range(len(utterance.words))]
-        return Placement(path, phones, bounds, spans, utterance.cutting.untranscribed)
+        return Placement(path, spans, utterance.cutting.untranscribed)
 
     def new_fmllr_stats(self) -> FmllrStats:
         model, first = self.acoustics.model, self.acoustics.independent

@@ -1,5 +1,7 @@
 """From raw features to what a model was trained on."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -9,6 +11,8 @@ from numpy.typing import ArrayLike
 from fastfeat._base.errors import InputError
 from fastfeat.postprocess import cmvn, context
 from fastfeat.postprocess.matrices import Floats
+
+_FRAMES_AT_ONCE = 4096
 
 
 class Normalisation(NamedTuple):
@@ -56,8 +60,14 @@ class SplicedLda(NamedTuple):
             )
 
     def __call__(self, features: Floats) -> Floats:
-        spliced = context.splice(features, left=self.left, right=self.right)
-        return context.transform(spliced, self.matrix)
+        """In stretches, since the spliced frames of a long recording would fill the memory."""
+        result = np.empty((len(features), len(self.matrix)), np.float32)
+        for start in range(0, len(features), _FRAMES_AT_ONCE):
+            first, end = max(start - self.left, 0), start + _FRAMES_AT_ONCE
+            around = features[first : end + self.right]
+            spliced = context.splice(around, left=self.left, right=self.right)
+            result[start:end] = context.transform(spliced[start - first : end - first], self.matrix)
+        return result
 
 
 @dataclass(frozen=True)
@@ -68,6 +78,12 @@ class FrontEnd:
 
     def __call__(self, features: Floats, stats: ArrayLike | None) -> Floats:
         """`stats` are the speaker's CMVN statistics; the default is the features' own."""
+        return self.apply_to_all([features], stats)[0]
+
+    def apply_to_all(self, utterances: Sequence[Floats], stats: ArrayLike | None) -> list[Floats]:
+        if len({each.shape[1] for each in utterances}) > 1:
+            raise InputError("The utterances' features differ in dimension.")
+        features = np.concatenate(utterances)
         if not np.isfinite(features).all():
             raise InputError("The features hold NaN or infinite values.")
         if self.normalisation:
@@ -75,4 +91,5 @@ class FrontEnd:
             features = cmvn.apply_cmvn(
                 features, stats, norm_vars=norm_vars, reverse=reverse, skip_dims=skip_dims
             )
-        return self.context(features)
+        bounds = itertools.accumulate(map(len, utterances), initial=0)
+        return [self.context(features[start:end]) for start, end in itertools.pairwise(bounds)]

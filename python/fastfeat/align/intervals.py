@@ -1,5 +1,6 @@
 """Where words and phones lie: in frames as the search finds it, and in seconds as users get it."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -41,8 +42,8 @@ class FrameTier(NamedTuple):
     """Labels, with the frames at which each starts and ends."""
 
     labels: list[str]
-    starts: list[int]
-    ends: list[int]
+    starts: Sequence[float]
+    ends: Sequence[float]
 
     def intervals(self, frame_shift: float, offset: float = 0.0) -> list[Interval]:
         """`frame_shift` is in milliseconds, and `offset` in seconds."""
@@ -59,20 +60,20 @@ class FrameTiers(NamedTuple):
 
 class Placement(NamedTuple):
     path: BestPath
-    phones: list[int]
-    bounds: NDArray[np.int64]  # The frame at which each phone starts, then the number of frames.
     spans: Spans  # A word that a long recording lacks has no phones.
     untranscribed: Sequence[range] = ()  # Frames of a long recording that its transcript lacks.
 
     def to_tiers(self, labels: Sequence[str], phone_names: Mapping[int, str]) -> FrameTiers:
         """`labels` has one for each word of the transcript."""
-        bounds, words = self.bounds.tolist(), FrameTier([], [], [])
-        for label, (first, end) in zip(labels, self.spans, strict=True):
-            if first < end:
-                words.labels.append(label)
-                words.starts.append(bounds[first])
-                words.ends.append(bounds[end])
-        names = [phone_names[phone] for phone in self.phones]
+        bounds = self.path.bounds
+        said = [first < end for first, end in self.spans]
+        spans = list(itertools.compress(self.spans, said))
+        words = FrameTier(
+            labels=list(itertools.compress(labels, said)),
+            starts=[bounds[first] for first, _ in spans],
+            ends=[bounds[end] for _, end in spans],
+        )
+        names = [phone_names[phone] for phone in self.path.phones]
         return FrameTiers(words, FrameTier(names, bounds[:-1], bounds[1:]))
 
     def to_alignment(

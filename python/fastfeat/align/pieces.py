@@ -1,6 +1,6 @@
 """Cuts a long recording into pieces that can be aligned as sentences are."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 # All in frames.
@@ -9,10 +9,13 @@ _USUAL_PIECE = 800
 _CLEAR_PAUSE = 15
 _MARGIN = 50  # Of a longer pause, only this much stays with the words on either side.
 _SHORTEST_SILENCE = 10
-_SHORTEST_FOREIGN_SPEECH = 30
+_SHORTEST_FOREIGN_SPEECH = 100
+_NEARBY = 300
 
-# Words that fit badly may still have been said, if their pace is within these factors of the rest.
-_FASTEST, _SLOWEST = 0.3, 3.0
+# A weak model passes over words that were said. So only a run of words is left out, and only if
+# there is not even this share of their usual time for them.
+_FEWEST_LEFT_OUT, _LEAST_ROOM = 3, 0.3
+_MOST_ROOM = 3.0  # Beyond this, there is other speech too.
 
 
 class Piece(NamedTuple):
@@ -56,25 +59,66 @@ def _inside(gap: Gap, whole: Piece) -> range:
     return range(middle, middle)
 
 
+def _troubles(gaps: Sequence[Gap]) -> Iterator[list[Gap]]:
+    """Close gaps with foreign frames, and the pauses between them. All others come alone."""
+    group: list[Gap] = []
+    pauses: list[Gap] = []  # Since the group's last.
+    for gap in gaps:
+        if group and gap.frames.start - group[-1].frames.stop <= _NEARBY:
+            pauses.append(gap)
+            if gap.foreign:
+                group, pauses = group + pauses, []
+            continue
+        yield from filter(None, [group, *([each] for each in pauses)])
+        group, pauses = ([gap], []) if gap.foreign else ([], [])
+        if not group:
+            yield [gap]
+    yield from filter(None, [group, *([each] for each in pauses)])
+
+
+def _pooled(gaps: Sequence[Gap], pace: float) -> Iterator[Gap]:
+    """Words that were passed over may have been said in the foreign frames of a gap nearby."""
+    for group in _troubles(gaps):
+        passed = sum(len(gap.passed) for gap in group)
+        room = sum(len(gap.foreign) for gap in group)
+        if passed and _LEAST_ROOM <= room / (pace * passed) <= _MOST_ROOM:
+            first, last = group[0], group[-1]
+            yield Gap(
+                frames=range(first.frames.start, last.frames.stop),
+                passed=range(first.passed.start, last.passed.stop),
+                foreign=range(first.foreign.start, last.foreign.stop),
+            )
+        else:
+            yield from group
+
+
 def cut_at_gaps(gaps: Sequence[Gap], whole: Piece, fits: Callable[[Piece], bool]) -> Cutting:
     """`fits` tells whether a piece has frames enough for its words."""
     pace = _frames_a_word(gaps, whole)
     pieces: list[Piece] = []
     untranscribed = []
     frame = word = 0
-    for gap in gaps:
-        inside, passed, foreign = _inside(gap, whole), gap.passed, gap.foreign
-        if not inside and not passed:
-            clear = len(gap.frames) >= _CLEAR_PAUSE
-            if inside.start - frame < (_USUAL_PIECE if clear else LONG):
+    is_crowded = False  # Whether the piece that is growing got words that were passed over.
+
+    def add(piece: Piece, in_doubt: bool) -> None:
+        pieces.append(piece._replace(words=range(0)) if in_doubt and not fits(piece) else piece)
+
+    for gap in _pooled(gaps, pace):
+        inside, usual = _inside(gap, whole), pace * len(gap.passed)
+        no_room = len(gap.foreign) < _LEAST_ROOM * usual
+        left_out = no_room and len(gap.passed) >= _FEWEST_LEFT_OUT
+        is_other_speech = len(gap.foreign) >= _MOST_ROOM * usual + _SHORTEST_FOREIGN_SPEECH
+        if gap.foreign and not (left_out or is_other_speech or len(gap.foreign) > _NEARBY):
+            is_crowded |= bool(gap.passed)
+            continue
+        if not gap.foreign and not inside:
+            is_clear = len(gap.frames) >= _CLEAR_PAUSE
+            if inside.start - frame < (_USUAL_PIECE if is_clear else LONG):
                 continue
-        usual = pace * len(passed)
-        said = bool(passed) and _FASTEST * usual <= len(foreign) <= _SLOWEST * usual
-        said = said and fits(Piece(inside, passed))
-        pieces.append(Piece(range(frame, inside.start), range(word, passed.start)))
-        pieces.append(Piece(inside, passed if said else range(0)))
-        if not said and len(foreign) - len(passed) >= _SHORTEST_FOREIGN_SPEECH:
-            untranscribed.append(foreign)
-        frame, word = inside.stop, passed.stop
-    pieces.append(Piece(range(frame, len(whole.frames)), range(word, len(whole.words))))
+        add(Piece(range(frame, inside.start), range(word, gap.passed.start)), is_crowded)
+        add(Piece(inside, range(0) if left_out else gap.passed), bool(gap.passed) and not left_out)
+        if is_other_speech:
+            untranscribed.append(gap.foreign)
+        frame, word, is_crowded = inside.stop, gap.passed.stop, False
+    add(Piece(range(frame, len(whole.frames)), range(word, len(whole.words))), is_crowded)
     return Cutting([piece for piece in pieces if piece.frames], untranscribed)

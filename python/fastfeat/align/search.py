@@ -27,6 +27,7 @@ class SearchOptions(Options):
     acoustic_scale: float = option(0.1, "Factor on acoustic log-likelihoods.")
     transition_scale: float = option(1.0, "Factor on the cost of where an HMM state leads.")
     self_loop_scale: float = option(0.1, "Factor on the cost of staying in a state or not.")
+    fine_boundaries: bool = option(False, "Place boundaries to a tenth of a frame.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -41,6 +42,8 @@ class BestPath(NamedTuple):
     score: float  # The log probability, with the scales applied.
     log_likelihood: float  # Of all the frames, without scales or transitions.
     retried: bool
+    phones: list[int]
+    bounds: Sequence[float]  # The frame at which each phone starts, then the number of frames.
 
 
 class Search:
@@ -63,7 +66,12 @@ class Search:
             mixtures = mixtures.boosted(model.transitions.pdfs_of(boosted), options.boost_silence)
         costs = model.transitions.costs(options.transition_scale, options.self_loop_scale)
         self._decoder = _core.Decoder(
-            mixtures.native, np.clip(costs, -1e30, 1e30), options.acoustic_scale, self._beams
+            mixtures.native,
+            model.transitions.by_id,
+            np.clip(costs, -1e30, 1e30),
+            options.acoustic_scale,
+            self._beams,
+            options.fine_boundaries,
         )
 
     def best_paths(
@@ -102,7 +110,14 @@ class Search:
         if isinstance(found, str):
             return InputError(found)
         if len(ids := found.ids):
-            return BestPath(ids, -found.cost, found.log_likelihood, found.retried)
+            bounds: Sequence[float] = found.bounds
+            if shifts := found.shifts:
+                bounds = [
+                    round(frame + shift, 1) for frame, shift in zip(bounds, shifts, strict=True)
+                ]
+            return BestPath(
+                ids, -found.cost, found.log_likelihood, found.retried, found.phones, bounds
+            )
         widest = self._beams[-1]
         within = f"a beam of {widest:g}" if widest < _WIDER_BEAMS[-1] else "any beam"
         return InputError(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from fastfeat import _core
 from fastfeat._base import files
 from fastfeat._base.errors import FileError, InputError, located
 from fastfeat._base.textfile import StrPath, fields, file_lines
@@ -14,9 +13,6 @@ from fastfeat.datadir import layout
 from fastfeat.lexicon.fst import parse_fst, to_transducer
 from fastfeat.lexicon.interface import Spans
 from fastfeat.lexicon.spans import Phones, cut_into_words
-
-to_lexicon = to_transducer
-_core.Lexicon = _core.Transducer
 
 
 def _whole_numbers(path: StrPath, number: int, words: list[str]) -> list[int]:
