@@ -117,7 +117,7 @@ def measure(scratch: Path, hours: float = 3) -> Iterator[Row]:
     )
     yield Row(f"{work}, 200,000-word lexicon", used["large"].cpu, "s CPU")
     tenfold = _ours(digits, _repeat(digits, scratch / "tenfold", 10 * hours))
-    note = f"One run; {tenfold.cpu / usual.cpu:.1f}x the time of a tenth; peak {tenfold.megabytes:.0f} MB"
+    note = f"One run; {tenfold.cpu / usual.cpu:.1f}x the time; peak {tenfold.megabytes:.0f} MB"
     yield Row(f"align, {10 * hours:g} h", tenfold.cpu, "s CPU", note=note)
     long = _ours(digits, _one_long_utterance(digits, scratch / "long", 30))
     note = f"One run; peak {long.megabytes:.0f} MB"

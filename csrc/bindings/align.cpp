@@ -143,10 +143,12 @@ auto align_all(const Decoder& decoder, const std::vector<const Graph*>& graphs,
 }
 
 auto gaps_of(const Decoder& decoder, const Graph& graph, const Array<float>& features,
-             const Ints& pauses, float foreign_misfit, float beam, const py::function& check) {
+             const Ints& pauses, const py::object& leeway, const py::function& check) {
   const FeatureRows rows = rows_of(features, decoder.gmms);
+  const GapSettings settings{pauses, field<float>(leeway, "foreign_misfit"),
+                             field<float>(leeway, "gap_price"), field<float>(leeway, "beam")};
   return for_each_unlocked(1, check, [&](size_t, Poll& poll) {
-    return find_gaps(decoder, graph, rows, {pauses, foreign_misfit, beam}, poll);
+    return find_gaps(decoder, graph, rows, settings, poll);
   })[0];
 }
 

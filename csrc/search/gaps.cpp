@@ -6,7 +6,7 @@ namespace fastfeat {
 namespace {
 
 // In units of log-likelihood. Leaving costs the most, so that few fillers start words of their own.
-constexpr float kFillerEntry = 20, kFillerExit = 140, kWordPassed = 0.7f;
+constexpr float kFillerEntry = 20, kWordPassed = 0.7f;
 constexpr int kLongestStride = 8;  // In words a frame.
 
 constexpr int kInAWord = -1;
@@ -27,8 +27,7 @@ class LooseGraph {
     graph_.num_entries = strict.num_entries;
     graph_.arcs.assign(strict.arcs.begin(), strict.arcs.begin() + strict.num_entries);
     for (int node = 0; node < first_filler_; ++node) copy_node(strict, node);
-    for (int place = 0; place <= words(); ++place)
-      add_filler(place, filler_pdf, scale * settings.foreign_misfit);
+    for (int place = 0; place <= words(); ++place) add_filler(place, filler_pdf, settings);
   }
 
   const Graph& graph() const { return graph_; }
@@ -59,9 +58,11 @@ class LooseGraph {
     add_node(node, first_arc);
   }
 
-  void add_filler(int place, int pdf, float frame_cost) {
+  void add_filler(int place, int pdf, const GapSettings& settings) {
     const int source = first_filler_ + place, first_arc = int(graph_.arcs.size());
-    const float exit_cost = scale_ * kFillerExit, word_cost = scale_ * kWordPassed;
+    const float frame_cost = scale_ * settings.foreign_misfit;
+    const float exit_cost = scale_ * (settings.gap_price - kFillerEntry),
+                word_cost = scale_ * kWordPassed;
     for (int pause : pauses_at_[place])
       graph_.arcs.push_back({source, pause, 0, frame_cost + exit_cost});
     for (int stride : {1, kLongestStride}) {

@@ -16,6 +16,7 @@ struct Gap {
 struct GapSettings {
   std::vector<int> pauses;  // The phones that may stand between words.
   float foreign_misfit;     // By how much a frame of other speech fits worse than the best pdf.
+  float gap_price;          // Of each departure from the transcript.
   float beam;
 };
 

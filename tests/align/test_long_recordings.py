@@ -44,7 +44,7 @@ def starts(placement):
 
 
 def align_joined(parts):
-    """Returns the placement, and each word's distance in frames from where it is in its sentence."""
+    """Returns the placement, and each word's distance in frames from its place in its sentence."""
     wanted, frames = [], 0
     for part in parts:
         if len(part.features) and part.words:
@@ -74,7 +74,7 @@ def test_a_long_recording_is_aligned_as_its_sentences_are():
 def test_speech_without_text_and_a_long_pause_harm_no_other_words():
     parts = shuffled(80)
     for at in (0, 20, 21, 22, 23, 50, 79):
-        parts[at] = parts[at]._replace(words=[])
+        parts[at] = Speech(parts[at].features[::-1], [], parts[at].stats)  # Unlike any words.
     parts.insert(60, parts[0]._replace(features=np.tile(parts[1].features[-5:], (1200, 1))))
     placement, errors = align_joined(parts)
     assert (~(errors <= 3)).sum() <= 8
@@ -84,7 +84,7 @@ def test_speech_without_text_and_a_long_pause_harm_no_other_words():
 
 def test_text_without_speech_is_left_out():
     parts = shuffled(160)
-    for at in (0, *range(40, 120), 159):
+    for at in (*range(4), *range(40, 120), *range(156, 160)):
         parts[at] = parts[at]._replace(features=parts[at].features[:0])
     placement, errors = align_joined(parts)
     unspoken = sum(len(part.words) for part in parts if not len(part.features))

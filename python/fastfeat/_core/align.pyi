@@ -79,8 +79,7 @@ class Decoder:
         graph: Graph,
         features: _Floats,
         pauses: Sequence[int],
-        foreign_misfit: float,
-        beam: float,
+        leeway: object,
         check: Callable[[], None],
         /,
     ) -> GapSurvey | str: ...

@@ -13,14 +13,16 @@ from fastfeat._base.errors import InputError
 from fastfeat.align.anchors import Anchor, find_anchors
 from fastfeat.align.graphs import GraphCompiler
 from fastfeat.align.pieces import Cutting, Gap, Piece, cut_at_gaps
-from fastfeat.align.search import BestPath, Search
+from fastfeat.align.search import BestPath, Leeway, Search
 from fastfeat.lexicon.interface import Lexicon
 from fastfeat.postprocess.matrices import Floats
 
 # In units of log-likelihood. The right words miss the best pdf by 1 to 5 a frame, or by more if
 # the model does not suit the audio; wrong words miss it by 10 or more.
-_LEAST_MISFIT, _CLEARANCE, _NOTHING_IS_FOREIGN = 8.0, 3.5, 100.0
-_NARROW_BEAM, _WIDE_BEAM = 300.0, 5_000.0
+_CLEARANCE = 3.5
+_QUICK = Leeway(foreign_misfit=8.0, gap_price=160.0, beam=300.0)
+_THOROUGH = _QUICK._replace(gap_price=600.0, beam=5_000.0)
+_STRICT = _QUICK._replace(foreign_misfit=100.0, gap_price=1e4)
 
 _STRETCHES_SAMPLED = 9
 _LEAST_STRETCH = 1_000  # Frames. Fewer anchors mean fewer that a short slip has moved.
@@ -103,24 +105,24 @@ class LongRecording:
         pauses = self._lexicon.optional_silence
         return self._search.probe(graph, self._features_of(frames), pauses, expected_word)
 
-    def _survey(self, stretch: Piece, misfit: float, beam: float) -> _core.GapSurvey:
+    def _survey(self, stretch: Piece, leeway: Leeway) -> _core.GapSurvey:
         graph, features = self.graph_of(stretch.words), self._features_of(stretch.frames)
-        return self._search.find_gaps(graph, features, self._lexicon.optional_silence, misfit, beam)
+        return self._search.find_gaps(graph, features, self._lexicon.optional_silence, leeway)
 
     def _foreign_misfit(self, stretches: Sequence[Piece]) -> float:
         """Clearly above that of the right words in this recording."""
         shortest = sorted(stretches, key=lambda each: len(each.frames))[:_STRETCHES_SAMPLED]
-        surveys = [
-            self._survey(s, _NOTHING_IS_FOREIGN, _NARROW_BEAM) for s in filter(_is_small, shortest)
-        ]
+        surveys = [self._survey(s, _STRICT) for s in filter(_is_small, shortest)]
         misfits = [each.word_misfit / each.word_frames for each in surveys if each.word_frames]
-        return max(_LEAST_MISFIT, statistics.median_low(misfits or [0]) + _CLEARANCE)
+        return max(_QUICK.foreign_misfit, statistics.median_low(misfits or [0]) + _CLEARANCE)
 
     def _gaps_in(self, stretch: Piece, misfit: float) -> list[Gap]:
-        """A chance match can lure a narrow search ahead, so any trouble gets a wide one."""
-        gaps = _gaps_of(self._survey(stretch, misfit, _NARROW_BEAM), stretch)
+        """A quick search is lured ahead by chance matches, and gives up on words that fit badly."""
+        gaps = _gaps_of(self._survey(stretch, _QUICK._replace(foreign_misfit=misfit)), stretch)
         if (not gaps or any(gap.foreign for gap in gaps)) and _is_small(stretch):
-            return _gaps_of(self._survey(stretch, misfit, _WIDE_BEAM), stretch)
+            return _gaps_of(
+                self._survey(stretch, _THOROUGH._replace(foreign_misfit=misfit)), stretch
+            )
         return gaps
 
     def _fits(self, piece: Piece) -> bool:

@@ -46,6 +46,14 @@ class BestPath(NamedTuple):
     bounds: Sequence[float]  # The frame at which each phone starts, then the number of frames.
 
 
+class Leeway(NamedTuple):
+    """How freely a path may depart from its transcript, in units of log-likelihood."""
+
+    foreign_misfit: float  # By how much a frame of other speech fits worse than the best pdf.
+    gap_price: float  # Of each departure.
+    beam: float
+
+
 class Search:
     """`boosted` are the phones that `boost_silence` is for. `widen` tries ever wider beams."""
 
@@ -95,11 +103,10 @@ class Search:
         graph: _core.Graph,
         features: Floats,
         pauses: Sequence[int],
-        misfit: float,
-        beam: float,
+        leeway: Leeway,
     ) -> _core.GapSurvey:
         """Where no word is said, on a path that may pass over both words and speech."""
-        survey = self._decoder.find_gaps(graph, features, pauses, misfit, beam, stop_if_abandoned)
+        survey = self._decoder.find_gaps(graph, features, pauses, leeway, stop_if_abandoned)
         if isinstance(survey, str):
             raise InputError(survey)
         return survey
