@@ -156,6 +156,11 @@ def test_members_find_their_text_and_speaker():
     assert "(1): a.tgz:z.txt" in corpus.passed_over[0]
 
 
+def test_flags_choose_within_a_tar():
+    put({"a.tar": tar_bytes({"s/t/a.wav": b"", "s/t/a.txt": "x", "s/t/a.json": '{"raw": "y"}'})})
+    assert said(read("a.tar", text_column="raw", speaker_depth=1)) == {"s-t-a": ("s", "y")}
+
+
 @pytest.mark.parametrize(
     ("spoil", "cause"),
     [

@@ -4,6 +4,7 @@ import contextlib
 import gc
 from collections.abc import Iterator
 from pathlib import Path
+from typing import cast
 
 from fastfeat._base.errors import InputError
 from fastfeat.corpus.records import Corpus, Utterance
@@ -30,7 +31,8 @@ def _corpus_of(listed: Listing) -> Corpus:
     corpus = Corpus([], dict(listed.unusable), listed.remarks, listed.others)
     warped = listed.has_warps
     if not (listed.segments or warped) and all(listed.audio):  # The usual case, in bulk.
-        columns = (listed.keys, listed.audio, listed.speakers, listed.texts)
+        audio = cast(list[str], listed.audio)
+        columns = (listed.keys, audio, listed.speakers, listed.texts)
         with _no_collections():
             corpus.utterances = list(map(Utterance, *columns))
         return corpus

@@ -33,6 +33,10 @@ class UniqueNames:
         return unique
 
 
+def made_unique(names: Sequence[str]) -> list[str]:
+    return list(map(UniqueNames().take, names))
+
+
 def sorts_by_speaker(keys: Sequence[str], speakers: Sequence[str]) -> bool:
     utt2spk = dict(zip(keys, speakers, strict=True))
     is_unique = len(utt2spk) == len(keys)

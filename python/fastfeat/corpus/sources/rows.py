@@ -108,20 +108,16 @@ class CorpusBuilder:
     def audio_so_far(self) -> set[str | Packed]:
         return {row.audio for row in self._rows}
 
-    def _unique_keys(self, names: list[str]) -> list[str]:
-        unique = naming.UniqueNames()
-        return [unique.take(name) for name in names]
-
     def _speakers(self, keys: list[str]) -> list[str]:
         return [row.speaker or key for row, key in zip(self._rows, keys, strict=True)]
 
     def _keys(self) -> list[str]:
         """The corpus's own ids where Kaldi takes them; otherwise they start with the speaker."""
         names = [row.name for row in self._rows]
-        keys = self._unique_keys(names)
+        keys = naming.made_unique(names)
         if not naming.sorts_by_speaker(keys, self._speakers(keys)):
             names = [naming.under_speaker(row.name, row.speaker) for row in self._rows]
-            keys = self._unique_keys(names)
+            keys = naming.made_unique(names)
         repeated = [key for key, name in zip(keys, names, strict=True) if key != name]
         self.count("Ids that were taken, and got a number", repeated)
         return keys

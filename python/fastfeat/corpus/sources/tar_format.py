@@ -5,6 +5,7 @@ damaged archive for a complete one.
 """
 
 import re
+import zlib
 from collections.abc import Iterator
 from typing import IO, NamedTuple
 
@@ -12,6 +13,7 @@ from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import decode
 
 _BLOCK = 512
+_ADLER_PRIME = 65521
 _LONGEST_EXTENSION = 1 << 20
 _FILES = (b"0", b"\0", b"7")
 _WITHOUT_DATA = (b"1", b"2", b"3", b"4", b"5", b"6")
@@ -37,8 +39,10 @@ def _number(field: bytes) -> int:
 def is_header(block: bytes) -> bool:
     if len(block) < _BLOCK:
         return False
-    checksum = block[148:156]  # It counts as spaces in its own sum.
-    return _number(checksum) == sum(block.replace(b"\0", b"")) - sum(checksum) + 8 * ord(" ")
+    # The checksum is the sum of the bytes, its own counted as spaces. Adler-32 finds that quickly:
+    # its low half is the sum modulo a prime.
+    total = zlib.adler32(block[:148] + b" " * 8 + block[156:], 0) & 0xFFFF
+    return _number(block[148:156]) % _ADLER_PRIME == total
 
 
 def _name(header: bytes) -> bytes:

@@ -86,28 +86,19 @@ def _webdataset_key(name: str) -> str:
 def _attach(notes: dict[str, list[bytes]], index: _Index) -> None:
     """A name that comes twice goes to the audio of that name in turn."""
     by_stem: dict[str, list[_Sample]] = {}
-    for sample in index.samples:
-        by_stem.setdefault(posixpath.splitext(sample.member.name)[0], []).append(sample)
     by_key: dict[str, list[_Sample]] = {}
+    for sample in index.samples:
+        by_stem.setdefault(sample.member.name.rpartition(".")[0], []).append(sample)
+        by_key.setdefault(_webdataset_key(sample.member.name), []).append(sample)
     for name, contents in notes.items():
         stem, suffix = posixpath.splitext(name)
-        owners = by_stem.get(stem)
-        if owners is None:
-            by_key = by_key or _by_webdataset_key(index.samples)
-            owners = by_key.get(_webdataset_key(name), [])
-            is_free = len(owners) == 1 and suffix not in owners[0].notes
-            owners = owners if is_free else []
+        owners, sharing_key = by_stem.get(stem, []), by_key.get(_webdataset_key(name), [])
+        if not owners and len(sharing_key) == 1 and suffix not in sharing_key[0].notes:
+            owners = sharing_key
         for at, owner in enumerate(owners):
             owner.notes[suffix.lower()] = contents[min(at, len(contents) - 1)]
         if not owners:
             index.unused.append(name)
-
-
-def _by_webdataset_key(samples: list[_Sample]) -> dict[str, list[_Sample]]:
-    by_key: dict[str, list[_Sample]] = {}
-    for sample in samples:
-        by_key.setdefault(_webdataset_key(sample.member.name), []).append(sample)
-    return by_key
 
 
 def _scan(file: IO[bytes], index: _Index, notes: dict[str, list[bytes]]) -> None:
@@ -145,7 +136,7 @@ def _index(path: str) -> _Index:
     return index
 
 
-def _row(sample: _Sample, index: _Index, finder: ColumnFinder, depth: int | None) -> Row:
+def _row(sample: _Sample, index: _Index, finder: ColumnFinder, options: SourceOptions) -> Row:
     *folders, stem = posixpath.splitext(sample.member.name)[0].removeprefix("./").split("/")
     name = "-".join([*filter(None, folders), stem])
     text, speaker = sample.note(_TEXT), sample.note(_SPEAKER)
@@ -154,10 +145,12 @@ def _row(sample: _Sample, index: _Index, finder: ColumnFinder, depth: int | None
     if (described := sample.note(_JSON)) is not None:
         values = parse_object(described)
         columns = finder.among(tuple(values))
-        text = words_in(values, columns.text) if text is None else text
-        speaker = speaker or words_in(values, columns.speaker)
-    if depth is not None:
-        speaker = speaker_at(tuple(folders), depth)
+        if text is None or options.text_column:
+            text = words_in(values, columns.text)
+        if not speaker or options.speaker_column:
+            speaker = words_in(values, columns.speaker)
+    if options.speaker_depth is not None:
+        speaker = speaker_at(tuple(folders), options.speaker_depth)
     return Row(name, index.shard.packed(sample.member), speaker, text)
 
 
@@ -171,7 +164,7 @@ def read_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
             for sample in index.samples:
                 place = f"{index.shard.path}:{sample.member.name}"
                 try:
-                    row = _row(sample, index, finder, options.speaker_depth)
+                    row = _row(sample, index, finder, options)
                     builder.add(row._replace(place=place))
                 except InputError as error:
                     builder.fail(place, error)

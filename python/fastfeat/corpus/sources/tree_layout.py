@@ -84,10 +84,6 @@ class TreeLayout(NamedTuple):
     tells: Callable[[AudioPath], bool] | None = None
 
 
-def _name_below(folders: tuple[str, ...], stem: str) -> str:
-    return naming.under_speaker(naming.as_id(stem), naming.as_id("-".join(folders)))
-
-
 def transcript_beside(file: AudioPath, transcripts: Transcripts) -> str | None:
     for suffix in TRANSCRIPT_SUFFIXES:
         if path := file.folder.find(file.stem + suffix):
@@ -97,10 +93,10 @@ def transcript_beside(file: AudioPath, transcripts: Transcripts) -> str | None:
 
 def _describe_plainly(file: AudioPath, transcripts: Transcripts, depth: int | None) -> Description:
     """A file's folder is its speaker; files at the top are each their own."""
-    folders = file.folder.parts
-    name = _name_below(
-        folders[depth - 1 :] if depth and depth <= len(folders) else folders, file.stem
-    )
+    folders = named_by = file.folder.parts
+    if depth and depth <= len(folders):
+        named_by = folders[depth - 1 :]  # So that the id starts with the speaker.
+    name = naming.under_speaker(naming.as_id(file.stem), naming.as_id("-".join(named_by)))
     return Description(name, "-".join(folders), transcript_beside(file, transcripts))
 
 
