@@ -12,12 +12,12 @@ import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat.corpus import decoding
-from fastfeat.corpus.sink_input import Computed, Wanted, package
 from fastfeat.corpus.decoding import ITEM_ERRORS, Access, Excerpt, Failures, FetchedRecording
 from fastfeat.corpus.native import NativeLoop
 from fastfeat.corpus.perturb import Copy, resampling_rates
 from fastfeat.corpus.recipe import Recipe, Request, kaldi_seconds, utterance_seed
 from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.sink_input import Computed, Wanted, package
 from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan import Floats

@@ -10,7 +10,6 @@ from fastfeat._base.errors import OptionError, warn
 from fastfeat._base.textfile import StrPath
 from fastfeat._base.written import RecordedTransaction
 from fastfeat.corpus import ownership
-from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.executors import Runner
 from fastfeat.corpus.make_cmvn import write_stats
@@ -20,6 +19,7 @@ from fastfeat.corpus.recipe import Recipe, config_lines
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, Logs
 from fastfeat.corpus.resuming import Task
+from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.sinks import INDEXES, data_files
 from fastfeat.corpus.sinks.ark import ArkSink
 from fastfeat.corpus.sinks.base import Sink

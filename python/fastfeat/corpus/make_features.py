@@ -9,7 +9,6 @@ from fastfeat._base.config import flag_name, flag_value
 from fastfeat._base.errors import warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, file_lines
-from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.executors import Progress, Runner
 from fastfeat.corpus.ownership import claim
@@ -18,6 +17,7 @@ from fastfeat.corpus.publishing import publish
 from fastfeat.corpus.recipe import Recipe, gather_options
 from fastfeat.corpus.report import ExtractionReport, Logs, require_most
 from fastfeat.corpus.resuming import Task
+from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.sinks.ark import ArkSink
 from fastfeat.corpus.sources.kaldi import read_audio_lists
 from fastfeat.datadir import layout

@@ -11,11 +11,11 @@ import numpy as np
 
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
-from fastfeat.corpus.sink_input import Computed, Wanted, package
 from fastfeat.corpus.decoding import ITEM_ERRORS, Access, FetchedRecording
 from fastfeat.corpus.perturb import resampling_rates
 from fastfeat.corpus.recipe import Recipe, utterance_seed
 from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.sink_input import Computed, Wanted, package
 from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan_computer import PlanComputer

@@ -14,7 +14,7 @@ from fastfeat.corpus.recipe import TOOL_ONLY
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, Logs, announce, require_most
 from fastfeat.corpus.resuming import Task
-from fastfeat.corpus.shard_job import SortedLines, ShardResult, run_shard
+from fastfeat.corpus.shard_job import ShardResult, SortedLines, run_shard
 from fastfeat.corpus.shards import cut_into_shards
 
 

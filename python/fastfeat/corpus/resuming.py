@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import fastfeat
 from fastfeat._base import files
-from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.decoding import Access
 from fastfeat.corpus.recipe import Recipe
 from fastfeat.corpus.shards import Shard
+from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.sinks.base import Sink
 from fastfeat.corpus.stamps import input_stamps, output_stamp
 from fastfeat.datadir.layout import IdMap
