@@ -5,6 +5,13 @@
 
 namespace fastfeat {
 
+// A fuzzer can seldom get a checksum right, and would not reach the code behind it.
+#if defined(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+constexpr bool kEnforceChecksums = false;
+#else
+constexpr bool kEnforceChecksums = true;
+#endif
+
 struct FlacFormat {
   int rate, channels, bits;
 };

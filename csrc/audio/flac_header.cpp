@@ -128,7 +128,8 @@ std::optional<FrameHeader> parse_frame_header(ByteSpan bytes, const FlacFormat& 
   header.bytes = int(tail.next() - start) + 1;
   const bool valid = layout <= 10 && header.number >= 0 && header.block_size > 0 &&
                      header.format.rate > 0 && header.format.bits > 0;
-  if (!valid || header.bytes > bytes.size || crc8(start, header.bytes)) return {};
+  if (!valid || header.bytes > bytes.size) return {};
+  if (crc8(start, header.bytes) && kEnforceChecksums) return {};
   header.stereo = layout < 8 ? Stereo::kIndependent : Stereo(layout - 7);
   return header;
 }

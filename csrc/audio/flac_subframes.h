@@ -105,7 +105,8 @@ inline ParsedFrame parse_frame(const uint8_t* frame, int64_t size, const FrameHe
   const int64_t bytes = bits.bytes_begun() + 2;  // The checksum follows.
   if (bytes > size) return {FrameFault::kRunsPastTheEnd, 0};
   if (!valid) return {FrameFault::kInvalid, 0};
-  return {checksum_holds(frame, bytes) ? FrameFault::kNone : FrameFault::kWrongChecksum, bytes};
+  const bool intact = checksum_holds(frame, bytes) || !kEnforceChecksums;
+  return {intact ? FrameFault::kNone : FrameFault::kWrongChecksum, bytes};
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

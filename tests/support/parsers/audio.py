@@ -1,14 +1,55 @@
-from fastfeat.io.audio.reading import decode_audio
+from fastfeat.io.audio.known_commands import known_command
+from fastfeat.io.audio.opening import open_bytes
 from support import SAMPLE
-from support.parsers import as_file
+from support.audio_files import MONO, STEREO, encoded, id3_tag
+from support.flac_encoder import SubframeStyle, encode_flac
+from support.shorten_encoder import encode_shorten
+
+
+def _read(data):
+    with open_bytes(data, "a") as file:
+        file.read(70, 90)
+        file.read(0, 1 << 20)
 
 
 def wav(data):
-    if data.startswith((b"RIF", b"RF64")):  # Other formats are libsndfile's to parse.
-        decode_audio(as_file(data), "a", in_archive=False)
+    if data.startswith((b"RIF", b"RF64")):
+        _read(data)
+
+
+def flac(data):
+    _read(b"fLaC" + data)
+
+
+def sphere(data):
+    _read(b"NIST_1A" + data)
+
+
+def other_audio(data):
+    """The containers that we look through before a library decodes them."""
+    _read(data)
+
+
+def wav_scp_command(data):
+    known_command(data.decode(errors="surrogateescape"))
 
 
 _WAV = SAMPLE.read_bytes()[:200]
+_LINEAR = SubframeStyle("linear", (900, -300, 20), 10, partition_order=2)
+_SHORT = STEREO[:, :150]
+FLAC_FILES = [
+    encode_flac(_SHORT[:1], style=_LINEAR),
+    encode_flac(_SHORT, stereo="mid-side", sizes=(16, 40), style=SubframeStyle(escaped=True)),
+    encode_flac(_SHORT, bits=24, stereo="left-side", style=_LINEAR),
+]
+SHORTEN_FILES = [encode_shorten(_SHORT), encode_shorten(_SHORT[:1] & 255, "mu-law")]
 SEEDS = {
-    wav: [_WAV, _WAV[:20] + b"\3" + _WAV[21:34] + b"\x20" + _WAV[35:]],
+    wav: [_WAV, _WAV[:20] + b"\3" + _WAV[21:34] + b"\x20" + _WAV[35:], encoded(MONO[:99]) * 2],
+    flac: [file[4:] for file in FLAC_FILES],
+    sphere: [file[7:] for file in (*SHORTEN_FILES, encoded(_SHORT, "NIST"))],
+    other_audio: [
+        id3_tag(20) + encoded(format="MP3"),
+        *(encoded(format=format) for format in ("OGG", "AIFF", "AU", "W64", "CAF")),
+    ],
+    wav_scp_command: [b"flac -c -d -s 'a b.flac' |", b"bin/sph2pipe -f wav -p -c 1 a.sph |"],
 }

@@ -16,6 +16,7 @@ from fastfeat.io.audio.window import Spool
 from fastfeat.io.streams import READ_ERRORS
 
 PIECE = 1 << 20
+_ENDLESS = 1 << 62
 _MOST_AT_ONCE = 1 << 22  # Samples in one call to a decoder, between which Ctrl-C is heard.
 _BELIEVED_LENGTH = 1 << 23  # A header's promise of more must be borne out before it gets memory.
 
@@ -45,7 +46,7 @@ def _too_long() -> InputError:
 def _most_bytes_in_a_read() -> int:
     """Half the machine's memory. The system would grant more, and kill us when it was used."""
     if not hasattr(os, "sysconf"):
-        return 1 << 62  # Windows grants only what it has.
+        return _ENDLESS  # Windows grants only what it has.
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 
@@ -92,7 +93,7 @@ class AudioFile:
         """In seconds. It keeps no samples: before reading them, ask for the length instead."""
         with naming_errors(self.place):
             if self._length is None and self._known_length() is None:
-                self._move_to(1 << 62)
+                self._move_to(_ENDLESS)
             assert self._length is not None
             return self._length / self.rate
 
@@ -172,12 +173,11 @@ class AudioFile:
         decoder, start = self._decoder, self._position
         assert start is not None
         self._position = None
-        frames = np.empty((self._first_capacity(count, start), decoder.channels), decoder.dtype)
+        frames = np.empty((self._capacity(start, count, 0), decoder.channels), decoder.dtype)
         filled = 0
         while filled != count:
             if filled == len(frames):
-                capacity = min(filled + filled // 4 + PIECE // 8, count or 1 << 62)
-                self._check_fits(capacity)
+                capacity = self._capacity(start, count, filled)
                 frames.resize((capacity, decoder.channels), refcheck=False)
             step = _MOST_AT_ONCE // decoder.channels
             if not (decoded := decoder.read_into(frames[filled : filled + step])):
@@ -189,22 +189,20 @@ class AudioFile:
         frames.resize((filled, decoder.channels), refcheck=False)
         return frames
 
-    def _first_capacity(self, count: int | None, start: int) -> int:
-        """One more than is expected, so that the end is found without growing."""
+    def _capacity(self, start: int, count: int | None, filled: int) -> int:
+        """Room for a read: one more than is expected, so that the end is found without growing."""
         decoder = self._decoder
-        expected = max((decoder.promised or PIECE // 4) - start, 0)
-        wanted = expected + 1 if count is None else count
-        if wanted * decoder.channels > _BELIEVED_LENGTH or (count is None and not decoder.promised):
-            if (length := decoder.known_length()) is None:
-                return min(expected + 1, wanted, _BELIEVED_LENGTH // decoder.channels)
-            wanted = min(length - start + 1, count or 1 << 62)
-        self._check_fits(wanted)
-        return wanted
-
-    def _check_fits(self, length: int) -> None:
-        decoder = self._decoder
-        if length * decoder.channels * decoder.dtype.itemsize > _most_bytes_in_a_read():
+        believed = _BELIEVED_LENGTH // decoder.channels
+        promised = decoder.promised - start + 1 if decoder.promised else _ENDLESS
+        capacity = min(promised, count if count is not None else _ENDLESS)
+        if not filled < capacity <= believed:
+            length = decoder.known_length()
+            guess = filled + filled // 4 + PIECE // decoder.channels
+            capacity = guess if length is None else max(length - start, filled) + 1
+        capacity = capacity if count is None else min(capacity, count)
+        if capacity * decoder.channels * decoder.dtype.itemsize > _most_bytes_in_a_read():
             raise _too_long()
+        return capacity
 
     def _reach_end(self, length: int) -> None:
         """Compare the promise with what there was. Every format comes through here."""

@@ -1,0 +1,162 @@
+"""Audio is read whole, or a warning or an error says that it was not."""
+
+import io
+import sys
+
+import av
+import numpy as np
+import pytest
+import soundfile
+
+from fastfeat import FastfeatError, FastfeatWarning, InputError, read_audio
+from fastfeat.io.audio import window
+from fastfeat.io.audio.opening import open_bytes, open_entry, open_path
+from support import noise
+from support.audio_files import assert_samples, encoded, id3_tag
+from support.shorten_encoder import encode_shorten
+
+SOUND = noise(40000)  # 5 s.
+
+
+def media(container, codec, rate=8000, samples=SOUND, **options):
+    file = io.BytesIO()
+    with av.open(file, "w", container, options) as output:
+        stream = output.add_stream(codec, rate, layout="mono" if samples.ndim == 1 else "stereo")
+        frame = av.AudioFrame.from_ndarray(np.atleast_2d(samples), "s16p", stream.layout.name)
+        frame.sample_rate, frame.pts = rate, 0
+        output.mux(stream.encode(frame))
+        output.mux(stream.encode(None))
+    return file.getvalue()
+
+
+FILES = {
+    **{format: encoded(SOUND, format) for format in ("WAV", "NIST", "AIFF", "AU", "W64", "CAF")},
+    "IMA ADPCM": encoded(SOUND, "WAV", "IMA_ADPCM"),
+    "MS ADPCM": encoded(SOUND, "WAV", "MS_ADPCM"),
+    "MP3": encoded(SOUND, "MP3"),
+    "Vorbis": encoded(SOUND, "OGG", "VORBIS"),
+    "Opus": encoded(SOUND, "OGG", "OPUS"),
+    "WebM": media("webm", "libopus"),
+}
+MP3 = FILES["MP3"]
+
+
+def without_xing(mp3):
+    return mp3[mp3.index(b"\xff\xe3", 4) :]
+
+
+@pytest.mark.parametrize("format", FILES)
+def test_a_whole_file_is_quiet_and_a_cut_one_is_not(here, format):
+    assert read_audio(FILES[format]).duration == pytest.approx(5, abs=0.07)
+    (here / "a").write_bytes(FILES[format][: len(FILES[format]) * 7 // 10])
+    with pytest.warns(FastfeatWarning, match="a is shorter than its header says"):
+        assert 1 < read_audio("a").duration < 4
+
+
+@pytest.mark.parametrize("format", ["MP3", "Vorbis", "Opus", "IMA ADPCM"])
+def test_joined_files_are_read_in_full(format):
+    one = read_audio(FILES[format]).samples
+    between = b"TAG" + bytes(125) + id3_tag() if format == "MP3" else b""
+    assert_samples(read_audio(FILES[format] + between + FILES[format]), np.tile(one, 2))
+
+
+@pytest.mark.parametrize("format", ["NIST", "AIFF", "AU", "CAF", "M4A"])
+def test_joined_files_that_are_not_read_in_full_get_a_warning(format):
+    content = FILES.get(format) or media("mp4", "aac")
+    with pytest.warns(FastfeatWarning, match=f"{len(content)} bytes longer than its header"):
+        read_audio(content * 2)
+
+
+@pytest.mark.parametrize(("format", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS")])
+def test_a_rate_that_changes_is_refused(format, subtype):
+    parts = [encoded(SOUND[:9000], format, subtype, rate=rate) for rate in (8000, 16000)]
+    with pytest.raises(InputError, match="sample rate changes from 8000 to 16000 Hz at"):
+        read_audio(b"".join(parts))
+
+
+def test_a_variable_bit_rate_without_a_xing_header():
+    content = without_xing(encoded(np.concatenate([SOUND[:8000], 0 * SOUND]), "MP3"))
+    guessed = soundfile.read(io.BytesIO(content), dtype="float32")[0] * 32768
+    samples = read_audio(content).samples
+    assert len(guessed) < 40000 < 48000 <= len(samples) < 50000
+    np.testing.assert_allclose(samples[: len(guessed)], guessed, atol=0.01)
+    with pytest.warns(FastfeatWarning, match="shorter"):
+        read_audio(content[:-5])
+
+
+def test_an_mp3_may_outlast_its_xing_header_or_start_with_junk():
+    assert read_audio(MP3 + without_xing(MP3)).duration == pytest.approx(10.3, abs=0.2)
+    assert_samples(read_audio(id3_tag() + bytes(999) + MP3), read_audio(MP3).samples)
+
+
+def test_a_gap_in_an_mp3():
+    content = without_xing(MP3)
+    with pytest.warns(FastfeatWarning, match="damaged at byte"):
+        assert read_audio(content[:4000] + bytes(1500) + content[5500:]).duration > 4
+
+
+@pytest.mark.parametrize("format", ["Vorbis", "Opus"])
+@pytest.mark.parametrize("page", [2, 3])
+@pytest.mark.parametrize("fate", ["lost", "changed"])
+def test_a_bad_ogg_page(format, page, fate):
+    pages = [b"OggS" + rest for rest in FILES[format].split(b"OggS")[1:]]
+    pages[page] = b"" if fate == "lost" else pages[page][:-1] + bytes([pages[page][-1] ^ 1])
+    with pytest.warns(FastfeatWarning) as caught:
+        read_audio(b"".join(pages))
+    assert f"lost an Ogg page at byte {sum(map(len, pages[:page]))}" in str(caught[0].message)
+
+
+def test_an_ogg_file_cut_between_pages():
+    with pytest.warns(FastfeatWarning, match="shorter"):
+        read_audio(FILES["Opus"].rpartition(b"OggS")[0])
+
+
+@pytest.mark.parametrize(("container", "codec"), [("ipod", "alac"), ("matroska", "flac"), ("ogg", "flac")])
+def test_pyav_gives_the_samples_on_the_int16_scale(container, codec):
+    stereo = SOUND.reshape(2, -1)
+    assert_samples(read_audio(media(container, codec, samples=stereo)), stereo)
+
+
+def test_a_gap_in_a_container_that_states_no_length():
+    content = media("webm", "libopus", live="1", cluster_time_limit="900")
+    clusters = content.split(mark := b"\x1f\x43\xb6\x75")
+    with pytest.warns(FastfeatWarning, match=r"lacks 0\.9\d s of audio"):
+        read_audio(mark.join(clusters[:2] + clusters[3:]))
+
+
+@pytest.mark.parametrize("container", ["mp4", "adts"])
+def test_aac_named_mp3(here, monkeypatch, container):
+    (here / "a.mp3").write_bytes(media(container, "aac"))
+    audio = read_audio("a.mp3")
+    assert audio.duration == pytest.approx(5, abs=0.3)
+    assert audio.samples.std() == pytest.approx(SOUND.std(), rel=0.2)
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.raises(FastfeatError, match=r"a\.mp3: This file is .*AAC.* needs PyAV.*\[av\]"):
+        read_audio("a.mp3")
+
+
+def test_warnings_are_data_until_someone_shows_them():
+    with open_bytes(FILES["WAV"][:1044], "a.wav") as file:
+        assert (file.rate, file.channels, file.length()) == (8000, 1, 500)
+        file.read()
+    assert file.warnings == ["a.wav is shorter than its header says; using its first 500 samples."]
+
+
+@pytest.mark.parametrize("format", [*FILES, "FLAC", "shorten"])
+def test_ranges_and_pieces_equal_the_whole(here, monkeypatch, format):
+    monkeypatch.setattr(window, "_SPOOL_IN_MEMORY", 20000)
+    others = {"FLAC": lambda: encoded(SOUND, "FLAC"), "shorten": lambda: encode_shorten(SOUND[None])}
+    content = FILES.get(format) or others[format]()
+    whole = read_audio(content).samples
+    (here / "a").write_bytes(content)
+    (here / "packed").write_bytes(b"before" + content + b"after" * 9)
+    for opened in (open_entry("cat a |"), open_path("packed", offset=6, size=len(content))):
+        with opened as file:
+            pieces = [piece.samples for piece in file.pieces(100, size=7001)]
+            assert {len(piece) for piece in pieces[:-1]} == {7001}
+            np.testing.assert_allclose(np.concatenate(pieces), whole[100:], atol=0.01)
+            for start in (30000, 5, 39990, 1 << 40):
+                got = file.read(start, start + 999).samples
+                np.testing.assert_allclose(got, whole[start : start + 999], atol=0.01)
+            assert file.length() == file.duration() * file.rate == len(whole)
+            assert not file.warnings
