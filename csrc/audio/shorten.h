@@ -17,6 +17,9 @@ class ShortenDecoder {
 
   int channels() const { return int(channels_.size()); }
 
+  // Of the first byte that has not been decoded.
+  int64_t offset() const { return bits_.offset(); }
+
   // The sum of the samples handed out, as they were stored, which is SPHERE's checksum.
   uint16_t checksum() const { return checksum_; }
 

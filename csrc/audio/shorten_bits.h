@@ -15,8 +15,10 @@ class ShortenBits {
     word_ = held_ = 0;
   }
 
+  int64_t offset() const { return next_ - held_ / 8; }
+
   [[noreturn]] void fail(const std::string& why) const {
-    throw BadAudio("The shorten stream is damaged at byte " + std::to_string(next_ - held_ / 8) +
+    throw BadAudio("The shorten stream is damaged at byte " + std::to_string(offset()) +
                    ": " + why + ".");
   }
 

@@ -114,6 +114,7 @@ void bind_audio(py::module_& module) {
 
   py::class_<Shorten>(module, "ShortenStream")
       .def_property_readonly("channels", [](Shorten& s) { return s.decoder.channels(); })
+      .def_property_readonly("offset", [](Shorten& s) { return s.decoder.offset(); })
       .def_property_readonly("checksum", [](Shorten& s) { return s.decoder.checksum(); })
       .def(
           "read_into",

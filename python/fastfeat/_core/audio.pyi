@@ -20,6 +20,7 @@ class FlacStream:
 
 class ShortenStream:
     channels: int
+    offset: int
     checksum: int
     def read_into(self, out: NDArray[np.int16], /) -> int: ...
 

@@ -94,6 +94,11 @@ def test_shorten_with_another_length_than_its_header(count, message):
     assert_samples(audio, MONO[:count])
 
 
+def test_joined_shorten_files_get_a_warning():
+    with pytest.warns(FastfeatWarning, match="bytes longer than its header"):
+        assert_samples(read_audio(encode_shorten(STEREO) * 2), STEREO)
+
+
 @pytest.mark.oracle
 def test_ffmpeg_reads_what_the_test_encoder_writes(here):
     (here / "a.sph").write_bytes(encode_shorten(DRIFTING))

@@ -111,10 +111,16 @@ def test_an_ogg_file_cut_between_pages():
         read_audio(FILES["Opus"].rpartition(b"OggS")[0])
 
 
-@pytest.mark.parametrize(("container", "codec"), [("ipod", "alac"), ("matroska", "flac"), ("ogg", "flac")])
+@pytest.mark.parametrize(("container", "codec"), [("ipod", "alac"), ("matroska", "flac")])
 def test_pyav_gives_the_samples_on_the_int16_scale(container, codec):
     stereo = SOUND.reshape(2, -1)
     assert_samples(read_audio(media(container, codec, samples=stereo)), stereo)
+
+
+def test_flac_in_ogg_needs_no_extra(monkeypatch):
+    content = media("ogg", "flac")
+    monkeypatch.setitem(sys.modules, "av", None)
+    assert_samples(read_audio(content * 2), np.tile(SOUND, 2))
 
 
 def test_a_gap_in_a_container_that_states_no_length():

@@ -21,6 +21,10 @@ _ON_THE_WRONG_SCALE = (
 )
 
 
+class UnrecognisedAudio(InputError):
+    """No format that we know starts like this."""
+
+
 class Decoder:
     """Gives a file's samples in order, and what its container says. Lengths are for one channel."""
 

@@ -85,9 +85,7 @@ class AudioFile:
     def length(self) -> int:
         """The true length. Where that takes decoding, the samples are kept for later reads."""
         with naming_errors(self.place):
-            if (length := self._known_length()) is None:
-                length = self._spool()
-            return length
+            return self._length or self._known_length() or self._spool()
 
     def duration(self) -> float:
         """In seconds. It keeps no samples: before reading them, ask for the length instead."""

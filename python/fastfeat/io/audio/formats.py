@@ -7,7 +7,7 @@ from functools import partial
 
 from fastfeat._base.errors import InputError
 from fastfeat.io.audio import flac, sphere, tags, wav
-from fastfeat.io.audio.decoder import Decoder
+from fastfeat.io.audio.decoder import Decoder, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow
 
 Opener = Callable[[ByteWindow], Decoder]
@@ -131,12 +131,13 @@ def open_decoder(window: ByteWindow, name: str) -> Decoder:
     untagged = window.part(tags.after_tags(window, 0))
     if opener := _by_signature(untagged, _SIGNATURES):
         return opener(untagged)
-    return _open_unmarked(untagged, os.path.splitext(name)[1].lower())
+    return _open_unmarked(untagged, name)
 
 
-def _open_unmarked(window: ByteWindow, suffix: str) -> Decoder:
+def _open_unmarked(window: ByteWindow, name: str) -> Decoder:
     from fastfeat.io.audio import mp3, sndfile
 
+    suffix = os.path.splitext(name)[1].lower()
     if codec := _HEADERLESS_CODECS.get(suffix):
         rate = 6000 if suffix == ".vox6" else 8000
         return sndfile.open_sndfile(
@@ -162,17 +163,17 @@ def _open_rare_format(window: ByteWindow) -> Decoder | None:
         return None
     try:
         return sndfile.open_sndfile(window)
-    except sndfile.UnrecognisedAudio:
+    except UnrecognisedAudio:
         return None
 
 
 def _unrecognised(suffix: str) -> InputError:
     if suffix in _OFTEN_HEADERLESS:
-        return InputError(
+        return UnrecognisedAudio(
             "This is not a recognised audio format: it has no header to give its rate and coding. "
             "State them in a pipe, such as `sox -t raw -r 16000 -e signed -b 16 FILE -t wav - |`."
         )
-    return InputError(
+    return UnrecognisedAudio(
         "This is not a recognised audio format. Convert it to WAV or FLAC, or read it "
         "through a pipe such as `ffmpeg -i FILE -f wav - |`."
     )
@@ -186,4 +187,12 @@ def refuse_unless_audio(start: bytes, name: str) -> None:
     # What follows a tag is out of sight, and HTK is told by its length.
     if start.startswith(b"ID3") or _HTK_WAVEFORM.match(start):
         return
-    _open_unmarked(window, os.path.splitext(name)[1].lower()).close()
+    from fastfeat.io.audio import mp3
+
+    try:
+        if not mp3.has_frames(window):
+            _open_unmarked(window, name).close()
+    except UnrecognisedAudio:
+        raise
+    except InputError:
+        pass  # It may be whole once the rest has come.

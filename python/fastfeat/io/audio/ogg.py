@@ -1,7 +1,9 @@
 """Ogg (RFC 3533). libsndfile decodes only the first of chained streams and passes over lost pages,
 so the pages are checked here first."""
 
+import contextlib
 import struct
+import weakref
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -10,18 +12,21 @@ from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
 from fastfeat.io.audio.decoder import Decoder, chain
-from fastfeat.io.audio.window import ByteWindow, WindowScanner
+from fastfeat.io.audio.flac import open_flac
+from fastfeat.io.audio.window import ByteWindow, Spool, WindowScanner
 
 MAGIC = b"OggS"
 
 _HEADER = struct.Struct("<5xB8xII4sB")
 _FIRST_PAGE, _LAST_PAGE = 2, 4
 _BITS_REVERSED = bytes(int(f"{byte:08b}"[::-1], 2) for byte in range(256))
+_FLAC_MARK, _FLAC_PREFIX = b"\x7fFLAC", 9
 _MOST_BAD_PAGES = 1000
 
 
 class _Page(NamedTuple):
     start: int
+    content: int  # Where its header ends.
     end: int
     flags: int
     stream: int
@@ -52,7 +57,7 @@ def _intact_page(data: WindowScanner, start: int) -> _Page | None:
     page = data.at(start, size)
     if _checksum(page[:22] + bytes(4) + page[26:]) != checksum:
         return None
-    return _Page(start, start + size, flags, stream, number)
+    return _Page(start, start + len(header) + segments, start + size, flags, stream, number)
 
 
 def _intact_pages(window: ByteWindow) -> Iterator[_Page]:
@@ -89,10 +94,28 @@ def _links(window: ByteWindow) -> list[_Link]:
     return links
 
 
+def _open_flac_in_ogg(window: ByteWindow) -> Decoder | None:
+    """Its packets, end to end, are a FLAC file after a short prefix. libsndfile cannot read it."""
+    pages = _intact_pages(window)
+    first = next(pages)
+    if not (start := window.at(first.content, first.end - first.content)).startswith(_FLAC_MARK):
+        return None
+    with contextlib.ExitStack() as resources:
+        spool = resources.enter_context(contextlib.closing(Spool()))
+        spool.write(start[_FLAC_PREFIX:])
+        for page in pages:
+            if page.stream == first.stream:
+                spool.write(window.at(page.content, page.end - page.content))
+        decoder = open_flac(spool.window())
+        weakref.finalize(decoder, resources.pop_all().close)
+        return decoder
+
+
 def _open_link(window: ByteWindow, link: _Link) -> Decoder:
     from fastfeat.io.audio.sndfile import open_with_libraries
 
-    decoder = open_with_libraries(window.part(link.start, link.end - link.start), "ogg")
+    part = window.part(link.start, link.end - link.start)
+    decoder = _open_flac_in_ogg(part) or open_with_libraries(part, "ogg")
     decoder.is_cut |= bool(link.next_pages)
     if link.lost_at:
         decoder.flaws.append(f"has lost an Ogg page at byte {link.lost_at}; using the rest")

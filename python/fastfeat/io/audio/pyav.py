@@ -145,6 +145,10 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
     try:
         if not container.streams.audio:
             raise InputError("The file has no audio track.")
+        if container.streams.audio[0].codec_context is None:
+            raise InputError("The audio is damaged, or its codec is unknown.")
+        if demuxer in ("flac", "wv"):  # FFmpeg checks their checksums only if asked.
+            container.streams.audio[0].codec_context.options = {"err_detect": "crccheck+explode"}
         track = _Track(container, reader)
         frames = track.frames()
         if (first := next(frames, None)) is None:

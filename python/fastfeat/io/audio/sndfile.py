@@ -8,7 +8,7 @@ from typing import Any
 import soundfile
 
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
+from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 _FIT_IN_INT16 = ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW")
@@ -16,10 +16,6 @@ _SEEK_EXACTLY = (*_FIT_IN_INT16, "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
 _UNRECOGNISED_FORMAT, _UNUSABLE_FILE = 1, 7
 _UNKNOWN_LENGTH = 1 << 40
 _SAMPLES_AT_ONCE = 1 << 18
-
-
-class UnrecognisedAudio(InputError):
-    """libsndfile knows no format that starts like this."""
 
 
 class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]

@@ -67,38 +67,35 @@ def open_sphere(window: ByteWindow) -> Decoder:
     # Programs that expand shorten have been known to leave the header as it was.
     is_expanded = window.size - header.size == (length or 0) * layout.frame_bytes
     if window.at(header.size, 4) == b"ajkg" or ("shorten" in compression and not is_expanded):
-        stream = _core.open_shorten(window, header.size)
-        return NativeShorten(stream, layout, length, header.number("sample_checksum"))
+        return NativeShorten(window, _core.open_shorten(window, header.size), header)
     if compression and not is_expanded:
         raise InputError(f"SPHERE compressed as {compression} is not supported; only shorten is.")
 
     data = window.part(header.size, length and length * layout.frame_bytes)
     decoder = PcmDecoder(data, layout)
     decoder.promised = length
-    rest = window.part(header.size + data.size)
-    if rest.size > _MOST_PADDING or rest.at(0, len(MAGIC)) == MAGIC:
-        decoder.unread_bytes = rest.size
+    decoder.unread_bytes = _size_unless_padding(window.part(header.size + data.size))
     return decoder
+
+
+def _size_unless_padding(rest: ByteWindow) -> int:
+    return rest.size if rest.size > _MOST_PADDING or MAGIC in rest.at(0, 16) else 0
 
 
 class NativeShorten(Decoder):
     """Shorten has no checksums of its own, so the header's is all that shows small damage."""
 
-    def __init__(
-        self,
-        stream: "_core.ShortenStream",
-        layout: PcmLayout,
-        length: int | None,
-        checksum: int | None,
-    ) -> None:
+    def __init__(self, window: ByteWindow, stream: "_core.ShortenStream", header: SphereHeader) -> None:
+        layout = _layout(header)
         if stream.channels != layout.channels:
             raise InputError(
                 f"The SPHERE header gives {layout.channels} channels, "
                 f"but the shorten stream has {stream.channels}."
             )
         super().__init__(layout.rate, layout.channels, INT16)
-        self._stream, self._checksum, self._position = stream, checksum, 0
-        self.promised = length
+        self._window, self._stream, self._position = window, stream, 0
+        self._checksum = header.number("sample_checksum")
+        self.promised = header.number("sample_count") or None
 
     def read_into(self, out: Frames) -> int:
         wanted = out[: self.promised - self._position] if self.promised else out
@@ -112,7 +109,9 @@ class NativeShorten(Decoder):
         checksum = self._stream.checksum
         if self._stream.read_into(like[:1].copy()):
             self.flaws.append("holds more samples than its sample_count; the rest is not used")
-        elif self._checksum is not None and checksum != self._checksum % 65536:
+            return
+        self.unread_bytes = _size_unless_padding(self._window.part(self._stream.offset))
+        if self._checksum is not None and checksum != self._checksum % 65536:
             raise InputError(
                 f"The shorten stream is damaged: its samples sum to {checksum}, "
                 f"but the header's sample_checksum is {self._checksum}."

@@ -147,12 +147,18 @@ class Spool:
         self._size = 0
 
     def write(self, data: bytes | memoryview) -> None:
-        if isinstance(self._file, io.BytesIO) and self._size + len(data) > _SPOOL_IN_MEMORY:
-            import tempfile
+        try:
+            if isinstance(self._file, io.BytesIO) and self._size + len(data) > _SPOOL_IN_MEMORY:
+                import tempfile
 
-            held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.write(held.getbuffer())
-        self._size += self._file.write(data)
+                held, self._file = self._file, tempfile.TemporaryFile()  # noqa: SIM115
+                self._file.write(held.getbuffer())
+            self._size += self._file.write(data)
+        except OSError as error:
+            raise FileError(
+                f"The audio could not be kept in a temporary file: {error.strerror}. "
+                "Set TMPDIR to a folder with room."
+            ) from None
 
     def window(self) -> ByteWindow:
         """Once all is written."""
