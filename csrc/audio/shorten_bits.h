@@ -18,8 +18,8 @@ class ShortenBits {
   int64_t offset() const { return next_ - held_ / 8; }
 
   [[noreturn]] void fail(const std::string& why) const {
-    throw BadAudio("The shorten stream is damaged at byte " + std::to_string(offset()) +
-                   ": " + why + ".");
+    throw BadAudio("The shorten stream is damaged at byte " + std::to_string(offset()) + ": " +
+                   why + ".");
   }
 
   // `count` is from 0 to 32.

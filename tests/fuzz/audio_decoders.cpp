@@ -45,7 +45,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   MemorySource source(data, size);
   read_plain(data, size);
   try {
-    size && data[0] == 'a' ? read_shorten(source) : read_flac(source, size ? data[size / 2] * 200 : 0);
+    size&& data[0] == 'a' ? read_shorten(source)
+                          : read_flac(source, size ? data[size / 2] * 200 : 0);
   } catch (const BadAudio&) {
   }
   return 0;

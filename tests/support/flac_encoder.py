@@ -30,7 +30,8 @@ def crc(data, polynomial, width):
 def _put_residuals(out, samples, style):
     order = len(style.weights)
     residuals = [
-        samples[i] - (sum(w * samples[i - 1 - j] for j, w in enumerate(style.weights)) >> style.shift)
+        samples[i]
+        - (sum(w * samples[i - 1 - j] for j, w in enumerate(style.weights)) >> style.shift)
         for i in range(order, len(samples))
     ]
     partition_order = style.partition_order

@@ -60,7 +60,10 @@ def on_the_int16_scale(samples, bits):
 @given(streams())
 def test_every_kind_of_frame_decodes_exactly(stream):
     samples, how = stream
-    wanted, audio = on_the_int16_scale(samples, how["bits"]), read_audio(encode_flac(samples, **how))
+    wanted, audio = (
+        on_the_int16_scale(samples, how["bits"]),
+        read_audio(encode_flac(samples, **how)),
+    )
     assert audio.samples.dtype == wanted.dtype
     assert_samples(audio, wanted)
 

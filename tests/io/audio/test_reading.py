@@ -26,7 +26,10 @@ FORMS = {
         subtype: encoded(subtype=subtype)
         for subtype in ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
     },
-    **{format: encoded(format=format) for format in ("WAVEX", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "CAF", "HTK")},
+    **{
+        format: encoded(format=format)
+        for format in ("WAVEX", "RF64", "FLAC", "NIST", "AIFF", "AU", "W64", "CAF", "HTK")
+    },
     "RIFX": encoded(endian="BIG"),
     "RIFX 24": encoded(subtype="PCM_24", endian="BIG"),
     "sizes 0": resized(0, 0),
@@ -110,7 +113,9 @@ def test_data_without_a_header_is_not_guessed_at(here, suffix):
 
 def test_gsm_never_has_a_header(here):
     (here / "a.gsm").write_bytes(encoded(MONO[:960], "RAW", "GSM610"))
-    assert_same_bits(read_audio("a.gsm").samples, soundfile.read("a.gsm", 960, dtype="float32")[0] * 32768)
+    assert_same_bits(
+        read_audio("a.gsm").samples, soundfile.read("a.gsm", 960, dtype="float32")[0] * 32768
+    )
 
 
 @pytest.mark.parametrize("format", ["WAV", "FLAC", "AIFF"])
@@ -135,7 +140,7 @@ def test_file_objects(here, format):
         assert_samples(read_audio(file), wanted)
         assert file.read() == content
     assert_samples(read_audio(io.BytesIO(content)), wanted)
-    assert_samples(read_audio(gzip.open(io.BytesIO(gzip.compress(content)))), wanted)
+    assert_samples(read_audio(gzip.GzipFile(fileobj=io.BytesIO(gzip.compress(content)))), wanted)
     assert_samples(read_audio(memoryview(bytearray(content))), wanted)
 
     (here / "a").write_bytes(content)

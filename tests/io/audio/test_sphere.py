@@ -15,7 +15,9 @@ DRIFTING[:, 320:400] = 0
 
 
 def linear(codes):
-    return np.array([read_audio(wav_file(bytes(row), 1, 8, tag=7)).samples for row in codes.tolist()])
+    return np.array(
+        [read_audio(wav_file(bytes(row), 1, 8, tag=7)).samples for row in codes.tolist()]
+    )
 
 
 @pytest.mark.parametrize("subtype", ["PCM_S8", "PCM_16", "PCM_24", "PCM_32", "ULAW", "ALAW"])

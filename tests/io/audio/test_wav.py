@@ -25,7 +25,15 @@ def test_samples_that_look_like_a_chunk_do_not_either():
 
 @pytest.mark.parametrize(
     "after",
-    [LIST, LIST + b"cue \4\0\0\0abcd", LIST[:10], bytes(512), b"TAG" + bytes(125), id3_tag(), b"\n"],
+    [
+        LIST,
+        LIST + b"cue \4\0\0\0abcd",
+        LIST[:10],
+        bytes(512),
+        b"TAG" + bytes(125),
+        id3_tag(),
+        b"\n",
+    ],
     ids=range(7),
 )
 def test_what_follows_the_samples_is_not_read_as_more(after):

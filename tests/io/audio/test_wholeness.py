@@ -151,7 +151,10 @@ def test_warnings_are_data_until_someone_shows_them():
 @pytest.mark.parametrize("format", [*FILES, "FLAC", "shorten"])
 def test_ranges_and_pieces_equal_the_whole(here, monkeypatch, format):
     monkeypatch.setattr(window, "_SPOOL_IN_MEMORY", 20000)
-    others = {"FLAC": lambda: encoded(SOUND, "FLAC"), "shorten": lambda: encode_shorten(SOUND[None])}
+    others = {
+        "FLAC": lambda: encoded(SOUND, "FLAC"),
+        "shorten": lambda: encode_shorten(SOUND[None]),
+    }
     content = FILES.get(format) or others[format]()
     whole = read_audio(content).samples
     (here / "a").write_bytes(content)

@@ -56,20 +56,9 @@ def decode_duration(stream: Reader, name: str, in_archive: bool) -> float:
         return file.duration()
 
 
-def load_audio(entry: str, allow_pipes: bool, cwd: str) -> Audio:
-    """The audio that an entry of a wav.scp names."""
-    with _with_warnings(opening.open_entry(entry, allow_pipes=allow_pipes, cwd=cwd)) as file:
-        return file.read()
-
-
 def load_duration(entry: str) -> float:
     with _with_warnings(opening.open_entry(entry)) as file:
         return file.duration()
-
-
-def load_sample_rate(entry: str) -> int:
-    with opening.open_entry(entry) as file:
-        return file.rate
 
 
 def _is_path(source: Any) -> bool:

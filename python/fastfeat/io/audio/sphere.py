@@ -85,7 +85,9 @@ def _size_unless_padding(rest: ByteWindow) -> int:
 class NativeShorten(Decoder):
     """Shorten has no checksums of its own, so the header's is all that shows small damage."""
 
-    def __init__(self, window: ByteWindow, stream: "_core.ShortenStream", header: SphereHeader) -> None:
+    def __init__(
+        self, window: ByteWindow, stream: "_core.ShortenStream", header: SphereHeader
+    ) -> None:
         layout = _layout(header)
         if stream.channels != layout.channels:
             raise InputError(
