@@ -1,5 +1,6 @@
 #include "audio/shorten.h"
 
+#include <array>
 #include <numeric>
 
 namespace fastfeat {
@@ -26,9 +27,13 @@ constexpr int kMostBlockSize = 65535;
 // Of the 128 mu-law levels on one side of zero (ITU-T G.711).
 int mulaw_magnitude(int level) { return ((8 * (level & 15) + 132) << (level >> 4)) - 132; }
 
-int16_t mulaw_to_linear(int code) {
-  const int magnitude = mulaw_magnitude(~code & 0x7f);
-  return int16_t(code & 0x80 ? magnitude : -magnitude);
+std::array<int16_t, 256> linear_values_of_mulaw() {
+  std::array<int16_t, 256> values;
+  for (int level = 0; level < 128; ++level) {
+    values[0xff - level] = int16_t(mulaw_magnitude(level));
+    values[0x7f - level] = int16_t(-mulaw_magnitude(level));
+  }
+  return values;
 }
 
 // Shorten predicts a mu-law code's rank, from -128 to 127. With a shift, the levels that survive
@@ -96,6 +101,7 @@ void ShortenDecoder::set_shift(int shift) {
 }
 
 int64_t ShortenDecoder::read(int64_t count, int16_t* out) {
+  static const auto linear = linear_values_of_mulaw();
   const int stride = channels();
   int64_t done = 0;
   while (done < count && (taken_ < decoded_ || decode_blocks())) {
@@ -104,9 +110,8 @@ int64_t ShortenDecoder::read(int64_t count, int16_t* out) {
       const int16_t* stored = channels_[c].stored.data() + taken_;
       int16_t* target = out + done * stride + c;
       checksum_ += std::accumulate(stored, stored + size, 0u);
-      for (int i = 0; i < size; ++i) {
-        target[i * stride] = coding_ == Coding::kPcm ? stored[i] : mulaw_to_linear(stored[i]);
-      }
+      const bool is_linear = coding_ == Coding::kPcm;
+      for (int i = 0; i < size; ++i) target[i * stride] = is_linear ? stored[i] : linear[stored[i]];
     }
     taken_ += size;
     done += size;
@@ -140,11 +145,12 @@ bool ShortenDecoder::decode_blocks() {
 // `predict` is given the place of a sample, and may look at those before it.
 template <class Predict>
 void ShortenDecoder::add_residuals(int low_bits, int64_t* block, Predict predict) {
-  for (int64_t *sample = block, *end = block + block_size_; sample < end; ++sample) {
-    *sample = predict(sample) + bits_.take_signed(low_bits);
+  bits_.take_many_signed(low_bits, block_size_, [&](int64_t residual) {
+    const int64_t sample = predict(block) + residual;
     // Without this, damage could grow until it overflowed.
-    if (*sample != int16_t(*sample)) bits_.fail("a sample is out of range");
-  }
+    if (sample != int16_t(sample)) bits_.fail("a sample is out of range");
+    *block++ = sample;
+  });
 }
 
 void ShortenDecoder::decode_block(uint32_t command, Channel& channel) {
@@ -208,20 +214,24 @@ void ShortenDecoder::remember_mean(Channel& channel) const {
 void ShortenDecoder::store_block(Channel& channel) const {
   const int64_t* block = channel.values.data() + kHistory;
   channel.stored.resize(block_size_);
-  for (int i = 0; i < block_size_; ++i) {
-    int64_t value = block[i];
-    if (coding_ == Coding::kPcm) {
-      value *= int64_t(1) << shift_;
-      if (value != int16_t(value)) bits_.fail("a sample is out of range");
-    } else if (coding_ == Coding::kMulawWithTwoZeros && value == -1) {
-      value = 0x7f;  // Minus zero.
-    } else {
-      const int64_t rank = value + (coding_ == Coding::kMulawWithTwoZeros && value < 0);
-      if (rank != int8_t(rank)) bits_.fail("a sample is out of range");
-      value = mulaw_codes_[rank + 128];
+  bool in_range = true;
+  if (coding_ == Coding::kPcm) {
+    for (int i = 0; i < block_size_; ++i) {
+      const int64_t sample = block[i] * (int64_t(1) << shift_);
+      channel.stored[i] = int16_t(sample);
+      in_range &= sample == int16_t(sample);
     }
-    channel.stored[i] = int16_t(value);
+  } else {
+    // The newer kind keeps -1 for minus zero, which moves the other negative ranks down.
+    const bool has_two_zeros = coding_ == Coding::kMulawWithTwoZeros;
+    for (int i = 0; i < block_size_; ++i) {
+      const int64_t rank = block[i] + (has_two_zeros & (block[i] < 0));
+      const uint8_t code = mulaw_codes_[uint8_t(rank + 128)];
+      channel.stored[i] = has_two_zeros & (block[i] == -1) ? 0x7f : code;
+      in_range &= rank == int8_t(rank);
+    }
   }
+  if (!in_range) bits_.fail("a sample is out of range");
 }
 
 }  // namespace fastfeat

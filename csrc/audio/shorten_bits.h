@@ -52,6 +52,31 @@ class ShortenBits {
     return folded >> 1 ^ -(folded & 1);
   }
 
+  // `count` of those, each passed to `use`. The state stays in registers while codes fit a word.
+  template <class Use>
+  void take_many_signed(int low_bits, int count, Use use) {
+    const int fixed = low_bits + 2;  // With the one that ends the zeros, and the sign.
+    while (count > 0) {
+      if (held_ <= 56) refill(0);
+      uint64_t word = word_;
+      int held = held_;
+      for (int zeros; count > 0 && (zeros = __builtin_clzll(word | 1)) + fixed <= held; --count) {
+        const int64_t folded =
+            (word << zeros >> (64 - fixed)) + (zeros - 1) * (int64_t(2) << low_bits);
+        word = word << fixed << zeros;
+        held -= zeros + fixed;
+        use(folded >> 1 ^ -(folded & 1));
+      }
+      const bool is_stuck = held == held_ && count > 0;
+      word_ = word;
+      held_ = held;
+      if (is_stuck) {
+        use(take_signed(low_bits));
+        --count;
+      }
+    }
+  }
+
   // A number that comes after its own width.
   uint32_t take_sized() {
     const uint32_t width = take_rice(2);
@@ -64,6 +89,7 @@ class ShortenBits {
     const ByteSpan ahead = bytes_.at(next_, 8);
     const int count = int(std::min<int64_t>(ahead.size, (64 - held_) / 8));
     if (held_ + 8 * count < needed) fail("it ends too soon, so the file may be cut short");
+    if (count == 0) return;
     uint64_t fresh;
     std::memcpy(&fresh, ahead.data, 8);
     word_ |= __builtin_bswap64(fresh) >> (64 - 8 * count) << (64 - 8 * count - held_);

@@ -52,7 +52,8 @@ class Decoder:
     def scale_floats(self, samples: Frames) -> None:
         """From full scale at 1 to the int16 scale, in place."""
         with np.errstate(all="ignore"):
-            if _ON_THE_WRONG_SCALE not in self.flaws and (abs(samples) > _LOUDEST_FLOAT).any():
+            peak = max(samples.max(initial=0), -samples.min(initial=0))
+            if peak > _LOUDEST_FLOAT and _ON_THE_WRONG_SCALE not in self.flaws:
                 self.flaws.append(_ON_THE_WRONG_SCALE)
             samples *= 32768
 
