@@ -1,0 +1,1 @@
+"""Statistics, and what is estimated from them. Functions of plain data that touch no file."""

@@ -1,0 +1,48 @@
+"""Linear discriminant analysis: the directions in which classes of frames differ most."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fastfeat.gmm.mixtures import Doubles
+from fastfeat.io.objects.scalars import Ints
+from fastfeat.postprocess.matrices import Floats
+from fastfeat.training.updates.contexts import group_moments
+from fastfeat.training.updates.moments import Moments
+
+_FRAMES_AT_ONCE = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class LdaStats:
+    classes: Moments
+    scatter: Doubles  # The sum of each frame's outer product with itself.
+
+    def __add__(self, other: "LdaStats") -> "LdaStats":
+        return LdaStats(self.classes + other.classes, self.scatter + other.scatter)
+
+
+def lda_stats(frames: Floats, classes: Ints, num_classes: int) -> LdaStats:
+    scatter = np.zeros((frames.shape[1], frames.shape[1]))
+    for first in range(0, len(frames), _FRAMES_AT_ONCE):
+        piece = frames[first : first + _FRAMES_AT_ONCE].astype(np.float64)
+        scatter += piece.T @ piece
+    return LdaStats(group_moments(frames, classes, num_classes), scatter)
+
+
+def with_ridge(covariance: Doubles) -> Doubles:
+    """Invertible even if the frames never vary in some direction."""
+    size = covariance.shape[-1]
+    ridge = 1e-8 * np.trace(covariance, axis1=-2, axis2=-1) / size + 1e-8
+    return covariance + np.multiply.outer(ridge, np.eye(size))
+
+
+def estimate_lda(stats: LdaStats, dim: int) -> Doubles:
+    """The `dim` best directions as rows, scaled so that the variance within classes is one."""
+    total = stats.classes.total()
+    second_moment = stats.classes.sums.T @ stats.classes.means / total.counts
+    between = second_moment - np.outer(total.means, total.means)
+    within = stats.scatter / total.counts - second_moment
+    whitening = np.linalg.inv(np.linalg.cholesky(with_ridge(within)))
+    _, directions = np.linalg.eigh(whitening @ between @ whitening.T)
+    return directions[:, ::-1][:, :dim].T @ whitening

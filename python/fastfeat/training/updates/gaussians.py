@@ -1,0 +1,85 @@
+"""Expectation and maximisation for mixtures of Gaussians, and MAP adaptation of their means."""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfeat import _core
+from fastfeat.gmm.mixtures import Doubles, Mixtures
+from fastfeat.io.objects.scalars import Ints
+from fastfeat.postprocess.matrices import Floats
+from fastfeat.training.updates.moments import Moments
+
+LEFT_OUT = -1  # In place of a frame's pdf.
+LEAST_FRAMES = 10.0  # A Gaussian with no more is not estimated.
+PRIOR_FRAMES = 3.0  # The weight of the whole data's Gaussian in that of a new pdf.
+
+
+class Accumulated(NamedTuple):
+    moments: Moments  # A group for each Gaussian.
+    log_likelihood: float
+
+
+def accumulate(
+    mixtures: Mixtures, frames: Floats, pdfs: Ints, summed: Floats | None = None
+) -> Accumulated:
+    """Share each frame among its pdf's Gaussians. `summed` may be added up in its place."""
+    tables = mixtures.first_gaussians, mixtures.constants, mixtures.coefficients
+    added = frames if summed is None else summed
+    table, scores = _core.accumulate_gaussians(*tables, pdfs, frames, added)
+    return Accumulated(Moments(table), float(scores.sum(dtype=np.float64)))
+
+
+def score_frames(mixtures: Mixtures, frames: Floats, pdfs: Ints) -> Floats:
+    """The log-likelihood of each frame under its pdf."""
+    tables = mixtures.first_gaussians, mixtures.constants, mixtures.coefficients
+    return _core.score_labelled_frames(*tables, pdfs, frames)
+
+
+def pdf_of_gaussians(mixtures: Mixtures) -> Ints:
+    return np.repeat(
+        np.arange(mixtures.num_pdfs, dtype=np.int32), np.diff(mixtures.first_gaussians)
+    )
+
+
+def frames_of_pdfs(mixtures: Mixtures, moments: Moments) -> Doubles:
+    return np.add.reduceat(moments.counts, mixtures.first_gaussians[:-1])
+
+
+def single_gaussians(moments: Moments) -> Mixtures:
+    """One for each group. A group with few frames, or none, leans on the Gaussian of them all."""
+    total = moments.total()
+    smoothed = moments + Moments(total.table * PRIOR_FRAMES / total.counts)
+    variances = np.maximum(smoothed.variances, moments.variance_floor())
+    return Mixtures(np.arange(len(moments) + 1), np.ones(len(moments)), smoothed.means, variances)
+
+
+def reestimate(mixtures: Mixtures, moments: Moments, *, drop_rare: bool = True) -> Mixtures:
+    """The most likely weights, means and floored variances.
+
+    A Gaussian with too few frames keeps its mean and variance, or with `drop_rare` is removed.
+    Each pdf keeps its heaviest.
+    """
+    pdfs, firsts = pdf_of_gaussians(mixtures), mixtures.first_gaussians[:-1]
+    has_enough = moments.counts > LEAST_FRAMES
+    means = np.where(has_enough[:, None], moments.means, mixtures.means)
+    floored = np.maximum(moments.variances, moments.variance_floor())
+    variances = np.where(has_enough[:, None], floored, mixtures.variances)
+    # The old weights decide only among Gaussians without frames, and keep each weight above zero.
+    weights = moments.counts + 1e-3 * mixtures.weights + 1e-10
+    is_heaviest = weights == np.maximum.reduceat(weights, firsts)[pdfs]
+    kept = has_enough | is_heaviest | (not drop_rare)
+    pdfs, weights = pdfs[kept], weights[kept]
+    return Mixtures(
+        first_gaussians=np.searchsorted(pdfs, np.arange(mixtures.num_pdfs + 1)),
+        weights=weights / np.bincount(pdfs, weights)[pdfs],
+        means=means[kept],
+        variances=variances[kept],
+    )
+
+
+def adapt_means(mixtures: Mixtures, moments: Moments, prior_frames: float) -> Mixtures:
+    """Each old mean counts as `prior_frames` frames (Gauvain and Lee, 1994)."""
+    sums = moments.sums + prior_frames * mixtures.means
+    return dataclasses.replace(mixtures, means=sums / (moments.counts + prior_frames)[:, None])
