@@ -1,0 +1,124 @@
+"""Turns a corpus and a dictionary into what the stages learn from, and reports what is amiss."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from fastfeat._base.errors import InputError, examples, warn
+from fastfeat.align.acoustic_model import AcousticModel
+from fastfeat.align.model_features import FeatureSettings
+from fastfeat.align.transcripts import TranscribedCorpus
+from fastfeat.corpus.executors import Runner
+from fastfeat.lexicon.dictionary import Entries
+from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.training import vocabulary
+from fastfeat.training.feature_store import store_features
+from fastfeat.training.hmms import SPEECH_STATES
+from fastfeat.training.stored_shards import StoredUtterance
+
+FEWEST_SECONDS = 30
+ADVISED_SECONDS = 240
+
+
+class Givens(NamedTuple):
+    corpus: TranscribedCorpus
+    dictionary: Entries
+    graphemes: bool
+    original: AcousticModel | None  # The model that is adapted.
+
+
+class Material(NamedTuple):
+    utterances: list[StoredUtterance]
+    entries: Entries  # For their words.
+    phones: PhoneSet
+    features: FeatureSettings
+    fingerprint: str  # Of all that decides the model.
+    unusable: dict[str, str]
+    unknown_words: dict[str, int]
+    rare_phones: dict[str, int]
+
+
+def _warn_of(causes: Mapping[str, str], what: str) -> None:
+    if causes:
+        first = next(iter(causes))
+        warn(f"Left out {len(causes)} {what}: {examples(causes)}. {first}: {causes[first]}")
+
+
+def _too_long(utterances: list[StoredUtterance], entries: Entries, least: int) -> dict[str, str]:
+    """A phone lasts at least `least` frames."""
+    shortest = {word: min(len(each.phones) for each in entries[word]) for word in entries}
+    causes = {}
+    for each in utterances:
+        if (phones := sum(shortest[word] for word in each.words)) * least > each.frames:
+            causes[each.key] = f"Its {phones} phones do not fit into its {each.frames} frames."
+    return causes
+
+
+def _check_amount(seconds: float, givens: Givens, unusable: Mapping[str, str]) -> None:
+    if seconds < FEWEST_SECONDS and not (givens.original and seconds):
+        others = f" {len(unusable)} utterances or files were left out." if unusable else ""
+        raise InputError(
+            f"The corpus has {seconds:.1f} s of usable, transcribed audio.{others} Training needs "
+            f"at least {FEWEST_SECONDS} s, and five minutes for a good model. With less, use a "
+            "published model, or adapt one with `adapt`."
+        )
+    if seconds < ADVISED_SECONDS and not givens.original:
+        warn(f"The corpus has only {seconds:.0f} s of audio. Five minutes give a better model.")
+
+
+def _fingerprint(
+    features: str, utterances: list[StoredUtterance], entries: Entries, phones: PhoneSet
+) -> str:
+    digest = hashlib.sha256(json.dumps([features, entries, phones.ids]).encode())
+    for each in utterances:
+        digest.update(json.dumps([each.key, each.speaker, each.frames, each.words]).encode())
+    return digest.hexdigest()
+
+
+def take_in(givens: Givens, folder: Path, runner: Runner) -> Material:
+    corpus, dictionary, original = givens.corpus, givens.dictionary, givens.original
+    transcripts = vocabulary.read_words(corpus.utterances, dictionary, givens.graphemes)
+    vocabulary.check_unknown_words(transcripts)
+    phones = (
+        original.phones if original else vocabulary.phone_set_of(dictionary | transcripts.entries)
+    )
+    entries = vocabulary.with_noise_words(transcripts.entries, dictionary, phones)
+    wordless = dict.fromkeys(corpus.without_transcript, "It has no transcript.")
+    wordless |= {key: "It has no words." for key, words in transcripts.words.items() if not words}
+    _warn_of(wordless, "without a transcript")
+
+    features = original.features if original else FeatureSettings()
+    worded = [each for each in corpus.utterances if each.key not in wordless]
+    store = store_features(worded, transcripts.words, features, folder, runner)
+    unreadable = corpus.failed | store.failed
+    _warn_of(unreadable, "that cannot be read")
+    # Another model's HMMs may skip states.
+    too_long = _too_long(store.utterances, entries, 1 if original else SPEECH_STATES)
+    _warn_of(too_long, "whose transcript is too long for the audio")
+    usable = [each for each in store.utterances if each.key not in too_long]
+    unusable = wordless | unreadable | too_long
+    _check_amount(
+        sum(each.frames for each in usable) * features.seconds_per_frame, givens, unusable
+    )
+
+    spoken = Counter(word for each in usable for word in each.words)
+    rare = {} if original else vocabulary.rare_phones(spoken, entries, phones)
+    if rare:
+        listed = examples((f"{phone} ({count})" for phone, count in rare.items()), 12)
+        warn(
+            f"{len(rare)} phones occur fewer than {vocabulary.FEWEST_OCCURRENCES} times, so their "
+            f"boundaries will be rough: {listed}. Check their spelling, or record more of them."
+        )
+    return Material(
+        utterances=usable,
+        entries=entries,
+        phones=phones,
+        features=features,
+        fingerprint=_fingerprint(store.digest, usable, entries, phones),
+        unusable=unusable,
+        unknown_words=transcripts.unknown,
+        rare_phones=rare,
+    )

@@ -1,0 +1,17 @@
+"""Pronunciations for a language without a dictionary: each word's letters."""
+
+import re
+import unicodedata
+
+from fastfeat.lexicon.dictionary import Pronunciation
+
+# An accent belongs to its letter. The vowel signs of other scripts are sounds of their own.
+_LETTER = re.compile(".[\u0300-\u036f]*")
+
+
+def spelled_out(word: str) -> Pronunciation | None:
+    """None if the letters do not tell how it sounds: it has none, or it has a digit."""
+    if any(character.isnumeric() and not character.isalpha() for character in word):
+        return None
+    letters = [each for each in _LETTER.findall(word) if unicodedata.category(each[0])[0] in "LM"]
+    return Pronunciation(tuple(letters)) if letters else None

@@ -1,0 +1,212 @@
+"""`train_aligner`: from recordings, transcripts and a dictionary to a model."""
+
+import dataclasses
+import hashlib
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import fastfeat
+from fastfeat._base.declared import one_of, whole_number
+from fastfeat._base.errors import InputError, OptionError, examples, warn
+from fastfeat._base.pickling import public
+from fastfeat._base.textfile import StrPath
+from fastfeat.align.acoustic_model import (
+    AcousticModel,
+    is_mfa_model,
+    model_zip,
+    read_acoustic_model,
+)
+from fastfeat.align.summary import AlignmentSummary
+from fastfeat.align.transcripts import TranscriptRules, read_transcribed
+from fastfeat.align.whole_corpus import align_corpus
+from fastfeat.corpus.executors import Runner, job_count
+from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.lexicon.dictionary import Entries, read_dictionary
+from fastfeat.training import destination, schedule
+from fastfeat.training.checkpoint import Checkpoint, load_checkpoint
+from fastfeat.training.forecast import TrainingProgress
+from fastfeat.training.intake import Givens, Material, take_in
+from fastfeat.training.stage_runner import FOLDER_IN_ZIP, StageRunner
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+# The driver holds a few results for each job, and each is as large as the model.
+_JOBS_ON_AN_EXECUTOR = 6
+_LEAST_SOUND_SHARE = 0.7
+
+
+@public
+@dataclasses.dataclass(frozen=True)
+class TrainingReport:
+    """What `train_aligner` made, and from what."""
+
+    model: Path
+    dictionary: Path
+    """With the probabilities that were learned. Align with this one."""
+    stages: list[str]
+    resumed_after: str | None
+    """The last stage that an earlier run had finished."""
+    utterances: int
+    """Those that the last stage learned from."""
+    seconds: float
+    """Their audio."""
+    left_out: dict[str, str]
+    """The cause for each utterance or file that could not be used."""
+    unknown_words: dict[str, int]
+    rare_phones: dict[str, int]
+    """With how often each occurs."""
+    alignment: AlignmentSummary | None = None
+    """Of the corpus, if TextGrids were asked for."""
+
+
+class _Settings(NamedTuple):
+    model: Path
+    dictionaries: list[Path]
+    stop_after: str
+    runner: Runner
+    progress: Callable[[TrainingProgress], None] | None
+
+
+def _read_original(path: StrPath) -> AcousticModel:
+    if Path(path).exists() and not is_mfa_model(path):
+        raise InputError(f"`adapt` takes a model in MFA's format, which {path} is not.")
+    return read_acoustic_model(path)
+
+
+def _read_entries(paths: list[Path], original: AcousticModel | None) -> Entries:
+    if not paths:
+        return {}
+    dictionary = read_dictionary(
+        paths[0], paths[1:], original.phones.in_words if original else None
+    )
+    entries = dict(dictionary)
+    dictionary.warn_of_skipped()
+    return entries
+
+
+def _starting_point(material: Material, original: AcousticModel | None) -> Checkpoint:
+    model = model_zip(original, FOLDER_IN_ZIP) if original else b""
+    inputs = f"{fastfeat.__version__} {material.fingerprint}".encode() + model
+    return Checkpoint(hashlib.sha256(inputs).hexdigest(), [], model, material.entries, {})
+
+
+def _warn_of_unaligned(end: Checkpoint, last: schedule.PlannedStage) -> None:
+    if end.left_out:
+        warn(f"Left out {len(end.left_out)} that will not align: {examples(end.left_out)}.")
+    if (share := end.frames / schedule.count_frames(last.utterances)) < _LEAST_SOUND_SHARE:
+        warn(
+            f"Only {share:.0%} of the audio could be aligned, so the model may be poor. Check the "
+            "transcripts. If the recordings are long, mark five minutes of sentences in TextGrids."
+        )
+
+
+def _train(givens: Givens, settings: _Settings) -> TrainingReport:
+    with destination.work_folder(settings.model) as folder:
+        material = take_in(givens, folder, settings.runner)
+        if givens.original:
+            stages = [schedule.plan_stage(schedule.ADAPTATION, material.utterances)]
+        else:
+            stages = schedule.plan_stages(material.utterances, settings.stop_after)
+        start = _starting_point(material, givens.original)
+        start = load_checkpoint(folder, start.fingerprint, [each.name for each in stages]) or start
+        end = StageRunner(material, folder, settings.runner, settings.progress).run(stages, start)
+        left_out = material.unusable | end.left_out
+        products = destination.Products(
+            end.model, givens.dictionary | end.entries, left_out, material.unknown_words
+        )
+        dictionary = destination.publish(settings.model, products, settings.dictionaries)
+    _warn_of_unaligned(end, stages[-1])
+    return TrainingReport(
+        model=settings.model,
+        dictionary=dictionary,
+        stages=end.stages,
+        resumed_after=start.stages[-1] if start.stages else None,
+        utterances=end.utterances,
+        seconds=end.frames * material.features.seconds_per_frame,
+        left_out=left_out,
+        unknown_words=material.unknown_words,
+        rare_phones=material.rare_phones,
+    )
+
+
+@public
+def train_aligner(
+    corpus: StrPath,
+    dictionary: StrPath | None,
+    model: StrPath,
+    *,
+    graphemes: bool = False,
+    adapt: StrPath | None = None,
+    stop_after: str | None = None,
+    textgrids: StrPath | None = None,
+    extra_dictionaries: Sequence[StrPath] = (),
+    speaker_characters: int = 0,
+    transcript: StrPath | None = None,
+    nj: int | None = None,
+    executor: "Executor | None" = None,
+    progress: Callable[[TrainingProgress], None] | None = None,
+    **source_options: Any,
+) -> TrainingReport:
+    """Train a model for `align_corpus` and MFA. A run that was killed goes on when it is repeated.
+
+    Parameters
+    ----------
+    corpus : path
+        Recordings with transcripts, in any layout that `align_corpus` takes.
+    dictionary : path or None
+        Pronunciations. None needs `graphemes`.
+    model : path
+        The zip to write. The dictionary, with its probabilities, is written beside it.
+    graphemes : bool
+        A word that no dictionary has sounds as its letters.
+    adapt : path, optional
+        An MFA model whose means are adapted to the corpus, in place of training a new one.
+    stop_after : str, optional
+        The last stage: monophones, triphones, lda, sat, probabilities or final.
+    textgrids : path, optional
+        A folder for the corpus's TextGrids, made with the new model.
+    extra_dictionaries, speaker_characters, transcript, **source_options
+        As for `align_corpus`.
+    nj : int, optional
+        Number of jobs. Default: the usable cores. The model does not depend on it.
+    executor : concurrent.futures.Executor, optional
+        Where the jobs run. Its workers must see the corpus and the model's folder.
+    progress : callable, optional
+        Called with a `TrainingProgress` after each iteration.
+    """
+    path = Path(model)
+    destination.check_destination(path)
+    one_of("stop_after", stop_after or "final", schedule.STAGE_NAMES)
+    if dictionary is None and not graphemes:
+        raise OptionError("Pass a dictionary, or `graphemes` to use each word's letters as phones.")
+    if adapt is not None and stop_after:
+        raise OptionError("`adapt` has one stage, so `stop_after` does not go with it.")
+    jobs = _JOBS_ON_AN_EXECUTOR if nj is None and executor is not None else job_count(nj)
+    runner = Runner(jobs, executor, None)
+    rules = TranscriptRules(
+        whole_number("speaker_characters", speaker_characters, 0, 1000),
+        None if transcript is None else Path(transcript),
+    )
+    original = None if adapt is None else _read_original(adapt)
+    dictionaries = [Path(each) for each in (dictionary, *extra_dictionaries) if each is not None]
+    entries = _read_entries(dictionaries, original)
+    transcribed = read_transcribed(Path(corpus), SourceOptions(**source_options), rules)
+
+    givens = Givens(transcribed, entries, graphemes, original)
+    report = _train(givens, _Settings(path, dictionaries, stop_after or "final", runner, progress))
+    if textgrids is None:
+        return report
+    summary = align_corpus(
+        corpus,
+        report.dictionary,
+        path,
+        textgrids,
+        speaker_characters=speaker_characters,
+        transcript=transcript,
+        nj=nj,
+        executor=executor,
+        **source_options,
+    )
+    return dataclasses.replace(report, alignment=summary)

@@ -1,0 +1,100 @@
+"""The words of the transcripts and their pronunciations, and what is amiss with them."""
+
+import sys
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fastfeat._base.errors import InputError, examples, warn
+from fastfeat.corpus.records import Utterance
+from fastfeat.lexicon.dictionary import Entries, Pronunciation
+from fastfeat.lexicon.phones import PhoneSet, make_phone_set
+from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN, Normaliser
+from fastfeat.training.spelling import spelled_out
+
+MAX_PHONES = 1000
+FEWEST_OCCURRENCES = 10  # Of a phone, for its model to be trusted.
+
+
+class Transcripts(NamedTuple):
+    words: dict[str, list[str]]  # For each utterance, as they are listed in `entries`.
+    entries: Entries
+    unknown: dict[str, int]  # The most frequent first.
+
+
+def read_words(
+    utterances: Sequence[Utterance], dictionary: Mapping[str, list[Pronunciation]], spell: bool
+) -> Transcripts:
+    """With `spell`, a word that the dictionary lacks sounds as its letters."""
+    normaliser = Normaliser(dictionary or None)
+    words: dict[str, list[str]] = {}
+    entries: Entries = {}
+    unknown: Counter[str] = Counter()
+    for utterance in utterances:
+        keys = words[utterance.key] = []
+        for word in normaliser.words(utterance.text or ""):
+            key = sys.intern(word.key if word.known else word.label)
+            if key not in entries and key in dictionary:
+                entries[key] = dictionary[key]
+            elif key not in entries and key not in NOISE_WORDS:
+                if spell and (letters := spelled_out(key)):
+                    entries[key] = [letters]
+                else:
+                    unknown[word.label] += 1
+                    key = UNKNOWN
+            keys.append(key)
+    return Transcripts(words, entries, dict(unknown.most_common()))
+
+
+def with_noise_words(
+    entries: Entries, dictionary: Mapping[str, list[Pronunciation]], phones: PhoneSet
+) -> Entries:
+    """Those that the dictionary lacks sound as its unknown word does, or else as noise."""
+    noise = [Pronunciation(each.phones) for each in dictionary.get(UNKNOWN, ())]
+    return dict.fromkeys(NOISE_WORDS, noise or [Pronunciation((phones.noise,))]) | entries
+
+
+def check_unknown_words(transcripts: Transcripts) -> None:
+    unknown, total = transcripts.unknown, sum(map(len, transcripts.words.values()))
+    if not unknown:
+        return
+    count = sum(unknown.values())
+    commonest = examples((f"{word} ({times})" for word, times in unknown.items()), 8)
+    if 2 * count > total:
+        raise InputError(
+            f"{count} of the transcripts' {total} words have no pronunciation: {commonest}. "
+            "Check that the dictionary is for this language and script, or pass `graphemes`."
+        )
+    warn(
+        f"{len(unknown)} unknown words, {count} of the {total} spoken, are trained as noise: "
+        f"{commonest}. Add them to the dictionary."
+    )
+
+
+def phone_set_of(entries: Entries) -> PhoneSet:
+    names = {phone for listed in entries.values() for each in listed for phone in each.phones}
+    if len(names) > MAX_PHONES:
+        raise InputError(
+            f"The pronunciations have {len(names)} different phones; the limit is {MAX_PHONES}. "
+            "Put spaces between a word's phones. Characters that stand for words need a dictionary."
+        )
+    phones = make_phone_set(names)
+    if phones.position_dependent or "<eps>" in names:
+        raise InputError(
+            "The dictionary has the phone <eps>, or phones that end in _B, _E, _I and _S. "
+            "Models reserve those names. Rename them, or remove the endings."
+        )
+    return phones
+
+
+def rare_phones(spoken: Counter[str], entries: Entries, phones: PhoneSet) -> dict[str, int]:
+    """With how often each may occur, if every pronunciation of the `spoken` words were used."""
+    counts = Counter(dict.fromkeys(sorted(phones.in_words), 0))
+    for word, times in spoken.items():
+        in_word: Counter[str] = Counter()
+        for each in entries[word]:
+            in_word |= Counter(each.phones)
+        counts.update({phone: count * times for phone, count in in_word.items()})
+    del counts[phones.silence], counts[phones.noise]
+    rare = sorted((count, phone) for phone, count in counts.items() if count < FEWEST_OCCURRENCES)
+    return {phone: count for count, phone in rare}
