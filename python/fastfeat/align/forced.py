@@ -180,12 +180,16 @@ class ForcedAligner:
         model, first = self.acoustics.model, self.acoustics.independent
         return FmllrStats(model.mixtures, first.mixtures if first else None)
 
-    def add_to_fmllr_stats(self, stats: FmllrStats, utterances: Sequence[Prepared]) -> None:
-        """Align without adaptation, and add the frames of speech."""
-        features, ids = [], []
+    def add_to_fmllr_stats(
+        self, stats: FmllrStats, utterances: Sequence[Prepared]
+    ) -> list[BestPath]:
+        """Align without adaptation, and add the frames of speech. Returns the paths found."""
+        features, paths = [], []
         for utterance, path in zip(utterances, self.search(utterances), strict=True):
             if isinstance(path, BestPath):
                 features.append(utterance.features)
-                ids.append(path.ids)
-        if ids:
-            stats.add(np.concatenate(features), self._speech_pdfs[np.concatenate(ids)])
+                paths.append(path)
+        if paths:
+            ids = np.concatenate([path.ids for path in paths])
+            stats.add(np.concatenate(features), self._speech_pdfs[ids])
+        return paths

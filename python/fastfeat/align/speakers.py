@@ -1,5 +1,6 @@
 """Aligns the utterances of one speaker, in one pass or, with adaptation, in two."""
 
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -32,6 +33,8 @@ class SpeakerAligner:
         self._kept: list[_Batch] = []
         self.failed: dict[str, str] = {}
         """The cause for each utterance that `align` does not yield."""
+        self.first_likelihood = -math.inf
+        """After `adapt`, the log-likelihood of a frame without adaptation."""
 
     def adapt(self, update_type: str = "full") -> Floats | None:
         """The speaker's fMLLR transform, from a first alignment.
@@ -40,11 +43,16 @@ class SpeakerAligner:
         since the speaker-independent model fits unadapted features better.
         """
         stats, frames = self._aligner.new_fmllr_stats(), 0
+        likelihood, aligned = 0.0, 0
         for batch in self._batches(self._keys):
-            self._aligner.add_to_fmllr_stats(stats, list(batch.ready.values()))
+            for path in self._aligner.add_to_fmllr_stats(stats, list(batch.ready.values())):
+                likelihood += path.log_likelihood
+                aligned += len(path.ids)
             frames += batch.frames
             if frames <= _FRAMES_KEPT or not self._kept:
                 self._kept.append(batch)
+        if aligned:
+            self.first_likelihood = likelihood / aligned
         found = stats.estimate(update_type)
         if found is None and not self._aligner.persistent:
             dim = self._aligner.acoustics.model.mixtures.dim
@@ -53,9 +61,8 @@ class SpeakerAligner:
 
     def align(self, adaptation: Floats | None = None) -> Iterator[tuple[str, Placement]]:
         """Each key that can be aligned, in order, with its result."""
-        kept, self._kept = self._kept, []
-        seen = {key for batch in kept for key in batch.ready} | self.failed.keys()
-        yield from self._align(kept, adaptation)
+        seen = {key for batch in self._kept for key in batch.ready} | self.failed.keys()
+        yield from self._align(self._kept, adaptation)
         yield from self._align(self._batches(k for k in self._keys if k not in seen), adaptation)
 
     def _align(
