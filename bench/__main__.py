@@ -23,14 +23,8 @@ def _level_the_field() -> None:
 
 def _measure(part: str, write_docs: bool) -> None:
     from bench import report
-    from bench.measure import markdown
 
     module = importlib.import_module(f"bench.{part}")
-    if part == "drop_ins":
-        print(table := markdown(module.HEADER, list(module.measure())))
-        if write_docs:
-            report.replace_figures(report.DOCS / "drop-ins.md", table)
-        return
     rows = []
     with tempfile.TemporaryDirectory() as scratch:
         for row in module.measure(Path(scratch)):

@@ -40,8 +40,9 @@ SHARED = {"_base", "_core", "_released_paths"}
 
 
 def surface():
-    # lhotse's extractors have lhotse's interface, and need it installed.
-    drop_ins = [f"compat.{name}" for name in fastfeat.compat._MODULES if name != "lhotse"]
+    # The modules that need their originals installed are pinned in compat/.
+    drop_ins = [f"compat.{name}" for name in fastfeat.compat._MODULES]
+    drop_ins += ["compat", "compat.python_speech_features.sigproc"]
     yield from describe_module(fastfeat)
     for name in ("reference", *drop_ins):
         yield from describe_module(importlib.import_module(f"fastfeat.{name}"))
