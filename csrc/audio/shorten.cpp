@@ -227,7 +227,7 @@ void ShortenDecoder::store_block(Channel& channel) const {
     for (int i = 0; i < block_size_; ++i) {
       const int64_t rank = block[i] + (has_two_zeros & (block[i] < 0));
       const uint8_t code = mulaw_codes_[uint8_t(rank + 128)];
-      channel.stored[i] = has_two_zeros & (block[i] == -1) ? 0x7f : code;
+      channel.stored[i] = has_two_zeros && block[i] == -1 ? 0x7f : code;
       in_range &= rank == int8_t(rank);
     }
   }

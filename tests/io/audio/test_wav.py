@@ -33,8 +33,10 @@ def test_samples_that_look_like_a_chunk_do_not_either():
         b"TAG" + bytes(125),
         id3_tag(),
         b"\n",
+        b"Recorded on a Tuesday.\r\n",
+        LIST + b"\xfe" * 50,
     ],
-    ids=range(7),
+    ids=range(9),
 )
 def test_what_follows_the_samples_is_not_read_as_more(after):
     assert_samples(read_audio(wav_file(DATA) + after), MONO)

@@ -35,6 +35,7 @@ _CODINGS: dict[tuple[int, int], Coding] = {
 _UNKNOWN_SIZES = (0, 0xFFFFFFFF)
 _PLACEHOLDER_SIZES = range(0x7FFF0000, 0x80000001)  # SoX rounds its own down to a whole frame.
 _CHUNK_NAME = re.compile(rb"[\w][\w .-]{3}")
+_TEXT_OR_PADDING = re.compile(rb"[\s -~]*\0*")
 _METADATA_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")
 _MOST_CHUNKS = 10_000
 _MOST_PADDING = 1 << 16
@@ -158,15 +159,18 @@ def _chunk_at(data: ByteWindow | WindowScanner, offset: int, header: WavHeader) 
 
 
 def _holds_no_samples(window: ByteWindow, header: WavHeader, offset: int) -> bool:
-    """Whether what follows is a chunk, a tag or padding."""
+    """Whether what follows is a chunk, a tag, text or padding."""
     if window.size - offset < 8 or window.at(offset, 12).lstrip(b"\0").startswith(tags.TAG_MARKS):
         return True
     if (end := _chunk_at(window, offset, header)) is not None:
+        if window.at(offset, 5).lstrip(b"\0").startswith((*_METADATA_CHUNKS, *MAGICS)):
+            return True
         # Loud samples can look like one chunk, but hardly like two.
         after = window.at(end, 12).lstrip(b"\0")
         if len(after) < 8 or after.startswith(tags.TAG_MARKS) or _CHUNK_NAME.match(after):
             return True
-    return window.size - offset <= _MOST_PADDING and not any(window.at(offset, _MOST_PADDING))
+    is_short = window.size - offset <= _MOST_PADDING
+    return is_short and bool(_TEXT_OR_PADDING.fullmatch(window.at(offset, _MOST_PADDING)))
 
 
 def _next_file(window: ByteWindow, header: WavHeader, offset: int) -> int | None:
