@@ -93,9 +93,9 @@ class IdFile:
         starts, ends = borders[:-1], borders[1:]
         ids = scanning.words_at(content, starts, ends)
         order = scanning.sorted_order(ids)
-        return cls(path, content, ids[order], starts[order], ends[order])._without_repeats()
+        return cls(path, content, ids[order], starts[order], ends[order]).without_repeats()
 
-    def _without_repeats(self) -> "IdFile":
+    def without_repeats(self) -> "IdFile":
         is_first = starts_of_runs(self.ids)
         if is_first.all():
             return self
