@@ -55,6 +55,8 @@ _MODULES = {
     "align.outputs": ("AlignmentReport",),
     "align.summary": ("AlignmentSummary",),
     "align.whole_corpus": ("align_corpus",),
+    "training.forecast": ("TrainingProgress",),
+    "training.train": ("TrainingReport", "train_aligner"),
     "plotting": ("plot",),
 }
 _SUBPACKAGES = ("compat", "reference")
@@ -84,6 +86,8 @@ __all__ = [
     "Table",
     "TableReader",
     "TableWriter",
+    "TrainingProgress",
+    "TrainingReport",
     "Vad",
     "WhisperMel",
     "add_deltas",
@@ -124,6 +128,7 @@ __all__ = [
     "split_data",
     "stack_frames",
     "subset_data_dir",
+    "train_aligner",
     "transform",
     "vad",
     "validate_data_dir",
@@ -184,6 +189,8 @@ if TYPE_CHECKING:
     from fastfeat.plotting import plot
     from fastfeat.postprocess.cmvn import apply_cmvn, cmvn_stats, sliding_cmvn
     from fastfeat.postprocess.context import add_deltas, splice, stack_frames, transform
+    from fastfeat.training.forecast import TrainingProgress
+    from fastfeat.training.train import TrainingReport, train_aligner
 else:
 
     def __getattr__(name):
