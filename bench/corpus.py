@@ -163,7 +163,8 @@ def _flac(scratch: Path) -> Iterator[Row]:
     for name, data in (("paths", paths), ("Kaldi's lines", pipes)):
         ours = _median(lambda data=data: run(_afresh(data)))
         yield _once_against(f"make-mfcc, {HOURS} h of FLAC, from {name}", ours, "Kaldi", kaldi)
-    yield _against_make_fbank(f"{HOURS} h of FLAC", paths)
+    many = _data_dir(scratch / "many", wav=_repeated(files, REPEATS))
+    yield _against_make_fbank(f"{REPEATS * HOURS} h of FLAC", many)
 
 
 def _perturbed(scratch: Path) -> Iterator[Row]:

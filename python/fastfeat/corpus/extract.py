@@ -18,7 +18,7 @@ from fastfeat.corpus.rates import common_rate
 from fastfeat.corpus.recipe import Recipe, Stacking, gather_options, pitch_beside, recipe_options
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, require_most
-from fastfeat.corpus.sinks import INDEXES as INDEXES
+from fastfeat.corpus.sinks import INDEXES
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
@@ -166,20 +166,3 @@ def _with_sortable_ids(perturbation: Perturbation, corpus: Corpus) -> Perturbati
         return perturbation
     warn("The ids would not sort as Kaldi needs, so those at speed 1 start with sp1.0-.")
     return perturbation.with_every_prefix()
-
-
-def extract_all(
-    source: StrPath,
-    out: StrPath,
-    feature_type: str,
-    options: dict[str, Any],
-    deltas: bool,
-    format: str,
-    compress: bool,
-    runner: Runner,
-) -> Any:
-    from types import SimpleNamespace
-
-    corpus = read_corpus(Path(source), SourceOptions())
-    report = write_data_dir(corpus, Path(out), Recipe.build(feature_type, options), runner)
-    return SimpleNamespace(report=report, utt2spk={u.key: u.speaker for u in corpus.utterances})

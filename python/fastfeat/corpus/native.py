@@ -16,12 +16,12 @@ from fastfeat.corpus.perturb import resampling_rates
 from fastfeat.corpus.recipe import Recipe, utterance_seed
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sink_input import Computed, Wanted, package
+from fastfeat.corpus.stamps import cached_known_command
 from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan_computer import PlanComputer
 from fastfeat.features.sinc import SincFilter, sinc_filter
 from fastfeat.features.utterance import subtract_mean
-from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.audio.segments import MIN_LENGTH
 from fastfeat.io.objects.compressed import compressed_header
 from fastfeat.io.streams import in_folder, pipes_allowed
@@ -62,8 +62,8 @@ def _content(recording: FetchedRecording, access: Access) -> tuple[bytes, int] |
     if not isinstance(entry, str):
         return entry, _BYTES
     if entry.endswith("|"):
-        command = known_command(entry)
-        if command and command.format == "flac" and access.allow_pipes and pipes_allowed():
+        command = cached_known_command(entry)
+        if command and command.format == "flac" and access.allow_pipes:
             return os.fsencode(in_folder(access.cwd, command.path)), _FLAC_PATH
         return None
     if entry == "-" or entry.endswith(".gz") or split_location(entry)[0] != entry:
@@ -75,7 +75,9 @@ class NativeLoop:
     def __init__(
         self, computer: PlanComputer, recipe: Recipe, wanted: Wanted, access: Access
     ) -> None:
-        self._computer, self._recipe, self._wanted, self._access = computer, recipe, wanted, access
+        self._computer, self._recipe, self._wanted = computer, recipe, wanted
+        # A worker may refuse pipes that the driver allows.
+        self._access = access._replace(allow_pipes=access.allow_pipes and pipes_allowed())
         self._is_final = not (recipe.needs_finishing or computer.subtracts_mean)
         settings = LoopSettings(
             offset=computer.plan.offset,

@@ -1,5 +1,6 @@
 """What shows that an input has changed, without reading it."""
 
+import functools
 import os
 import re
 import shlex
@@ -29,6 +30,9 @@ _HIDES_A_FILE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
+# A shard's lines are parsed for its fingerprint and again for decoding.
+cached_known_command = functools.lru_cache(maxsize=1024)(known_command)
+
 
 def output_stamp(path: str | Path) -> Stamp:
     """The size and the time, which a rename keeps."""
@@ -53,7 +57,7 @@ def _file_stamp(path: str) -> Stamp | None:
 
 def command_inputs(entry: str, cwd: str) -> list[str] | None:
     """The files that a command reads, or None if there is no telling."""
-    if known := known_command(entry):
+    if known := cached_known_command(entry):
         return [in_folder(cwd, known.path)]
     lexer = shlex.shlex(entry, posix=True, punctuation_chars="|")
     lexer.whitespace_split, lexer.commenters = True, ""
