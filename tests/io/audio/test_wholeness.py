@@ -56,8 +56,12 @@ def test_a_whole_file_is_quiet_and_a_cut_one_is_not(here, format):
 @pytest.mark.parametrize("format", ["MP3", "Vorbis", "Opus", "IMA ADPCM"])
 def test_joined_files_are_read_in_full(format):
     one = read_audio(FILES[format]).samples
-    between = b"TAG" + bytes(125) + id3_tag() if format == "MP3" else b""
-    assert_samples(read_audio(FILES[format] + between + FILES[format]), np.tile(one, 2))
+    assert_samples(read_audio(FILES[format] * 2), np.tile(one, 2))
+
+
+def test_joined_mp3s_may_have_tags_between_them():
+    content = MP3 + b"TAG" + bytes(125) + id3_tag() + MP3
+    assert_samples(read_audio(content), np.tile(read_audio(MP3).samples, 2))
 
 
 @pytest.mark.parametrize("format", ["NIST", "AIFF", "AU", "CAF", "M4A"])
