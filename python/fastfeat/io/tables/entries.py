@@ -7,6 +7,7 @@ from typing import Any
 
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat._base.textfile import decode, key_and_rest, stream_lines
+from fastfeat.io.audio.known_commands import command_to_read_directly, decode_known_command
 from fastfeat.io.objects.kinds import Decoder, Encoder, decoder_for
 from fastfeat.io.objects.scalars import MAX_TOKEN_BYTES
 from fastfeat.io.streams import (
@@ -118,7 +119,9 @@ class Loader:
         if not source:
             raise InputError("The key has no file or command after it.")
         try:
-            if offset is None:
+            if offset is None and (command := command_to_read_directly(source, self._allow_pipes)):
+                value = decode_known_command(command, self._decoder, self._cwd)
+            elif offset is None:
                 with open_input(
                     source, allow_pipes=self._allow_pipes, share_stdin=False, cwd=self._cwd
                 ) as file:
