@@ -1,5 +1,6 @@
 """make-mfcc, extract and make-cmvn as whole processes, against Kaldi and against each other."""
 
+import os
 import random
 import shlex
 import shutil
@@ -110,20 +111,24 @@ def _two_cores(work: str, data: Path, twin: Path) -> Row:
     return Row(work, used["ours"].wall, "s", "half of two runs at once", used["two"].wall / 2)
 
 
-def _serial_share(work: str, data: Path) -> Iterator[Row]:
-    """The time for which the driver holds Python's lock, less imports, over all CPU time."""
+def serial_share(work: str, command: list[str]) -> Iterator[Row]:
+    """The time for which the driver holds Python's lock, less imports, over all its CPU time."""
     if not shutil.which("py-spy"):
         return
-    cpu = run(_afresh(data, nj=2)).cpu
     with tempfile.TemporaryDirectory() as folder:
         stacks = Path(folder, "stacks")
         flags = f"record --gil --nonblocking --rate {_SAMPLES_A_SECOND} --format raw".split()
-        # It fails if the command ends between two of its looks, with the samples already written.
-        command = ["py-spy", *flags, "--output", stacks, "--", *_afresh(data, nj=2)]
-        subprocess.run(command, capture_output=True, check=False)
+        driver = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        spy = ["py-spy", *flags, "--output", stacks, "--pid", str(driver.pid)]
+        with subprocess.Popen(spy, stdout=subprocess.DEVNULL):
+            _, status, use = os.wait4(driver.pid, 0)
+        driver.returncode = os.waitstatus_to_exitcode(status)
+        if driver.returncode:
+            raise SystemExit(f"{command} failed")
         lines = stacks.read_text().splitlines()
     samples = sum(int(line.rpartition(" ")[2]) for line in lines if "importlib._boot" not in line)
-    yield Row(work, 100 * samples / _SAMPLES_A_SECOND / cpu, "%", note="one run")
+    share = samples / _SAMPLES_A_SECOND / (use.ru_utime + use.ru_stime)
+    yield Row(work, 100 * share, "%", note="one run")
 
 
 def _wav(scratch: Path) -> Iterator[Row]:
@@ -152,7 +157,7 @@ def _wav(scratch: Path) -> Iterator[Row]:
     most, twin = (_data_dir(scratch / name, wav=wav) for name in ("most", "twin"))
     label = f"make-mfcc --nj 2, {MOST_REPEATS * HOURS} h of WAV"
     yield _two_cores(label, most, twin)
-    yield from _serial_share(f"Serial share of {label}", most)
+    yield from serial_share(f"Serial share of {label}", _afresh(most, nj=2))
 
 
 def _flac(scratch: Path) -> Iterator[Row]:

@@ -41,7 +41,8 @@ class _Stored(NamedTuple):
     locations: list[str]
 
 
-def _sums_by_speaker(load: Load, stored: _Stored) -> dict[str, Stats]:
+def _sums_by_speaker(access: Access, stored: _Stored) -> dict[str, Stats]:
+    load = Loader(DECODERS["matrix"], access.allow_pipes, access.cwd).load
     sums: dict[str, Stats] = {}
     for key, speaker, location in zip(*stored, strict=True):
         stop_if_abandoned()
@@ -51,10 +52,6 @@ def _sums_by_speaker(load: Load, stored: _Stored) -> dict[str, Stats]:
         except FastfeatError as error:
             raise located(f"The features of {key}", error) from None
     return sums
-
-
-def _sum_in_a_worker(access: Access, stored: _Stored) -> dict[str, Stats]:
-    return _sums_by_speaker(Loader(DECODERS["matrix"], access.allow_pipes, access.cwd).load, stored)
 
 
 def _jobs(utt2spk: IdMap, index: IdMap) -> list[_Stored]:
@@ -69,21 +66,11 @@ def _jobs(utt2spk: IdMap, index: IdMap) -> list[_Stored]:
     ]
 
 
-def _speakers_of(jobs: list[_Stored]) -> list[list[str]]:
-    return [list(dict.fromkeys(job.speakers)) for job in jobs]
-
-
-def speaker_stats(utt2spk: IdMap, index: IdMap, load: Load) -> Iterator[tuple[str, Stats]]:
-    """In this thread. `index` gives each utterance's location, and `load` reads one."""
-    jobs = _jobs(utt2spk, {key: index[key] for key in utt2spk if key in index})
-    return over_shards(_speakers_of(jobs), (_sums_by_speaker(load, job) for job in jobs))
-
-
-def _stats_on_workers(utt2spk: IdMap, index: IdMap, runner: Runner) -> Iterator[tuple[str, Stats]]:
+def _speaker_stats(utt2spk: IdMap, index: IdMap, runner: Runner) -> Iterator[tuple[str, Stats]]:
     jobs = _jobs(utt2spk, index)
-    sums = runner.stream(functools.partial(_sum_in_a_worker, Access.here()), jobs)
+    sums = runner.stream(functools.partial(_sums_by_speaker, Access.here()), jobs)
     with contextlib.closing(sums):
-        yield from over_shards(_speakers_of(jobs), sums)
+        yield from over_shards([list(dict.fromkeys(job.speakers)) for job in jobs], sums)
 
 
 def _louder_side_stats(folder: Path, index: IdMap, load: Load) -> Iterator[tuple[str, Stats]]:
@@ -143,7 +130,7 @@ def make_cmvn(
         elif two_channel:
             stats = _louder_side_stats(folder, index, load)
         else:
-            stats = _stats_on_workers(utt2spk, index, Runner(nj, executor, None))
+            stats = _speaker_stats(utt2spk, index, Runner(nj, executor, None))
         if len(fake_dims):
             stats = ((key, neutralise(sums, fake_dims)) for key, sums in stats)
         count = write_stats(folder, cmvn_dir, stats)
