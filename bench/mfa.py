@@ -95,6 +95,10 @@ def _corpus(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]:
         "Mean error of word boundaries", found.words, "ms", peer, wanted and wanted.words, note
     )
     yield Row("Mean error of phone boundaries", found.phones, "ms", peer, wanted and wanted.phones)
+    _ours("--fine-boundaries", "true", *inputs, scratch / "fine")
+    fine = score(shared, speech / "truth.tsv", scratch / "fine")
+    note = f"Of phone boundaries: {fine.phones} ms"
+    yield Row("Mean error of word boundaries, with --fine-boundaries", fine.words, "ms", note=note)
     share = share_of_equal_boundaries(shared / "mfa/mfa_boundaries.tsv", scratch / "without")
     yield Row("Phone boundaries equal to MFA's, without adaptation", 100 * share, "%")
 
@@ -113,7 +117,7 @@ def _one_sentence(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]:
 
 
 def join_speech(speech: Path, out: Path, times: int, untranscribed: int = 0) -> Path:
-    """One recording of all the sentences, `times` over, with its transcript and truth.tsv."""
+    """One recording of all 12 speakers, `times` over, with its transcript and truth.tsv."""
     truth = defaultdict(list)
     for name, *row in _rows(speech / "truth.tsv"):
         truth[name].append(row)

@@ -132,3 +132,14 @@ def test_a_zip_is_never_unpacked_and_has_a_size_limit(here, monkeypatch):
     monkeypatch.setattr(model_files_module, "MAX_MODEL_BYTES", 1000)
     with pytest.raises(fastfeat.InputError, match="over the limit"):
         read_acoustic_model(path)
+
+
+def test_features_are_rounded_as_in_a_compressed_archive(here):
+    def stored(features):
+        with fastfeat.write_table("ark:a.ark", compress=True) as table:
+            table["a"] = features
+        return dict(fastfeat.read_table("ark:a.ark"))["a"]
+
+    settings, audio = FeatureSettings(), fastfeat.read_audio(SAMPLE)
+    assert_same_bits(raw := settings.compute(audio), stored(settings.mfcc(audio)))
+    assert_same_bits(settings.normalised(raw, None), stored(fastfeat.apply_cmvn(raw)))

@@ -1,6 +1,5 @@
 """Against what the Montreal Forced Aligner wrote, and against Kaldi's lang directories."""
 
-import shutil
 from pathlib import Path
 
 import pytest
@@ -34,14 +33,16 @@ def test_awkward_transcripts_get_mfas_words_and_no_speaker_is_lost(shared, here)
 
 def test_a_dictionary_gives_a_kaldi_model_the_words_of_its_lang(shared, here, monkeypatch):
     monkeypatch.chdir(shared / "digits")
-    shutil.copytree("exp/tri2", here / "model")
-    shutil.copy("data/lang/phones.txt", here / "model")
-    arguments = "data/alignme", "data/dict/lexicon.txt", here / "model", here / "out"
+    arguments = "data/alignme", "data/dict/lexicon.txt", "exp/tri2", here / "out"
     fastfeat.align_corpus(*arguments, output_format="ctm")
 
     def words(path):
         rows = [line.split() for line in lines(path)]
-        return {(row[2], row[3], row[4].lower()) for row in rows if row[4] != "<UNK>"}
+        return {
+            (round(float(row[2]), 2), round(float(row[3]), 2), row[4].lower())
+            for row in rows
+            if row[4] != "<UNK>"
+        }
 
     kaldi = words(Path("golden/tri2/words_recording.ctm"))
     assert len(kaldi & words(here / "out/words.ctm")) > 0.9 * len(kaldi)

@@ -14,7 +14,15 @@ import soundfile
 import fastfeat
 from fastfeat.align import batch_job, batches
 from support import cli, lines
-from support.mfa_models import TINY, labels, model_files, read_tiers, set_up, write_zip
+from support.mfa_models import (
+    TINY,
+    labels,
+    model_files,
+    read_tiers,
+    set_up,
+    shuffled_model,
+    write_zip,
+)
 
 SAID = {"f2/01": "so so no so sin", "f2/03": "sin yes", "m1/00": "oh yen yes", "m1/02": "yen no"}
 
@@ -100,7 +108,9 @@ def test_each_kind_of_model_gives_kaldis_boundaries(model):
 
 
 def test_a_sat_model_adapts_unless_told_not_to_or_the_speech_is_short():
-    write_zip(Path("sat.zip"), model_files(sat=True))
+    files = model_files(sat=True)
+    write_zip(Path("sat.zip"), files)
+    write_zip(Path("model.zip"), model_files() | {"final.mdl": files["final.alimdl"]})
     align(out="plain")
     align(model="sat.zip", out="short")
     assert grids("short") == grids("plain")
@@ -109,12 +119,13 @@ def test_a_sat_model_adapts_unless_told_not_to_or_the_speech_is_short():
     align(out="plain")
     align(model="sat.zip", out="off", fmllr=False)
     align(model="sat.zip", out="on")
-    assert grids("off") == grids("plain") != grids("on")
-    starts = [
-        np.array([word[0] for tiers in grids(out).values() for word in tiers["words"]])
-        for out in ("on", "plain")
-    ]
-    assert abs(starts[0] - starts[1]).mean() < 0.02
+    assert grids("off") == grids("plain")
+    on, off = (
+        np.mean([float(row["log_likelihood"]) for row in table(f"{out}/doubts.tsv")])
+        for out in ("on", "off")
+    )
+    assert off < on < off + 5
+    assert grids("on") != grids("off")
 
 
 def test_the_beam_widens_until_a_path_is_found():
@@ -160,7 +171,7 @@ def test_other_formats_hold_the_same_times():
     assert (stored["start"], stored["end"]) == (0, 1.462375)
     assert list(map(tuple, stored["tiers"]["words"]["entries"])) == words
     ctm = [line for line in lines("out/words.ctm") if line.startswith("00 ")]
-    assert ctm == [f"00 1 {a:.2f} {b - a:.2f} {word}" for a, b, word in words]
+    assert ctm == [f"00 1 {a:.3f} {b - a:.3f} {word}" for a, b, word in words]
     assert len(lines("out/phones.ctm")) == len(kaldi_boundaries())
 
 
@@ -272,3 +283,44 @@ def test_a_corpus_in_which_nothing_aligns_is_an_error():
         path.unlink()
     with pytest.raises(fastfeat.InputError, match="has no transcripts"):
         align()
+
+
+def test_adaptation_that_fits_worse_than_none_is_dropped():
+    files = model_files()
+    unfit = {"final.alimdl": files["final.mdl"], "final.mdl": shuffled_model()}
+    write_zip(Path("unfit.zip"), files | unfit)
+    repeat_corpus(5)
+    align(out="plain")
+    align(model="unfit.zip")
+    assert grids() == grids("plain")
+
+
+def test_fine_boundaries_lie_between_frames_in_every_format():
+    align(out="plain")
+    align(fine_boundaries=True)
+    align(fine_boundaries=True, output_format="ctm")
+    fine, plain = ([w[0] for w in grids(out)["f2/01"]["phones"]] for out in ("out", "plain"))
+    assert fine != plain
+    assert fine == pytest.approx(plain, abs=0.005)
+    starts = [float(line.split()[2]) for line in lines("out/phones.ctm") if line.startswith("01 ")]
+    assert starts == pytest.approx(fine, abs=1e-6)
+
+
+def test_a_word_that_lasts_to_the_last_frame_ends_with_the_audio():
+    samples = fastfeat.read_audio("corpus/m1/00.flac").samples
+    soundfile.write("corpus/m1/00.flac", samples[:5004], 8000)
+    Path("corpus/m1/00.txt").write_text("oh yen")
+    align()
+    assert [tier[-1][1] for tier in grids()["m1/00"].values()] == [0.6255, 0.6255]
+
+
+def test_a_published_corpus_is_read_by_its_lab_files_if_it_has_some():
+    Path("libri/1/2").mkdir(parents=True)
+    shutil.copy("corpus/m1/02.flac", "libri/1/2/1-2-0000.flac")
+    Path("libri/1/2/1-2.trans.txt").write_text("1-2-0000 YEN NO\n")
+    align("libri")
+    assert labels(grids()["1/2/1-2-0000"]["words"]) == "yen no"
+    Path("libri/1/2/1-2-0000.lab").write_text("yen know")
+    with pytest.warns(fastfeat.FastfeatWarning, match="1-2.trans.txt"):
+        align("libri")
+    assert labels(grids()["1/2/1-2-0000"]["words"]) == "yen know"

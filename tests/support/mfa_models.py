@@ -34,6 +34,11 @@ def _changed_model(change):
     return compose(write_model, model._replace(mixtures=mixtures))
 
 
+def shuffled_model():
+    """No transform makes speech fit it."""
+    return _changed_model(lambda means, variances: (means[::-1], variances[::-1]))
+
+
 def _with_second_deltas(means, variances):
     """MFA's models have them. These tell no phone from another."""
     flat = np.zeros((len(means), CEPSTRA))
@@ -48,7 +53,10 @@ def _lda(extra_columns):
 
 
 def model_files(*, lda=True, sat=False, pitch_columns=0, features=(), **meta):
-    """With `sat`, final.mdl fits only features that a speaker's transform has moved."""
+    """With `sat`, final.mdl fits only features that a speaker's transform has moved.
+
+    Its twin is less sharp, as one that is for all speakers is.
+    """
     files = {name: (TINY / "model" / name).read_bytes() for name in ("final.mdl", "tree")}
     files["phones.txt"] = (TINY / "model/phones.txt").read_bytes()
     if lda:
@@ -56,9 +64,9 @@ def model_files(*, lda=True, sat=False, pitch_columns=0, features=(), **meta):
     else:
         files["final.mdl"] = _changed_model(_with_second_deltas)
     if sat:
-        files["final.alimdl"] = files["final.mdl"]
+        files["final.alimdl"] = _changed_model(lambda means, variances: (means, 9 * variances))
         files["final.mdl"] = _changed_model(
-            lambda means, variances: (40 - 2 * means, 4 * variances)
+            lambda means, variances: (40 + 2 * means, 4 * variances)
         )
     described = {"version": "3.0.0", "features": {**FEATURES, **dict(features)}, **meta}
     return files | {"meta.json": json.dumps(described).encode()}

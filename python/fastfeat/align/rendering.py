@@ -5,7 +5,6 @@ from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
 from fastfeat._base.textfile import encode
-from fastfeat.align.ctm import recording_lines
 from fastfeat.align.intervals import Interval
 from fastfeat.align.tiers import TIER_FORMATS, Turn, annotate
 from fastfeat.align.transcripts import Transcribed
@@ -29,18 +28,26 @@ class Rendered(NamedTuple):
     data: bytes
 
 
+def _ctm_lines(key: str, channels: Mapping[int, list[Interval]]) -> bytes:
+    """By channel and then by time, as scoring tools want."""
+    lines = [
+        f"{key} {channel} {start:.3f} {end - start:.3f} {label}\n"
+        for channel in sorted(channels)
+        for label, start, end in sorted(channels[channel], key=lambda each: each.start)
+    ]
+    return encode("".join(lines))
+
+
 def _ctm(recording: Transcribed, turns: list[Turn]) -> list[Rendered]:
     words: dict[int, list[Interval]] = defaultdict(list)
     phones: dict[int, list[Interval]] = defaultdict(list)
     for turn in turns:
         words[turn.channel + 1] += turn.words
         phones[turn.channel + 1] += turn.phones
-    rendered = []
-    for name, channels in (("words.ctm", words), ("phones.ctm", phones)):
-        for channel in sorted(channels):
-            lines = recording_lines(recording.key, str(channel), channels[channel])
-            rendered.append(Rendered(name, encode("".join(lines))))
-    return rendered
+    return [
+        Rendered("words.ctm", _ctm_lines(recording.key, words)),
+        Rendered("phones.ctm", _ctm_lines(recording.key, phones)),
+    ]
 
 
 def _render(recording: Transcribed, parts: list[Part], output_format: str) -> list[Rendered]:

@@ -10,12 +10,13 @@ from fastfeat._base.errors import examples
 from fastfeat.align.acoustic_model import AcousticModel
 from fastfeat.align.forced import ForcedAligner, Speech
 from fastfeat.align.intervals import Alignment, Interval, Placement
+from fastfeat.align.levelling import SHORTEST_LEVELLED, levelled, near_speech
 from fastfeat.align.search import SearchOptions
 from fastfeat.align.speakers import SpeakerAligner
 from fastfeat.lexicon.compiled import CompiledLexicon, compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.lexicon.text import Word
-from fastfeat.postprocess.cmvn import cmvn_stats
+from fastfeat.postprocess.cmvn import Stats, cmvn_stats
 from fastfeat.postprocess.matrices import Floats
 
 
@@ -52,6 +53,35 @@ def _join_clitics(intervals: list[Interval], words: Sequence[Word]) -> list[Inte
     return joined
 
 
+def _with_stats(sentences: Mapping[str, Sentence], cepstra: int) -> tuple[dict[str, Floats], Stats]:
+    """Each one's features, levelled if it is long, and the CMVN statistics of them all."""
+    ready, parts = {}, []
+    for key, (features, _) in sentences.items():
+        counted = None
+        if len(features) >= SHORTEST_LEVELLED:
+            counted = near_speech(features[:, 0])
+            features = levelled(features, cepstra, counted)
+        ready[key] = features
+        parts.append(cmvn_stats(features, weights=counted))
+    return ready, np.sum(parts, axis=0)
+
+
+def _adapted(speaker: SpeakerAligner) -> tuple[dict[str, Placement], float]:
+    """The results, and what to add to their log-likelihood for a frame.
+
+    Where one name covers several voices, no transform fits them all, and none is better.
+    """
+    if (transform := speaker.adapt()) is not None:
+        # A transform that stretches the features lowers their density by as much.
+        stretch = float(np.linalg.slogdet(transform[:, :-1])[1])
+        placements = dict(speaker.align(transform))
+        frames = sum(len(each.path.ids) for each in placements.values())
+        total = sum(each.path.log_likelihood for each in placements.values())
+        if total + stretch * frames >= speaker.first_likelihood * frames:
+            return placements, stretch
+    return dict(speaker.align()), 0.0
+
+
 class SentenceAligner:
     """Safe to share between threads. With `fmllr` None, it adapts if the model is made for that."""
 
@@ -73,19 +103,17 @@ class SentenceAligner:
 
         `stats` are for CMVN; the default is those of all the sentences.
         """
-        if stats is None:
-            stats = sum(cmvn_stats(each.features) for each in sentences.values())
+        settings = self.model.features
+        features, own_stats = _with_stats(sentences, settings.mfcc.dim)
+        stats = own_stats if stats is None else stats
 
         def load(key: str) -> Speech:
-            features, words = sentences[key]
-            ids = [lexicon.word_ids[word.key] for word in words]
-            return Speech(self.model.features.normalised(features, stats), ids, stats)
+            ids = [lexicon.word_ids[word.key] for word in sentences[key].words]
+            return Speech(settings.normalised(features[key], stats), ids, stats)
 
         speaker = SpeakerAligner(self._forced.with_lexicon(lexicon), list(sentences), load)
-        adaptation = speaker.adapt() if self.adapts else None
-        # A transform that stretches the features lowers their density by as much.
-        stretch = 0.0 if adaptation is None else float(np.linalg.slogdet(adaptation[:, :-1])[1])
-        for key, placement in speaker.align(adaptation):
+        placements, stretch = _adapted(speaker) if self.adapts else (dict(speaker.align()), 0.0)
+        for key, placement in placements.items():
             yield key, self._describe(placement, sentences[key].words, stretch)
         yield from speaker.failed.items()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from fastfeat._base import files
 from fastfeat._base.pickling import public
-from fastfeat.align.destination import as_tsv
+from fastfeat.align.careful_writing import as_tsv
 from fastfeat.align.doubts import RankedUtterance
 from fastfeat.align.transcripts import Transcribed, TranscribedCorpus
 

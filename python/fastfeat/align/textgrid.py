@@ -6,10 +6,6 @@ from fastfeat.align.intervals import Alignment
 from fastfeat.align.tiers import TIER_FORMATS, Turn, annotate, shifted
 
 
-def require_praatio() -> None:
-    """Writing needs no other package."""
-
-
 def write_textgrid(path: Path, utterances: list[tuple[float, Alignment]], duration: float) -> None:
     """`utterances` have their start in the recording. Those that overlap get further tiers."""
     turns = [

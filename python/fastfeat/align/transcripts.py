@@ -3,7 +3,6 @@
 import os
 import re
 from collections import Counter, defaultdict
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -106,8 +105,9 @@ def _with_transcript(
     return recording._replace(utterances=[utterance], tier_names={utterance.speaker: speaker})
 
 
-def _transcript_of(audio: AudioPath, suffixes: Sequence[str] = _TRANSCRIPT_SUFFIXES) -> str | None:
-    return next(filter(None, (audio.folder.find(audio.stem + end) for end in suffixes)), None)
+def _transcript_of(audio: AudioPath) -> str | None:
+    found = (audio.folder.find(audio.stem + suffix) for suffix in _TRANSCRIPT_SUFFIXES)
+    return next(filter(None, found), None)
 
 
 def _speaker_of(audio: AudioPath, stem: str, depth: int | None, rules: TranscriptRules) -> str:
@@ -189,10 +189,10 @@ def _by_recording(corpus: Corpus, root: str | None, rules: TranscriptRules) -> T
 
 
 def _is_mfa_tree(given: CorpusPath, source: Source) -> bool:
-    """A published corpus that was given MFA's transcripts is read by those."""
+    """A published corpus that was given .lab files for MFA is read by those."""
     if source.name == "folder" or "speaker_depth" not in source.options:
         return source.name == "folder"
-    return any(_transcript_of(audio, (".lab", _TEXTGRID)) for audio in given.tree.audio)
+    return any(audio.folder.find(f"{audio.stem}.lab") for audio in given.tree.audio)
 
 
 def read_transcribed(

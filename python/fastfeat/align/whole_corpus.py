@@ -17,7 +17,7 @@ from fastfeat.align import batch_job
 from fastfeat.align.acoustic_model import find_mfcc_config
 from fastfeat.align.batch_job import BatchJob, BatchOutcome, ModelSource
 from fastfeat.align.batches import Passage, Session, count_words, split_into_batches
-from fastfeat.align.destination import Destination, job_name
+from fastfeat.align.careful_writing import Destination, job_name
 from fastfeat.align.doubts import rank_by_doubt
 from fastfeat.align.rendering import OUTPUT_FORMATS, Gatherer, Part
 from fastfeat.align.search import SearchOptions
@@ -39,7 +39,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 
-class _Script(NamedTuple):
+class _Wording(NamedTuple):
     """The corpus's transcripts as the dictionary's words."""
 
     passages: list[Passage]
@@ -47,8 +47,8 @@ class _Script(NamedTuple):
     unknown: Counter[str]
 
 
-def _read_script(corpus: TranscribedCorpus, dictionary: Dictionary) -> _Script:
-    script, normaliser = _Script([], [], Counter()), Normaliser(dictionary)
+def _read_script(corpus: TranscribedCorpus, dictionary: Dictionary) -> _Wording:
+    script, normaliser = _Wording([], [], Counter()), Normaliser(dictionary)
     for utterance in corpus.utterances:
         words = normaliser.words(utterance.text or "")
         (script.passages if words else script.wordless).append(Passage(utterance, words))
@@ -57,7 +57,7 @@ def _read_script(corpus: TranscribedCorpus, dictionary: Dictionary) -> _Script:
     return script
 
 
-def _check_vocabulary(script: _Script, name: StrPath) -> None:
+def _check_vocabulary(script: _Wording, name: StrPath) -> None:
     unknown, total = script.unknown.total(), count_words(script.passages)
     if 2 * unknown > total:
         message = (
