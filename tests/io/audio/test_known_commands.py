@@ -1,5 +1,6 @@
 import pytest
 
+import fastfeat
 from fastfeat import FileError, InputError, read_audio
 from fastfeat.io.audio.known_commands import known_command
 from support.audio_files import MONO, STEREO, assert_samples, encoded
@@ -73,6 +74,12 @@ def test_the_programs_need_not_be_installed():
         assert_samples(read_audio(line), wanted)
     with pytest.raises(FileError, match=r"gone\.flac \|: No such file"):
         read_audio("flac -cds gone.flac |")
+
+
+@pytest.mark.usefixtures("files")
+def test_nor_for_a_table():
+    for (_, audio), wanted in zip(fastfeat.read_table("scp:wav.scp"), LINES.values(), strict=True):
+        assert_samples(audio, wanted)
 
 
 @pytest.mark.usefixtures("files")
