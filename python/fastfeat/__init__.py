@@ -28,7 +28,8 @@ _MODULES = {
     ),
     "features.resampler": ("resample",),
     "features.stream": ("Stream",),
-    "io.audio.reading": ("Audio", "read_audio"),
+    "io.audio.clip": ("Audio",),
+    "io.audio.reading": ("read_audio",),
     "io.cmvn_files": ("read_cmvn",),
     "io.matrix_files": ("read_matrix", "write_matrix"),
     "io.tables.lookup": ("Table", "open_table"),
@@ -180,7 +181,8 @@ if TYPE_CHECKING:
     )
     from fastfeat.features.resampler import resample
     from fastfeat.features.stream import Stream
-    from fastfeat.io.audio.reading import Audio, read_audio
+    from fastfeat.io.audio.clip import Audio
+    from fastfeat.io.audio.reading import read_audio
     from fastfeat.io.cmvn_files import read_cmvn
     from fastfeat.io.matrix_files import read_matrix, write_matrix
     from fastfeat.io.tables.lookup import Table, open_table

@@ -62,7 +62,7 @@ def warn(message: str) -> None:
         messages.append(message)
         return
     package = os.path.dirname(os.path.dirname(__file__)) + os.sep
-    frame, level = sys._getframe(), 1
+    frame, level = sys._getframe(), 1  # noqa: SLF001 (documented, despite its name)
     while frame.f_back and frame.f_code.co_filename.startswith((package, "<string>")):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FastfeatWarning, stacklevel=level)

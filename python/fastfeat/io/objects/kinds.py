@@ -10,7 +10,8 @@ import numpy as np
 
 from fastfeat._base.declared import one_of
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio.reading import Audio, decode_audio
+from fastfeat.io.audio.clip import Audio
+from fastfeat.io.audio.reading import decode_audio
 from fastfeat.io.audio.wav import encode_wav
 from fastfeat.io.objects import arrays, scalars
 from fastfeat.io.objects.arrays import DOUBLE, FLOAT, Array
