@@ -3,7 +3,7 @@
 import contextlib
 import os
 import string
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,8 +19,10 @@ from fastfeat.align.model_dir import INDEPENDENT_MODEL
 from fastfeat.align.outputs import AlignmentReport, OutputFolder, begin_transaction, write_problems
 from fastfeat.align.search import SearchOptions
 from fastfeat.corpus.executors import Progress, Runner, job_count
-from fastfeat.corpus.extract import write_data_dir
+from fastfeat.corpus.recipe import Recipe
+from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.datadir.layout import IdMap
 from fastfeat.datadir.split import split_speakers
 from fastfeat.gmm.fmllr import UPDATE_TYPES
 from fastfeat.io.objects.kinds import DECODERS
@@ -89,10 +91,9 @@ def align_data_dir(
         _check_folders(source, Path(model_dir), files.make_folder(folder), bool(recipe))
         _advise_on_adaptation(setup)
         with files.locked(folder):
-            failed = {}
+            failed: IdMap = {}
             if recipe and corpus:
-                with _clearing_on_failure(folder):
-                    failed = write_data_dir(corpus, folder / "data", recipe, runner).failed
+                failed = _extract(corpus, recipe, folder, runner)
             prepared = inputs.read_feature_dir(folder / "data" if recipe else source, failed)
             inputs.check_features(prepared, acoustics)
             if acoustics.front_end.normalisation:
@@ -119,14 +120,14 @@ def _advise_on_adaptation(setup: RunSetup) -> None:
         warn("`fmllr_update_type` has no effect unless `fmllr` is true.")
 
 
-@contextlib.contextmanager
-def _clearing_on_failure(folder: Path) -> Iterator[None]:
-    """If no audio can be used, an earlier run's alignments must not pass for this one's."""
+def _extract(corpus: Corpus, recipe: Recipe, folder: Path, runner: Runner) -> IdMap:
+    """Returns the failures. If all fail, an earlier run's alignments are removed."""
+    from fastfeat.corpus.extract import write_data_dir  # Stored features start sooner without it.
+
     try:
-        yield
+        return write_data_dir(corpus, folder / "data", recipe, runner).failed
     except InputError:
-        with begin_transaction(folder):
-            pass
+        begin_transaction(folder).commit()
         raise
 
 

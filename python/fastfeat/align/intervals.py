@@ -1,6 +1,5 @@
 """Where words and phones lie: in frames as the search finds it, and in seconds as users get it."""
 
-import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -65,16 +64,14 @@ class Placement(NamedTuple):
 
     def to_tiers(self, labels: Sequence[str], phone_names: Mapping[int, str]) -> FrameTiers:
         """`labels` has one for each word of the transcript."""
-        bounds = self.path.bounds
-        said = [first < end for first, end in self.spans]
-        spans = list(itertools.compress(self.spans, said))
-        words = FrameTier(
-            labels=list(itertools.compress(labels, said)),
-            starts=[bounds[first] for first, _ in spans],
-            ends=[bounds[end] for _, end in spans],
-        )
+        bounds, starts, ends, said = self.path.bounds, [], [], []
+        for label, (first, end) in zip(labels, self.spans, strict=True):
+            if first < end:
+                said.append(label)
+                starts.append(bounds[first])
+                ends.append(bounds[end])
         names = [phone_names[phone] for phone in self.path.phones]
-        return FrameTiers(words, FrameTier(names, bounds[:-1], bounds[1:]))
+        return FrameTiers(FrameTier(said, starts, ends), FrameTier(names, bounds[:-1], bounds[1:]))
 
     def to_alignment(
         self,

@@ -70,15 +70,15 @@ class SpeakerAligner:
     ) -> Iterator[tuple[str, Placement]]:
         for batch in batches:
             paths = self._aligner.search(list(batch.ready.values()), adaptation)
+            placed = {}
             for (key, utterance), path in zip(batch.ready.items(), paths, strict=True):
                 try:
                     if isinstance(path, InputError):
                         raise path
-                    placement = self._aligner.place(utterance, path)
+                    placed[key] = self._aligner.place(utterance, path)
                 except InputError as error:
                     self.failed[key] = str(error)
-                else:
-                    yield key, placement
+            yield from placed.items()
 
     def _batches(self, keys: Iterable[str]) -> Iterator[_Batch]:
         loaded: dict[str, Speech] = {}

@@ -4,8 +4,6 @@ import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
-
 from fastfeat._base import files
 from fastfeat._base.errors import FileError, InputError, located
 from fastfeat._base.textfile import StrPath, fields, file_lines
@@ -69,8 +67,8 @@ class Lang:
         except InputError as error:
             raise located(str(path), error) from None
         disambiguation = self._numbers("phones/disambig.int")
-        self.phones = set(np.unique(fst.arcs["input"]).tolist()) - {0, *disambiguation}
-        self.pronounceable = set(np.unique(fst.arcs["output"]).tolist()) - {0}
+        self.phones = set(fst.arcs["input"].tolist()) - {0, *disambiguation}
+        self.pronounceable = set(fst.arcs["output"].tolist()) - {0}
         for used, known, table in (
             (self.phones, self.phone_names, "phones.txt"),
             (self.pronounceable, self.word_names, "words.txt"),
