@@ -5,6 +5,8 @@ import os
 import random
 import shutil
 import struct
+import subprocess
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -96,6 +98,13 @@ def _one_long_utterance(digits: Path, folder: Path, minutes: int) -> Path:
     return folder
 
 
+def _serial_share(digits: Path, data: Path) -> float:
+    tool = [sys.executable, digits.parent / "tools/serial_share.py"]
+    command = [*FASTFEAT, "align", "--nj=2", data, "data/lang", "exp/tri1", data / "out"]
+    done = subprocess.run([*tool, *command], cwd=digits, capture_output=True, text=True, check=True)
+    return float(done.stdout.split()[0])
+
+
 def measure(scratch: Path, hours: float = 3) -> Iterator[Row]:
     inputs.require_kaldi()
     digits = Path(os.environ.get("FASTFEAT_SHARED", ""), "digits").absolute()
@@ -116,9 +125,13 @@ def measure(scratch: Path, hours: float = 3) -> Iterator[Row]:
         work, usual.cpu, "s CPU", "Kaldi", used["kaldi"].cpu, f"peak {usual.megabytes:.0f} MB"
     )
     yield Row(f"{work}, 200,000-word lexicon", used["large"].cpu, "s CPU")
-    tenfold = _ours(digits, _repeat(digits, scratch / "tenfold", 10 * hours))
-    note = f"One run; {tenfold.cpu / usual.cpu:.1f}x the time; peak {tenfold.megabytes:.0f} MB"
+    more = _repeat(digits, scratch / "tenfold", 10 * hours)
+    tenfold = _ours(digits, more)
+    note = f"one run; {tenfold.cpu / usual.cpu:.1f}x the time; peak {tenfold.megabytes:.0f} MB"
     yield Row(f"align, {10 * hours:g} h", tenfold.cpu, "s CPU", note=note)
+    if shutil.which("py-spy"):
+        share = 100 * _serial_share(digits, more)
+        yield Row(f"Serial share of align, {10 * hours:g} h", share, "%", note="one run")
     long = _ours(digits, _one_long_utterance(digits, scratch / "long", 30))
-    note = f"One run; peak {long.megabytes:.0f} MB"
+    note = f"one run; peak {long.megabytes:.0f} MB"
     yield Row("align, one 30-minute utterance", long.cpu, "s CPU", note=note)

@@ -53,7 +53,7 @@ class Scorer {
  private:
   static float* floats(const AlignedBytes& bytes) { return static_cast<float*>(bytes.get()); }
 
-  __attribute__((noinline)) void score(int pdf) {
+  [[gnu::noinline]] void score(int pdf) {
     const size_t slot = scored_.size() * width_;
     slots_[pdf] = int(slot);
     scored_.push_back(pdf);

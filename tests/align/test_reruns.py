@@ -59,6 +59,7 @@ def test_times_follow_the_real_frame_shift(tiny):
     soundfile.write("odd/a.wav", list(samples) * 10, 8070)
     Path("odd.conf").write_text(Path("mfcc.conf").read_text().replace("8000", "8070"))
     from_audio("odd", "odd.conf")
+    Path("out/data/frame_shift").write_text("0.01\n")  # As Kaldi's script has it.
     fastfeat.align_data_dir("out/data", "lang", "model", "again")
     for out in ("out", "again"):
         end = read_ctm(Path(out, "phones.ctm"), "a")[-1].end

@@ -127,7 +127,8 @@ def _extract(corpus: Corpus, recipe: Recipe, folder: Path, runner: Runner) -> Id
     try:
         return write_data_dir(corpus, folder / "data", recipe, runner).failed
     except InputError:
-        begin_transaction(folder).commit()
+        with begin_transaction(folder):
+            pass  # What this run does not write is removed.
         raise
 
 

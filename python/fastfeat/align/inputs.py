@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import itertools
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -62,9 +63,10 @@ def read_feature_dir(folder: Path, failed: IdMap) -> FeatureDir:
     utt2spk, text, index = tables["utt2spk"], tables["text"], tables["feats.scp"]
     if not utt2spk:
         raise InputError(f"{folder / 'utt2spk'} is empty.")
-    failed = dict.fromkeys(text.keys() - utt2spk.keys(), "It is not in utt2spk.") | failed
+    unlisted = itertools.filterfalse(utt2spk.__contains__, text)
+    failed = dict.fromkeys(unlisted, "It is not in utt2spk.") | failed
     for name in ("feats.scp", "text", "segments"):
-        for key in utt2spk.keys() - tables.get(name, utt2spk).keys():
+        for key in itertools.filterfalse(tables.get(name, utt2spk).__contains__, utt2spk):
             failed.setdefault(key, f"It is not in {name}.")
     for key, line in tables.get("segments", {}).items():
         try:
