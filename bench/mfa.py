@@ -140,7 +140,7 @@ def join_speech(speech: Path, out: Path, times: int, untranscribed: int = 0) -> 
 
 
 def word_error(truth: Path, ctm: Path) -> float:
-    """In ms. A word that is not found leaves the rest unpaired, so it is an error."""
+    """Of their boundaries, in ms."""
     wanted = [(float(a), float(b)) for _, tier, a, b, _ in _rows(truth) if tier == "words"]
     found = np.array([line.split()[2:4] for line in ctm.read_text().splitlines()], float)
     if len(found) != len(wanted):
@@ -158,7 +158,7 @@ def _long_recordings(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]
         long = join_speech(speech, scratch / f"long{times}-{untranscribed}", times, untranscribed)
         usage = _ours("--output-format=ctm", long / "corpus", *model, long / "out")
         error = word_error(long / "truth.tsv", long / "out/words.ctm")
-        note = f"{usage.megabytes:.0f} MB; mean error of word boundaries {error:.1f} ms"
+        note = f"One run; 12 voices; {usage.megabytes:.0f} MB; mean error of words {error:.1f} ms"
         yield Row(work, usage.wall, "s", note=note)
 
 

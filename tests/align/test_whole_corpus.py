@@ -13,6 +13,7 @@ import soundfile
 
 import fastfeat
 from fastfeat.align import batch_job, batches
+from fastfeat.cli.steps.align import align as command
 from support import cli, lines
 from support.mfa_models import (
     TINY,
@@ -263,8 +264,6 @@ def test_corpora_may_share_an_output_folder():
     ],
 )
 def test_wrong_arguments_get_a_message(words, message, capsys):
-    from fastfeat.cli.steps.align import align as command
-
     assert command.main(words.split()) == 1
     assert message in capsys.readouterr().err
     assert not Path("out").exists()

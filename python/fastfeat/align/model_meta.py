@@ -57,7 +57,7 @@ def _load_yaml(data: bytes) -> Any:
 
     try:
         return yaml.safe_load(data)
-    except yaml.YAMLError as error:
+    except (yaml.YAMLError, LookupError, AttributeError, TypeError) as error:  # Also bad tags.
         raise ValueError(" ".join(str(error).split())) from None
 
 

@@ -7,6 +7,16 @@ from fastfeat._base import files
 from fastfeat._base.errors import InputError, warn
 from fastfeat.align.intervals import Interval
 
+# praatio lets these through from a damaged file.
+_PARSING_FAULTS = (
+    ValueError,
+    LookupError,
+    TypeError,
+    AttributeError,
+    OverflowError,
+    RecursionError,
+)
+
 
 class SpeakerTier(NamedTuple):
     speaker: str
@@ -32,7 +42,7 @@ def read_speaker_tiers(path: Path) -> list[SpeakerTier]:
             grid = textgrid.openTextgrid(str(path), True, "silence", "rename")
         except UnicodeError:
             raise InputError(f"{path} is neither UTF-8 nor UTF-16. Save it as one.") from None
-        except (PraatioException, ValueError, LookupError, TypeError, AttributeError) as error:
+        except (PraatioException, *_PARSING_FAULTS) as error:
             raise InputError(
                 f"{path} is damaged, or is not a TextGrid that Praat saved as text: {error}"
             ) from None

@@ -3,7 +3,7 @@
 import contextlib
 import os
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -101,29 +101,41 @@ def _run(
     return total
 
 
-def _write_reports(folder: Path, reports: dict[str, bytes]) -> None:
-    with RecordedTransaction(folder, job_name("reports")) as transaction:
+@contextlib.contextmanager
+def _writing(folder: Path, job: str) -> Iterator[Destination]:
+    with RecordedTransaction(folder, job) as transaction:
         destination = Destination(folder, transaction)
-        for name, data in reports.items():
-            destination.append(name, data)
+        yield destination
     destination.warn_of_displaced()
 
 
-def _names_one_file(corpus: Path, out: Path, output_format: str) -> bool:
+class _Target(NamedTuple):
+    folder: Path
+    job: str  # The name of the record of what was written there.
+    recordings: dict[str, Transcribed]  # By key, each with its place in the folder.
+    has_reports: bool
+
+
+def _target(corpus: Path, out: Path, output_format: str, found: TranscribedCorpus) -> _Target:
+    """OUT is a folder, unless its suffix shows it to be the result for a single file."""
+    identity = [os.path.realpath(corpus), output_format]
     form = TIER_FORMATS.get(output_format)
-    return bool(form and out.suffix == form.suffix and corpus.is_file() and not out.is_dir())
+    is_single = corpus.is_file() and len(found.recordings) <= 1
+    if is_single and form and out.suffix == form.suffix and not out.is_dir():
+        renamed = {each.key: each._replace(stem=out.stem) for each in found.recordings}
+        return _Target(out.parent, job_name(*identity, out.name), renamed, has_reports=False)
+    recordings = {each.key: each for each in found.recordings}
+    return _Target(out, job_name(*identity), recordings, has_reports=True)
 
 
-def _nothing_aligned(
-    summary: AlignmentSummary, corpus: StrPath, listing: Path | None
-) -> InputError:
+def _nothing_aligned(summary: AlignmentSummary, corpus: StrPath, target: _Target) -> InputError:
     if not summary.failed:
         return InputError(
             f"{corpus} has no transcripts. Put a .lab, .txt or .TextGrid file of the same name "
             f"beside each audio file, such as {summary.without_transcript[0]}."
         )
     name, cause = next(iter(summary.failed.items()))
-    where = f" {listing} says why for each file." if listing else ""
+    where = f" {target.folder / SUMMARY} says why for each file." if target.has_reports else ""
     return InputError(f"Nothing could be aligned.{where} {name}: {cause}")
 
 
@@ -174,33 +186,26 @@ def align_corpus(
         script = _read_script(transcribed, words)
         _check_vocabulary(script, dictionary)
 
-        folder, recordings = Path(out), {each.key: each for each in transcribed.recordings}
-        if one_file := len(recordings) <= 1 and _names_one_file(
-            Path(corpus), folder, output_format
-        ):
-            recordings = {key: each._replace(stem=folder.stem) for key, each in recordings.items()}
-            folder = folder.parent
+        target = _target(Path(corpus), Path(out), output_format, transcribed)
         template = BatchJob(source, Access.here(), output_format, [], {}, {}, {})
         batches = split_into_batches(script.passages)
-        jobs = [_job(template, batch, recordings, words) for batch in batches]
-        gatherer = Gatherer(recordings, output_format)
+        jobs = [_job(template, batch, target.recordings, words) for batch in batches]
+        gatherer = Gatherer(target.recordings, output_format)
         gatherer.add(Part(each.utterance.recording, None) for each in script.wordless)
 
-        job = job_name(os.path.realpath(corpus), os.path.basename(out) * one_file, output_format)
-        with files.locked(files.make_folder(folder)):
-            with RecordedTransaction(folder, job) as transaction:
-                destination = Destination(folder, transaction)
+        with files.locked(files.make_folder(target.folder)):
+            with _writing(target.folder, target.job) as destination:
                 total = _run(jobs, Runner(nj, executor, progress), gatherer, destination)
-            destination.warn_of_displaced()
-            total.failed |= {
-                p.utterance.key: "The transcript has no words." for p in script.wordless
-            }
+            for each in script.wordless:
+                total.failed[each.utterance.key] = "The transcript has no words."
             ranked = rank_by_doubt(total.evidence)
             summary = summarise(transcribed, total.failed, script.unknown, ranked, total.seconds)
-            if not one_file:
-                _write_reports(folder, report_files(summary, ranked))
+            if target.has_reports:
+                with _writing(target.folder, job_name("reports")) as destination:
+                    for name, data in report_files(summary, ranked).items():
+                        destination.append(name, data)
     finally:
         batch_job.forget_aligner()
     if not summary.seconds:
-        raise _nothing_aligned(summary, corpus, None if one_file else folder / SUMMARY)
+        raise _nothing_aligned(summary, corpus, target)
     return summary

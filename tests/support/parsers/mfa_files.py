@@ -45,3 +45,9 @@ SEEDS = {
     meta_yaml: [b"features: mfcc+deltas\nphones: !!set {a: null}\nversion: 0.9.0\n"],
     textgrid: [long_textgrid(_GRID).encode(), short_textgrid(_GRID).encode("utf-16")],
 }
+
+FINDINGS = [
+    (meta_yaml, b"a: !!bool a"),
+    (meta_yaml, b"a: !!timestamp a"),
+    (textgrid, long_textgrid(_GRID).replace("  xmin = 0 ", f"  xmin = {'9' * 400} ").encode()),
+]
