@@ -1,0 +1,152 @@
+"""What `train_aligner` takes, what it reports and refuses, and which files it touches."""
+
+import json
+import os
+import zipfile
+
+import numpy as np
+import pytest
+import soundfile
+
+import fastfeat
+from fastfeat.align.acoustic_model import read_acoustic_model
+from fastfeat.training.spelling import spelled_out
+from support import cli, lines
+from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
+
+pytestmark = pytest.mark.filterwarnings("ignore:The corpus has only:fastfeat.FastfeatWarning")
+
+
+def train(dictionary="words.txt", model="toy.zip", **options):
+    return fastfeat.train_aligner("corpus", dictionary, model, nj=1, **options)
+
+
+def test_the_command_goes_from_letters_to_textgrids(small, here):
+    said = cli("train-aligner", "--graphemes", "corpus", "toy.zip", "--textgrids", "out").stderr
+    assert "monophones: iteration 40 of 40, log-likelihood -" in said
+    assert "Five minutes give a better model" in said
+    assert f"out: {len(small)} files aligned, 0 failed" in said
+    assert mean_word_error(here / "out", small) < 0.03
+    assert any(line.startswith("kumi\t1.0\t") for line in lines("toy.dict"))
+
+
+@pytest.mark.parametrize(
+    ("word", "phones"),
+    [("don't", "d o n t"), ("ɛ́na", "ɛ́ n a"), ("की", "क ी"), ("b52", None), ("§", None)],
+)
+def test_a_word_is_spelled_with_its_letters(word, phones):
+    spelled = spelled_out(word)
+    assert (spelled and " ".join(spelled.phones)) == phones
+
+
+def test_bad_input_is_reported_before_training_and_fails_alone(small, here):
+    first, second, third, fourth = sorted(here.glob("corpus/s0/*.lab"))[:4]
+    make_toy_corpus(here / "corpus/more", 15, seed=1, sizes=[1])
+    first.write_text(first.read_text().replace(" ", " Zork, ", 1))
+    second.write_text("kumi " * 200)
+    third.write_text("...")
+    fourth.with_suffix(".wav").write_bytes(b"not audio")
+    (here / "words.txt").write_text(DICTIONARY + "rare q a\n")
+    early = []
+    with pytest.warns(fastfeat.FastfeatWarning) as caught:
+        report = train(progress=lambda _: early.append(len(caught)))
+    said = " ".join(str(each.message) for each in caught[: early[0]])
+    for part in ("zork (1)", "q (0)", "800 phones do not fit", third.stem, "cannot be read"):
+        assert part in said
+    assert (report.unknown_words, report.rare_phones) == ({"zork": 1}, {"q": 0})
+    assert len(report.left_out) == 3
+    assert lines("toy.unknown_words.txt") == ["zork 1"]
+
+
+def test_digital_silence_and_constant_audio_leave_the_model_finite(small, here):
+    for path in here.glob("corpus/*/*.wav"):
+        samples = soundfile.read(path, dtype="int16")[0]
+        soundfile.write(path, np.pad(samples, RATE // 2) * (path.parent.name != "s1"), RATE)
+    with pytest.warns(fastfeat.FastfeatWarning):
+        mixtures = read_acoustic_model(train().model).acoustics.model.mixtures
+    assert np.isfinite(mixtures.means).all()
+    assert mixtures.variances.min() >= 0.999e-3
+
+
+def test_ten_seconds_give_a_message_and_leave_nothing(here):
+    (here / "words.txt").write_text(DICTIONARY)
+    make_toy_corpus(here / "corpus", 10)
+    said = cli("train-aligner", "corpus", "words.txt", "toy.zip", status=1).stderr
+    assert "Training needs at least 30 s" in said
+    assert "--adapt" in said
+    assert sorted(os.listdir()) == ["corpus", "words.txt"]
+
+
+@pytest.mark.parametrize(
+    ("options", "dictionary", "message"),
+    [
+        ({"model": "words.txt"}, DICTIONARY, "ends in .zip"),
+        ({"dictionary": None}, DICTIONARY, "Pass a dictionary"),
+        ({"stop_after": "triphone"}, DICTIONARY, "Did you mean 'triphones'"),
+        ({"stop_after": "sat", "adapt": "old.zip"}, DICTIONARY, "one stage"),
+        ({"adapt": "corpus"}, DICTIONARY, "MFA's format"),
+        ({}, "ami a m i\n", "have no pronunciation"),
+        ({}, DICTIONARY + "x <eps>\n", "reserve those names"),
+        ({}, DICTIONARY + "".join(f"w{n} p{n}\n" for n in range(1000)), "the limit is 1000"),
+    ],
+    ids=range(8),
+)
+def test_what_cannot_work_is_refused(small, here, options, dictionary, message):
+    (here / "words.txt").write_text(dictionary)
+    with pytest.raises(fastfeat.FastfeatError, match=message):
+        train(**options)
+
+
+def test_a_dictionary_with_the_models_name_is_not_overwritten(small, here):
+    os.rename("words.txt", "toy.dict")
+    for _ in range(2):
+        report = train("toy.dict", stop_after="monophones")
+    assert (here / "toy.dict").read_text() == DICTIONARY
+    assert (report.stages, report.dictionary.name) == (["monophones"], "toy.trained.dict")
+    assert train(report.dictionary).dictionary.name == "toy.trained.trained.dict"
+    assert (here / "toy.trained.dict").exists()
+
+
+def kill_after_monophones():
+    def die(progress):
+        if progress.stage != "monophones":
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(progress=die)
+    return ".fastfeat/train-toy/checkpoint.zip"
+
+
+def test_a_checkpoint_serves_only_the_same_inputs(small, here):
+    checkpoint = here / kill_after_monophones()
+    kept = checkpoint.read_bytes()
+    assert train().resumed_after == "monophones"
+
+    def starts_again(content, cause):
+        checkpoint.parent.mkdir()
+        checkpoint.write_bytes(content)
+        with pytest.warns(fastfeat.FastfeatWarning, match=f"{cause}.*starts again"):
+            return train(stop_after="monophones").resumed_after is None
+
+    assert starts_again(kept[:-30], "damaged")
+    path = next(here.glob("corpus/*/*.wav"))
+    soundfile.write(path, soundfile.read(path)[0] / 2, RATE)
+    assert starts_again(kept, "other inputs")
+
+
+def test_a_checkpoint_of_a_later_version_is_kept(small, here):
+    (folder := here / ".fastfeat/train-toy").mkdir(parents=True)
+    with zipfile.ZipFile(folder / "checkpoint.zip", "w") as archive:
+        archive.writestr("record.json", json.dumps({"version": 2}))
+    with pytest.raises(fastfeat.InputError, match="later fastfeat"):
+        train()
+    assert os.listdir(folder) == ["checkpoint.zip"]
+
+
+def test_long_recordings_are_cut_into_sentences(here):
+    (here / "words.txt").write_text(DICTIONARY)
+    truth = make_toy_corpus(here / "corpus", 50, sizes=[1], words_each=100)
+    report = train(textgrids="out")
+    assert len(truth) == 2
+    assert report.utterances > 5
+    assert mean_word_error(here / "out", truth) < 0.03
