@@ -37,6 +37,7 @@ def test_the_command_goes_from_letters_to_textgrids(small, here):
 def test_a_word_is_spelled_with_its_letters(word, phones):
     spelled = spelled_out(word)
     assert (spelled and " ".join(spelled.phones)) == phones
+    assert spelled_out(word, allowed={"n", "a"}) is None
 
 
 def test_bad_input_is_reported_before_training_and_fails_alone(small, here):
@@ -146,7 +147,8 @@ def test_a_checkpoint_of_a_later_version_is_kept(small, here):
 def test_long_recordings_are_cut_into_sentences(here):
     (here / "words.txt").write_text(DICTIONARY)
     truth = make_toy_corpus(here / "corpus", 50, sizes=[1], words_each=100)
-    report = train(textgrids="out")
+    with pytest.warns(fastfeat.FastfeatWarning, match="only 2 long recordings"):
+        report = train(textgrids="out")
     assert len(truth) == 2
     assert report.utterances > 5
     assert mean_word_error(here / "out", truth) < 0.03

@@ -1,9 +1,10 @@
 """Turns a corpus and a dictionary into what the stages learn from, and reports what is amiss."""
 
+import functools
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,11 +13,12 @@ from fastfeat.align.acoustic_model import AcousticModel
 from fastfeat.align.model_features import FeatureSettings
 from fastfeat.align.transcripts import TranscribedCorpus
 from fastfeat.corpus.executors import Runner
-from fastfeat.lexicon.dictionary import Entries
+from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phones import PhoneSet
 from fastfeat.training import vocabulary
 from fastfeat.training.feature_store import store_features
 from fastfeat.training.hmms import SPEECH_STATES
+from fastfeat.training.spelling import spelled_out
 from fastfeat.training.stored_shards import StoredUtterance
 
 FEWEST_SECONDS = 30
@@ -39,6 +41,13 @@ class Material(NamedTuple):
     unusable: dict[str, str]
     unknown_words: dict[str, int]
     rare_phones: dict[str, int]
+
+
+def _speller(givens: Givens) -> Callable[[str], Pronunciation | None]:
+    if not givens.graphemes:
+        return lambda word: None
+    letters = givens.original.phones.in_words if givens.original else None
+    return functools.partial(spelled_out, allowed=letters)
 
 
 def _warn_of(causes: Mapping[str, str], what: str) -> None:
@@ -80,7 +89,7 @@ def _fingerprint(
 
 def take_in(givens: Givens, folder: Path, runner: Runner) -> Material:
     corpus, dictionary, original = givens.corpus, givens.dictionary, givens.original
-    transcripts = vocabulary.read_words(corpus.utterances, dictionary, givens.graphemes)
+    transcripts = vocabulary.read_words(corpus.utterances, dictionary, _speller(givens))
     vocabulary.check_unknown_words(transcripts)
     phones = (
         original.phones if original else vocabulary.phone_set_of(dictionary | transcripts.entries)

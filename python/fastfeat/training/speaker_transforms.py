@@ -33,6 +33,6 @@ def improve_transforms(trained: Trainee, shard: TrainingShard) -> None:
 def align_afresh(bench: Workbench, trained: Trainee) -> None:
     """For shards that are new to the model. A SAT model takes two passes."""
     realign(bench, trained)
-    if trained.unadapted_model:
+    if trained.speaker_adapted:
         bench.run(improve_transforms, trained)
         realign(bench, trained)

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Set
 
 from fastfeat.lexicon.dictionary import Pronunciation
 
@@ -9,9 +10,11 @@ from fastfeat.lexicon.dictionary import Pronunciation
 _LETTER = re.compile(".[\u0300-\u036f]*")
 
 
-def spelled_out(word: str) -> Pronunciation | None:
-    """None if the letters do not tell how it sounds: it has none, or it has a digit."""
+def spelled_out(word: str, allowed: Set[str] | None = None) -> Pronunciation | None:
+    """None if the letters do not tell how it sounds: it has none, a digit, or one not `allowed`."""
     if any(character.isnumeric() and not character.isalpha() for character in word):
         return None
     letters = [each for each in _LETTER.findall(word) if unicodedata.category(each[0])[0] in "LM"]
-    return Pronunciation(tuple(letters)) if letters else None
+    if not letters or (allowed is not None and not allowed >= set(letters)):
+        return None
+    return Pronunciation(tuple(letters))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from fastfeat._base.errors import InputError
+from fastfeat._base.errors import InputError, warn
 from fastfeat.align.acoustic_model import model_zip
 from fastfeat.corpus.executors import Runner
 from fastfeat.lexicon.dictionary import Entries
@@ -23,6 +23,7 @@ from fastfeat.training.workbench import Workbench
 # Not the file's own name, so that a model's bytes do not depend on where it is written.
 FOLDER_IN_ZIP = "model"
 
+_FEWEST_LONG_RECORDINGS = 4
 _ROUGH_MODEL = ModelSize(leaves=0, gaussians=200)
 _TIED_STAGES = {
     "triphones": triphones.train,
@@ -75,12 +76,7 @@ class StageRunner(NamedTuple):
         short = [each for each in stage.utterances if not is_long(each)]
         if not (long := list(filter(is_long, stage.utterances))):
             return Sentences(short, {})
-        if before.model:
-            cutter = before.trainee()
-        else:
-            bench = self._set_up(short + guess_ends(long, before.entries), before.entries)
-            bench.widens_beam = True
-            cutter = monophones.train(bench, self.material.phones, _ROUGH_MODEL)
+        cutter = before.trainee() if before.model else self._rough_model(short, long)
         pieces = cut_into_sentences(self._set_up(long, before.entries), cutter)
         if not short and not pieces.utterances:
             raise InputError(
@@ -88,6 +84,19 @@ class StageRunner(NamedTuple):
                 "together, or mark some minutes of sentences in TextGrids."
             )
         return Sentences(short + pieces.utterances, pieces.left_out)
+
+    def _rough_model(self, short: list[StoredUtterance], long: list[StoredUtterance]) -> Trainee:
+        """Good enough to cut the long recordings for the first time."""
+        if len(long) < _FEWEST_LONG_RECORDINGS:
+            warn(
+                f"There are only {len(long)} long recordings and few sentences to start from. That "
+                "often gives a useless model, so check its TextGrids. For a sure start, mark five "
+                "minutes of sentences in a TextGrid, or cut them into files."
+            )
+        entries = self.material.entries
+        bench = self._set_up(short + guess_ends(long, entries), entries)
+        bench.widens_beam = True
+        return monophones.train(bench, self.material.phones, _ROUGH_MODEL)
 
     def _train(self, stage: PlannedStage, bench: Workbench, before: Checkpoint) -> _Learned:
         if stage.name == "monophones":

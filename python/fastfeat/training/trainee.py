@@ -20,6 +20,7 @@ class Trainee(NamedTuple):
     silence: SilenceOdds = SilenceOdds()
     lda: Floats | None = None  # Without one, the features get deltas.
     unadapted_model: Model | None = None  # A SAT model's twin.
+    speaker_adapted: bool = False  # Old SAT models have no twin.
 
     @classmethod
     def of(cls, finished: AcousticModel) -> "Trainee":
@@ -31,10 +32,12 @@ class Trainee(NamedTuple):
             finished.silence,
             lda=context.matrix if isinstance(context, SplicedLda) else None,
             unadapted_model=acoustics.independent,
+            speaker_adapted=finished.wants_adaptation,
         )
 
     def acoustics(self) -> Acoustics:
         return Acoustics(self.model, self.tree, mfa_front_end(self.lda), self.unadapted_model)
 
     def finished(self, features: FeatureSettings) -> AcousticModel:
-        return AcousticModel(self.acoustics(), self.phones, features, self.silence)
+        acoustics = self.acoustics()
+        return AcousticModel(acoustics, self.phones, features, self.silence, self.speaker_adapted)

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
@@ -10,7 +10,6 @@ from fastfeat.corpus.records import Utterance
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phones import PhoneSet, make_phone_set
 from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN, Normaliser
-from fastfeat.training.spelling import spelled_out
 
 MAX_PHONES = 1000
 FEWEST_OCCURRENCES = 10  # Of a phone, for its model to be trusted.
@@ -23,9 +22,11 @@ class Transcripts(NamedTuple):
 
 
 def read_words(
-    utterances: Sequence[Utterance], dictionary: Mapping[str, list[Pronunciation]], spell: bool
+    utterances: Sequence[Utterance],
+    dictionary: Mapping[str, list[Pronunciation]],
+    spell: Callable[[str], Pronunciation | None],
 ) -> Transcripts:
-    """With `spell`, a word that the dictionary lacks sounds as its letters."""
+    """`spell` may give a pronunciation for a word that the dictionary lacks."""
     normaliser = Normaliser(dictionary or None)
     words: dict[str, list[str]] = {}
     entries: Entries = {}
@@ -37,7 +38,7 @@ def read_words(
             if key not in entries and key in dictionary:
                 entries[key] = dictionary[key]
             elif key not in entries and key not in NOISE_WORDS:
-                if spell and (letters := spelled_out(key)):
+                if letters := spell(key):
                     entries[key] = [letters]
                 else:
                     unknown[word.label] += 1

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastfeat._base.errors import InputError
 from fastfeat.gmm.fmllr import FmllrStats
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.training.expectation import speech_pdfs
@@ -62,6 +63,9 @@ def _rotate(bench: Workbench, trained: Trainee) -> Trainee:
 
 def train(bench: Workbench, previous: Trainee, size: ModelSize) -> Trainee:
     realign(bench, previous)
-    lda = estimate_lda(bench.total(_lda_stats, previous), DIM).astype(np.float32)
+    stats = bench.total(_lda_stats, previous)
+    if not stats.classes.counts.any():
+        raise InputError("The transcripts that can be aligned hold only noise and silence.")
+    lda = estimate_lda(stats, DIM).astype(np.float32)
     trained = retie(bench, previous._replace(lda=lda), size.leaves)
     return iterate(bench, trained, COURSE, size.gaussians, _rotate)
