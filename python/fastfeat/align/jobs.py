@@ -102,7 +102,7 @@ def _batches(speakers: list[SpeakerShare], size: int, whole: bool) -> Iterator[l
             if count >= size:
                 yield batch
                 batch, count = [], 0
-            batch.append(speaker.part(start, step))
+            batch.append(speaker if total <= step else speaker.part(start, step))
             count += len(batch[-1].keys)
     yield batch
 
