@@ -93,6 +93,7 @@ def test_early_stages_take_a_subset_from_all_over_and_sizes_follow_it():
     assert {each.frames for each in stages[0].utterances} == {1000}
     assert len({each.speaker for each in stages[0].utterances}) == 20
     assert stages[-1].size == (4200, 40_000)
+    assert stages[1].size.gaussians == pytest.approx(7 * 1_800_000**0.5, rel=0.02)
     assert schedule.plan_stages(corpus[:10], "lda")[-1].size == (200, 600)
 
 

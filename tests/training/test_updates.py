@@ -70,6 +70,13 @@ def test_frames_that_never_vary_give_usable_gaussians():
         assert_allclose(mixtures.means, 1)
 
 
+def test_a_collapsed_mixture_has_the_mean_and_variance_of_its_frames():
+    mixtures = random_mixtures([3, 5], 2)
+    moments = group_moments(*draw_frames(mixtures, 40_000), 2)
+    assert_allclose(gaussians.collapsed(mixtures).means, moments.means, atol=0.04)
+    assert_allclose(gaussians.collapsed(mixtures).variances, moments.variances, rtol=0.04)
+
+
 def test_adapted_means_lie_between_the_old_ones_and_the_frames():
     old = random_mixtures([1, 1], 2)
     moments = group_moments(np.full((60, 2), 4, np.float32), np.zeros(60, int), 2)

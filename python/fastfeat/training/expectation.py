@@ -13,18 +13,17 @@ from fastfeat.training.updates.gaussians import LEFT_OUT, accumulate
 from fastfeat.training.updates.moments import Moments
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class ModelStats:
     gaussians: Moments
     transitions: NDArray[np.int64]  # A count for each transition-id.
     log_likelihood: float
 
-    def __add__(self, other: "ModelStats") -> "ModelStats":
-        return ModelStats(
-            self.gaussians + other.gaussians,
-            self.transitions + other.transitions,
-            self.log_likelihood + other.log_likelihood,
-        )
+    def __iadd__(self, other: "ModelStats") -> "ModelStats":
+        self.gaussians += other.gaussians
+        self.transitions += other.transitions
+        self.log_likelihood += other.log_likelihood
+        return self
 
     @property
     def mean_log_likelihood(self) -> float:

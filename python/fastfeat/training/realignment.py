@@ -14,13 +14,14 @@ from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.stored_shards import UNALIGNED, TrainingShard
 from fastfeat.training.trainee import Trainee
-from fastfeat.training.updates.gaussians import score_frames
+from fastfeat.training.updates.gaussians import collapsed, score_frames
 from fastfeat.training.workbench import Workbench
 
 NO_PATH = "No path through the words fits the audio. The transcript may be wrong."
 POOR_FIT = "The words fit the audio far worse than in other utterances. They may be wrong."
 
 _SAMPLED_FRAMES = 64
+_MOST_RIVALS = 1000  # Gaussians. Scoring all of a larger model's would cost more than the search.
 _DEVIATIONS_ALLOWED = 4.0
 _DEVIATIONS_IN_A_MAD = 1.48
 _MARGIN = 5.0  # Right transcripts of unusual speech reach this far above the median.
@@ -33,6 +34,8 @@ def _misfits(model: Model, features: Floats, ids: Ints, shard: TrainingShard) ->
     it hardly depends on the voice or on the noise.
     """
     mixtures, starts = model.mixtures, shard.bounds[:-1, None]
+    if len(mixtures.weights) > _MOST_RIVALS:
+        mixtures = collapsed(mixtures)
     places = (np.arange(_SAMPLED_FRAMES) + 0.5) / _SAMPLED_FRAMES
     sampled = (starts + places * np.diff(shard.bounds)[:, None]).astype(np.int64).ravel()
     frames, pdfs = features[sampled], model.transitions.by_id.pdf[ids[sampled]]

@@ -1,5 +1,6 @@
 """Which stages run, on how much of the corpus, and how large their models grow."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ HOUR = 60 * MINUTE
 
 FRAMES_A_LEAF = 150
 FRAMES_A_GAUSSIAN = 50
+GAUSSIANS_A_ROOT = 7  # Times the square root of the frames: 15,000 for 13 hours.
 
 _ONE_PASS = Course(iterations=1, grow_until=0, realign_at=())
 _NO_SIZE = ModelSize(0, 0)
@@ -77,9 +79,10 @@ def plan_stage(stage: Stage, utterances: list[StoredUtterance]) -> PlannedStage:
     pool = _short_ones(utterances) if stage is STAGES[0] else utterances
     subset = _spread_subset(pool, stage.uses)
     frames = count_frames(subset)
+    gaussians = min(frames // FRAMES_A_GAUSSIAN, GAUSSIANS_A_ROOT * math.isqrt(frames))
     size = ModelSize(
         leaves=min(stage.largest.leaves, frames // FRAMES_A_LEAF),
-        gaussians=min(stage.largest.gaussians, frames // FRAMES_A_GAUSSIAN),
+        gaussians=min(stage.largest.gaussians, gaussians),
     )
     return PlannedStage(stage.name, stage.course, subset, size)
 

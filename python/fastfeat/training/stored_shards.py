@@ -23,7 +23,7 @@ from fastfeat.training.projection import Projection, projection_for
 UNALIGNED = 0  # In place of a transition-id.
 
 # Each shard returns statistics of the size of the model, so small ones cost more than they gain.
-_FEWEST_FRAMES, _MOST_FRAMES, _SHARDS_WANTED = 30_000, 150_000, 64
+_FEWEST_FRAMES, _MOST_FRAMES, _SHARDS_WANTED = 30_000, 150_000, 16
 
 
 class StoredUtterance(NamedTuple):

@@ -18,7 +18,7 @@ class Workbench:
     shards: list[TrainingShard]
     runner: Runner
     on_iteration: Callable[[int, float], None] = lambda number, mean_log_likelihood: None
-    widens_beam: bool = False  # For transcripts that are known to be only roughly right.
+    widens_beam: bool = False
     left_out: dict[str, str] = field(default_factory=dict)
     """Why the latest alignment of the shards is not learned from, for each such utterance."""
 
@@ -33,4 +33,4 @@ class Workbench:
             pass
 
     def total(self, job: Callable[..., R], *arguments: Any) -> R:
-        return functools.reduce(operator.add, self.each(job, *arguments))
+        return functools.reduce(operator.iadd, self.each(job, *arguments))

@@ -16,6 +16,7 @@ def _adapted(model: Model, moments: Moments) -> Model:
 
 
 def train(bench: Workbench, original: Trainee) -> Trainee:
+    bench.widens_beam = True  # The model may suit the corpus badly; that is why it is adapted.
     align_afresh(bench, original)
     stats, twin = bench.total(model_stats, original), original.unadapted_model
     if twin:

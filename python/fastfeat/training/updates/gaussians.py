@@ -55,6 +55,15 @@ def single_gaussians(moments: Moments) -> Mixtures:
     return Mixtures(np.arange(len(moments) + 1), np.ones(len(moments)), smoothed.means, variances)
 
 
+def collapsed(mixtures: Mixtures) -> Mixtures:
+    """One Gaussian for each pdf, with its mixture's mean and variance."""
+    firsts, weights = mixtures.first_gaussians[:-1], mixtures.weights[:, None]
+    means = np.add.reduceat(weights * mixtures.means, firsts)
+    distances = mixtures.means - means[pdf_of_gaussians(mixtures)]
+    variances = np.add.reduceat(weights * (mixtures.variances + distances**2), firsts)
+    return Mixtures(np.arange(len(firsts) + 1), np.ones(len(firsts)), means, variances)
+
+
 def reestimate(mixtures: Mixtures, moments: Moments, *, drop_rare: bool = True) -> Mixtures:
     """The most likely weights, means and floored variances.
 

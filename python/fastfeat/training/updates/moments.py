@@ -37,6 +37,10 @@ class Moments:
     def __add__(self, other: "Moments") -> "Moments":
         return Moments(self.table + other.table)
 
+    def __iadd__(self, other: "Moments") -> "Moments":
+        np.add(self.table, other.table, out=self.table)
+        return self
+
     def __sub__(self, other: "Moments") -> "Moments":
         return Moments(self.table - other.table)
 
