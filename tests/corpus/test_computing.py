@@ -100,8 +100,10 @@ def test_a_file_too_large_for_memory_fails_alone(corpus, monkeypatch):
         file.seek(40)
         file.write(struct.pack("<I", size))
         file.truncate(44 + size)
-    monkeypatch.setattr(os, "sysconf", lambda name: 4096)
-    assert "segments file" in fastfeat.make_mfcc(corpus, nj=1).failed["s0-01"]
+    with monkeypatch.context() as small_machine:
+        small_machine.setattr(os, "sysconf", lambda name: 4096)
+        assert "segments file" in fastfeat.make_mfcc(corpus, nj=1).failed["s0-01"]
+    assert not fastfeat.make_mfcc(corpus, nj=1).failed
 
 
 def test_running_out_of_memory_fails_one_utterance(corpus, monkeypatch):

@@ -101,6 +101,11 @@ class Transaction:
         """Remove a file before any is renamed: an index, whose targets are about to change."""
         self._withdrawn.append(path)
 
+    def set_aside(self, path: Path) -> None:
+        """Move a file into .backup, which takes no room."""
+        with blaming(path):
+            self.move(path, _free_backup(path))
+
     def finish(self) -> None:
         """Commit now, rather than when the block ends."""
         if not self._is_finished:
@@ -153,11 +158,6 @@ def back_up(path: Path) -> None:
         with blaming(path):
             if not holds(path.parent / BACKUP / path.name, data := path.read_bytes()):
                 write_atomically(_free_backup(path), data)
-
-
-def move_to_backup(path: Path) -> None:
-    with blaming(path):
-        os.replace(path, _free_backup(path))
 
 
 @contextlib.contextmanager

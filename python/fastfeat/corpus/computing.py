@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from fastfeat._base.errors import InputError
+from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.corpus import decoding
 from fastfeat.corpus.decoding import ITEM_ERRORS, Access, Excerpt, Failures, FetchedRecording
 from fastfeat.corpus.native import NativeLoop
@@ -135,7 +135,7 @@ def _require_memory(size: float, excerpt: Excerpt) -> None:
         and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
     ):
         hours = (excerpt.last - excerpt.first) / excerpt.file.rate / 3600
-        raise InputError(
+        raise FastfeatError(  # No InputError, which a rerun on a larger machine would not retry.
             f"{excerpt.file.name}: {hours:.1f} h as one utterance would take {size / 2**30:.1f} "
             "GiB, over half of this machine's memory. Cut it up with a segments file."
         )

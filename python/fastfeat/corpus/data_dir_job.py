@@ -17,6 +17,7 @@ from fastfeat.corpus.pipeline import Staged, stage_features
 from fastfeat.corpus.publishing import publish
 from fastfeat.corpus.recipe import Recipe, config_lines
 from fastfeat.corpus.records import Corpus
+from fastfeat.corpus.replacing import warn_of_older
 from fastfeat.corpus.report import ExtractionReport, Logs
 from fastfeat.corpus.resuming import Task
 from fastfeat.corpus.sink_input import Wanted
@@ -76,9 +77,16 @@ def make_data_dir(
         outdated = _write_lists(contents, lists, output)
         if output.global_cmvn:
             lists.write(folder / "global.cmvn", _global_cmvn(staged))
-        publish(staged, ledger, folder / INDEXES[output.format], lists, outdated)
+        changed = publish(staged, ledger, folder / INDEXES[output.format], lists, outdated)
         write_stats(folder, None, _speaker_totals(staged))
         _retire_other_features(folder, sink)
+    if changed:
+        remedies = {"vad.scp": "Run make-vad again."}
+        if not output.global_cmvn:
+            remedies["global.cmvn"] = "Remove it, or set `global_cmvn`."
+        warn_of_older(folder, remedies)
+    if output.in_place and not keeps_lists:
+        _warn_of_unwritten(folder, contents)
     if keeps_lists and staged.report.failed:
         warn(f"The lists in {folder} are the input, and keep what failed. fix-data-dir drops it.")
     return staged.report
@@ -127,6 +135,16 @@ def _write_lists(
     return outdated
 
 
+def _warn_of_unwritten(folder: Path, contents: dict[str, bytes]) -> None:
+    """A folder of audio that is its own output may hold a file under the name of a list."""
+    for name, content in contents.items():
+        if not (name.startswith("conf/") or files.holds(folder / name, content)):
+            warn(
+                f"{folder / name} is yours and is left as it is, so it may not fit the other "
+                "lists. Choose another folder for the output to get them all."
+            )
+
+
 def _speaker_totals(staged: Staged) -> Iterator[tuple[str, Stats]]:
     stored = [result.sums for result in staged.results if result.sums]
     return over_shards([each.speakers for each in stored], (each.load() for each in stored))
@@ -152,6 +170,7 @@ def _retire_other_features(folder: Path, sink: Sink) -> None:
     """Those of another type or format, which no index names any more."""
     for staging, ledger in _ledgers(folder):
         archives = staging.parents[1] / staging.name
-        is_needed = ownership.other_owner(ledger, folder, "feats.scp", archives)
-        if staging != sink.staging and not is_needed:
+        if staging == sink.staging or ownership.other_owner(ledger, folder, "feats.scp", archives):
+            continue
+        if not ownership.borrowers(folder, "feats.scp", archives):
             ownership.retire(staging, ledger)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.config import flag_name, flag_value
-from fastfeat._base.errors import warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, file_lines
 from fastfeat.corpus.decoding import Access
@@ -15,6 +14,7 @@ from fastfeat.corpus.ownership import claim
 from fastfeat.corpus.pipeline import stage_features
 from fastfeat.corpus.publishing import publish
 from fastfeat.corpus.recipe import Recipe, gather_options
+from fastfeat.corpus.replacing import warn_of_older
 from fastfeat.corpus.report import ExtractionReport, Logs, require_most
 from fastfeat.corpus.resuming import Task
 from fastfeat.corpus.sink_input import Wanted
@@ -24,6 +24,12 @@ from fastfeat.datadir import layout
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_REMEDIES = {
+    "cmvn.scp": "Run make-cmvn again.",
+    "vad.scp": "Run make-vad again.",
+    "global.cmvn": "Make it again with compute-cmvn-stats.",
+}
 
 
 class Config(NamedTuple):
@@ -68,16 +74,17 @@ def run_step(step: Step, recipe: Recipe, configs: list[Config], runner: Runner) 
     with claim(folder, sink.staging) as ledger, files.Transaction() as lists:
         ledger.by_extract = False
         staged = stage_features(read_audio_lists(folder), task, ledger, runner, logs)
-        outdated = []
-        for path, content in _side_files(step, staged.side_files(), configs).items():
+        offered, outdated = staged.side_files(), []
+        for path, content in _side_files(step, offered, configs).items():
             if not files.holds(path, content):
                 files.make_folder(path.parent)
                 lists.write(path, content)
                 outdated.append(path)
         changed = publish(staged, ledger, folder / "feats.scp", lists, outdated)
-    for name, command in (("cmvn.scp", "make-cmvn"), ("vad.scp", "make-vad")):
-        if changed and (folder / name).exists():
-            warn(f"{folder / name} is older than the features. Run {command} again.")
+    if changed:
+        warn_of_older(folder, _REMEDIES)
+    if changed and not files.holds(folder / "utt2num_frames", offered["utt2num_frames"]):
+        warn_of_older(folder, {"utt2num_frames": "Remove it, or set `write_utt2num_frames`."})
     require_most(staged.report)
     return staged.report
 

@@ -1,6 +1,7 @@
 """Whose archives a folder holds, and which of its files we published."""
 
 import contextlib
+import glob
 import json
 import os
 import shutil
@@ -28,14 +29,21 @@ class Ledger:
     has_released_records: bool = False
 
     def save(self, staging: Path) -> None:
+        with files.Transaction() as transaction:
+            self.write(staging, transaction)
+
+    def write(self, staging: Path, transaction: files.Transaction) -> None:
         content = json.dumps(vars(self)).encode()
         if not files.holds(staging / _LEDGER, content):
-            files.write_atomically(staging / _LEDGER, content)
+            transaction.write(staging / _LEDGER, content)
+
+    def is_unchanged(self, path: Path) -> bool:
+        """Whether we published it, and nobody has touched it since."""
+        return list(output_stamp(path)) == self.published.get(path.name)
 
     def unchanged_files(self, folder: Path, names: Iterable[str]) -> list[Path]:
-        """Those of the published files that nobody has touched since."""
-        own = [name for name in names if os.path.basename(name) == name]
-        return [folder / n for n in own if list(output_stamp(folder / n)) == self.published[n]]
+        own = [folder / name for name in names if os.path.basename(name) == name]
+        return list(filter(self.is_unchanged, own))
 
 
 def read_ledger(staging: Path) -> Ledger | None:
@@ -64,19 +72,36 @@ def require_listable(path: Path) -> None:
         raise OptionError(f"An scp file cannot hold the path {str(path)!r}.")
 
 
-def points_at(index: Path, archives: Path) -> bool:
-    """Whether an scp file names any file whose path is `archives`, a dot and more."""
-    start = os.fsencode(f"{archives}.")
-    try:
-        with open(index, "rb") as lines:
-            return any(start in line for line in lines)
-    except OSError:
-        return False
+def archives_named(index: Path, archives: Path) -> set[str]:
+    """The names, in an scp file, of files whose path is `archives`, a dot and more.
+
+    The file may reach their folder through another link.
+    """
+    start, paths = os.fsencode(f"{os.sep}{archives.name}."), set()
+    with contextlib.suppress(OSError), open(index, "rb") as lines:
+        for line in lines:
+            if start in line:
+                before, _, after = line.split(None, 1)[-1].rpartition(start)
+                paths.add(before + start + after.partition(b":")[0])
+    home = os.path.realpath(archives.parent)
+    found = [os.path.split(os.fsdecode(path)) for path in paths]
+    return {name for folder, name in found if os.path.realpath(folder) == home}
+
+
+def borrowers(data: Path, index: str, archives: Path) -> dict[Path, set[str]]:
+    """The archives that each directory beside `data` names, as its subsets and copies do."""
+    own = data.resolve()
+    parents = {own.parent, files.absolute(data).parent.resolve()}
+    found = (Path(top, name) for top in parents for name in glob.iglob(f"*/{index}", root_dir=top))
+    others = sorted(path for path in found if path.parent.resolve() != own)
+    return {path: names for path in others if (names := archives_named(path, archives))}
 
 
 def other_owner(ledger: Ledger | None, data: Path, index: str, archives: Path) -> Path | None:
     """Another data directory whose `index` still needs these archives."""
-    if ledger is None or not points_at(Path(ledger.data, index), archives):
+    if ledger is None or os.path.realpath(ledger.data) == os.path.realpath(data):
+        return None
+    if not archives_named(Path(ledger.data, index), archives):
         return None
     return None if data.samefile(ledger.data) else Path(ledger.data)
 

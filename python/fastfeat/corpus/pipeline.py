@@ -50,7 +50,7 @@ def stage_features(
     results = runner.run(functools.partial(run_shard, task), shards, _measure, total)
 
     report = _report(corpus, task, results, logs.failures)
-    announce(report, logs)
+    announce(report, logs, ledger.has_released_records)
     if not report.done:
         records = {path.name for path in task.sink.staging.iterdir()}
         clear_staging(task.sink.staging, records)

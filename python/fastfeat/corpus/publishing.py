@@ -1,14 +1,14 @@
 """Puts a run's files in place all at once, and removes those of earlier runs."""
 
-import os
 from pathlib import Path
 
 from fastfeat._base import files
-from fastfeat._base.errors import FileError, examples, warn
+from fastfeat._base.errors import FileError
 from fastfeat._base.textfile import encode
 from fastfeat.corpus import resuming
-from fastfeat.corpus.ownership import Ledger, clear_staging
+from fastfeat.corpus.ownership import Ledger, borrowers, clear_staging
 from fastfeat.corpus.pipeline import Staged
+from fastfeat.corpus.replacing import make_way, warn_of_borrowers, warn_of_foreign
 from fastfeat.corpus.stamps import output_stamp
 
 
@@ -37,56 +37,54 @@ def publish(
     """
     sink = staged.task.sink
     waiting, lines = _waiting_files(staged), encode(staged.listing.scp)
-    changed = bool(waiting) or not files.holds(index, lines)
+    has_new_index = not files.holds(index, lines)
     stamps = {n: stamp for each in staged.results for n, stamp in each.record.stamps.items()}
     # All that takes room is written first, so a full disk leaves the old features whole.
-    with files.Transaction() as last, files.Transaction() as archives:
-        if changed:
+    with files.Transaction() as last, files.Transaction() as new, files.Transaction() as old:
+        if waiting or has_new_index:
             last.write(index, lines)
-        for path in [index, *outdated] if changed else outdated:
+            outdated = [index, *outdated]
+        for path in outdated:
             files.back_up(path)
-            archives.withdraw(path)
+            old.withdraw(path)
         for name, path in waiting.items():
-            archives.move(path, sink.folder / name)
-        rewritten = _write_shard_indexes(staged, archives, stamps)
-        for path in ledger.unchanged_files(sink.folder, ledger.published.keys() - stamps.keys()):
-            archives.withdraw(path)
-        _move_aside([n for n in (*waiting, *rewritten) if n not in ledger.published], sink.folder)
-        # Wherever a kill falls, the ledger covers the old files and the new.
-        ledger.published |= stamps
-        ledger.save(sink.staging)
-        archives.finish()
+            new.move(path, sink.folder / name)
+        shard_indexes = _write_shard_indexes(staged, new, stamps)
+        in_the_way = make_way(sink.folder, waiting | shard_indexes, ledger, old)
+        stale = ledger.unchanged_files(sink.folder, ledger.published.keys() - stamps.keys())
+        borrowed = {}
+        if stale or in_the_way.different:
+            borrowed = borrowers(index.parent, index.name, sink.folder / sink.prefix)
+        still_needed = set[str]().union(*borrowed.values())
+        for path in stale:
+            if path.name in still_needed:
+                stamps[path.name] = ledger.published[path.name]
+            else:
+                old.withdraw(path)
+        # It changes between the old files and the new, so it is true wherever a kill falls.
+        ledger.published, ledger.has_released_records = stamps, False
+        ledger.write(sink.staging, old)
+        old.finish()
+        new.finish()
         lists.finish()
-    ledger.published, ledger.has_released_records = stamps, False
-    ledger.save(sink.staging)
     _forget_other_shards(staged)
-    return changed
+    warn_of_foreign(sink.folder, in_the_way.foreign)
+    warn_of_borrowers(borrowed, in_the_way.different)
+    return has_new_index or not waiting.keys() <= in_the_way.same
 
 
 def _write_shard_indexes(
     staged: Staged, transaction: files.Transaction, stamps: dict[str, list[int]]
-) -> list[str]:
-    """Adds them all to `stamps`, and returns the names of those that change."""
-    sink, rewritten = staged.task.sink, []
+) -> dict[str, Path]:
+    """Adds them all to `stamps`. Returns where each that changes waits, by its name."""
+    sink, waiting = staged.task.sink, {}
     for result in staged.results:
         if result.done and (name := sink.index_name(result.record.number)):
             path, lines = sink.folder / name, encode(result.listing.scp)
             if not files.holds(path, lines):
-                path = transaction.write(path, lines, durable=False)
-                rewritten.append(name)
+                waiting[name] = path = transaction.write(path, lines, durable=False)
             stamps[name] = list(output_stamp(path))
-    return rewritten
-
-
-def _move_aside(names: list[str], folder: Path) -> None:
-    """Files of these names that we did not write, such as Kaldi's own archives."""
-    if foreign := [name for name in names if os.path.lexists(f"{folder}{os.sep}{name}")]:
-        for name in foreign:
-            files.move_to_backup(folder / name)
-        warn(
-            f"{folder} held {examples(foreign)}, which fastfeat has no record of writing. "
-            f"What was there is now in {folder / files.BACKUP}."
-        )
+    return waiting
 
 
 def _forget_other_shards(staged: Staged) -> None:

@@ -14,11 +14,11 @@ from fastfeat._base.textfile import file_lines, in_byte_order, key_and_rest
 from fastfeat.corpus import decoding
 from fastfeat.corpus.decoding import Failures, FetchedRecording
 from fastfeat.corpus.recipe import Recipe, kaldi_seconds
-from fastfeat.corpus.resuming import ShardRecord, Task, digest, is_intact, record_path
+from fastfeat.corpus.resuming import ShardRecord, Task, is_intact, record_path
 from fastfeat.corpus.shards import Shard
 from fastfeat.corpus.sinks.base import Sink
 from fastfeat.corpus.sinks.npy import NpySink
-from fastfeat.corpus.stamps import command_inputs, output_stamp
+from fastfeat.corpus.stamps import command_inputs, digest, output_stamp
 from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.streams import in_folder
 from fastfeat.io.tables.specifiers import parse_location

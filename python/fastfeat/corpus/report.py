@@ -7,6 +7,7 @@ from typing import NamedTuple
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, warn
 from fastfeat._base.pickling import public
+from fastfeat._base.written import RecordedTransaction
 from fastfeat.datadir import layout
 
 _MOST_WARNINGS_SHOWN = 20
@@ -36,11 +37,16 @@ class Logs(NamedTuple):
     warnings: Path
 
 
-def announce(report: ExtractionReport, logs: Logs) -> None:
-    """List the failures and the warnings in their files, and raise the first warnings."""
+def announce(report: ExtractionReport, logs: Logs, was_released: bool) -> None:
+    """List the failures and the warnings in their files, and raise the first warnings.
+
+    Release 0.1.0 kept no record of its list, so `was_released` says that it ran here last.
+    """
     lists = {logs.failures: layout.table_lines(report.failed), logs.warnings: report.warnings}
-    files.make_folder(logs.failures.parent)
-    with files.Transaction() as transaction:
+    folder = files.make_folder(logs.failures.parent)
+    with RecordedTransaction(folder, logs.warnings.stem) as transaction:
+        if was_released:
+            transaction.adopt([logs.failures])
         for path, lines in lists.items():
             transaction.withdraw(path)
             if lines:

@@ -4,7 +4,6 @@ It is named by a fingerprint of all that went into the shard, and has the stamps
 files. Those wait in the staging folder until the whole run is published. The record stays.
 """
 
-import hashlib
 import json
 import os
 from dataclasses import dataclass, field
@@ -18,7 +17,7 @@ from fastfeat.corpus.recipe import Recipe
 from fastfeat.corpus.shards import Shard
 from fastfeat.corpus.sink_input import Wanted
 from fastfeat.corpus.sinks.base import Sink
-from fastfeat.corpus.stamps import input_stamps, output_stamp
+from fastfeat.corpus.stamps import digest, input_stamps, output_stamp
 from fastfeat.datadir.layout import IdMap
 
 RECORD_VERSION = 2
@@ -48,10 +47,6 @@ class ShardRecord:
     remarks: dict[str, list[str]] = field(default_factory=dict)  # The ids for each sentence.
     warnings: list[str] = field(default_factory=list)
     stamps: dict[str, list[int]] = field(default_factory=dict)  # For each file that it wrote.
-
-
-def digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
 def fingerprint(shard: Shard, task: Task) -> str:

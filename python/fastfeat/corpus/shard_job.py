@@ -11,7 +11,7 @@ from fastfeat.corpus.computing import ShardWork, compute_all
 from fastfeat.corpus.resuming import ShardRecord, Task
 from fastfeat.corpus.shards import Shard
 from fastfeat.corpus.speaker_sums import StoredSums
-from fastfeat.corpus.stamps import output_stamp
+from fastfeat.corpus.stamps import digest, output_stamp
 from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 
@@ -104,7 +104,7 @@ def _store_sums(
 ) -> StoredSums:
     """They are kept apart from the record, so that new speakers do not cost new features."""
     speakers = [speaker_of[key] for key in record.keys]
-    name = f"{record.fingerprint}.{resuming.digest(ascii(speakers))}.sums"
+    name = f"{record.fingerprint}.{digest(ascii(speakers))}.sums"
     stored = StoredSums(list(dict.fromkeys(speakers)), task.sink.staging / name)
     if sums is None and not any(output_stamp(stored.path)[:1]):
         sums = _read_back(record, task, speakers)

@@ -1,6 +1,7 @@
 """What shows that an input has changed, without reading it."""
 
 import functools
+import hashlib
 import os
 import re
 import shlex
@@ -32,6 +33,10 @@ _HIDES_A_FILE = re.compile(
 
 # A shard's lines are parsed for its fingerprint and again for decoding.
 cached_known_command = functools.lru_cache(maxsize=1024)(known_command)
+
+
+def digest(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
 
 
 def output_stamp(path: str | Path) -> Stamp:
