@@ -12,7 +12,7 @@ from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.decoding import Access, container_of, decode, recording_of
 from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.corpus.sources import find_source, require_utterances, tar_shards
-from fastfeat.corpus.sources.interface import CorpusPath
+from fastfeat.corpus.sources.corpus_path import CorpusPath
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.clip import Audio

@@ -11,9 +11,9 @@ from fastfeat._base.errors import InputError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.datadir import layout
-from fastfeat.datadir.directory import DataDir
 from fastfeat.datadir.idfile import IdFile, as_text
 from fastfeat.datadir.layout import FILES, FileKind, Level
+from fastfeat.datadir.loaded import DataDir
 
 # In these, a bad value marks an utterance as unusable; elsewhere it is left for the validator.
 _DROP_UNLESS_POSITIVE = ("utt2dur", "utt2num_frames")

@@ -12,9 +12,9 @@ import numpy as np
 from fastfeat._base.errors import OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.datadir import destination
-from fastfeat.datadir.directory import DataDir
+from fastfeat.datadir import output_dir
 from fastfeat.datadir.layout import FILES
+from fastfeat.datadir.loaded import DataDir
 
 _NOT_SPLIT = ("utt2uniq", "utt2warp", "reco2dur")
 
@@ -77,5 +77,5 @@ def split_data(data: StrPath, num_split: int, *, per_utt: bool = False) -> list[
     for number, rows in enumerate(_rows_of_parts(whole, num_split, per_utt), 1):
         part = whole.take(rows)
         folders.append(home / str(number))
-        destination.write_data_dir(folders[-1], {name: part.content(name) for name in names})
+        output_dir.write_data_dir(folders[-1], {name: part.content(name) for name in names})
     return folders

@@ -9,10 +9,10 @@ import numpy as np
 from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, decode
-from fastfeat.datadir import destination, idfile, layout
-from fastfeat.datadir.directory import DataDir
+from fastfeat.datadir import idfile, layout, output_dir
 from fastfeat.datadir.idfile import IdFile, Mask, as_text
 from fastfeat.datadir.layout import Level
+from fastfeat.datadir.loaded import DataDir
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
 
@@ -133,7 +133,7 @@ def subset_data_dir(
         raise OptionError(f"Give only one of `{'` and `'.join(ways + lists)}`.")
     if bool(lists) == (num_utt is not None):
         raise OptionError("Give either a number of utterances, or `spk_list` or `utt_list`.")
-    destination.require_other_folder(Path(out), [Path(source)])
+    output_dir.require_other_folder(Path(out), [Path(source)])
     data = DataDir.load(source)
 
     if spk_list:
@@ -147,8 +147,8 @@ def subset_data_dir(
         raise OptionError(f"{source} has {len(data)} utterances, so {num_utt} cannot be chosen.")
 
     contents = {name: data.content(name) for name in data.names()}
-    contents |= destination.copies(data.folder, ["frame_shift"])
+    contents |= output_dir.copies(data.folder, ["frame_shift"])
     if (data.folder / "stm").is_file():
         contents["stm"] = _stm(data)
-    destination.write_data_dir(Path(out), contents)
+    output_dir.write_data_dir(Path(out), contents)
     return len(data)

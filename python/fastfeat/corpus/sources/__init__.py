@@ -8,7 +8,7 @@ from pathlib import Path
 from fastfeat._base.declared import changed_options
 from fastfeat._base.errors import FileError, InputError, OptionError, warn
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from fastfeat._base.errors import InputError, OptionError, examples
-from fastfeat.corpus.sources import spans
+from fastfeat.corpus.sources import row_times
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, Span, file_entry, stem_of
 from fastfeat.corpus.sources.settings import SourceOptions
@@ -116,7 +116,7 @@ def _span(values: Mapping[str, Any], columns: Columns, path: str) -> Span | None
     end = seconds_in(values, columns.end)
     if end is None and (duration := seconds_in(values, columns.duration)):
         end = start + duration
-    return spans.span_of(path, start, end)
+    return row_times.span_of(path, start, end)
 
 
 def row_of(values: Mapping[str, Any], columns: Columns, finder: Finder, place: str) -> Row:
@@ -127,6 +127,6 @@ def row_of(values: Mapping[str, Any], columns: Columns, finder: Finder, place: s
         raise InputError("The row names no audio file.")
     path = file_entry(finder.path_of(name.strip()))
     span = _span(values, columns, path)
-    key = words_in(values, columns.id) or stem_of(path) + spans.suffix_for(span)
+    key = words_in(values, columns.id) or stem_of(path) + row_times.suffix_for(span)
     speaker, text = words_in(values, columns.speaker), words_in(values, columns.text)
     return Row(key, path, speaker, text, span, place)

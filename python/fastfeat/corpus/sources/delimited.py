@@ -11,7 +11,7 @@ from fastfeat._base.errors import InputError
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import manifests
 from fastfeat.corpus.sources.columns import ColumnFinder, row_of
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.manifests import Finder, Line
 from fastfeat.corpus.sources.rows import CorpusBuilder
 from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions

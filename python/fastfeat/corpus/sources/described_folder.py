@@ -4,7 +4,7 @@ from pathlib import Path
 
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import delimited, json_lines
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder
 from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions
 

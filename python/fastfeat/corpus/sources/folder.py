@@ -5,15 +5,15 @@ from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import tree
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources import walking
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.corpus.sources.tree_layout import read_tree
 from fastfeat.io.audio.opening import open_path
 
 
 def _is_audio_file(path: Path) -> bool:
-    if tree.is_audio_name(path.name):
+    if walking.is_audio_name(path.name):
         return True
     try:
         with open_path(path):
@@ -30,8 +30,8 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     if given.is_folder:
         return read_tree(given.tree, options)
     folder, name = os.path.split(os.path.abspath(given.path))
-    file = tree.AudioPath(tree.lone_folder(folder), *os.path.splitext(name))
-    return read_tree(tree.Tree(audio=[file]), options)
+    file = walking.AudioPath(walking.lone_folder(folder), *os.path.splitext(name))
+    return read_tree(walking.FolderTree(audio=[file]), options)
 
 
 SOURCE = Source(

@@ -8,10 +8,10 @@ from typing import cast
 
 from fastfeat._base.errors import InputError
 from fastfeat.corpus.records import Corpus, Utterance
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.datadir import listing
-from fastfeat.datadir.listing import Listing
+from fastfeat.datadir import utterance_columns
+from fastfeat.datadir.utterance_columns import Listing
 from fastfeat.io.audio.segments import parse_segment
 
 
@@ -53,17 +53,19 @@ def _corpus_of(listed: Listing) -> Corpus:
 
 def read_audio_lists(folder: Path) -> Corpus:
     """Only what Kaldi's feature scripts read."""
-    return _corpus_of(listing.read_audio_listing(folder))
+    return _corpus_of(utterance_columns.read_audio_listing(folder))
 
 
 def _recognises(given: CorpusPath) -> bool:
     if given.is_folder:
-        return listing.holds_audio_list(given.path)
-    return given.is_file and listing.is_audio_list_of_its_folder(given.path)
+        return utterance_columns.holds_audio_list(given.path)
+    return given.is_file and utterance_columns.is_audio_list_of_its_folder(given.path)
 
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
-    return _corpus_of(listing.read_listing(given.path if given.is_folder else given.path.parent))
+    return _corpus_of(
+        utterance_columns.read_listing(given.path if given.is_folder else given.path.parent)
+    )
 
 
 SOURCE = Source(

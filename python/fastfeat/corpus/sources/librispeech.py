@@ -1,7 +1,12 @@
 """LibriSpeech: 19/198/19-198-0000.flac, with a line in 19-198.trans.txt beside it."""
 
-from fastfeat.corpus.sources.tree import AudioPath
-from fastfeat.corpus.sources.tree_layout import Description, Transcripts, TreeLayout, tree_source
+from fastfeat.corpus.sources.tree_layout import (
+    Description,
+    TranscriptReader,
+    TreeLayout,
+    tree_source,
+)
+from fastfeat.corpus.sources.walking import AudioPath
 
 LIST_SUFFIX = ".trans.txt"
 
@@ -21,7 +26,7 @@ def _fits(file: AudioPath) -> bool:
     return bool(_chapter_list(file)) or (is_numbered and file.stem.startswith(f"{chapter}-"))
 
 
-def _describe(file: AudioPath, transcripts: Transcripts) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     path = _chapter_list(file)
     text = transcripts.listed(path, file.stem) if path else None
     return Description(file.stem, speaker_of(file.stem), text)

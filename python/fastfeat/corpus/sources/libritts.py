@@ -5,8 +5,13 @@ The chapter's 19_198.trans.tsv has the id, the original text and the normalized 
 
 import re
 
-from fastfeat.corpus.sources.tree import AudioPath
-from fastfeat.corpus.sources.tree_layout import Description, Transcripts, TreeLayout, tree_source
+from fastfeat.corpus.sources.tree_layout import (
+    Description,
+    TranscriptReader,
+    TreeLayout,
+    tree_source,
+)
+from fastfeat.corpus.sources.walking import AudioPath
 
 _NAME = re.compile(r"\d+_\d+_\d+_\d+")
 
@@ -20,7 +25,7 @@ def _has_transcript(file: AudioPath) -> bool:
     return any(map(file.folder.find, names))
 
 
-def _describe(file: AudioPath, transcripts: Transcripts) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     folder, chapter = file.folder, _chapter(file)
     copies = (f"{file.stem}.original.txt", f"{chapter}.trans.tsv", f"{chapter}.book.tsv")
     transcripts.files_read.update(filter(None, map(folder.find, copies)))

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fastfeat._base.errors import InputError
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import manifests, tree
-from fastfeat.corpus.sources.interface import CorpusPath, Source, mostly
+from fastfeat.corpus.sources import manifests, walking
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry, stem_of
 from fastfeat.corpus.sources.settings import SourceOptions
 
@@ -22,7 +22,9 @@ def _metadata(given: CorpusPath) -> Path:
 def _audio_by_id(metadata: Path) -> dict[str, str]:
     folder = os.path.abspath(metadata.with_name("wavs"))
     names = sorted(os.listdir(folder)) if os.path.isdir(folder) else []
-    return {stem_of(name): os.path.join(folder, name) for name in names if tree.is_audio_name(name)}
+    return {
+        stem_of(name): os.path.join(folder, name) for name in names if walking.is_audio_name(name)
+    }
 
 
 def _recognises(given: CorpusPath) -> bool:

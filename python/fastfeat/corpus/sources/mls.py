@@ -6,8 +6,13 @@ Its text is a line of train/transcripts.txt.
 import os
 import re
 
-from fastfeat.corpus.sources.tree import AudioPath
-from fastfeat.corpus.sources.tree_layout import Description, Transcripts, TreeLayout, tree_source
+from fastfeat.corpus.sources.tree_layout import (
+    Description,
+    TranscriptReader,
+    TreeLayout,
+    tree_source,
+)
+from fastfeat.corpus.sources.walking import AudioPath
 
 _FOLDER = re.compile(r"(?P<part>.*)[/\\]audio[/\\](?P<speaker>[^/\\]+)[/\\](?P<book>[^/\\]+)")
 
@@ -25,7 +30,7 @@ def _fits(file: AudioPath) -> bool:
     return path is not None and os.path.isfile(path)
 
 
-def _describe(file: AudioPath, transcripts: Transcripts) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     has_all_speakers = len(file.folder.parts) >= 2
     text = transcripts.listed(str(_part_list(file)), file.stem, wanted_whole=has_all_speakers)
     return Description(file.stem, os.path.basename(os.path.dirname(file.folder.path)), text)

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from fastfeat._base.errors import FastfeatError, InputError, located, missing_extra
 from fastfeat.corpus.records import Corpus, Packed
 from fastfeat.corpus.sources.columns import ColumnFinder, Columns, row_of, words_in
-from fastfeat.corpus.sources.interface import PARQUET_SUFFIXES, CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import PARQUET_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry, stem_of
 from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions

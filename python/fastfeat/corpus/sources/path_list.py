@@ -5,8 +5,8 @@ from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import manifests, tree
-from fastfeat.corpus.sources.interface import CorpusPath, Source, mostly
+from fastfeat.corpus.sources import manifests, walking
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
@@ -18,13 +18,13 @@ def _recognises(given: CorpusPath) -> bool:
         name = line.strip()
         if os.path.isfile(Finder.beside(given.path).path_of(name)):
             return True
-        return tree.is_audio_name(name) and len(name.split()) == 1 and "," not in name
+        return walking.is_audio_name(name) and len(name.split()) == 1 and "," not in name
 
     return mostly(given.first_lines, is_path)
 
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
-    listed, finder = tree.Tree(), Finder.beside(given.path)
+    listed, finder = walking.FolderTree(), Finder.beside(given.path)
     paths = {}
     for line in manifests.lines(given.path):
         place = f"{given.path}:{line.number}"
@@ -39,11 +39,11 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
             listed.unreadable[place] = f"There is no file {path}."
     homes = set(map(os.path.dirname, paths.values()))
     top = os.path.commonpath(list(homes)) if homes else ""
-    folders = {home: tree.lone_folder(home, Path(home).relative_to(top).parts) for home in homes}
+    folders = {home: walking.lone_folder(home, Path(home).relative_to(top).parts) for home in homes}
     for place, path in paths.items():
         home, name = os.path.split(path)
         stem, suffix = os.path.splitext(name)
-        listed.audio.append(tree.AudioPath(folders[home], stem, suffix, place))
+        listed.audio.append(walking.AudioPath(folders[home], stem, suffix, place))
     return read_tree(listed, options)
 
 

@@ -13,7 +13,7 @@ from fastfeat._base.textfile import decode, key_and_rest
 from fastfeat.corpus.records import Corpus, Packed
 from fastfeat.corpus.sources import librispeech, manifests, tar_format
 from fastfeat.corpus.sources.columns import ColumnFinder, words_in
-from fastfeat.corpus.sources.interface import TAR_SUFFIXES, CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import TAR_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.json_lines import parse_object
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions

@@ -8,10 +8,10 @@ from fastfeat._base.errors import FastfeatError
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import naming
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tree import AudioPath, Tree, suffix_of
+from fastfeat.corpus.sources.walking import AudioPath, FolderTree, suffix_of
 
 TRANSCRIPT_SUFFIXES = (".txt", ".lab")
 # Release 0.1.0 saw only these. They are named first, so that a.m4a does not take a.wav's id.
@@ -29,7 +29,7 @@ class _Listed(NamedTuple):
     number: int
 
 
-class Transcripts:
+class TranscriptReader:
     """Reads transcripts, and knows which files and lines no audio has asked for."""
 
     def __init__(self) -> None:
@@ -79,19 +79,21 @@ class Description(NamedTuple):
 
 class TreeLayout(NamedTuple):
     fits: Callable[[AudioPath], bool]
-    describe: Callable[[AudioPath, Transcripts], Description]
+    describe: Callable[[AudioPath, TranscriptReader], Description]
     # Where a plain folder could have files that fit: what shows that this is not one.
     tells: Callable[[AudioPath], bool] | None = None
 
 
-def transcript_beside(file: AudioPath, transcripts: Transcripts) -> str | None:
+def transcript_beside(file: AudioPath, transcripts: TranscriptReader) -> str | None:
     for suffix in TRANSCRIPT_SUFFIXES:
         if path := file.folder.find(file.stem + suffix):
             return transcripts.whole(path)
     return None
 
 
-def _describe_plainly(file: AudioPath, transcripts: Transcripts, depth: int | None) -> Description:
+def _describe_plainly(
+    file: AudioPath, transcripts: TranscriptReader, depth: int | None
+) -> Description:
     """A file's folder is its speaker; files at the top are each their own."""
     folders = named_by = file.folder.parts
     if depth and depth <= len(folders):
@@ -104,7 +106,7 @@ def speaker_at(folders: tuple[str, ...], depth: int) -> str | None:
     return folders[depth - 1] if 0 < depth <= len(folders) else None
 
 
-def _count_unused_files(tree: Tree, read: set[str], builder: CorpusBuilder) -> None:
+def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder) -> None:
     with_audio = {file.folder.path for file in tree.audio}
     transcripts, others = [], []
     for path in tree.other_paths():
@@ -121,9 +123,9 @@ def _count_unused_files(tree: Tree, read: set[str], builder: CorpusBuilder) -> N
     builder.count("Folders passed over, since a link had already led to them", tree.seen_twice)
 
 
-def read_tree(tree: Tree, options: SourceOptions, layout: TreeLayout | None = None) -> Corpus:
+def read_tree(tree: FolderTree, options: SourceOptions, layout: TreeLayout | None = None) -> Corpus:
     """Files that do not fit the layout are read as in a plain folder."""
-    builder, transcripts, depth = CorpusBuilder(), Transcripts(), options.speaker_depth
+    builder, transcripts, depth = CorpusBuilder(), TranscriptReader(), options.speaker_depth
     for file in sorted(tree.audio, key=lambda file: file.suffix.lower() not in _FIRST_NAMED):
         path = file.path
         try:

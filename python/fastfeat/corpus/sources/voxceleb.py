@@ -3,14 +3,14 @@
 import os
 import re
 
-from fastfeat.corpus.sources.tree import AudioPath
 from fastfeat.corpus.sources.tree_layout import (
     Description,
-    Transcripts,
+    TranscriptReader,
     TreeLayout,
     transcript_beside,
     tree_source,
 )
+from fastfeat.corpus.sources.walking import AudioPath
 
 _SPEAKER = re.compile(r"id\d{5}")
 
@@ -23,7 +23,7 @@ def _fits(file: AudioPath) -> bool:
     return file.stem.isdecimal() and bool(_SPEAKER.fullmatch(_speaker_and_video(file)[0]))
 
 
-def _describe(file: AudioPath, transcripts: Transcripts) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     speaker, video = _speaker_and_video(file)
     text = transcript_beside(file, transcripts)
     return Description(f"{speaker}-{video}-{file.stem}", speaker, text)

@@ -6,8 +6,8 @@ import re
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import key_and_rest
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import manifests, tree
-from fastfeat.corpus.sources.interface import CorpusPath, Source, mostly
+from fastfeat.corpus.sources import manifests, walking
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
@@ -15,7 +15,7 @@ from fastfeat.corpus.sources.settings import SourceOptions
 
 def _names_audio(line: str) -> bool:
     entry = key_and_rest(line)[1]
-    return tree.is_audio_name(entry) or bool(re.search(r"(\||\.ark:\d+)$", entry))
+    return walking.is_audio_name(entry) or bool(re.search(r"(\||\.ark:\d+)$", entry))
 
 
 def _recognises(given: CorpusPath) -> bool:

@@ -6,8 +6,8 @@ from pathlib import Path
 from fastfeat._base import files
 from fastfeat._base.errors import OptionError, warn
 from fastfeat._base.written import RecordedTransaction
-from fastfeat.datadir.directory import DataDir
 from fastfeat.datadir.layout import FILES
+from fastfeat.datadir.loaded import DataDir
 
 UNKEYED_FILES = ("frame_shift", "stm", "glm", "ctm")
 

@@ -4,7 +4,7 @@ import contextlib
 
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.corpus.sources.rows import Span
-from fastfeat.corpus.sources.tree import suffix_of
+from fastfeat.corpus.sources.walking import suffix_of
 from fastfeat.io.audio.opening import open_path
 
 _ROUNDING = 0.1  # Seconds. Manifests round a file's duration, some to one decimal.

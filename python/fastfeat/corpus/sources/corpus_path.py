@@ -1,0 +1,117 @@
+"""What a source is, and what it is shown of the path that a user gave."""
+
+import contextlib
+import glob
+import itertools
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from fastfeat._base.errors import InputError
+from fastfeat._base.textfile import in_byte_order
+from fastfeat.corpus.records import Corpus
+from fastfeat.corpus.sources import manifests, walking
+from fastfeat.corpus.sources.settings import SourceOptions
+
+TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
+PARQUET_SUFFIXES = (".parquet", ".pq")
+_SHARD_SUFFIXES = (*TAR_SUFFIXES, *PARQUET_SUFFIXES)
+_NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
+_MOST_IN_A_RANGE = 1_000_000
+_LINES_TO_JUDGE_BY = 20
+
+
+def _is_shard(name: str) -> bool:
+    return name.lower().endswith(_SHARD_SUFFIXES)
+
+
+def _expanded(pattern: str) -> list[str]:
+    """WebDataset's `{000..009}`, or else the shell's wildcards."""
+    if found := _NUMBER_RANGE.search(pattern):
+        numbers = range(int(found[1]), int(found[2]) + 1)
+        if len(numbers) > _MOST_IN_A_RANGE:
+            raise InputError(f"{pattern} names over {_MOST_IN_A_RANGE:,} shards.")
+        before, after = pattern[: found.start()], pattern[found.end() :]
+        return [f"{before}{number:0{len(found[1])}}{after}" for number in numbers]
+    return in_byte_order(glob.glob(pattern, recursive=True))
+
+
+@dataclass
+class CorpusPath:
+    """Several sources ask the same of a path, so each answer is worked out once."""
+
+    path: Path
+    threads: int = 1  # That reading it may use.
+
+    @cached_property
+    def is_folder(self) -> bool:
+        return self.path.is_dir()
+
+    @cached_property
+    def is_file(self) -> bool:
+        return self.path.is_file()
+
+    @cached_property
+    def tree(self) -> walking.FolderTree:
+        """Empty for anything but a folder."""
+        return walking.scan(self.path) if self.is_folder else walking.FolderTree()
+
+    @cached_property
+    def start(self) -> bytes:
+        """A file's first bytes, after any decompression."""
+        is_readable = self.is_file and not walking.is_audio_name(self.path.name)
+        return manifests.start_of(self.path) if is_readable else b""
+
+    @property
+    def is_utf16(self) -> bool:
+        return self.start.startswith((b"\xff\xfe", b"\xfe\xff"))
+
+    @cached_property
+    def first_lines(self) -> list[str]:
+        """Those that are not blank, if it is a text file."""
+        if not self.start or b"\0" in self.start[:16] or b"\0" * 4 in self.start:
+            return []
+        found: list[str] = []
+        with (
+            contextlib.suppress(InputError),
+            contextlib.closing(manifests.lines(self.path)) as each,
+        ):
+            found.extend(line.text for line in itertools.islice(each, _LINES_TO_JUDGE_BY))
+        return found
+
+    @cached_property
+    def shards(self) -> list[str]:
+        """The tar or parquet files that it is, holds, lists, or matches as a pattern."""
+        if self.is_folder:
+            names = [] if self.tree.audio else self.tree.other_paths()
+            return list(filter(_is_shard, names))
+        if not self.is_file:
+            names = list(filter(_is_shard, _expanded(os.path.abspath(self.path))))
+            return names if any(map(os.path.exists, names)) else []
+        if _is_shard(self.path.name):
+            return [os.path.abspath(self.path)]
+        if mostly(self.first_lines, lambda line: _is_shard(line.strip())):
+            finder = manifests.Finder.beside(self.path)
+            return [finder.path_of(line.text.strip()) for line in manifests.lines(self.path)]
+        return []
+
+    def has_shards(self, suffixes: tuple[str, ...]) -> bool:
+        return mostly(self.shards, lambda name: name.lower().endswith(suffixes))
+
+
+def mostly(items: list[str], holds: Callable[[str], object]) -> bool:
+    """One bad line must not hide what a file is."""
+    return bool(items) and 2 * sum(bool(holds(item)) for item in items) >= len(items)
+
+
+class Source(NamedTuple):
+    name: str
+    description: str  # For the message that lists what is accepted.
+    rank: int  # Sources are asked from the lowest rank up.
+    recognises: Callable[[CorpusPath], bool]
+    read: Callable[[CorpusPath, SourceOptions], Corpus]
+    options: tuple[str, ...] = ()  # The SourceOptions that it follows.

@@ -1,0 +1,108 @@
+"""One walk over a folder, for all the layouts that are trees."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from fastfeat._base.errors import located
+from fastfeat._base.textfile import in_byte_order
+from fastfeat.io.audio.formats import AUDIO_SUFFIXES
+
+
+def suffix_of(name: str) -> str:
+    return os.path.splitext(name)[1].lower()
+
+
+def is_audio_name(name: str) -> bool:
+    return suffix_of(name) in AUDIO_SUFFIXES
+
+
+@dataclass
+class Folder:
+    path: str  # Absolute.
+    parts: tuple[str, ...]  # The names that lead to it from the top of the tree.
+    others: list[str]  # Its files that are not audio.
+
+    @cached_property
+    def _by_lower_suffix(self) -> dict[str, str]:
+        split = map(os.path.splitext, self.others)
+        return {stem + suffix.lower(): stem + suffix for stem, suffix in split}
+
+    def find(self, name: str) -> str | None:
+        """The path of a file here, whatever the case of its suffix."""
+        found = self._by_lower_suffix.get(name)
+        return found and os.path.join(self.path, found)
+
+
+class AudioPath(NamedTuple):
+    folder: Folder
+    stem: str
+    suffix: str
+    place: str = ""  # Where it is listed, if it is.
+
+    @property
+    def path(self) -> str:
+        return os.path.join(self.folder.path, self.stem + self.suffix)
+
+
+@dataclass
+class FolderTree:
+    folders: list[Folder] = field(default_factory=list)
+    audio: list[AudioPath] = field(default_factory=list)
+    hidden_audio: list[str] = field(default_factory=list)
+    seen_twice: list[str] = field(default_factory=list)  # Links to folders that were walked.
+    unreadable: dict[str, str] = field(default_factory=dict)  # The cause for each folder.
+
+    def other_paths(self) -> Iterator[str]:
+        for folder in self.folders:
+            yield from (os.path.join(folder.path, name) for name in folder.others)
+
+    def paths_named(self, *names: str) -> list[Path]:
+        return [Path(path) for each in self.folders for name in names if (path := each.find(name))]
+
+
+def _add_folder(tree: FolderTree, folder: Folder, names: list[str]) -> None:
+    tree.folders.append(folder)
+    for name in in_byte_order(names):
+        stem, suffix = os.path.splitext(name)
+        is_audio = suffix.lower() in AUDIO_SUFFIXES
+        if not name.startswith("."):
+            if is_audio:
+                tree.audio.append(AudioPath(folder, stem, suffix))
+            else:
+                folder.others.append(name)
+        elif is_audio and not name.startswith("._"):  # Those are macOS's notes on other files.
+            tree.hidden_audio.append(os.path.join(folder.path, name))
+
+
+def scan(root: Path) -> FolderTree:
+    """In Kaldi's order, following links, and leaving out hidden folders."""
+    tree, top, seen = FolderTree(), os.path.abspath(root), set()
+
+    def note(error: OSError) -> None:
+        if error.filename == top:
+            raise located(str(root), error)
+        tree.unreadable[error.filename] = f"{error.filename}: {error.strerror}"
+
+    for path, subfolders, names in os.walk(top, onerror=note, followlinks=True):
+        real = os.path.realpath(path)
+        if real in seen:
+            tree.seen_twice.append(path)
+            subfolders.clear()
+            continue
+        seen.add(real)
+        subfolders[:] = in_byte_order(name for name in subfolders if not name.startswith("."))
+        _add_folder(tree, Folder(path, Path(path).relative_to(top).parts, []), names)
+    return tree
+
+
+def lone_folder(path: str, parts: tuple[str, ...] = ()) -> Folder:
+    """A folder in which only the companions of some files are wanted."""
+    try:
+        names = os.listdir(path)
+    except (OSError, ValueError):
+        names = []
+    return Folder(path, parts, [name for name in names if not is_audio_name(name)])
