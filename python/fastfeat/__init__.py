@@ -44,7 +44,7 @@ _MODULES = {
     "corpus.make_features": ("make_fbank", "make_mfcc"),
     "corpus.iteration": ("Record", "read_records"),
     "datadir.combine": ("combine_data",),
-    "datadir.copying": ("copy_data_dir",),
+    "datadir.renaming": ("copy_data_dir",),
     "datadir.split": ("split_data",),
     "datadir.subset": ("subset_data_dir",),
     "corpus.make_plp_and_pitch": ("make_fbank_pitch", "make_mfcc_pitch", "make_plp"),
@@ -161,7 +161,7 @@ if TYPE_CHECKING:
     from fastfeat.corpus.make_vad import make_vad
     from fastfeat.corpus.report import ExtractionReport
     from fastfeat.datadir.combine import combine_data
-    from fastfeat.datadir.copying import copy_data_dir
+    from fastfeat.datadir.renaming import copy_data_dir
     from fastfeat.datadir.repair import RepairReport, fix_data_dir
     from fastfeat.datadir.split import split_data
     from fastfeat.datadir.subset import subset_data_dir
