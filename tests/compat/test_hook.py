@@ -15,7 +15,9 @@ def logfbank(signal, samplerate=16000, winlen=0.025, winstep=0.01, nfilt=26, nff
     return "original" if nfilt else get_filterbanks()
 
 def get_filterbanks(nfilt=20, nfft=512, samplerate=16000, lowfreq=0, highfreq=None):
-    return "original filters"
+    return FILTERS
+
+FILTERS = "original filters"
 
 def delta(feat, N, order=1):
     return "original"
@@ -97,7 +99,8 @@ def test_every_reference_is_covered_until_the_hook_is_undone(python):
 
         held = [logfbank, functools.partial(logfbank), pickle.loads(pickle.dumps(logfbank))]
         kinds = lambda: {type(each([1.0] * 800)).__name__ for each in held}
-        looks = lambda: (inspect.signature(logfbank), inspect.getsource(logfbank), logfbank.__doc__)
+        views = inspect.signature, inspect.getfullargspec, inspect.getsource, inspect.getdoc
+        looks = lambda: [view(logfbank) for view in views]
         before, finders = looks(), list(sys.meta_path)
         with compat.install():
             assert (kinds(), looks()) == ({"ndarray"}, before)
@@ -122,12 +125,42 @@ def test_a_programs_decorators_stay_and_its_replacements_are_left_alone(python):
 
         inner = base.logfbank
         base.logfbank = functools.wraps(inner)(lambda signal: [inner(signal)])
+        FILTERS = base.FILTERS
         exec(inspect.getsource(base.get_filterbanks))
         base.get_filterbanks = get_filterbanks
         compat.install()
         assert base.logfbank([1.0] * 800)[0].shape == (4, 26)
         assert base.get_filterbanks() == "original filters"
     """)
+
+
+def test_a_replaced_helper_or_constant_sends_calls_to_the_original(python):
+    program = """
+        from unittest import mock
+        from checks import ours
+        from python_speech_features import base
+
+        for name, wanted in (("get_filterbanks", False), ("FILTERS", False), ("delta", True)):
+            with mock.patch.object(base, name):
+                assert ours() == wanted
+            assert ours()
+    """
+    assert "has replaced `FILTERS`" in python(program, *HOOK, "--report", "main.py").stderr
+
+
+def test_arrays_that_an_original_treats_in_its_own_way_go_to_it(python):
+    program = """
+        import numpy as np
+        from python_speech_features import logfbank
+
+        ones, whole = np.ones(800), np.ones(800, np.int16)
+        for signal in (np.ma.array(ones), ones.astype(np.float16), ones[None]):
+            assert logfbank(signal) == logfbank(signal=signal) == "original"
+        assert logfbank(whole, preemph=1) == "original"
+        for signal in (ones[:, None], ones.view(np.memmap), whole):
+            assert logfbank(signal).shape == logfbank(signal, preemph=0).shape == (4, 26)
+    """
+    python(program, *HOOK, "main.py")
 
 
 def test_it_imports_nothing_heavy(python):
@@ -229,7 +262,7 @@ def test_a_class_is_replaced_under_each_of_its_names(python):
         with compat.install():
             online = OnlineFbank(FbankOptions())
             assert online.dim == knf.OnlineFbank(FbankOptions()).dim == 23
-            assert isinstance(online, knf.OnlineFbank)
+            assert isinstance(online, knf.OnlineFbank) and type(online).__name__ == "OnlineFbank"
             for values in ({"frame_opts": {"dither": 1.0}}, {"novelty": 1}):
                 declined = OnlineFbank(FbankOptions(**values))
                 assert declined.dim == "original" and isinstance(declined, OnlineFbank)

@@ -3,6 +3,7 @@
 import random
 import subprocess
 import sys
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -152,6 +153,7 @@ def test_torchaudios_transforms(audio, engine_runs, seed):
 
 def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
     import torch
+    from torch.fx.experimental.proxy_tensor import make_fx
     from torchaudio import transforms
     from torchaudio.compliance import kaldi
 
@@ -164,8 +166,20 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
         (mel(leaf).sum() + kaldi.fbank(leaf).sum()).backward()
         return leaf.grad
 
+    def hooked_everywhere():
+        with torch.nn.modules.module.register_module_forward_hook(lambda _, __, out: out + 1):
+            return mel(wave)
+
+    def draw_after_dithered_nan():
+        torch.manual_seed(0)
+        kaldi.fbank(wave * torch.nan, dither=1.0)
+        return torch.rand(3)
+
     calls = [
         gradient,
+        hooked_everywhere,
+        draw_after_dithered_nan,
+        lambda: make_fx(mel)(wave)(wave * 2),
         lambda: torch.func.jvp(mel, (wave,), (wave,))[1],
         lambda: torch.vmap(mel)(wave),
         lambda: torch.jit.script(mel)(wave),
@@ -185,6 +199,24 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
     assert not engine_runs
     for result, call in zip(results, calls, strict=True):
         assert torch.equal(result, call())
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "work"),
+    [
+        ("whisper.audio.HOP_LENGTH", 320, "openai-whisper `log_mel_spectrogram`"),
+        ("python_speech_features.sigproc.preemphasis", lambda x, _: x, "features `mfcc`"),
+        ("torchaudio.transforms.MelScale.forward", lambda _, x: x, "`MelSpectrogram`"),
+        ("torchaudio.functional.amplitude_to_DB", lambda x, *_: x, "`MFCC`"),
+    ],
+)
+def test_a_programs_changes_to_a_library_take_effect(audio, tmp_path, name, value, work):
+    calls = original_calls.function_calls(audio, tmp_path)
+    call = next(call for label, call in calls.items() if work in label)
+    with mock.patch(name, value):
+        wanted = call()
+    with compat.install(), mock.patch(name, value):
+        np.testing.assert_array_equal(call(), wanted, strict=True)
 
 
 @pytest.mark.parametrize("options", [{}, {"snip_edges": False}, {"frame_shift": 40.0}])

@@ -65,6 +65,7 @@ def test_a_window_that_changes_in_place_gets_a_new_plan():
         (lambda: librosa.melspectrogram(y=AUDIO * 1j), "y"),
         (lambda: librosa.melspectrogram(y=AUDIO, n_mel=3), "n_mel"),
         (lambda: torchaudio_kaldi.fbank(AUDIO), "waveform"),
+        (lambda: faster_whisper.FeatureExtractor()(AUDIO[None]), "waveform"),
     ],
 )
 def test_what_cannot_be_honoured_is_named(call, name):

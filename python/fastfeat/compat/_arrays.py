@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
+from fastfeat.features.samples import check_finite
 
 Array = NDArray[Any]
 F = TypeVar("F", bound=Callable[..., Any])
@@ -99,10 +100,11 @@ def plain_tensor(name: str, value: Any, *dtypes: type) -> Array:
     return array
 
 
-def torch_noise(shape: tuple[int, ...], dtype: Any = np.float32) -> Array:
-    """The very noise that an original would draw from torch's generator."""
+def torch_noise(signals: Array, shape: tuple[int, ...] | None = None) -> Array:
+    """The very noise that an original would draw from torch's generator, to add to `signals`."""
+    check_finite(signals.ravel())  # Were the call declined later, the original would draw again.
     torch = sys.modules["torch"]
-    return torch.randn(shape, dtype=getattr(torch, np.dtype(dtype).name)).numpy()
+    return torch.randn(shape or signals.shape, dtype=getattr(torch, signals.dtype.name)).numpy()
 
 
 def like(template: object, array: Array) -> Any:

@@ -32,7 +32,7 @@ def _with_torch_dither(engine: Engine, signal: Array) -> Array:
     plan, length = engine.plan, len(engine.plan.window)
     count = plan.num_frames(len(signal))
     padded = np.pad(signal, length + plan.shift, "symmetric")[length + plan.shift + plan.offset :]
-    frames = torch_noise((count, length), signal.dtype)
+    frames = torch_noise(signal, (count, length))
     frames *= plan.dither
     frames += np.lib.stride_tricks.sliding_window_view(padded, length)[:: plan.shift][:count]
     return _for_cut_frames(engine).compute(frames.ravel())

@@ -9,7 +9,6 @@ from fastfeat.compat import _whisper_frames, whisper
 from fastfeat.compat._arrays import Array, to_array
 from fastfeat.features import weights
 from fastfeat.features.plan import MAX_BANDS, check_fft_size
-from fastfeat.features.samples import as_signal
 from fastfeat.features.whisper_mel import RATE, limit_range
 
 __all__ = ["FeatureExtractor", "pad_or_trim"]
@@ -50,7 +49,8 @@ class FeatureExtractor:
             self.nb_max_frames = self.n_samples // self.hop_length
         require(not padding or padding > 0, "padding", padding, "0 or more")
         engine = _whisper_frames.engine_with(self.mel_filters, self.n_fft, self.hop_length)
-        signal = as_signal(to_array("waveform", waveform))
+        signal = to_array("waveform", waveform)
+        require(signal.ndim == 1, "waveform", signal.shape, "of the shape (samples,)")
         features = _whisper_frames.log_mels(engine, signal, padding or 0)
         limit_range(features)
         return features
@@ -58,4 +58,6 @@ class FeatureExtractor:
 
 def pad_or_trim(array: Array, length: int = 3000, *, axis: int = -1) -> Array:
     """Features that are `length` long on `axis`: cut, or with zeros appended."""
-    return whisper.pad_or_trim(array, length, axis=axis)
+    if array.shape[axis] == length:
+        return array
+    return whisper.pad_or_trim(np.asarray(array), length, axis=axis)

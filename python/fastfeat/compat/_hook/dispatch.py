@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any
 
 from fastfeat.compat._hook import ledger
+from fastfeat.compat._hook.reliance import Reliance
 from fastfeat.compat._hook.targets import TESTED_VERSIONS, Target
 
 Arguments = tuple[Any, ...]
@@ -23,8 +24,8 @@ this_thread = _ThreadState()
 
 
 class Dispatcher:
-    def __init__(self, target: Target, original: Callable[..., Any]) -> None:
-        self._target, self._original = target, original
+    def __init__(self, target: Target, original: Callable[..., Any], reliance: Reliance) -> None:
+        self._target, self._original, self._reliance = target, original, reliance
         self._substitute: Callable[..., Any] | None = None
         self._unusable = ""  # Why no call can go to the substitute.
         self._trusted = False
@@ -40,6 +41,9 @@ class Dispatcher:
             ledger.count(self._target.label, f"declined: {self._unusable}")
             return self._original(*args, **keywords)
         try:
+            if name := self._reliance.replaced_name():
+                raise RuntimeError(f"The program has replaced `{name}`, which the call relies on.")
+            _require_plain_arrays((*args, *keywords.values()))
             if torch:
                 _require_plain_torch(torch)
             result = self._try_substitute(args, keywords)
@@ -107,9 +111,24 @@ def _is_compiling(torch: Any) -> bool:
     return hasattr(compiler, "is_compiling") and compiler.is_compiling()  # type: ignore[union-attr]
 
 
+def _require_plain_arrays(arguments: Arguments) -> None:
+    """An original keeps a subclass's masks or operators, and rounds its steps to float16."""
+    numpy = sys.modules["numpy"]
+    for argument in arguments:
+        if isinstance(argument, numpy.ndarray):
+            if type(argument) not in (numpy.ndarray, numpy.memmap):
+                raise TypeError(f"An argument is a {type(argument).__name__}, not a plain array.")
+            if argument.dtype.char == "e":
+                raise TypeError("An argument is float16.")
+
+
 def _require_plain_torch(torch: Any) -> None:
-    if torch.jit.is_tracing():
+    # A dispatch mode, such as that of `make_fx`, has no public test.
+    if torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
         raise RuntimeError("torch is tracing the call.")
+    layers = torch.nn.modules.module
+    if layers._global_forward_hooks or layers._global_forward_pre_hooks:
+        raise RuntimeError("torch has hooks on every module.")
     if _autocast_test(torch)():
         raise RuntimeError("torch's autocast is on.")
 

@@ -9,9 +9,8 @@ class Target(NamedTuple):
     substitute: str  # `module:function` under fastfeat.compat, with the original's parameters.
     shown_as: str = ""
     repeatable: bool = True  # Whether one call may be made twice, to compare the results.
-    has_parts: bool = (
-        False  # Whether other targets inside it are still worth trying if it declines.
-    )
+    has_parts: bool = False  # Whether targets inside it are worth trying if it declines.
+    layers: tuple[str, ...] = ()  # The module's torch layers whose work the substitute also does.
 
     @property
     def library(self) -> str:
@@ -74,11 +73,12 @@ TARGETS = (
             f"{cls}.forward",
             f"_transforms:{function}",
             f"torchaudio.transforms.{cls}",
+            layers=layers,
         )
-        for cls, function in (
-            ("Spectrogram", "spectrogram"),
-            ("MelSpectrogram", "mel_spectrogram"),
-            ("MFCC", "mfcc"),
+        for cls, function, layers in (
+            ("Spectrogram", "spectrogram", ()),
+            ("MelSpectrogram", "mel_spectrogram", ("Spectrogram", "MelScale")),
+            ("MFCC", "mfcc", ("Spectrogram", "MelScale", "MelSpectrogram", "AmplitudeToDB")),
         )
     ),
     *_same_names("transformers.audio_utils", "_substitutes.for_transformers", "spectrogram"),
@@ -133,6 +133,7 @@ TARGETS = (
         "Wav2FFT.forward",
         "_substitutes.for_lhotse:forward",
         "lhotse.Fbank, lhotse.Mfcc",
+        layers=("Wav2Win", "Wav2LogFilterBank", "Wav2MFCC"),
     ),
     Target(
         "lhotse.features.whisper_fbank",

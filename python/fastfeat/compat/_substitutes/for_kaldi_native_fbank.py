@@ -48,6 +48,7 @@ def _disguised(online: Any, options_class: Any, dithers: bool = True) -> type:
             except InputError as error:
                 raise _StreamError(*error.args) from None
 
+    Disguised.__name__ = Disguised.__qualname__ = compiled.__name__
     return Disguised
 
 

@@ -58,7 +58,7 @@ def forward(self: Any, x: Any) -> Any:
     if signals.ndim != 2 or signals.shape[1] < len(engine.plan.window):
         raise InputError("The audio is shorter than a frame, or is not (batch, samples).")
     if dither := self.wav2win.dither:
-        signals = signals + dither * torch_noise(signals.shape)
+        signals = signals + dither * torch_noise(signals)
     return torch.from_numpy(_stft.frames_by_bins(engine, signals, torch.get_num_threads()))
 
 

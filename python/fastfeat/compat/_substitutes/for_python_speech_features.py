@@ -1,32 +1,44 @@
-"""python_speech_features, for signals whose power float32 can hold.
-
-It floors only exact zeros, so the tail of a filter's ringing has a log far below float32's least.
-"""
+"""python_speech_features, but for the signals on which it has ways of its own."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fastfeat._base.errors import InputError
 from fastfeat.compat import python_speech_features as ours
-from fastfeat.compat._arrays import to_array
+from fastfeat.compat._arrays import Array, to_array
 
 _FAINTEST = 1e-15
 
 
-def _unless_faint(function: Callable[..., Any]) -> Callable[..., Any]:
+def _require_audible(samples: Array) -> None:
+    """It floors only exact zeros, so a filter's ringing has a log far below float32's least."""
+    tiny = abs(samples) < _FAINTEST
+    if (tiny[1:] & tiny[:-1] & (samples[1:] != 0)).any():  # A lone one is only a zero crossing.
+        raise InputError("`signal` fades to values whose power float32 cannot hold.")
+
+
+def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
+    signature = inspect.signature(function)
+
     @functools.wraps(function)
     def substitute(signal: Any, *args: Any, **keywords: Any) -> Any:
         samples = to_array("signal", signal)
+        if samples.shape[1:] not in ((), (1,)):  # It would pre-emphasise across the rows.
+            raise InputError("`signal` is neither (samples,) nor (samples, 1).")
         if samples.dtype.kind == "f":
-            # A lone tiny sample is only a zero crossing.
-            tiny = abs(samples) < _FAINTEST
-            if (tiny[1:] & tiny[:-1] & (samples[1:] != 0)).any():
-                raise InputError("`signal` fades to values whose power float32 cannot hold.")
+            _require_audible(samples)
+        else:
+            preemph = signature.bind(signal, *args, **keywords).arguments.get("preemph")
+            if preemph and isinstance(preemph, int | np.integer):
+                raise InputError("`signal` and `preemph` are both integers, which wrap around.")
         return function(samples, *args, **keywords)
 
     return substitute
 
 
-mfcc, fbank = _unless_faint(ours.mfcc), _unless_faint(ours.fbank)
-logfbank, ssc = _unless_faint(ours.logfbank), _unless_faint(ours.ssc)
+mfcc, fbank = _strict(ours.mfcc), _strict(ours.fbank)
+logfbank, ssc = _strict(ours.logfbank), _strict(ours.ssc)

@@ -16,6 +16,7 @@ from fastfeat.compat import _stft, _whisper_frames, transformers
 from fastfeat.compat._arrays import Array, like, plain_tensor, require_cpu, to_array, torch_noise
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import Log
+from fastfeat.features.samples import check_finite
 from fastfeat.features.whisper_mel import limit_range
 
 _DITHER_POSITION = 9
@@ -47,7 +48,7 @@ def whisper(self: Any, waveform: Array, device: Any = "cpu") -> Array:
     require(signals.ndim in (1, 2), "waveform", signals.shape, "(samples,) or (batch, samples)")
     engine = _whisper_frames.engine_with(self.mel_filters.T, self.n_fft, self.hop_length)
     if self.dither:
-        signals = signals + self.dither * torch_noise(signals.shape)
+        signals = signals + self.dither * torch_noise(signals)
     features = _whisper_frames.log_mels(engine, signals)
     for clip in features.reshape(-1, *features.shape[-2:]):
         limit_range(clip)
@@ -144,6 +145,7 @@ def _gemma(extractor: Any, waveform: Array, lead: int, log: Log) -> Array:
     signal = waveform.ravel()
     _stft.require_frames(engine, signal)
     if extractor.dither > 0:
+        check_finite(signal)  # As in `torch_noise`.
         signal = signal + extractor.dither * np.random.randn(len(signal)).astype(signal.dtype)
     features = engine.compute(signal, scale=extractor.input_scale_factor).astype(float)
     if extractor.per_bin_mean is not None:
