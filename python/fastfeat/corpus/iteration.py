@@ -50,34 +50,41 @@ def _own_utterances(utterances: list[Utterance], share: _Share) -> list[Utteranc
     return [each for each, unit in zip(utterances, units, strict=True) if turns[unit] == share.part]
 
 
-def _warn_of_failures(failed: IdMap) -> None:
+def _warn_of_failures(failed: IdMap, places: IdMap) -> None:
     for key, cause in failed.items():
-        warn(f"Skipping {cause}" if cause.startswith(key) else f"Skipping {key}: {cause}")
+        if key in places:
+            cause = f"{places[key]}: {cause}"
+        warn(f"Skipping {cause}" if cause.startswith(f"{key}:") else f"Skipping {key}: {cause}")
     failed.clear()
 
 
 def _records(corpus: Corpus, share: _Share, access: Access) -> Iterator[Record]:
     if share.part == 0:
-        _warn_of_failures(dict(corpus.failed))
+        _warn_of_failures(dict(corpus.failed), places={})
         for sentence in corpus.passed_over:
             warn(sentence)
     failed: IdMap = {}
-    for clip in decode(_own_utterances(corpus.utterances, share), access, failed):
-        _warn_of_failures(failed)
+    own = _own_utterances(corpus.utterances, share)
+    places = {each.key: each.place for each in own if each.place}
+    for clip in decode(own, access, failed):
+        _warn_of_failures(failed, places)
         utterance = clip.utterance
         yield Record(utterance.key, clip.audio, utterance.text, utterance.speaker)
-    _warn_of_failures(failed)
+    _warn_of_failures(failed, places)
 
 
 def _shard_records(
     paths: list[str], options: SourceOptions, share: _Share, access: Access
 ) -> Iterator[Record]:
-    """A shard at a time, so that the first record comes without a pass over the whole corpus."""
+    """A shard at a time, so that the first record comes without a pass over the whole corpus.
+
+    Only such a pass could tell whether Kaldi takes the members' ids, so they stay as they are.
+    """
     if len(paths) >= share.parts:
         paths, share = paths[share.part :: share.parts], _Share(0, 1)
     found = 0
     for path in paths:
-        corpus = tar_shards.read_shards([path], options)
+        corpus = tar_shards.list_shards([path], options).build(for_kaldi=False)
         found += len(corpus.utterances)
         yield from _records(corpus, share, access)
     if not found:

@@ -137,3 +137,24 @@ def test_a_list_of_paths_is_named_as_its_folder_would_be():
     put({"in/s/a b.wav": b"", "in/s/a b.txt": "x", "in/t/c.wav": b"", "in/t/unlisted.wav": b""})
     put({"in/list": "s/a b.wav\nin/t/c.wav\n"})
     assert said(read("in/list")) == {"s-a_b": ("s", "x"), "t-c": ("t", None)}
+
+
+def test_a_rounded_duration_in_a_table_cuts_nothing_off():
+    put({"a.wav": audio_bytes(seconds=1.4), "m.csv": "path,duration\na.wav,1\n"})
+    put({"parts.csv": "path,start,duration\na.wav,0,1\n"})
+    assert [(each.key, each.segment) for each in read("m.csv").utterances] == [("a", None)]
+    assert read("parts.csv").utterances[0].segment.end == 1
+
+
+def test_rows_that_a_duration_alone_shortens_are_counted():
+    rows = [{"duration": 1.4}, {"duration": 1}, {"offset": 0, "duration": 0.5}]
+    put({"m.json": json_lines(*({"wav": "a.wav", "id": str(row)} | row for row in rows))})
+    put({"a.wav": audio_bytes(seconds=1.4)})
+    [remark] = read("m.json").passed_over
+    assert "less than their file's (1): m.json:2." in remark
+
+
+def test_lhotses_supervisions_are_told_to_become_cuts():
+    put({"m.jsonl": json_lines({"id": "a", "recording_id": "r", "start": 0, "duration": 1})})
+    with pytest.raises(InputError, match="supervisions, which name no audio"):
+        read("m.jsonl")

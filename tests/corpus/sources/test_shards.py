@@ -96,7 +96,7 @@ def test_workers_share_the_records(kind, parts):
 
 def test_a_record_that_cannot_be_decoded_is_skipped_with_a_warning():
     put({"a.tar": tar_bytes({"a.wav": b"junk", "b.wav": 0})})
-    with pytest.warns(FastfeatWarning, match="Skipping a"):
+    with pytest.warns(FastfeatWarning, match=r"Skipping a: \S*a.tar:a.wav: "):
         assert [record.id for record in fastfeat.read_records("a.tar")] == ["b"]
 
 
@@ -216,3 +216,25 @@ def test_the_example_dataset_gives_each_utterance_once(monkeypatch):
     assert [key for batch in batches for key in batch["ids"]] == KEYS
     wanted = fastfeat.fbank(noise(8000, 3), num_mel_bins=80, dither=0)
     assert_same_bits(batches[0]["features"][0].numpy(), wanted)
+
+
+def test_records_have_their_members_ids_however_the_speakers_fall_in_a_shard():
+    put({"in/0.tar": tar_bytes({"a.wav": 0, "a.spk": "t", "b.wav": 0, "b.spk": "s"})})
+    put({"in/1.tar": tar_bytes({"c.wav": 0, "c.spk": "s"})})
+    assert [record.id for record in fastfeat.read_records("in")] == ["a", "b", "c"]
+    assert list(said(read("in"))) == ["t-a", "s-b", "s-c"]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_the_normalized_text_wins_wherever_it_lies(order):
+    members = [("a.human.txt", "2"), ("a.wav", b""), ("a.normalized.txt", "two")]
+    put({"a.tar": tar_bytes(dict(members[::order]))})
+    assert said(read("a.tar")) == {"a": ("a", "two")}
+
+
+def test_manifests_in_or_beside_shards_are_not_passed_over_silently():
+    put({"in/a.tar": tar_bytes({"wavs/a.wav": b"", "metadata.csv": "a|x"})})
+    put({"in/tarred_audio_manifest.json": "", "in/sizes.json": ""})
+    inside, beside = read("in").passed_over
+    assert "unpack the archive" in inside
+    assert beside.startswith("Manifests passed over (1)")

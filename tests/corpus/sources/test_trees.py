@@ -129,6 +129,10 @@ LAYOUTS = {
         {"train/x/a.wav": b"", "train/metadata.csv": 'file_name,transcription\nx/a.wav,"b, c"\n'},
         {"a": ("a", "b, c")},
     ),
+    "hugging face, with a named column": (
+        {"x/a.wav": b"", "metadata.jsonl": '{"audio_file_name": "x/a.wav", "text": "b"}'},
+        {"a": ("a", "b")},
+    ),
     "common voice": (
         {"clips/a.mp3": b"", "validated.tsv": "client_id\tpath\tsentence\ns\ta.mp3\tHi\n"},
         {"a": ("s", "Hi")},
@@ -146,6 +150,26 @@ def test_a_published_layout_gives_its_text_and_speakers(layout):
     files, wanted = LAYOUTS[layout]
     put({f"in/{name}": content for name, content in files.items()})
     assert said(read("in")) == wanted
+
+
+@pytest.mark.parametrize("layout", ["librispeech", "libritts", "mls", "voxceleb"])
+def test_a_list_of_a_published_corpuss_files_gives_what_its_folder_does(layout):
+    files, wanted = LAYOUTS[layout]
+    put({f"in/{name}": content for name, content in files.items()})
+    put({"list": "".join(f"in/{name}\n" for name in files if files[name] == b"")})
+    assert said(read("list")) == wanted
+
+
+def test_a_pipe_in_a_folder_fails_alone_and_links_are_followed_once():
+    put({"in/a/x.wav": b"", "elsewhere/y.wav": b""})
+    os.mkfifo("in/pipe.wav")
+    for name, target in (("b", "a"), ("c", "../elsewhere"), ("gone.wav", "no"), ("loop", "loop")):
+        os.symlink(target, f"in/{name}")
+    corpus = read("in")
+    assert list(said(corpus)) == ["gone", "a-x", "c-y"]
+    [message] = corpus.failed.values()
+    assert "pipe.wav: It is a pipe" in message
+    assert "a link had already led to them (1)" in corpus.passed_over[0]
 
 
 def test_a_listed_transcript_without_audio_is_named_with_its_line():

@@ -13,8 +13,8 @@ from fastfeat.corpus.sources.settings import SourceOptions
 
 # In order of preference, in lower case.
 USUAL = {
-    "audio": "audio_filepath file_name audio wav path audio_path audio_file wav_path wav_filename "
-    "wav_file file_path filepath filename file",
+    "audio": "audio_filepath file_name audio_file_name audio wav path audio_path audio_file "
+    "wav_path wav_filename wav_file file_path filepath filename file",
     "text": "text sentence transcription transcript txt normalized_text text_normalized wrd words "
     "raw_transcription raw_text",
     "speaker": "speaker speaker_id client_id spk spk_id spkid speaker_name",

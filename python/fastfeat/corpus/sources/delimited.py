@@ -88,6 +88,8 @@ def add_table(path: Path, options: SourceOptions, builder: CorpusBuilder) -> Non
     column_finder, finder = ColumnFinder(options), Finder.beside(path)
     columns = column_finder.require(names, path)
     column_finder.remark_on_text(names, path, builder)
+    if columns.offset is None:  # Then a duration describes the file, and is often rounded.
+        columns = columns._replace(duration=None)
     for name in filter(None, columns):
         if names.count(name) > 1:
             raise InputError(f"{path} has two columns named {name}. Rename one.")
@@ -102,8 +104,9 @@ def add_table(path: Path, options: SourceOptions, builder: CorpusBuilder) -> Non
                 builder.add(row_of(_values(row, names, needed), columns, finder, place))
 
 
-def has_column(given: CorpusPath, name: str) -> bool:
-    return any(name in _names_in(header) for header in given.first_lines[:1])
+def has_column(given: CorpusPath, names: set[str]) -> bool:
+    """Any of them."""
+    return any(names.intersection(_names_in(header)) for header in given.first_lines[:1])
 
 
 def _recognises(given: CorpusPath) -> bool:

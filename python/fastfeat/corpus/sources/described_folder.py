@@ -8,13 +8,15 @@ from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder
 from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions
 
+_AUDIO_KEYS = {"file_name", "audio_file_name"}  # Hugging Face's.
+
 
 def _lists_audio(path: Path) -> bool:
     """A plain folder may have a file of such a name that means something else."""
     file = CorpusPath(path)
     if path.suffix.lower() == ".jsonl":
-        return any("file_name" in values for values in json_lines.first_objects(file))
-    return delimited.has_column(file, "client_id" if path.stem == "validated" else "file_name")
+        return any(_AUDIO_KEYS & values.keys() for values in json_lines.first_objects(file))
+    return delimited.has_column(file, {"client_id"} if path.stem == "validated" else _AUDIO_KEYS)
 
 
 def _manifests(given: CorpusPath) -> list[Path]:

@@ -27,7 +27,7 @@ def parse_object(text: str) -> dict[str, Any]:
 def add_json_lines(path: Path, options: SourceOptions, builder: CorpusBuilder) -> None:
     column_finder, finder = ColumnFinder(options), Finder.beside(path)
     keys: dict[str, None] = {}  # Of all the lines, since each may leave some out.
-    is_from_lhotse = False
+    is_from_lhotse, shortened = False, []
     with builder.failing_alone(str(path)):
         for line in manifests.lines(path):
             place = f"{path}:{line.number}"
@@ -38,10 +38,17 @@ def add_json_lines(path: Path, options: SourceOptions, builder: CorpusBuilder) -
                     builder.add(lhotse_rows.row_of(values, finder, place))
                 else:
                     keys.update(dict.fromkeys(values))
-                    builder.add(row_of(values, column_finder.among(tuple(values)), finder, place))
+                    columns = column_finder.among(tuple(values))
+                    row = row_of(values, columns, finder, place)
+                    builder.add(row)
+                    if row.span and not (columns.offset or columns.end):
+                        shortened.append(place)
             except FastfeatError as error:
                 builder.fail(place, error)
+    what = "Rows with no offset whose duration is less than their file's"
+    builder.count(what, shortened, "As in NeMo, the rest of the file is not used.")
     if keys and not is_from_lhotse:
+        lhotse_rows.refuse_supervisions(keys, column_finder.among(tuple(keys)), path)
         column_finder.require(tuple(keys), path)
         column_finder.remark_on_text(tuple(keys), path, builder)
 

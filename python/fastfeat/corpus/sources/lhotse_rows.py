@@ -1,10 +1,10 @@
 """One line of lhotse's manifests: a recording, or a cut of one recording."""
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from typing import Any
 
 from fastfeat._base.errors import InputError
-from fastfeat.corpus.sources.columns import seconds_in, words_in
+from fastfeat.corpus.sources.columns import Columns, seconds_in, words_in
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import Row, Span, file_entry
 
@@ -14,6 +14,14 @@ _SAME_TIME = 1e-4  # Seconds.
 def is_lhotse(values: Mapping[str, Any]) -> bool:
     is_cut = "supervisions" in values or str(values.get("type")).endswith("Cut")
     return is_cut or ("sources" in values and "sampling_rate" in values)
+
+
+def refuse_supervisions(keys: Container[str], columns: Columns, where: object) -> None:
+    if "recording_id" in keys and columns.audio is None:
+        raise InputError(
+            f"{where} holds lhotse's supervisions, which name no audio. Give cuts: "
+            "`lhotse cut simple` makes them, and `lhotse cut trim-to-supervisions` splits them."
+        )
 
 
 def _entry(source: Mapping[str, Any], finder: Finder) -> str:

@@ -32,9 +32,5 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     return Description(file.stem, speaker_of(file.stem), text)
 
 
-SOURCE = tree_source(
-    "librispeech",
-    "a LibriSpeech folder",
-    rank=40,
-    layout=TreeLayout(_fits, _describe, tells=lambda file: bool(_chapter_list(file))),
-)
+LAYOUT = TreeLayout(_fits, _describe, tells=lambda file: bool(_chapter_list(file)))
+SOURCE = tree_source("librispeech", "a LibriSpeech folder", rank=40, layout=LAYOUT)

@@ -13,6 +13,7 @@ from fastfeat.corpus.sources.tree_layout import (
 )
 from fastfeat.corpus.sources.walking import AudioPath
 
+TEXT_SUFFIX = ".normalized.txt"
 _NAME = re.compile(r"\d+_\d+_\d+_\d+")
 
 
@@ -21,7 +22,7 @@ def _chapter(file: AudioPath) -> str:
 
 
 def _has_transcript(file: AudioPath) -> bool:
-    names = (f"{file.stem}.normalized.txt", f"{_chapter(file)}.trans.tsv")
+    names = (file.stem + TEXT_SUFFIX, f"{_chapter(file)}.trans.tsv")
     return any(map(file.folder.find, names))
 
 
@@ -30,7 +31,7 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     copies = (f"{file.stem}.original.txt", f"{chapter}.trans.tsv", f"{chapter}.book.tsv")
     transcripts.files_read.update(filter(None, map(folder.find, copies)))
     text = None
-    if path := folder.find(f"{file.stem}.normalized.txt"):
+    if path := folder.find(file.stem + TEXT_SUFFIX):
         text = transcripts.whole(path)
     elif path := folder.find(f"{chapter}.trans.tsv"):
         both = transcripts.listed(path, file.stem, wanted_whole=False)
@@ -38,9 +39,5 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     return Description(file.stem, file.stem.partition("_")[0], text)
 
 
-SOURCE = tree_source(
-    "libritts",
-    "a LibriTTS folder",
-    rank=41,
-    layout=TreeLayout(lambda file: bool(_NAME.fullmatch(file.stem)), _describe, _has_transcript),
-)
+LAYOUT = TreeLayout(lambda file: bool(_NAME.fullmatch(file.stem)), _describe, _has_transcript)
+SOURCE = tree_source("libritts", "a LibriTTS folder", rank=41, layout=LAYOUT)

@@ -36,4 +36,5 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     return Description(file.stem, os.path.basename(os.path.dirname(file.folder.path)), text)
 
 
-SOURCE = tree_source("mls", "an MLS folder", rank=42, layout=TreeLayout(_fits, _describe))
+LAYOUT = TreeLayout(_fits, _describe)
+SOURCE = tree_source("mls", "an MLS folder", rank=42, layout=LAYOUT)

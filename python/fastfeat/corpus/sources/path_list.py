@@ -5,12 +5,14 @@ from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import manifests, walking
+from fastfeat.corpus.sources import librispeech, libritts, manifests, mls, voxceleb, walking
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.corpus.sources.tree_layout import read_tree
+
+_LAYOUTS = (librispeech.LAYOUT, libritts.LAYOUT, mls.LAYOUT, voxceleb.LAYOUT)
 
 
 def _recognises(given: CorpusPath) -> bool:
@@ -44,7 +46,8 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
         home, name = os.path.split(path)
         stem, suffix = os.path.splitext(name)
         listed.audio.append(walking.AudioPath(folders[home], stem, suffix, place))
-    return read_tree(listed, options)
+    layout = next((each for each in _LAYOUTS if each.suits(listed.audio)), None)
+    return read_tree(listed, options, layout)
 
 
 SOURCE = Source(

@@ -18,9 +18,7 @@ def _duration(path: str) -> float:
             import soundfile
 
             with contextlib.suppress(RuntimeError, TypeError, ValueError):
-                return float(
-                    soundfile.info(path).duration
-                )  # The header's word; nothing is decoded.
+                return float(soundfile.info(path).duration)  # Only the header is read.
         with open_path(path) as file:
             return file.duration()
     except FastfeatError:

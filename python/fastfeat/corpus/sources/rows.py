@@ -111,11 +111,11 @@ class CorpusBuilder:
     def _speakers(self, keys: list[str]) -> list[str]:
         return [row.speaker or key for row, key in zip(self._rows, keys, strict=True)]
 
-    def _keys(self) -> list[str]:
+    def _keys(self, for_kaldi: bool) -> list[str]:
         """The corpus's own ids where Kaldi takes them; otherwise they start with the speaker."""
         names = [row.name for row in self._rows]
         keys = naming.made_unique(names)
-        if not naming.sorts_by_speaker(keys, self._speakers(keys)):
+        if for_kaldi and not naming.sorts_by_speaker(keys, self._speakers(keys)):
             names = [naming.under_speaker(row.name, row.speaker) for row in self._rows]
             keys = naming.made_unique(names)
         repeated = [key for key, name in zip(keys, names, strict=True) if key != name]
@@ -146,10 +146,11 @@ class CorpusBuilder:
         what = "Transcripts that are not UTF-8, or hold <s>, </s> or #0"
         self.count(what, odd, "They are kept as they are, and validate-data-dir will refuse them.")
 
-    def build(self) -> Corpus:
-        keys = self._keys()
+    def build(self, *, for_kaldi: bool = True) -> Corpus:
+        """Unless it is `for_kaldi`, ids need not sort as their speakers do."""
+        keys = self._keys(for_kaldi)
         speakers = self._speakers(keys)
-        if not naming.sorts_by_speaker(keys, speakers):
+        if for_kaldi and not naming.sorts_by_speaker(keys, speakers):
             keys = naming.keys_in_speaker_order(keys, speakers)
         pairs = zip(self._rows, keys, strict=True)
         if moved := [f"{row.name} is {key}" for row, key in pairs if not key.startswith(row.name)]:

@@ -2,8 +2,9 @@
 
 import os
 import posixpath
+import re
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
@@ -11,7 +12,7 @@ from typing import IO, NamedTuple
 from fastfeat._base.errors import InputError, located
 from fastfeat._base.textfile import decode, key_and_rest
 from fastfeat.corpus.records import Corpus, Packed
-from fastfeat.corpus.sources import librispeech, manifests, tar_format
+from fastfeat.corpus.sources import librispeech, libritts, manifests, tar_format
 from fastfeat.corpus.sources.columns import ColumnFinder, words_in
 from fastfeat.corpus.sources.corpus_path import TAR_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.json_lines import parse_object
@@ -23,6 +24,7 @@ from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 
 _TEXT, _SPEAKER, _JSON = (".txt", ".text", ".lab"), (".spk", ".speaker"), (".json",)
 _LARGEST_NOTE = 1 << 24
+_MANIFEST = re.compile(r"(\.[ct]sv|(manifest[^/]*\.json|\.jsonl)(\.gz)?|transcripts\.txt)$")
 
 
 class TarShard(NamedTuple):
@@ -90,7 +92,9 @@ def _attach(notes: dict[str, list[bytes]], index: _Index) -> None:
     for sample in index.samples:
         by_stem.setdefault(sample.member.name.rpartition(".")[0], []).append(sample)
         by_key.setdefault(_webdataset_key(sample.member.name), []).append(sample)
-    for name, contents in notes.items():
+    # Of several texts with one key, the first here is taken.
+    for name in sorted(notes, key=lambda name: (not name.endswith(libritts.TEXT_SUFFIX), name)):
+        contents = notes[name]
         stem, suffix = posixpath.splitext(name)
         owners, sharing_key = by_stem.get(stem, []), by_key.get(_webdataset_key(name), [])
         if not owners and len(sharing_key) == 1 and suffix not in sharing_key[0].notes:
@@ -154,7 +158,11 @@ def _row(sample: _Sample, index: _Index, finder: ColumnFinder, options: SourceOp
     return Row(name, index.shard.packed(sample.member), speaker, text)
 
 
-def read_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> Corpus:
+def _manifests_among(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _MANIFEST.search(name)]
+
+
+def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> CorpusBuilder:
     builder, finder, unused = CorpusBuilder(), ColumnFinder(options), []
     # Finding the members of a compressed shard means decompressing it, which frees the GIL.
     is_compressed = not paths[0].lower().endswith(".tar")
@@ -173,12 +181,21 @@ def read_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
             unused += [f"{os.path.basename(index.shard.path)}:{name}" for name in index.unused]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
-    builder.count("Members passed over, being neither audio nor its transcript", unused)
-    return builder.build()
+    way_out = "If they hold a corpus's text, unpack the archive and give its folder."
+    what = "Members passed over, being neither audio nor its transcript"
+    builder.count(what, unused, way_out if _manifests_among(unused) else "")
+    return builder
 
 
 def shard_paths(given: CorpusPath) -> list[str]:
     return given.shards or [os.path.abspath(given.path)]
+
+
+def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
+    builder = list_shards(shard_paths(given), options, given.threads)
+    way_out = "Text and speakers come only from within the shards."
+    builder.count("Manifests passed over", _manifests_among(given.tree.other_paths()), way_out)
+    return builder.build()
 
 
 SOURCE = Source(
@@ -186,6 +203,6 @@ SOURCE = Source(
     description="WebDataset or WeNet tar shards: one, a folder, a list or a pattern",
     rank=20,
     recognises=lambda given: given.has_shards(TAR_SUFFIXES) or tar_format.is_header(given.start),
-    read=lambda given, options: read_shards(shard_paths(given), options, given.threads),
+    read=_read,
     options=("speaker_depth", "text_column", "speaker_column"),
 )

@@ -83,6 +83,12 @@ class TreeLayout(NamedTuple):
     # Where a plain folder could have files that fit: what shows that this is not one.
     tells: Callable[[AudioPath], bool] | None = None
 
+    def suits(self, audio: list[AudioPath]) -> bool:
+        """Whether most of the files fit."""
+        sample = audio[:: len(audio) // 64 + 1]
+        fitting = list(filter(self.fits, sample))
+        return 2 * len(fitting) > len(sample) and any(map(self.tells or self.fits, fitting))
+
 
 def transcript_beside(file: AudioPath, transcripts: TranscriptReader) -> str | None:
     for suffix in TRANSCRIPT_SUFFIXES:
@@ -150,10 +156,7 @@ def tree_source(name: str, description: str, rank: int, layout: TreeLayout) -> S
     """A source for the folders in which most audio files fit a layout."""
 
     def recognises(given: CorpusPath) -> bool:
-        audio = given.tree.audio
-        sample = audio[:: len(audio) // 64 + 1]
-        fitting = list(filter(layout.fits, sample))
-        return 2 * len(fitting) > len(sample) and any(map(layout.tells or layout.fits, fitting))
+        return layout.suits(given.tree.audio)
 
     def read(given: CorpusPath, options: SourceOptions) -> Corpus:
         return read_tree(given.tree, options, layout)

@@ -29,4 +29,5 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     return Description(f"{speaker}-{video}-{file.stem}", speaker, text)
 
 
-SOURCE = tree_source("voxceleb", "a VoxCeleb folder", rank=43, layout=TreeLayout(_fits, _describe))
+LAYOUT = TreeLayout(_fits, _describe)
+SOURCE = tree_source("voxceleb", "a VoxCeleb folder", rank=43, layout=LAYOUT)

@@ -54,7 +54,7 @@ class FolderTree:
     audio: list[AudioPath] = field(default_factory=list)
     hidden_audio: list[str] = field(default_factory=list)
     seen_twice: list[str] = field(default_factory=list)  # Links to folders that were walked.
-    unreadable: dict[str, str] = field(default_factory=dict)  # The cause for each folder.
+    unreadable: dict[str, str] = field(default_factory=dict)  # The cause for each path.
 
     def other_paths(self) -> Iterator[str]:
         for folder in self.folders:
@@ -78,24 +78,51 @@ def _add_folder(tree: FolderTree, folder: Folder, names: list[str]) -> None:
             tree.hidden_audio.append(os.path.join(folder.path, name))
 
 
+class _Contents(NamedTuple):
+    subfolders: list[str]
+    files: list[str]  # With links that lead nowhere, which then fail as missing files.
+    pipes_and_devices: list[str]  # Opening one could wait for ever.
+
+
+def _contents_of(path: str) -> _Contents:
+    contents = _Contents([], [], [])
+    with os.scandir(path) as entries:
+        for entry in entries:
+            if entry.is_file(follow_symlinks=False):  # The usual case needs no system call.
+                contents.files.append(entry.name)
+            elif os.path.isdir(entry):
+                contents.subfolders.append(entry.name)
+            elif os.path.isfile(entry) or not os.path.exists(entry):
+                contents.files.append(entry.name)
+            else:
+                contents.pipes_and_devices.append(entry.name)
+    return contents
+
+
 def scan(root: Path) -> FolderTree:
     """In Kaldi's order, following links, and leaving out hidden folders."""
     tree, top, seen = FolderTree(), os.path.abspath(root), set()
-
-    def note(error: OSError) -> None:
-        if error.filename == top:
-            raise located(str(root), error)
-        tree.unreadable[error.filename] = f"{error.filename}: {error.strerror}"
-
-    for path, subfolders, names in os.walk(top, onerror=note, followlinks=True):
+    waiting = [top]
+    while waiting:
+        path = waiting.pop()
         real = os.path.realpath(path)
         if real in seen:
             tree.seen_twice.append(path)
-            subfolders.clear()
             continue
         seen.add(real)
-        subfolders[:] = in_byte_order(name for name in subfolders if not name.startswith("."))
-        _add_folder(tree, Folder(path, Path(path).relative_to(top).parts, []), names)
+        try:
+            contents = _contents_of(path)
+        except OSError as error:
+            if path == top:
+                raise located(str(root), error) from None
+            tree.unreadable[path] = f"{path}: {error.strerror}"
+            continue
+        _add_folder(tree, Folder(path, Path(path).relative_to(top).parts, []), contents.files)
+        for name in filter(is_audio_name, contents.pipes_and_devices):
+            special = os.path.join(path, name)
+            tree.unreadable[special] = f"{special}: It is a pipe or a device, not a file."
+        visible = in_byte_order(name for name in contents.subfolders if not name.startswith("."))
+        waiting += [os.path.join(path, name) for name in reversed(visible)]
     return tree
 
 
