@@ -207,6 +207,14 @@ KALDI_CALLS = [
     "combine_data out d f",
     "combine_data --skip-fix true out f d",
     "combine_data out d g",
+    "combine_data --extra_files utt2x out f uniq",
+    "copy_data_dir --utt-suffix -z uniq out",
+    "copy_data_dir --validate-opts --no-wav e out",
+    "subset_data_dir --per-spk uniq 1 out",
+    "subset_data_dir --utt-list f/text d out",
+    "fix_data_dir --utt_extra_files utt2x uniq",
+    "split_data uniq 2",
+    "split_data --per-utt d 5",
     "split_data d 3",
     "split_data --per-utt e 4",
     "fix_data_dir gaps",
@@ -220,6 +228,9 @@ def test_the_files_are_those_of_kaldis_scripts(call):
     put_data("e", segments=False, sizes={"c": 2, "e": 3})
     put_data("f", segments=False, sizes={"x": 2, "y": 3})
     put_data("g", sizes={"a": 2, "y": 3})
+    put_data("uniq", segments=False, sizes={"p": 2, "q": 1})
+    put({"uniq/utt2uniq": "p-0 o\np-1 o\nq-0 n\n", "uniq/utt2lang": "p-0 en\np-1 en\nq-0 fr\n"})
+    put({"uniq/utt2x": "q-0 1\np-0 2\nr-0 3\n", "f/utt2x": "x-0 4\n"})
     put_data("gaps")
     put({"gaps/vad.scp": "a-0 x\n", "gaps/utt2uniq": "b-0 x\nq x\n", "gaps/reco2dur": "ra 9\n"})
     put({"gaps/spk2gender": "a m\nb f\nc f\n", "path.sh": ""})

@@ -1,8 +1,7 @@
-"""The layouts in which corpora come. A layout is added by adding a module that has a `SOURCE`."""
+"""The layouts in which corpora come. Each is a module that has a `SOURCE`."""
 
 import importlib
-import pkgutil
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fastfeat._base.declared import changed_options
@@ -11,15 +10,34 @@ from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
 
+# In the order in which they are asked: the more particular first.
+_MODULES = (
+    "kaldi",
+    "tar_shards",
+    "parquet",
+    "ljspeech",
+    "described_folder",
+    "librispeech",
+    "libritts",
+    "mls",
+    "voxceleb",
+    "json_lines",
+    "delimited",
+    "path_list",
+    "wav_scp",
+    "folder",
+)
 
-def all_sources() -> list[Source]:
-    names = [module.name for module in pkgutil.iter_modules(__path__)]
-    modules = [importlib.import_module(f"{__name__}.{name}") for name in names]
-    found = [module.SOURCE for module in modules if hasattr(module, "SOURCE")]
-    return sorted(found, key=lambda source: source.rank)
+
+def _sources(skip: Collection[str]) -> Iterator[Source]:
+    """Each is imported only when its turn comes, which keeps the start quick."""
+    for name in _MODULES:
+        source = importlib.import_module(f"{__name__}.{name}").SOURCE
+        if source.name not in skip:
+            yield source
 
 
-def _not_accepted(given: CorpusPath, sources: list[Source]) -> InputError:
+def _not_accepted(given: CorpusPath, sources: Iterator[Source]) -> InputError:
     what = "holds no wav.scp and no audio files" if given.is_folder else "is not a known input"
     if given.is_file and given.is_utf16:
         what = "is UTF-16. Save it as UTF-8"
@@ -30,10 +48,9 @@ def _not_accepted(given: CorpusPath, sources: list[Source]) -> InputError:
 def find_source(given: CorpusPath, options: SourceOptions, skip: Collection[str] = ()) -> Source:
     if not given.path.exists() and not given.shards:
         raise FileError(f"{given.path}: there is no such audio file or folder.")
-    sources = [source for source in all_sources() if source.name not in skip]
-    source = next((each for each in sources if each.recognises(given)), None)
+    source = next((each for each in _sources(skip) if each.recognises(given)), None)
     if source is None:
-        raise _not_accepted(given, sources)
+        raise _not_accepted(given, _sources(skip))
     for name in changed_options(options):
         if name not in source.options:
             raise OptionError(f"`{name}` does not apply to {given.path}: {source.description}.")

@@ -111,7 +111,6 @@ def mostly(items: list[str], holds: Callable[[str], object]) -> bool:
 class Source(NamedTuple):
     name: str
     description: str  # For the message that lists what is accepted.
-    rank: int  # Sources are asked from the lowest rank up.
     recognises: Callable[[CorpusPath], bool]
     read: Callable[[CorpusPath, SourceOptions], Corpus]
     options: tuple[str, ...] = ()  # The SourceOptions that it follows.

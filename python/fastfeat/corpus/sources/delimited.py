@@ -128,7 +128,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="delimited",
     description="a TSV or CSV file whose first line names its columns",
-    rank=70,
     recognises=_recognises,
     read=_read,
     options=COLUMN_OPTIONS,

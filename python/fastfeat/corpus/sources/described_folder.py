@@ -38,7 +38,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="described_folder",
     description="a folder with Hugging Face's metadata.csv, or Common Voice's validated.tsv",
-    rank=31,
     recognises=lambda given: bool(_manifests(given)),
     read=_read,
     options=COLUMN_OPTIONS,

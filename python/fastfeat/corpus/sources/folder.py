@@ -37,7 +37,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="folder",
     description="an audio file, or a folder of them",
-    rank=100,
     recognises=_recognises,
     read=_read,
     options=("speaker_depth",),

@@ -72,7 +72,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="json_lines",
     description="JSON Lines, plain or gzipped: NeMo, WeNet, or lhotse's recordings or cuts",
-    rank=60,
     recognises=lambda given: bool(first_objects(given)),
     read=_read,
     options=COLUMN_OPTIONS,

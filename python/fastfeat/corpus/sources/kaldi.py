@@ -69,5 +69,5 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 
 
 SOURCE = Source(
-    name="kaldi", description="a Kaldi data directory", rank=10, recognises=_recognises, read=_read
+    name="kaldi", description="a Kaldi data directory", recognises=_recognises, read=_read
 )

@@ -33,4 +33,4 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
 
 
 LAYOUT = TreeLayout(_fits, _describe, tells=lambda file: bool(_chapter_list(file)))
-SOURCE = tree_source("librispeech", "a LibriSpeech folder", rank=40, layout=LAYOUT)
+SOURCE = tree_source("librispeech", "a LibriSpeech folder", layout=LAYOUT)

@@ -40,4 +40,4 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
 
 
 LAYOUT = TreeLayout(lambda file: bool(_NAME.fullmatch(file.stem)), _describe, _has_transcript)
-SOURCE = tree_source("libritts", "a LibriTTS folder", rank=41, layout=LAYOUT)
+SOURCE = tree_source("libritts", "a LibriTTS folder", layout=LAYOUT)

@@ -56,4 +56,4 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     return builder.build()
 
 
-SOURCE = Source("ljspeech", "an LJSpeech folder", rank=30, recognises=_recognises, read=_read)
+SOURCE = Source("ljspeech", "an LJSpeech folder", recognises=_recognises, read=_read)

@@ -37,4 +37,4 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
 
 
 LAYOUT = TreeLayout(_fits, _describe)
-SOURCE = tree_source("mls", "an MLS folder", rank=42, layout=LAYOUT)
+SOURCE = tree_source("mls", "an MLS folder", layout=LAYOUT)

@@ -168,7 +168,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="parquet",
     description="parquet with Hugging Face's audio column: one file, a folder, a list or a pattern",
-    rank=21,
     recognises=lambda given: given.has_shards(PARQUET_SUFFIXES) or given.start[:4] == b"PAR1",
     read=_read,
     options=COLUMN_OPTIONS,

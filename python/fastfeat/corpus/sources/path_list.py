@@ -53,7 +53,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="path_list",
     description="a list of audio files, one a line",
-    rank=80,
     recognises=_recognises,
     read=_read,
     options=("speaker_depth",),

@@ -201,7 +201,6 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
 SOURCE = Source(
     name="tar",
     description="WebDataset or WeNet tar shards: one, a folder, a list or a pattern",
-    rank=20,
     recognises=lambda given: given.has_shards(TAR_SUFFIXES) or tar_format.is_header(given.start),
     read=_read,
     options=("speaker_depth", "text_column", "speaker_column"),

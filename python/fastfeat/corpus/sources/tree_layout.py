@@ -152,7 +152,7 @@ def read_tree(tree: FolderTree, options: SourceOptions, layout: TreeLayout | Non
     return builder.build()
 
 
-def tree_source(name: str, description: str, rank: int, layout: TreeLayout) -> Source:
+def tree_source(name: str, description: str, layout: TreeLayout) -> Source:
     """A source for the folders in which most audio files fit a layout."""
 
     def recognises(given: CorpusPath) -> bool:
@@ -161,4 +161,4 @@ def tree_source(name: str, description: str, rank: int, layout: TreeLayout) -> S
     def read(given: CorpusPath, options: SourceOptions) -> Corpus:
         return read_tree(given.tree, options, layout)
 
-    return Source(name, description, rank, recognises, read, options=("speaker_depth",))
+    return Source(name, description, recognises, read, options=("speaker_depth",))

@@ -30,4 +30,4 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
 
 
 LAYOUT = TreeLayout(_fits, _describe)
-SOURCE = tree_source("voxceleb", "a VoxCeleb folder", rank=43, layout=LAYOUT)
+SOURCE = tree_source("voxceleb", "a VoxCeleb folder", layout=LAYOUT)

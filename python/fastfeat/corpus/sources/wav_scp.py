@@ -49,4 +49,4 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     return builder.build()
 
 
-SOURCE = Source("wav_scp", "a wav.scp", rank=81, recognises=_recognises, read=_read)
+SOURCE = Source("wav_scp", "a wav.scp", recognises=_recognises, read=_read)
