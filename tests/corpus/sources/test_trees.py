@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from fastfeat import InputError, OptionError
+from fastfeat.corpus.sources import tree_layout
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row
 from fastfeat.datadir.layout import speaker_order_faults
 from support.corpora import put, read, said
@@ -175,6 +176,19 @@ def test_a_pipe_in_a_folder_fails_alone_and_links_are_followed_once():
 def test_a_listed_transcript_without_audio_is_named_with_its_line():
     put(LAYOUTS["librispeech"][0])
     assert "19-198.trans.txt:2" in read("dev").passed_over[0]
+
+
+def test_a_bad_list_of_transcripts_is_read_once_and_fails_only_its_own_files(monkeypatch):
+    put(LAYOUTS["librispeech"][0] | {"dev/19/198/19-198-0001.flac": b""})
+    put({"dev/19/198/19-198.trans.txt": "19-198-0000 A".encode("utf-16")})
+    opened, file_lines = [], tree_layout.file_lines
+    monkeypatch.setattr(
+        tree_layout, "file_lines", lambda path: opened.append(path) or file_lines(path)
+    )
+    corpus = read("dev")
+    assert list(said(corpus)) == ["198-7-0000"]
+    assert ["UTF-16" in cause for cause in corpus.failed.values()] == [True, True]
+    assert len(opened) == 1
 
 
 def test_a_data_directory_counts_the_text_that_matches_nothing():

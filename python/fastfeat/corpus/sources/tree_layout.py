@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from typing import NamedTuple
 
-from fastfeat._base.errors import FastfeatError
+from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import naming
@@ -37,6 +37,7 @@ class TranscriptReader:
         self._lists: dict[str, dict[str, _Listed]] = {}
         self._unused: dict[str, dict[str, _Listed]] = {}
         self._repeats: list[str] = []
+        self._faults: dict[str, str] = {}  # So that a bad list is not read again for each file.
 
     def whole(self, path: str) -> str:
         self.files_read.add(path)
@@ -54,8 +55,14 @@ class TranscriptReader:
     def listed(self, path: str, key: str, *, wanted_whole: bool = True) -> str | None:
         """From a file whose lines each start with an id. If it is `wanted_whole`, those that no
         one asks for are counted."""
+        if path in self._faults:
+            raise InputError(self._faults[path])
         if path not in self._lists:
-            self._lists[path] = self._read_list(path)
+            try:
+                self._lists[path] = self._read_list(path)
+            except FastfeatError as error:
+                self._faults[path] = str(error)
+                raise
             self._unused[path] = dict(self._lists[path]) if wanted_whole else {}
         self._unused[path].pop(key, None)
         found = self._lists[path].get(key)
