@@ -6,7 +6,7 @@
 #pragma once
 
 #include "pitch/pitch_plan.h"
-#include "simd/vec.h"
+#include "simd/opaque.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
@@ -61,7 +61,7 @@ inline void extend_paths(const TrackerPlan& plan, const float* before, float* co
     Vec best[kUnitVectors];
     for (Vec& each : best) each = splat(__builtin_inff());
     for (int from = begin; from <= last; from += SearchPlan::kGroup) {
-      const float* jumps = search.jump_costs + (first - from);
+      const float* jumps = opaque(search.jump_costs + (first - from));
       FASTFEAT_UNROLL
       for (int v = 0; v < kUnitVectors; ++v) {
         best[v] = min(best[v], best_of_group(before + from, jumps + v * kLanes, -1));
