@@ -13,16 +13,22 @@ from support.oracle import kaldi_features
 from support.recorded import FEATURES
 
 
-def formula(samples, fft_size):
-    """Kaldi's default fbank and MFCC in float64, sharing nothing with the package."""
+def mel_powers(samples, fft_size, bands):
+    """In float64, sharing nothing with the package: frames, their bands, and the bands' Hz."""
     frames = np.lib.stride_tricks.sliding_window_view(samples.astype(float), 400)[::160]
     frames = frames - frames.mean(axis=1, keepdims=True)
     emphasised = frames - 0.97 * np.hstack([frames[:, :1], frames[:, :-1]])
     power = abs(np.fft.rfft(emphasised * np.hanning(400) ** 0.85, fft_size)) ** 2
     mels = np.log(1 + np.fft.rfftfreq(fft_size, 1 / 16000) / 700)
-    edges = np.linspace(np.log(1 + 20 / 700), mels[-1], 25)
-    bank = np.array([np.interp(mels, edges[i : i + 3], [0, 1, 0]) for i in range(23)])
-    fbank = np.log(np.maximum(power @ bank.T, 2.0**-23))
+    edges = np.linspace(np.log(1 + 20 / 700), mels[-1], bands + 2)
+    bank = np.array([np.interp(mels, edges[i : i + 3], [0, 1, 0]) for i in range(bands)])
+    return frames, power @ bank.T, 700 * np.expm1(edges[1:-1])
+
+
+def formula(samples, fft_size):
+    """Kaldi's default fbank and MFCC."""
+    frames, powers, _ = mel_powers(samples, fft_size, 23)
+    fbank = np.log(np.maximum(powers, 2.0**-23))
     order = np.arange(13)
     mfcc = fbank @ np.cos(np.outer(np.arange(23) + 0.5, order) * np.pi / 23) * np.sqrt(2 / 23)
     mfcc *= 1 + 11 * np.sin(np.pi * order / 22)
@@ -36,6 +42,29 @@ def test_against_a_float64_formula(speech, fft_size):
     fbank, mfcc = formula(speech, fft_size)
     np.testing.assert_allclose(fastfeat.fbank(speech, **options), fbank, rtol=0, atol=1e-3)
     np.testing.assert_allclose(fastfeat.mfcc(speech, **options), mfcc, rtol=0, atol=3e-3)
+
+
+def plp_formula(samples, bands, order, exponent):
+    """The cepstra from C1 on, by a linear solver and FFTs in place of the recursions."""
+    _, powers, hertz = mel_powers(samples, 512, bands)
+    square = hertz**2
+    ear = (square / (square + 1.6e5)) ** 2 * (square + 1.44e6) / (square + 9.61e6)
+    correlation = np.fft.irfft(np.pad((powers * ear) ** exponent, ((0, 0), (1, 1)), "edge"))
+    lags = np.arange(order)
+    toeplitz = correlation[:, abs(lags[:, None] - lags)]
+    predictor = np.linalg.solve(toeplitz, correlation[:, 1 : order + 1, None])[..., 0]
+    inverse_filter = np.fft.rfft(np.insert(-predictor, 0, 1, axis=1), 4096)
+    return -2 * np.fft.irfft(np.log(abs(inverse_filter)))[:, 1 : order + 1]
+
+
+# From an exponent of about 0.5, Kaldi's own rounding is too large for it to be the judge.
+@pytest.mark.parametrize(
+    ("bands", "order", "exponent", "tolerance"), [(23, 12, 0.33333, 2e-6), (30, 17, 0.5, 5e-5)]
+)
+def test_plp_against_a_float64_formula(speech, bands, order, exponent, tolerance):
+    shape = {"num_mel_bins": bands, "lpc_order": order, "num_ceps": order + 1}
+    got = fastfeat.plp(speech, dither=0, cepstral_lifter=0, compress_factor=exponent, **shape)
+    assert abs(got[:, 1:] - plp_formula(speech, bands, order, exponent)).mean() < tolerance
 
 
 @pytest.mark.parametrize(

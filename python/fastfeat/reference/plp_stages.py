@@ -14,9 +14,8 @@ def predict(plan: PredictionPlan, logs: Floats) -> Floats:
     correlation = multiply(plan.cosines, exp(logs.T[:bands]))
     predictor, error = fit_predictor(correlation)
     cepstra = predictor_to_cepstra(predictor[: len(plan.gains)])
-    cepstra[0] = np.maximum(
-        log(error), f32(SMALLEST_NORMAL)
-    )  # Kaldi floors the log, not the power.
+    # Kaldi floors the log, not the power.
+    cepstra[0] = np.maximum(log(error), f32(SMALLEST_NORMAL))
     cepstra *= plan.gains[:, None]
     if plan.has_energy:
         cepstra[0] = logs[:, bands]
