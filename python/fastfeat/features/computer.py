@@ -46,5 +46,8 @@ class Computer(ABC):
         self.fill(signals, outs, threads)
         return outs
 
+    def compute_one(self, signal: Signal, threads: int = 1) -> Floats:
+        return self.compute([signal], threads)[0]
+
     def stream(self, call: Call) -> Stream:
         raise OptionError("These features depend on the whole utterance, so they cannot stream.")

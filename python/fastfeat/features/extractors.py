@@ -68,10 +68,12 @@ class Extractor(SignalOptions):
     """What all extractors share."""
 
     _computer: Computer
+    _plain_call: Call  # One without keywords.
 
     def __post_init__(self) -> None:
         super().__post_init__()
         object.__setattr__(self, "_computer", computer_for(self))
+        object.__setattr__(self, "_plain_call", Call.of(self, None, None, None))
         if self._computer.doubt:
             warn(self._computer.doubt)
 
@@ -111,8 +113,9 @@ class Extractor(SignalOptions):
         `sample_frequency`, it is resampled where the options allow that. The other keywords
         override the extractor's own for this call.
         """
-        signal = Call.of(self, sample_rate, seed, scale).signal(samples)
-        return self._computer.compute([signal], self._threads(threads))[0]
+        plain = sample_rate is None and seed is None and scale is None
+        call = self._plain_call if plain else Call.of(self, sample_rate, seed, scale)
+        return self._computer.compute_one(call.signal(samples), self._threads(threads))
 
     def batch(
         self,

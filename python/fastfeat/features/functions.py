@@ -46,7 +46,7 @@ def _compute(
     if computer.doubt:
         warn(computer.doubt)
     signal = Call.of(computer.options, rate, seed, None).signal(samples)
-    return computer.compute([signal], computer.options.threads)[0]
+    return computer.compute_one(signal, computer.options.threads)
 
 
 @public

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from fastfeat._base.errors import OptionError
 from fastfeat.features.computer import Computer
 from fastfeat.features.engine import Engine, FrameSpan
@@ -51,6 +53,15 @@ class PlanComputer(Computer):
         if self.subtracts_mean:
             for out in outs:
                 subtract_mean(out)
+
+    def compute_one(self, signal: Signal, threads: int = 1) -> Floats:
+        """On a short clip, the steps for a batch would take a good part of the time."""
+        samples, rate, seed, scale = signal
+        if self.subtracts_mean or not is_native(samples) or needs_resampling(self.options, rate):
+            return super().compute_one(signal, threads)
+        out = np.empty((self.plan.num_frames(len(samples)), self.dim), np.float32)
+        self.engine.run([FrameSpan(samples, out, self.plan.offset, 0, seed, scale)], threads)
+        return out
 
     def stream(self, call: Call) -> Stream:
         refuse_to_stream_means(self.subtracts_mean)
