@@ -73,6 +73,13 @@ def test_parts_that_do_not_fit(data):
     cli("make-fbank-pitch", "--paste-length-tolerance=0", "train", status=1)
 
 
+def test_a_rate_that_only_one_config_sets_needs_resampling(data):
+    Path("conf/pitch.conf").write_text("--sample-frequency=8000\n")
+    with pytest.raises(OptionError, match="16000 Hz for mfcc, but 8000 for pitch"):
+        fastfeat.make_mfcc_pitch("train", mfcc_config=None)
+    assert fastfeat.make_mfcc_pitch("train", mfcc_config=None, allow_downsample=True).done == 40
+
+
 def test_make_vad(data):
     fastfeat.make_mfcc("train", use_energy=True)
     write_files(data, **{"vad.scp": "old somewhere\n"})

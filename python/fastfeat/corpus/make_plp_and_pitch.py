@@ -12,7 +12,7 @@ from fastfeat.corpus.executors import Progress, Runner
 from fastfeat.corpus.make_features import Config, Step, run_step
 from fastfeat.corpus.recipe import PastedPitch
 from fastfeat.corpus.report import ExtractionReport
-from fastfeat.features.extractors import Pitch
+from fastfeat.features.extractors import Extractor, Pitch
 from fastfeat.features.pitch_options import MAX_INT32, PROCESSING_FLAGS, TrackerOptions
 
 if TYPE_CHECKING:
@@ -20,6 +20,19 @@ if TYPE_CHECKING:
 
 # The keywords that override both config files, so that the two parts keep the same frames.
 _FRAMING = ("sample_frequency", "frame_length", "frame_shift", "snip_edges")
+
+
+def _require_agreement(kind: str, extractor: Extractor, pitch: Pitch) -> None:
+    units = {"frame_shift": "ms"}
+    if not (extractor.allow_downsample or extractor.allow_upsample):
+        units["sample_frequency"] = "Hz"  # No audio could suit both.
+    for name, unit in units.items():
+        main_value, pitch_value = getattr(extractor, name), getattr(pitch, name)
+        if main_value != pitch_value:
+            raise OptionError(
+                f"`{name}` is {main_value:g} {unit} for {kind}, but {pitch_value:g} for pitch. "
+                "Set the same in both config files."
+            )
 
 
 def _run_with_pitch(
@@ -44,11 +57,7 @@ def _run_with_pitch(
         allow_upsample=extractor.allow_upsample,
         **(tracking | framing | processing),
     )
-    if pitch.frame_shift != extractor.frame_shift:
-        raise OptionError(
-            f"`frame_shift` is {extractor.frame_shift:g} ms for {main.name}, but "
-            f"{pitch.frame_shift:g} for pitch. Set the same in both config files."
-        )
+    _require_agreement(main.name, extractor, pitch)
     pasted = PastedPitch(pitch, whole_number("paste_length_tolerance", tolerance, 0, MAX_INT32))
     configs = [main, Config("pitch", pitch_config, framing)]
     return run_step(step, recipe._replace(pitch=pasted), configs, runner)
