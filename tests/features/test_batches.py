@@ -86,6 +86,14 @@ def test_an_unusable_batch(arguments, message):
         fastfeat.Fbank().padded(*arguments)
 
 
+def test_an_audio_is_neither_a_batch_nor_a_chunk():
+    fbank, audio = fastfeat.Fbank(), Audio(noise(900), 16000)
+    with pytest.raises(InputError, match="single Audio"):
+        fbank.batch(audio)
+    with pytest.raises(InputError, match="the Audio's `samples`"):
+        fbank.stream().accept(audio)
+
+
 def test_one_row_is_mono():
     assert_same_bits(fastfeat.fbank(noise(900)[None]), fastfeat.fbank(noise(900)))
 

@@ -19,6 +19,8 @@ def as_array(samples: ArrayLike) -> Samples:
     try:
         return np.asarray(samples)
     except (TypeError, ValueError, RuntimeError) as error:
+        if hasattr(samples, "sample_rate"):
+            raise InputError("This takes samples alone: pass the Audio's `samples`.") from None
         raise InputError(f"The samples cannot be made into an array: {error}") from None
 
 

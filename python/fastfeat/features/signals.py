@@ -65,6 +65,7 @@ class Call(NamedTuple):
         return signal
 
     def signals(self, sounds: Iterable[Sound]) -> list[Signal]:
+        _refuse_single_audio(sounds)
         signals: list[Signal] = []
         for sound in sounds:
             try:
@@ -94,8 +95,7 @@ def samples_and_rate(sound: Sound, rate: float | None) -> tuple[Samples, float |
 
 def unpadded(batch: Iterable[Sound] | ArrayLike, lengths: ArrayLike | None) -> list[Sound]:
     """The utterances of a list or of a (batch, samples) array, cut to `lengths` without a copy."""
-    if hasattr(batch, "sample_rate"):
-        raise InputError("A batch cannot be a single Audio. Put it in a list.")
+    _refuse_single_audio(batch)
     if hasattr(batch, "shape"):
         batch = as_array(cast(ArrayLike, batch))
         if batch.ndim < 2:
@@ -115,6 +115,11 @@ def unpadded(batch: Iterable[Sound] | ArrayLike, lengths: ArrayLike | None) -> l
         except InputError as error:
             raise in_batch(index, error) from None
     return sounds
+
+
+def _refuse_single_audio(batch: object) -> None:
+    if hasattr(batch, "sample_rate"):
+        raise InputError("A batch cannot be a single Audio. Put it in a list.")
 
 
 def _first_samples(sound: Sound, count: int) -> Sound:
