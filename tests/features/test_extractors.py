@@ -11,6 +11,7 @@ import pytest
 
 import fastfeat
 from fastfeat import FastfeatWarning, InputError, OptionError
+from fastfeat.features.engine import Engine
 from support import assert_same_bits, noise
 
 
@@ -124,6 +125,33 @@ def test_a_batch_equals_single_calls():
     batch, mfcc = [noise(size, size) for size in (0, 500, 100_000, 7000)], fastfeat.Mfcc()
     for got, samples in zip(mfcc.batch(iter(batch), threads=4), batch, strict=True):
         assert_same_bits(got, mfcc(samples))
+
+
+def test_threads_keep_the_noise_on_delta_pitch():
+    batch, pitch = [noise(3000, 1), noise(5000, 2)], fastfeat.Pitch(process=True, seed=7)
+    for got, samples in zip(pitch.batch(batch, threads=2), batch, strict=True):
+        assert_same_bits(got, pitch(samples))
+
+
+@pytest.mark.parametrize("keyword", [{"seed": 5}, {"scale": 3.0}])
+def test_one_keyword_of_a_call_overrides_the_extractors(keyword):
+    samples = noise(900)
+    assert_same_bits(fastfeat.Fbank()(samples, **keyword), fastfeat.Fbank(**keyword)(samples))
+
+
+@pytest.mark.parametrize("cls", [fastfeat.Fbank, fastfeat.Plp, fastfeat.Vad, fastfeat.WhisperMel])
+def test_the_number_of_threads_reaches_the_core(cls, monkeypatch):
+    counts, run = [], Engine.run
+
+    def counting(engine, spans, threads=1):
+        counts.append(threads)
+        run(engine, spans, threads)
+
+    monkeypatch.setattr(Engine, "run", counting)
+    cls(threads=2)(noise(900))
+    cls(threads=2)(noise(900), threads=3)
+    cls().batch([noise(900)], threads=4)
+    assert counts == [2, 3, 4]
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/task"), reason="needs Linux's list of threads")
