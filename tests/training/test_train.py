@@ -14,6 +14,7 @@ import fastfeat
 from fastfeat.align.acoustic_model import read_acoustic_model
 from fastfeat.lexicon.dictionary import read_dictionary
 from fastfeat.training import stored_shards
+from fastfeat.training.stages import lda_mllt
 from support import lines
 from support.toy_speech import DICTIONARY, make_toy_corpus, mean_word_error
 
@@ -35,11 +36,24 @@ def trained(tmp_path_factory):
     for path, text in zip(wrong, np.roll(texts, 1), strict=True):
         path.write_text(text)
     inputs, told = (folder / "corpus", folder / "words.txt"), []
+    estimates = []
+
+    def recorded(estimate):
+        def call(*arguments):
+            estimates.append(estimate(*arguments))
+            return estimates[-1]
+
+        return call
+
     with pytest.MonkeyPatch.context() as patch:
+        for name in ("estimate_lda", "estimate_mllt"):
+            patch.setattr(lda_mllt, name, recorded(getattr(lda_mllt, name)))
         patch.setattr(stored_shards, "_FEWEST_FRAMES", 7000)
         with pytest.warns(fastfeat.FastfeatWarning, match="will not align"):
             report = fastfeat.train_aligner(*inputs, folder / "toy.zip", nj=1, progress=told.append)
-        yield SimpleNamespace(inputs=inputs, truth=truth, wrong=wrong, told=told, report=report)
+        yield SimpleNamespace(
+            inputs=inputs, truth=truth, wrong=wrong, told=told, estimates=estimates, report=report
+        )
 
 
 def test_the_model_aligns_a_new_speaker(trained, here):
@@ -98,6 +112,18 @@ def test_progress_tells_of_each_iteration(trained):
     for stage in STAGES[:-1]:
         own = [each.log_likelihood for each in told if each.stage == stage]
         assert own[-1] > own[0] + 1
+
+
+def test_the_stored_projection_is_the_lda_turned_by_each_mllt(trained):
+    lda, *rotations = trained.estimates[:5]
+    assert abs(rotations[0] - np.eye(40)).max() > 0.1
+    stored = read_acoustic_model(trained.report.model).acoustics.front_end.context.matrix
+    np.testing.assert_allclose(stored, np.linalg.multi_dot([*rotations[::-1], lda]), atol=1e-5)
+
+
+def test_silence_has_one_pdf_for_each_state_whatever_its_neighbours(trained):
+    model = read_acoustic_model(trained.report.model)
+    assert len(model.acoustics.model.transitions.pdfs_of([model.phones.ids["sil"]])) == 5
 
 
 def test_a_killed_run_goes_on_to_the_same_model_with_other_workers(trained, here):
