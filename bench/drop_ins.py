@@ -55,6 +55,26 @@ def _torchaudio_kaldi() -> Iterator[Row]:
     )
 
 
+def _declined(scratch: Path) -> Iterator[Row]:
+    """Ordinary calls whose slow part stays the original's. The clock includes ffmpeg's process."""
+    import kaldi_native_fbank as knf
+    import soundfile
+    import whisper
+
+    path, audio = str(scratch / "stereo.flac"), _speech(SECONDS)
+    soundfile.write(path, np.repeat(audio, 3 * 2).reshape(-1, 2), 3 * inputs.RATE)
+    yield _hooked_row(
+        "openai-whisper `log_mel_spectrogram`, a 48 kHz stereo FLAC file, padded",
+        lambda: whisper.log_mel_spectrogram(path, padding=30 * inputs.RATE),
+        "ffmpeg converts it on both sides",
+    )
+    yield _hooked_row(
+        "kaldi-native-fbank `OnlineFbank`, with its default dither",
+        lambda: knf.OnlineFbank(knf.FbankOptions()).accept_waveform(inputs.RATE, audio),
+        "left to the original",
+    )
+
+
 def _extractors() -> Iterator[Row]:
     for cls in original_calls.extractor_classes():
         if not cls.__name__.startswith(NO_MEL):
@@ -100,5 +120,6 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from _torchaudio_kaldi()
     for work, call in original_calls.function_calls(_speech(SECONDS), scratch).items():
         yield _hooked_row(work, call)
+    yield from _declined(scratch)
     yield from _extractors()
     yield from _kaldiio(scratch)
