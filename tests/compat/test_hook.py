@@ -6,16 +6,21 @@ import sys
 import textwrap
 import zipfile
 
+import numpy as np
 import pytest
 
+from fastfeat.compat._hook.agreement import random_state_kept
+
 PSF = """
+from . import sigproc
+
 def logfbank(signal, samplerate=16000, winlen=0.025, winstep=0.01, nfilt=26, nfft=512,
              lowfreq=0, highfreq=None, preemph=0.97):
     "The stand-in's own words."
     return "original" if nfilt else get_filterbanks()
 
 def get_filterbanks(nfilt=20, nfft=512, samplerate=16000, lowfreq=0, highfreq=None):
-    return FILTERS
+    return sigproc.UNIT * FILTERS
 
 FILTERS = "original filters"
 
@@ -58,6 +63,7 @@ class OnlineFbank:
 LIBRARIES = {
     "python_speech_features/__init__.py": "from .base import *",
     "python_speech_features/base.py": PSF,
+    "python_speech_features/sigproc.py": "UNIT = 1",
     "transformers/__init__.py": "__version__ = '5.27.1'",
     "transformers/audio_utils.py": TRANSFORMERS,
     "transformers/models/novel/feature_extraction_novel.py": EXTRACTORS,
@@ -125,7 +131,7 @@ def test_a_programs_decorators_stay_and_its_replacements_are_left_alone(python):
 
         inner = base.logfbank
         base.logfbank = functools.wraps(inner)(lambda signal: [inner(signal)])
-        FILTERS = base.FILTERS
+        FILTERS, sigproc = base.FILTERS, base.sigproc
         exec(inspect.getsource(base.get_filterbanks))
         base.get_filterbanks = get_filterbanks
         compat.install()
@@ -144,6 +150,8 @@ def test_a_replaced_helper_or_constant_sends_calls_to_the_original(python):
             with mock.patch.object(base, name):
                 assert ours() == wanted
             assert ours()
+        base.sigproc.UNIT = 2
+        assert not ours()
     """
     assert "has replaced `FILTERS`" in python(program, *HOOK, "--report", "main.py").stderr
 
@@ -217,6 +225,13 @@ def test_an_untested_version_must_agree_once(python, gain, ran):
         ran > 0,
         not ran,
     )
+
+
+def test_a_call_that_is_compared_draws_its_noise_once():
+    np.random.seed(0)
+    with random_state_kept():
+        first = np.random.rand()
+    assert np.random.rand() == first
 
 
 @pytest.mark.parametrize("method", ["spawn", "fork", "forkserver"])

@@ -66,6 +66,7 @@ def test_a_window_that_changes_in_place_gets_a_new_plan():
         (lambda: librosa.melspectrogram(y=AUDIO, n_mel=3), "n_mel"),
         (lambda: torchaudio_kaldi.fbank(AUDIO), "waveform"),
         (lambda: faster_whisper.FeatureExtractor()(AUDIO[None]), "waveform"),
+        (lambda: python_speech_features.mfcc(AUDIO[None]), "signal"),
     ],
 )
 def test_what_cannot_be_honoured_is_named(call, name):

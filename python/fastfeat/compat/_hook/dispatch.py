@@ -124,10 +124,10 @@ def _require_plain_arrays(arguments: Arguments) -> None:
 
 def _require_plain_torch(torch: Any) -> None:
     # A dispatch mode, such as that of `make_fx`, has no public test.
-    if torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():
+    if torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():  # noqa: SLF001
         raise RuntimeError("torch is tracing the call.")
     layers = torch.nn.modules.module
-    if layers._global_forward_hooks or layers._global_forward_pre_hooks:
+    if layers._global_forward_hooks or layers._global_forward_pre_hooks:  # noqa: SLF001
         raise RuntimeError("torch has hooks on every module.")
     if _autocast_test(torch)():
         raise RuntimeError("torch's autocast is on.")

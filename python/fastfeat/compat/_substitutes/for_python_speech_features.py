@@ -27,8 +27,6 @@ def _strict(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def substitute(signal: Any, *args: Any, **keywords: Any) -> Any:
         samples = to_array("signal", signal)
-        if samples.shape[1:] not in ((), (1,)):  # It would pre-emphasise across the rows.
-            raise InputError("`signal` is neither (samples,) nor (samples, 1).")
         if samples.dtype.kind == "f":
             _require_audible(samples)
         else:

@@ -15,7 +15,6 @@ from fastfeat.features import weights
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import MAX_SHIFT
 from fastfeat.features.plan import MAX_BANDS, SMALLEST_NORMAL, Log, Plan, check_fft_size
-from fastfeat.features.samples import as_signal
 
 __all__ = [
     *("delta", "fbank", "get_filterbanks", "hz2mel", "lifter"),
@@ -102,7 +101,10 @@ def _compute(
     *cepstra: Any,
 ) -> Array:
     samples, (_, nfft, rate, _, _) = to_array("signal", signal), bank
-    samples = as_signal(samples[:, 0] if samples.shape[1:] == (1,) else samples)
+    # The original takes (1, samples) too, but then leaves out the pre-emphasis.
+    if not samples.ndim or samples.shape[1:] not in ((), (1,)):
+        raise InputError(f"`signal` must be (samples,) or (samples, 1), not {samples.shape}.")
+    samples = samples.ravel()
     if not len(samples):
         raise InputError("`signal` is empty.")
     length = whole_number("winlen", sigproc.round_half_up(winlen * rate), 1, 1 << 24)
