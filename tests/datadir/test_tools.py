@@ -191,6 +191,21 @@ def test_splits_are_kaldis_and_follow_an_edit():
     assert [len(lines(f"d/split3utt/{n}/text")) for n in (1, 2, 3)] == [6, 6, 5]
 
 
+def test_an_extra_file_of_the_last_run_goes_when_it_is_no_longer_asked_for():
+    put({"d/utt2x": "a-0 1\n"})
+    fastfeat.combine_data("out", ["d"], extra_files=["utt2x"])
+    assert lines("out/utt2x") == ["a-0 1"]
+    fastfeat.combine_data("out", ["d"])
+    assert not Path("out/utt2x").exists()
+
+
+def test_parts_that_are_up_to_date_are_not_written_again():
+    part = fastfeat.split_data("d", 2)[0] / "utt2spk"
+    os.utime(part, (0, 0))
+    fastfeat.split_data("d", 2)
+    assert part.stat().st_mtime == 0
+
+
 KALDI_CALLS = [
     *(
         f"subset_data_dir {way} d {n} out"

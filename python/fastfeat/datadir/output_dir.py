@@ -29,6 +29,16 @@ def warn_of_files_left_behind(data: DataDir, taken: Container[str]) -> None:
         warn(f"{data.folder}: left out {', '.join(names)}, as Kaldi's script does.")
 
 
+def _outdated(folder: Path, contents: Mapping[str, bytes]) -> list[str]:
+    others = [name for name in (*FILES, *UNKEYED_FILES) if name not in contents]
+    return [name for name in others if (folder / name).is_file()]
+
+
+def is_up_to_date(folder: Path, contents: Mapping[str, bytes]) -> bool:
+    is_same = all(files.holds(folder / name, contents[name]) for name in contents)
+    return is_same and not _outdated(folder, contents)
+
+
 def write_data_dir(folder: Path, contents: Mapping[str, bytes]) -> None:
     """Replace the folder's data files. Those that we did not write first go to .backup.
 
@@ -36,12 +46,8 @@ def write_data_dir(folder: Path, contents: Mapping[str, bytes]) -> None:
     of old and new that passes for a data directory.
     """
     with files.locked(files.make_folder(folder)):
-        others = [name for name in (*FILES, *UNKEYED_FILES) if name not in contents]
-        outdated = [name for name in others if (folder / name).is_file()]
-        if not outdated and all(files.holds(folder / name, contents[name]) for name in contents):
-            return
         with RecordedTransaction(folder, "data-dir") as transaction:
-            for name in ("utt2spk", *outdated):
+            for name in ("utt2spk", *_outdated(folder, contents)):
                 transaction.withdraw(folder / name)
             for name in contents:
                 if name != "utt2spk":

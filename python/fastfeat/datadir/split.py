@@ -77,5 +77,7 @@ def split_data(data: StrPath, num_split: int, *, per_utt: bool = False) -> list[
     for number, rows in enumerate(_rows_of_parts(whole, num_split, per_utt), 1):
         part = whole.take(rows)
         folders.append(home / str(number))
-        output_dir.write_data_dir(folders[-1], {name: part.content(name) for name in names})
+        contents = {name: part.content(name) for name in names}
+        if not output_dir.is_up_to_date(folders[-1], contents):  # Other jobs may be reading it.
+            output_dir.write_data_dir(folders[-1], contents)
     return folders
