@@ -206,6 +206,12 @@ def test_parts_that_are_up_to_date_are_not_written_again():
     assert part.stat().st_mtime == 0
 
 
+def test_a_copy_keeps_the_spaces_in_a_path():
+    put({"s/utt2spk": "a a\n", "s/wav.scp": "a my  file.wav\n"})
+    fastfeat.copy_data_dir("s", "out", utt_prefix="x-")
+    assert lines("out/wav.scp") == ["x-a my  file.wav"]
+
+
 KALDI_CALLS = [
     *(
         f"subset_data_dir {way} d {n} out"

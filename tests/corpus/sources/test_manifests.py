@@ -158,3 +158,17 @@ def test_lhotses_supervisions_are_told_to_become_cuts():
     put({"m.jsonl": json_lines({"id": "a", "recording_id": "r", "start": 0, "duration": 1})})
     with pytest.raises(InputError, match="supervisions, which name no audio"):
         read("m.jsonl")
+
+
+def test_a_cut_of_a_recordings_start_with_two_speakers():
+    recording = {"sources": [{"type": "file", "channels": [0], "source": "/r.wav"}], "duration": 9}
+    words = [{"text": "a", "speaker": "s"}, {"text": "b", "speaker": "t"}]
+    cut = {"id": "c", "start": 0, "duration": 2, "channel": 0, "supervisions": words}
+    put({"m.jsonl": json_lines(cut | {"recording": recording})})
+    [utterance] = read("m.jsonl").utterances
+    assert (utterance.speaker, utterance.segment[1:]) == ("c", (0, 2, None))
+
+
+def test_tables_joined_with_cat_repeat_their_header():
+    put({"m.tsv": "path\ttext\na.wav\tx\n\ufeffpath\ttext\nb.wav\ty\n"})
+    assert said(read("m.tsv")) == {"a": ("a", "x"), "b": ("b", "y")}

@@ -238,3 +238,11 @@ def test_manifests_in_or_beside_shards_are_not_passed_over_silently():
     inside, beside = read("in").passed_over
     assert "unpack the archive" in inside
     assert beside.startswith("Manifests passed over (1)")
+
+
+def test_parquet_gives_its_ids_and_numbered_speakers():
+    arrow = pytest.importorskip("pyarrow")
+    parquet = pytest.importorskip("pyarrow.parquet")
+    row = {"audio": {"bytes": b"x", "path": "a.flac"}, "text": "A", "speaker_id": 19, "id": "19-1"}
+    parquet.write_table(arrow.Table.from_pylist([row]), "a.parquet")
+    assert said(read("a.parquet")) == {"19-1": ("19", "A")}

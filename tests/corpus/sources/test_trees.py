@@ -210,3 +210,18 @@ def test_an_option_that_would_do_nothing_is_refused():
     put({"in/a.wav": b""})
     with pytest.raises(OptionError, match="`text_column` does not apply"):
         read("in", text_column="x")
+
+
+def test_one_speaker_of_mls_is_not_told_of_the_others_lines():
+    put({"audio/48/10/48_10_000000.opus": b""})
+    put({"transcripts.txt": "48_10_000000\tja\n50_10_000000\tnein\n"})
+    speaker = read("audio/48")
+    assert (said(speaker), speaker.passed_over) == ({"48_10_000000": ("48", "ja")}, [])
+    assert "match no audio file (1): 50_10_000000" in read("audio").passed_over[0]
+
+
+def test_audio_that_a_folders_manifest_leaves_out_is_counted():
+    put(LAYOUTS["common voice"][0] | {"clips/b.mp3": b""})
+    [remark] = read(".").passed_over
+    assert "validated.tsv does not list (1)" in remark
+    assert "b.mp3" in remark
