@@ -1,6 +1,7 @@
 """Audio is read whole, or a warning or an error says that it was not."""
 
 import io
+import struct
 import sys
 
 import av
@@ -12,7 +13,8 @@ from fastfeat import FastfeatError, FastfeatWarning, InputError, read_audio
 from fastfeat.io.audio import window
 from fastfeat.io.audio.opening import open_bytes, open_entry, open_path
 from support import noise
-from support.audio_files import assert_samples, encoded, id3_tag
+from support.audio_files import assert_samples, encoded, id3_tag, wav_file
+from support.flac_encoder import with_stated_length
 from support.shorten_encoder import encode_shorten
 
 SOUND = noise(40000)  # 5 s.
@@ -64,11 +66,75 @@ def test_joined_mp3s_may_have_tags_between_them():
     assert_samples(read_audio(content), np.tile(read_audio(MP3).samples, 2))
 
 
-@pytest.mark.parametrize("format", ["NIST", "AIFF", "AU", "CAF", "M4A"])
+@pytest.mark.parametrize("format", ["NIST", "AIFF", "AU", "CAF", "W64", "M4A"])
 def test_joined_files_that_are_not_read_in_full_get_a_warning(format):
     content = FILES.get(format) or media("mp4", "aac")
     with pytest.warns(FastfeatWarning, match=f"{len(content)} bytes longer than its header"):
         read_audio(content * 2)
+
+
+OLD_ID3 = b"TAG" + b"A title".ljust(125, b"\0")
+APE_ITEM = struct.pack("<II", 20000, 2) + b"Cover\0" + noise(10000).tobytes()
+ENDINGS = {
+    "ID3v1": OLD_ID3,
+    "APE with no header": APE_ITEM + struct.pack("<8s4I8x", b"APETAGEX", 1000, 20046, 1, 0),
+    "lyrics": b"LYRICSBEGIN" + b"la " * 9000 + b"027011LYRICS200" + OLD_ID3,
+}
+WITHOUT_A_LENGTH = {
+    "piped WAV": wav_file(SOUND.tobytes(), stated=0xFFFFFFFF),
+    "piped AU": FILES["AU"][:8] + b"\xff" * 4 + FILES["AU"][12:],
+    "piped FLAC": with_stated_length(encoded(SOUND, "FLAC"), 0),
+    "AAC": media("adts", "aac"),
+}
+
+
+@pytest.mark.parametrize("format", [*FILES, *WITHOUT_A_LENGTH])
+def test_tags_at_the_end_change_nothing(format):
+    content = FILES.get(format) or WITHOUT_A_LENGTH[format]
+    for ending in ENDINGS.values():
+        assert_samples(read_audio(content + ending), read_audio(content).samples)
+
+
+def test_samples_that_spell_a_tag_are_kept():
+    data = SOUND[:-64].tobytes() + b"TAG" + SOUND.tobytes()[:125]
+    assert len(read_audio(wav_file(data, stated=0xFFFFFFFF)).samples) == len(SOUND)
+
+
+@pytest.mark.parametrize("format", ["WAV", "NIST", "AIFF", "AU", "W64", "CAF", "MP3", "Opus"])
+def test_zeros_after_the_stated_end_change_nothing(format):
+    content = FILES[format]
+    assert_samples(read_audio(content + bytes(30000)), read_audio(content).samples)
+
+
+def test_zeros_in_place_of_the_end_of_an_mp3_that_states_no_length():
+    with pytest.warns(FastfeatWarning, match="damaged at byte"):
+        read_audio(without_xing(MP3)[:5000] + bytes(9000))
+
+
+@pytest.mark.parametrize("junk", [b"\x9a\x81" * 40, b"\1\0" * 40 + b"\1"], ids=["loud", "odd"])
+def test_stray_bytes_after_a_wav_are_not_samples(junk):
+    with pytest.warns(FastfeatWarning, match=f"{len(junk)} bytes longer"):
+        assert_samples(read_audio(encoded(SOUND // 8) + junk), SOUND // 8)
+
+
+def test_a_stale_size_in_wave64():
+    size = FILES["W64"].index(b"data") + 16
+    content = FILES["W64"][:size] + struct.pack("<Q", 1024) + FILES["W64"][size + 8 :]
+    assert_samples(read_audio(content), SOUND)
+
+
+def test_gsm_with_an_odd_number_of_blocks():
+    content = encoded(SOUND[:960], "WAV", "GSM610")
+    wanted = soundfile.read(io.BytesIO(content), 9999, dtype="float32")[0] * 32768
+    assert_samples(read_audio(content), wanted)
+
+
+@pytest.mark.parametrize(("container", "codec"), [("avi", "pcm_s16le"), ("matroska", "flac")])
+def test_a_container_that_states_its_size_shows_a_small_cut(container, codec):
+    content = media(container, codec)
+    assert_samples(read_audio(content), SOUND)
+    with pytest.warns(FastfeatWarning, match="shorter"):
+        read_audio(content[:-300])
 
 
 @pytest.mark.parametrize(("format", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS")])

@@ -47,7 +47,7 @@ def _stated_end_of_chunks(window: ByteWindow, style: _ChunkStyle) -> int | None:
                 return None
             end = offset
         elif end is not None:
-            if offset > window.size or name == b"FORM" or not name.strip().isalnum():
+            if offset > window.size or name in (b"FORM", b"riff") or not name.strip().isalnum():
                 break
             end = offset
         offset += -offset % style.alignment
@@ -63,9 +63,15 @@ def _stated_end_of_au(window: ByteWindow) -> int | None:
 def open_container(window: ByteWindow, kind: str) -> Decoder:
     style = _STYLES.get(kind)
     end = _stated_end_of_chunks(window, style) if style else _stated_end_of_au(window)
-    rest = window.size - tags.after_tags(window, end) if end else 0
-    decoder = open_with_libraries(window, kind)
-    decoder.is_cut |= rest < 0
-    if rest > _MOST_PADDING and kind != "w64":  # Which libsndfile reads to the end regardless.
-        decoder.unread_bytes = rest
+    if not end:
+        return open_with_libraries(tags.without_last_tags(window), kind)
+    rest = tags.remainder(window, end)
+    is_joined = window.at(0, 4) in rest.at(0, 12)
+    # libsndfile reads Wave64 to the file's end, which is right only where the size is stale.
+    is_stale_w64 = kind == "w64" and rest.size > 0 and not is_joined
+    ends_with_samples = kind == "w64" and not is_stale_w64
+    decoder = open_with_libraries(window.part(0, end) if ends_with_samples else window, kind)
+    decoder.is_cut |= end > window.size
+    if is_joined or (rest.size > _MOST_PADDING and not is_stale_w64):
+        decoder.unread_bytes = rest.size
     return decoder

@@ -2,6 +2,7 @@
 
 from fastfeat import _core
 from fastfeat._base.errors import OptionError
+from fastfeat.io.audio import tags
 from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
 from fastfeat.io.audio.window import ByteWindow
 
@@ -31,6 +32,7 @@ def _open_stream(window: ByteWindow) -> "_core.FlacStream | None":
 
 
 def open_flac(window: ByteWindow) -> Decoder:
+    window = tags.without_last_tags(window)
     if stream := _open_stream(window):
         return NativeFlac(stream)
     from fastfeat.io.audio.sndfile import open_with_libraries

@@ -86,7 +86,7 @@ def _open_container(kind: str, window: ByteWindow) -> Decoder:
 def _open_media(demuxer: str, description: str, window: ByteWindow) -> Decoder:
     from fastfeat.io.audio.pyav import open_media
 
-    return open_media(window, demuxer, f"This file is {description}, which")
+    return open_media(tags.without_last_tags(window), demuxer, f"This file is {description}, which")
 
 
 _SIGNATURES: list[tuple[bytes, Opener]] = [

@@ -162,6 +162,7 @@ def _open_run(window: ByteWindow, run: _Run) -> Decoder:
 
 def open_mp3(window: ByteWindow) -> Decoder:
     damaged_at: list[int] = []
+    window = tags.without_last_tags(window)
     found = list(_runs(WindowScanner(window), damaged_at))
     runs = [run for run in found if run.frames > 1]  # libsndfile cannot open a lone frame.
     if not runs:
@@ -177,6 +178,9 @@ def open_mp3(window: ByteWindow) -> Decoder:
         decoder.close()
         raise
     decoder.is_cut = found[-1].is_cut
-    if damaged_at:
+    last = found[-1]
+    # Without a count of frames, zeros may be the part of a download that never came.
+    is_padded = bool(last.stated_frames) and not tags.remainder(window, last.end).size
+    if damaged_at and not (is_padded and damaged_at[0] == last.end):
         decoder.flaws.append(f"is damaged at byte {damaged_at[0]}; using the rest")
     return decoder

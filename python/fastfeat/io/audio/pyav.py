@@ -19,6 +19,7 @@ _STATE_A_DURATION = ("mov", "matroska", "flac", "wv", "ape", "asf")
 _SLACK_SECONDS = 0.2
 _LONGEST_JITTER = 0.1
 _MOST_BOXES = 100_000
+_MATROSKA_SEGMENT = b"\x18\x53\x80\x67"
 _CLOCK_TIME = re.compile(r"(\d{1,6}):(\d\d):(\d\d(?:\.\d+)?)")
 
 
@@ -49,6 +50,22 @@ def _joined_mp4_bytes(window: ByteWindow) -> int:
             break
         offset += size
     return 0
+
+
+def _stated_bytes(window: ByteWindow, demuxer: str) -> int:
+    """The least size that the header of AVI or Matroska gives the file; 0 if it gives none."""
+    start = window.at(0, 256)
+    if demuxer == "avi":
+        size = int.from_bytes(start[4:8], "little")
+        return 0 if size == 0xFFFFFFFF else 8 + size
+    before, mark, rest = start.partition(_MATROSKA_SEGMENT)
+    if demuxer != "matroska" or not rest:
+        return 0
+    # The leading zeros of an EBML number give its width. All ones mean that it is unknown.
+    width = 9 - rest[0].bit_length()
+    unknown = (1 << 7 * width) - 1
+    size = int.from_bytes(rest[:width], "big") & unknown
+    return 0 if size == unknown else len(before + mark) + width + size
 
 
 class _Track:
@@ -136,6 +153,7 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
 
     reader = WindowReader(window)
     unread_bytes = _joined_mp4_bytes(window) if demuxer == "mov" else 0
+    is_cut = _stated_bytes(window, demuxer) > window.size
     try:
         container = av.open(reader, "r", format=demuxer, metadata_errors="replace")
     except av.FFmpegError as error:
@@ -158,7 +176,7 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
     except BaseException:
         container.close()
         raise
-    decoder.unread_bytes = unread_bytes
+    decoder.is_cut, decoder.unread_bytes = is_cut, unread_bytes
     if seconds and demuxer in _STATE_A_DURATION:
         decoder.promised = max(round((seconds - _SLACK_SECONDS) * decoder.rate), 0)
     return decoder

@@ -15,8 +15,7 @@ from fastfeat._base.errors import InputError, KeywordError, OptionError, located
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat.io.audio import opening, shortcuts
-from fastfeat.io.audio.clip import Audio as Audio
-from fastfeat.io.audio.clip import mix_down, pick_channel
+from fastfeat.io.audio.clip import Audio, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile, naming_errors
 from fastfeat.io.streams import Reader
 

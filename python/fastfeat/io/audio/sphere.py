@@ -4,6 +4,7 @@ import re
 
 from fastfeat import _core
 from fastfeat._base.errors import InputError
+from fastfeat.io.audio import tags
 from fastfeat.io.audio.decoder import INT16, Decoder, Frames
 from fastfeat.io.audio.pcm import Coding, PcmDecoder, PcmLayout
 from fastfeat.io.audio.window import ByteWindow
@@ -74,11 +75,12 @@ def open_sphere(window: ByteWindow) -> Decoder:
     data = window.part(header.size, length and length * layout.frame_bytes)
     decoder = PcmDecoder(data, layout)
     decoder.promised = length
-    decoder.unread_bytes = _size_unless_padding(window.part(header.size + data.size))
+    decoder.unread_bytes = _size_unless_padding(window, header.size + data.size)
     return decoder
 
 
-def _size_unless_padding(rest: ByteWindow) -> int:
+def _size_unless_padding(window: ByteWindow, end: int) -> int:
+    rest = tags.remainder(window, end)
     return rest.size if rest.size > _MOST_PADDING or MAGIC in rest.at(0, 16) else 0
 
 
@@ -112,9 +114,10 @@ class NativeShorten(Decoder):
         if self._stream.read_into(like[:1].copy()):
             self.flaws.append("holds more samples than its sample_count; the rest is not used")
             return
-        self.unread_bytes = _size_unless_padding(self._window.part(self._stream.offset))
+        self.unread_bytes = _size_unless_padding(self._window, self._stream.offset)
         if self._checksum is not None and checksum != self._checksum % 65536:
             raise InputError(
                 f"The shorten stream is damaged: its samples sum to {checksum}, "
-                f"but the header's sample_checksum is {self._checksum}."
+                f"but the header's sample_checksum is {self._checksum}. If only the header is "
+                "wrong, read it with `sph2pipe -f wav FILE | cat |`, which does not check."
             )

@@ -39,6 +39,7 @@ _TEXT_OR_PADDING = re.compile(rb"[\s -~]*\0*")
 _METADATA_CHUNKS = (b"LIST", b"id3 ", b"ID3 ")
 _MOST_CHUNKS = 10_000
 _MOST_PADDING = 1 << 16
+_MOST_STRAY_BYTES = 1 << 10
 
 
 class WavHeader(NamedTuple):
@@ -55,6 +56,7 @@ class _Part(NamedTuple):
 
     header: WavHeader
     whole: ByteWindow  # From the header to the end of the samples that are really there.
+    stray_bytes: int  # After them: a few that are neither samples nor anything known.
 
 
 def read_header(file: Reader, in_archive: bool) -> WavHeader:
@@ -133,17 +135,44 @@ def open_wav(window: ByteWindow) -> Decoder:
 def _parts(window: ByteWindow) -> Iterator[_Part]:
     while True:
         header = read_header_at(window, in_archive=False)
-        end = _end_of_samples(window, header)
-        yield _Part(header, window.part(0, end))
+        yield (part := _first_part(window, header))
+        end = part.whole.size
         if end == window.size or (start := _next_file(window, header, end)) is None:
             return
         window = window.part(start)
 
 
-def _end_of_samples(window: ByteWindow, header: WavHeader) -> int:
+def _first_part(window: ByteWindow, header: WavHeader) -> _Part:
     """A recorder that was killed leaves too small a size, and one over 4 GiB wraps around."""
-    ends = range(header.size + header.data_bytes, window.size + 1, 1 << 32)
-    return next((end for end in ends if _holds_no_samples(window, header, end)), window.size)
+    untagged = tags.without_last_tags(window)
+    for end in range(header.size + header.data_bytes, window.size + 1, 1 << 32):
+        if _holds_no_samples(untagged, header, end):
+            # libsndfile decodes the byte that pads an odd chunk of GSM.
+            is_padded = not header.layout and header.data_bytes % 2 and window.at(end, 1) == b"\0"
+            return _Part(header, window.part(0, end + 1 if is_padded else end), 0)
+        if _is_stray(untagged, header, end):
+            return _Part(header, window.part(0, end), untagged.size - end)
+    return _Part(header, window.part(0, max(untagged.size, header.size)), 0)
+
+
+def _is_stray(window: ByteWindow, header: WavHeader, offset: int) -> bool:
+    """Whether a short rest is unlike the samples before it, which a stale size would continue."""
+    size, layout = window.size - offset, header.layout
+    if size > _MOST_STRAY_BYTES:
+        return False
+    if not layout or size % layout.frame_bytes:
+        return True
+    before = min(header.data_bytes, _MOST_PADDING) // layout.frame_bytes * layout.frame_bytes
+    return _peak(window.part(offset), layout) > 2 * _peak(
+        window.part(offset - before, before), layout
+    )
+
+
+def _peak(data: ByteWindow, layout: PcmLayout) -> float:
+    decoder = PcmDecoder(data, layout)
+    samples = np.zeros((decoder.known_length(), layout.channels), decoder.dtype)
+    decoder.read_into(samples)
+    return float(np.abs(samples.astype(float)).max(initial=0))
 
 
 def _chunk_at(data: ByteWindow | WindowScanner, offset: int, header: WavHeader) -> int | None:
@@ -191,7 +220,9 @@ def _next_file(window: ByteWindow, header: WavHeader, offset: int) -> int | None
 def _open_part(part: _Part) -> Decoder:
     header, data = part.header, part.whole.part(part.header.size)
     if header.layout:
-        return open_samples(header, data)
+        decoder = open_samples(header, data)
+        decoder.unread_bytes = part.stray_bytes
+        return decoder
     if header.tag == _MP3:
         from fastfeat.io.audio.mp3 import open_mp3
 
@@ -200,7 +231,8 @@ def _open_part(part: _Part) -> Decoder:
         from fastfeat.io.audio.sndfile import open_with_libraries
 
         decoder = open_with_libraries(part.whole, "wav")
-        decoder.unread_bytes = max(data.size - header.data_bytes, 0)
+        decoder.unread_bytes = max(data.size - header.data_bytes - header.data_bytes % 2, 0)
+    decoder.unread_bytes += part.stray_bytes
     decoder.is_cut |= data.size < header.data_bytes < TO_THE_END
     return decoder
 
