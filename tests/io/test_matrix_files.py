@@ -80,6 +80,7 @@ def test_every_toolkits_cmvn_normalises_alike(here, name, start):
         ('{"mean_stat": [1], "var_stat": [1], "frame_num": 0}', "no frames"),
         ("<Nnet> <AddShift> [ 1 ]", "<Rescale>"),
         ("[ 1 2 3 ]", "shape"),
+        (" \n", "empty"),
         ("speaker [ 1 2 ]", "read_table"),
     ],
 )

@@ -60,6 +60,26 @@ def test_a_fork_cannot_write_to_its_parents_archive(here):
     assert lines("a") == ["parent 1 "]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_fork_that_exits_does_not_repeat_what_its_parent_wrote(here):
+    program = """if True:
+        import os, sys, fastfeat
+        writers = [fastfeat.write_table(s) for s in ("ark,scp:a,scp", "ark:b.gz", "ark:| cat >c")]
+        for writer in writers:
+            writer["before"] = [1]
+        if not os.fork():
+            sys.exit()
+        os.wait()
+        for writer in writers:
+            writer["after"] = [2]
+            writer.close()
+    """
+    subprocess.run([sys.executable, "-c", program], check=True)
+    for rspecifier in ("scp:scp", "ark:a", "ark:b.gz", "ark:c"):
+        entries = [(key, list(value)) for key, value in fastfeat.read_table(rspecifier)]
+        assert entries == [("before", [1]), ("after", [2])]
+
+
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a full disk")
 def test_nothing_follows_an_entry_that_was_written_in_part():
     writer = fastfeat.write_table("ark:/dev/full")

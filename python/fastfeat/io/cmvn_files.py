@@ -54,6 +54,8 @@ def _from_funasr(text: bytes) -> Array:
 
 
 def _from_text(text: bytes) -> Array:
+    if not text:
+        raise InputError("The file is empty: it holds no CMVN statistics.")
     if text.startswith(b"{"):
         return _from_wenet(text)
     if text.startswith(b"<"):

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import threading
+import weakref
 from types import TracebackType
 from typing import Any, BinaryIO
 
@@ -22,6 +23,19 @@ def write_entry(file: BinaryIO, key: str, buffers: list[Any]) -> tuple[int, int]
     label = encode_token(key, "key") + b" "
     file.write(label)
     return len(label), sum(map(file.write, buffers))
+
+
+def _leave_files_to_parent() -> None:
+    """A fork would write its copy of each buffer as it exits, and would hold pipes open."""
+    for file in list(_open_files):
+        if not file.closed:
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), file.fileno(), inheritable=False)
+
+
+_open_files: "weakref.WeakSet[BinaryIO]" = weakref.WeakSet()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_leave_files_to_parent)
 
 
 @public
@@ -46,6 +60,8 @@ class TableWriter:
                         self._files.append(stack.enter_context(output))
                     except (FastfeatError, OSError) as error:
                         raise located(target, error) from None
+                    if target != "-":
+                        _open_files.add(self._files[-1])
             else:
                 with open_table_file(self._name, allow_pipes) as file:
                     self._targets = {k: target for k, target, _ in script_lines(file, self._name)}
