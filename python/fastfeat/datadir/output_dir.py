@@ -45,11 +45,10 @@ def write_data_dir(folder: Path, contents: Mapping[str, bytes]) -> None:
     utt2spk is withdrawn first and put back last, so a run that is killed never leaves a mixture
     of old and new that passes for a data directory.
     """
-    with files.locked(files.make_folder(folder)):
-        with RecordedTransaction(folder, "data-dir") as transaction:
-            for name in ("utt2spk", *_outdated(folder, contents)):
-                transaction.withdraw(folder / name)
-            for name in contents:
-                if name != "utt2spk":
-                    transaction.write(folder / name, contents[name])
-            transaction.write(folder / "utt2spk", contents["utt2spk"])
+    with files.locked(files.make_folder(folder)), RecordedTransaction(folder, "data-dir") as change:
+        for name in ("utt2spk", *_outdated(folder, contents)):
+            change.withdraw(folder / name)
+        for name in contents:
+            if name != "utt2spk":
+                change.write(folder / name, contents[name])
+        change.write(folder / "utt2spk", contents["utt2spk"])
