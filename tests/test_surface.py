@@ -13,7 +13,7 @@ from support.surface import describe_module
 
 MAY_IMPORT = {
     "features": set(),
-    "io": set(),
+    "io": {"features"},  # Only for the resampler.
     "postprocess": set(),
     "reference": {"features"},
     "compat": {"features", "io"},
