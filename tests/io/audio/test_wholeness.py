@@ -73,11 +73,16 @@ def test_joined_files_that_are_not_read_in_full_get_a_warning(format):
         read_audio(content * 2)
 
 
+def ape_mark(flags):
+    return struct.pack("<8s4I8x", b"APETAGEX", 2000, len(APE_ITEM) + 32, 1, flags)
+
+
 OLD_ID3 = b"TAG" + b"A title".ljust(125, b"\0")
 APE_ITEM = struct.pack("<II", 20000, 2) + b"Cover\0" + noise(10000).tobytes()
 ENDINGS = {
     "ID3v1": OLD_ID3,
-    "APE with no header": APE_ITEM + struct.pack("<8s4I8x", b"APETAGEX", 1000, 20046, 1, 0),
+    "APE with no header": APE_ITEM + ape_mark(flags=0),
+    "APE": ape_mark(flags=0xA0000000) + APE_ITEM + ape_mark(flags=0x80000000),
     "lyrics": b"LYRICSBEGIN" + b"la " * 9000 + b"027011LYRICS200" + OLD_ID3,
 }
 WITHOUT_A_LENGTH = {
@@ -174,6 +179,29 @@ def test_a_bad_ogg_page(format, page, fate):
     with pytest.warns(FastfeatWarning) as caught:
         read_audio(b"".join(pages))
     assert f"lost an Ogg page at byte {sum(map(len, pages[:page]))}" in str(caught[0].message)
+
+
+def test_an_ogg_chain_cut_in_the_first_page_of_a_link():
+    with pytest.warns(FastfeatWarning, match="shorter"):
+        read_audio(FILES["Opus"] + FILES["Opus"][:20])
+
+
+def test_joined_wavs_of_two_depths_are_refused():
+    with pytest.raises(InputError, match=r"kind of sample changes at 5\.00 s"):
+        read_audio(FILES["WAV"] + encoded(SOUND, "WAV", "PCM_24"))
+
+
+def test_a_line_runs_flac_for_a_depth_that_needs_a_missing_extra(here, monkeypatch):
+    (here / "a.wav").write_bytes(FILES["WAV"])
+    (here / "flac").write_text("#!/bin/sh\ncat a.wav\n")
+    (here / "flac").chmod(0o755)
+    content = bytearray(encoded(SOUND[:99], "FLAC"))
+    (here / "16.flac").write_bytes(content)
+    content[20] |= 1
+    (here / "32.flac").write_bytes(content)
+    monkeypatch.setattr("fastfeat.io.audio.pyav.is_installed", lambda: False)
+    assert_samples(read_audio("./flac -c -d -s 16.flac |"), SOUND[:99])
+    assert_samples(read_audio("./flac -c -d -s 32.flac |"), SOUND)
 
 
 def test_an_ogg_file_cut_between_pages():

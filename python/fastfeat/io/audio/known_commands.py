@@ -1,5 +1,6 @@
 """The wav.scp lines of Kaldi's recipes that only decode one file, and so need no other program."""
 
+import os
 import re
 import shlex
 from collections.abc import Callable
@@ -42,9 +43,28 @@ def known_command(entry: str) -> KnownCommand | None:
     return _flac(words) if name == "flac" else _sph2pipe(words) if name == "sph2pipe" else None
 
 
-def command_to_read_directly(entry: str, allow_pipes: bool) -> KnownCommand | None:
+def command_to_read_directly(entry: str, allow_pipes: bool, cwd: str | None) -> KnownCommand | None:
     """Where pipes are refused, these lines are too."""
-    return known_command(entry) if entry.endswith("|") and allow_pipes and pipes_allowed() else None
+    if not (entry.endswith("|") and allow_pipes and pipes_allowed()):
+        return None
+    command = known_command(entry)
+    if command and command.format == "flac" and _needs_the_program(in_folder(cwd, command.path)):
+        return None
+    return command
+
+
+def _needs_the_program(path: str) -> bool:
+    """Only PyAV, which is an extra, could stand in for `flac` beyond 24 bits."""
+    if not os.path.isfile(path) or not os.access(path, os.R_OK):
+        return False
+    with open(path, "rb", buffering=0) as file:
+        start = file.read(22)
+    bits = (int.from_bytes(start[20:], "big") >> 4 & 31) + 1  # In STREAMINFO.
+    if not start.startswith(b"fLaC") or bits <= 24:
+        return False
+    from fastfeat.io.audio import pyav
+
+    return not pyav.is_installed()
 
 
 def decode_known_command(

@@ -24,7 +24,7 @@ _JUDGED_BYTES = 1 << 14
 
 def open_entry(entry: str, *, allow_pipes: bool = True, cwd: str | None = None) -> AudioFile:
     """The audio that an entry of a wav.scp names."""
-    if command := command_to_read_directly(entry, allow_pipes):
+    if command := command_to_read_directly(entry, allow_pipes, cwd):
         file = open_path(in_folder(cwd, command.path), name=entry)
         if command.channel is not None:
             file.keep_channel(command.channel)

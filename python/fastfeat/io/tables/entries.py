@@ -119,7 +119,9 @@ class Loader:
         if not source:
             raise InputError("The key has no file or command after it.")
         try:
-            if offset is None and (command := command_to_read_directly(source, self._allow_pipes)):
+            if offset is None and (
+                command := command_to_read_directly(source, self._allow_pipes, self._cwd)
+            ):
                 value = decode_known_command(command, self._decoder, self._cwd)
             elif offset is None:
                 with open_input(
