@@ -3,6 +3,7 @@
 
 #include "gmm/mixture.h"
 #include "simd/math.h"
+#include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
@@ -10,9 +11,18 @@ constexpr int kBlockFrames = kVectorsPerBlock * kLanes;
 
 // Transposes `count` frames into `block`: dim rows of values, then dim rows of their squares.
 inline void load_feature_block(const float* frames, int count, int dim, float* block) {
-  for (int lane = 0; lane < kBlockFrames; ++lane) {
-    const float* frame = frames + int64_t(min(lane, count - 1)) * dim;
-    for (int d = 0; d < dim; ++d) block[d * kBlockFrames + lane] = frame[d];
+  const float* rows[kBlockFrames];
+  for (int t = 0; t < kBlockFrames; ++t) rows[t] = frames + int64_t(min(t, count - 1)) * dim;
+  for (int d = 0; dim < 4 && d < dim; ++d) {
+    for (int t = 0; t < kBlockFrames; ++t) block[d * kBlockFrames + t] = rows[t][d];
+  }
+  for (int first = 0; dim >= 4 && first < kBlockFrames; first += kLanes) {
+    for (int next = 0; next < dim; next += 4) {
+      const int d = min(next, dim - 4);  // The last tile may overlap its neighbour.
+      Vec tile[4];
+      load_tile(rows + first, d, tile);
+      for (int i = 0; i < 4; ++i) store(block + (d + i) * kBlockFrames + first, tile[i]);
+    }
   }
   const int size = dim * kBlockFrames;
   for (int i = 0; i < size; ++i) block[size + i] = block[i] * block[i];
@@ -29,6 +39,8 @@ FASTFEAT_INLINE void score_gaussians(const Mixture& mixture, int first, const Ve
     for (Vec& sum : sums[g]) sum = splat(mixture.constants[first + g]);
   }
   for (int64_t i = 0; i < terms; ++i, block += kVectorsPerBlock) {
+    // A large model is not in the cache, so the next Gaussians are fetched meanwhile.
+    prefetch(uintptr_t(weights + kCount * terms) + i * 6 * sizeof(float));
     FASTFEAT_UNROLL
     for (int g = 0; g < kCount; ++g) {
       const Vec weight = splat(weights[g * terms + i]);

@@ -45,10 +45,17 @@ class Scorer {
     scored_.clear();
   }
 
-  float log_likelihood(int pdf) {
+  // The frames in a block, and which of them is the present one.
+  int width() const { return width_; }
+  int lane() const { return lane_; }
+
+  // The log-likelihoods of the present block. They stay in place until another pdf is asked for.
+  const float* block_of(int pdf) {
     if (slots_[pdf] < 0) score(pdf);
-    return scores_[slots_[pdf] + lane_];
+    return &scores_[slots_[pdf]];
   }
+
+  float log_likelihood(int pdf) { return block_of(pdf)[lane_]; }
 
  private:
   static float* floats(const AlignedBytes& bytes) { return static_cast<float*>(bytes.get()); }

@@ -5,6 +5,8 @@
 #include <stdexcept>
 #include <vector>
 
+#include "search/trellis.h"
+
 namespace fastfeat {
 
 class Visits {
@@ -14,17 +16,24 @@ class Visits {
     int previous, frame, arc;
   };
 
-  const Visit& operator[](int index) const { return visits_[index]; }
+  Visit operator[](int index) const { return {previous_[index], frames_[index], arcs_[index]}; }
 
   // Makes room for this many calls of `add`.
   void reserve(size_t more) {
-    if (size_ + more > visits_.size()) visits_.resize(2 * size_ + more + 1024);
+    if (size_ + more <= arcs_.size()) return;
+    for (auto* column : {&previous_, &frames_, &arcs_}) column->resize(2 * size_ + more + 1024);
   }
+
+  // For a kernel to add visits itself, within the room reserved, and then to say how far it came.
+  VisitColumns columns() { return {previous_.data(), frames_.data(), arcs_.data(), int(size_)}; }
+  void grow_to(int size) { size_ = size; }
 
   // Returns its index. It stays only if `keep`, which spares the caller a branch.
   int add(const Visit& visit, bool keep) {
     const int index = int(size_);
-    visits_[index] = visit;
+    previous_[index] = visit.previous;
+    frames_[index] = visit.frame;
+    arcs_[index] = visit.arc;
     size_ += keep;
     return index;
   }
@@ -37,14 +46,14 @@ class Visits {
     constexpr size_t kMostLive = 15'000'000;
     std::vector<int> moved(size_, kDead);
     for (const int* root : roots) {
-      for (int at = *root; at != kNone && moved[at] == kDead; at = visits_[at].previous) {
+      for (int at = *root; at != kNone && moved[at] == kDead; at = previous_[at]) {
         moved[at] = kLive;
       }
     }
     size_ = 0;
     for (size_t at = 0; at < moved.size(); ++at) {
       if (moved[at] == kDead) continue;
-      Visit visit = visits_[at];
+      Visit visit = (*this)[int(at)];
       if (visit.previous != kNone) visit.previous = moved[visit.previous];
       moved[at] = add(visit, true);
     }
@@ -56,7 +65,7 @@ class Visits {
   }
 
  private:
-  std::vector<Visit> visits_;
+  std::vector<int32_t> previous_, frames_, arcs_;
   size_t size_ = 0, next_collection_ = 1 << 16;
 };
 

@@ -1,80 +1,116 @@
 #include "search/viterbi.h"
 
-#include <cstring>
-
+#include "search/grouped_graph.h"
+#include "search/kernels.h"
 #include "search/visits.h"
 
-// Which of two paths wins is close to random, so the loops over tokens compute their choices
-// instead of branching on them.
 namespace fastfeat {
 namespace {
 
 // However narrow the beam, this many tokens go on, as in Kaldi.
 constexpr int kMinActive = 20;
 
-// A cost and an arc in one integer that sorts by the cost.
-class Offer {
+constexpr float kLargest = std::numeric_limits<float>::max();
+
+// The scaled scores of the nodes that are reached in a block of frames. Each group has a vector for
+// each frame, and if any node is entered by another pdf than its loop's, a second such set.
+class NodeScores {
  public:
-  Offer() : Offer(kNever, 0) {}
-  Offer(float cost, int arc) {
-    int32_t bits;
-    std::memcpy(&bits, &cost, sizeof bits);
-    packed_ = int64_t(uint64_t(flip_if_negative(bits)) << 32 | uint32_t(arc));
+  NodeScores(const Graph& graph, Scorer& scorer, float scale)
+      : nodes_(graph.nodes), scorer_(scorer), scale_(scale), part_(scorer.width() * lanes_) {
+    const auto has_two = [](const Graph::Node& node) { return node.entry_pdf != node.loop_pdf; };
+    entries_ = std::any_of(nodes_.begin(), nodes_.end(), has_two) ? part_ : 0;
   }
 
-  void take_if_better(Offer other) { packed_ = std::min(packed_, other.packed_); }
-  int arc() const { return int(packed_ & INT32_MAX); }
-
-  float cost() const {
-    const int32_t bits = flip_if_negative(int32_t(packed_ >> 32));
-    float value;
-    std::memcpy(&value, &bits, sizeof value);
-    return value;
+  void move_to(int frame, const Trellis& trellis) {
+    scorer_.move_to(frame);
+    if (scorer_.lane() == 0) {
+      for (Group* group : in_table_) group->scored = 0;
+      in_table_.clear();
+    }
+    for (int i = 0; i < trellis.count; ++i) {
+      Group& group = trellis.groups[trellis.active[i]];
+      if (group.reached & ~group.scored) fill(group, trellis.active[i] * lanes_ - 1);
+    }
   }
+
+  const float* looping() const { return table_.data() + scorer_.lane() * lanes_; }
+  const float* entering() const { return looping() + entries_; }
 
  private:
-  static int32_t flip_if_negative(int32_t bits) { return bits ^ (bits >> 31 & INT32_MAX); }
+  void fill(Group& group, int first_node) {
+    if (!group.scored) {
+      group.scores = in_table_.size() * (part_ + entries_);
+      in_table_.push_back(&group);
+      table_.resize(std::max<size_t>(table_.size(), group.scores + part_ + entries_));
+    }
+    for (uint32_t missing = group.reached & ~group.scored; missing; missing &= missing - 1) {
+      const int lane = __builtin_ctz(missing);
+      if (first_node + lane < 0) continue;  // The start emits nothing.
+      const Graph::Node& node = nodes_[first_node + lane];
+      fill_column(node.loop_pdf, &table_[group.scores + lane]);
+      if (entries_) fill_column(node.entry_pdf, &table_[group.scores + entries_ + lane]);
+    }
+    group.scored |= group.reached;
+  }
 
-  int64_t packed_;
+  void fill_column(int pdf, float* column) {
+    const float* scores = scorer_.block_of(pdf);
+    const float scale = scale_;
+    const int64_t stride = lanes_, end = scorer_.width();
+    for (int64_t t = scorer_.lane(); t < end; ++t) column[t * stride] = scale * scores[t];
+  }
+
+  const std::vector<Graph::Node>& nodes_;
+  Scorer& scorer_;
+  const float scale_;
+  const int lanes_ = isa().lanes, part_;
+  int entries_;
+  std::vector<float> table_;
+  std::vector<Group*> in_table_;
 };
-
-// `yes` if `condition`, else `no`.
-int select(bool condition, int yes, int no) { return no ^ ((yes ^ no) & -int(condition)); }
 
 class Search {
  public:
   Search(const Graph& graph, Scorer& scorer, float acoustic_scale, float beam)
       : graph_(graph),
-        scorer_(scorer),
-        scale_(acoustic_scale),
+        grouped_(graph, lanes_),
+        scores_(graph, scorer, acoustic_scale),
+        frames_(scorer.frames()),
         beam_(beam),
-        places_(graph.nodes.size() + 1),
-        tokens_(graph.nodes.size() + 1),
-        costs_(graph.nodes.size() + 1) {}
+        groups_(grouped_.groups()),
+        places_(groups_.size() * lanes_),
+        floats_(2 * places_, kNever),
+        ints_(3 * places_, Visits::kNone),
+        lists_(2 * groups_.size()) {
+    const NodeColumns nodes{grouped_.loop_costs().data(), &floats_[0],     &ints_[0],
+                            &floats_[places_],            &ints_[places_], &ints_[2 * places_]};
+    trellis_ = {groups_.data(), grouped_.links(), nodes, &lists_[0], &lists_[groups_.size()], 1};
+    nodes.costs[0] = 0;  // The one token is at the start.
+    groups_[0].reached = 1;
+    visits_.reserve(std::min<int64_t>(frames_, 512) * 2 * lanes_);
+  }
 
   void advance(int frame) {
-    scorer_.move_to(frame);
-    if (frame == 0) offer(0, graph_.num_entries, 0);
-    for (int i = 0, survivors = count_; i < survivors; ++i) {
-      const Graph::Node& node = graph_.nodes[tokens_[i].node];
-      offer(node.first_arc, node.end_arc, place(tokens_[i].node).cost);
-    }
-    const float best = score();
-    const bool is_last = frame + 1 == scorer_.frames();
-    prune(frame, best, is_last ? kLargest : limit(best));
+    kernels_.make_offers(trellis_);
+    scores_.move_to(frame, trellis_);
+    const float best = kernels_.take_offers(trellis_, scores_.looping(), scores_.entering());
+    const float highest = frame + 1 == frames_ ? kLargest : limit(best);
+    visits_.reserve(size_t(trellis_.count) * lanes_);
+    visits_.grow_to(kernels_.prune_tokens(trellis_, best, highest, frame, visits_.columns()));
+    spent_ += best;
     if (visits_.is_due_for_collection()) collect_visits();
   }
 
   Path finish() {
     Path path{{}, kNever};
     int last = Visits::kNone;
-    for (int i = 0; i < count_; ++i) {
-      const Place& here = place(tokens_[i].node);
-      const double cost = spent_ + here.cost + graph_.nodes[tokens_[i].node].final_cost;
-      if (!(cost < path.cost)) continue;
+    for_each_token([&](int place) {
+      const double cost = spent_ + trellis_.nodes.costs[place] + graph_.nodes[place - 1].final_cost;
+      if (!(cost < path.cost)) return;
       path.cost = cost;
-      last = here.visit;
-    }
+      last = trellis_.nodes.visits[place];
+    });
     for (int at = last; at != Visits::kNone; at = visits_[at].previous) {
       path.steps.push_back({visits_[at].arc, visits_[at].frame});
     }
@@ -83,69 +119,23 @@ class Search {
   }
 
  private:
-  static constexpr float kLargest = std::numeric_limits<float>::max();
-
-  // What is known of a node.
-  struct Place {
-    Offer offer;          // The best way in, on this frame.
-    float cost = kNever;  // On the frame before, above the best one's.
-    int visit = Visits::kNone;
-    bool has_token = false;
-  };
-
-  struct Token {
-    int node;
-    int arc;  // By which it arrived on this frame, or -1 if it stayed.
-    int previous_visit;
-  };
-
-  // Node -1, from which the graph is entered, has a place too.
-  Place& place(int node) { return places_[node + 1]; }
-
-  void offer(int first_arc, int end_arc, float cost) {
-    int count = count_;
-    for (int i = first_arc; i < end_arc; ++i) {
-      const Graph::Arc& arc = graph_.arcs[i];
-      Place& target = place(arc.target);
-      target.offer.take_if_better({cost + arc.cost, i});
-      tokens_[count].node = arc.target;
-      count += !target.has_token;
-      target.has_token = true;
+  template <class Action>
+  void for_each_token(Action action) const {
+    for (int i = 0; i < trellis_.count; ++i) {
+      const int group = trellis_.active[i];
+      for (uint32_t left = groups_[group].reached; left; left &= left - 1) {
+        const int place = group * lanes_ + __builtin_ctz(left);
+        if (place > 0) action(place);
+      }
     }
-    count_ = count;
-  }
-
-  // Each token stays or takes its best offer. Returns the lowest cost.
-  float score() {
-    float best = kLargest;
-    for (int i = 0, count = count_; i < count; ++i) {
-      Token& token = tokens_[i];
-      const Graph::Node& node = graph_.nodes[token.node];
-      const Place& here = place(token.node);
-      const float looping = scale_ * scorer_.log_likelihood(node.loop_pdf);
-      const float entering = node.entry_pdf == node.loop_pdf
-                                 ? looping
-                                 : scale_ * scorer_.log_likelihood(node.entry_pdf);
-      const float stay = here.cost + node.loop_cost - looping;
-      const float enter = here.offer.cost() - entering;
-      const int arc = here.offer.arc();
-      token.arc = select(enter < stay, arc, -1);
-      token.previous_visit = place(graph_.arcs[arc].source).visit;
-      costs_[i] = std::min(kNever, std::min(stay, enter));  // In this order, NaN gives kNever.
-      best = std::min(best, costs_[i]);
-    }
-    return best;
   }
 
   // The highest cost that goes on: within the beam, or among the best kMinActive.
   float limit(float best) {
-    if (count_ <= kMinActive) return kLargest;
-    const float* costs = costs_.data();
     const auto count_up_to = [&](float cost) {
-      int below = 0;
-      for (int i = 0; i < count_; ++i) below += costs[i] <= cost;
-      return below;
+      return kernels_.count_tokens(trellis_, std::min(cost, kLargest));
     };
+    if (count_up_to(kLargest) <= kMinActive) return kLargest;
     // The limit moves little from frame to frame, so a few counts find one that keeps about
     // kMinActive; sorting would cost as much as the rest of the search.
     float low = beam_, high = kLargest;
@@ -157,44 +147,34 @@ class Search {
       width_ = high == kLargest ? width_ * 1.25f : std::max((low + high) / 2, high * 0.85f);
     }
     if (count_up_to(best + beam_) >= kMinActive) return std::min(best + (width_ = beam_), kLargest);
-    sorted_.assign(costs, costs + count_);
+    sorted_.clear();
+    for_each_token([&](int place) { sorted_.push_back(trellis_.nodes.costs[place]); });
     std::nth_element(sorted_.begin(), sorted_.begin() + kMinActive, sorted_.end());
     width_ = std::min(sorted_[kMinActive], kLargest) - best;
     return std::min(sorted_[kMinActive], kLargest);
   }
 
-  void prune(int frame, float best, float limit) {
-    visits_.reserve(count_);
-    int kept = 0;
-    for (int i = 0, count = count_; i < count; ++i) {
-      const Token token = tokens_[i];
-      const bool survives = costs_[i] <= limit, arrived = token.arc >= 0;
-      const int visit = visits_.add({token.previous_visit, frame, token.arc}, survives & arrived);
-      const float choices[2] = {kNever, costs_[i] - best};
-      Place& here = place(token.node);
-      here = {Offer(), choices[survives], select(arrived, visit, here.visit), survives};
-      tokens_[kept].node = token.node;
-      kept += survives;
-    }
-    count_ = kept;
-    spent_ += best;
-  }
-
   void collect_visits() {
     std::vector<int*> roots;
-    for (int i = 0; i < count_; ++i) roots.push_back(&place(tokens_[i].node).visit);
+    for_each_token([&](int place) { roots.push_back(&trellis_.nodes.visits[place]); });
     visits_.collect(roots);
   }
 
   static constexpr int kMostSteps = 5, kSlack = 2;
 
+  const SearchKernels& kernels_ = search_kernels();
+  const int lanes_ = isa().lanes;
   const Graph& graph_;
-  Scorer& scorer_;
-  const float scale_, beam_;
-  std::vector<Place> places_;
-  std::vector<Token> tokens_;
-  std::vector<float> costs_, sorted_;
-  int count_ = 0;
+  const GroupedGraph grouped_;
+  NodeScores scores_;
+  const int64_t frames_;
+  const float beam_;
+  std::vector<Group> groups_;
+  const size_t places_;
+  std::vector<float> floats_, sorted_;
+  std::vector<int32_t> ints_;
+  std::vector<int> lists_;
+  Trellis trellis_;  // Points into the vectors above.
   float width_ = 0;
   double spent_ = 0;  // The sum of each frame's best cost.
   Visits visits_;
