@@ -8,6 +8,7 @@
 #include "graph/compiler.h"
 #include "search/gaps.h"
 #include "search/probe.h"
+#include "search/spelling.h"
 
 namespace fastfeat {
 namespace {
@@ -213,6 +214,15 @@ void bind_align(py::module_& module) {
       .def("align", &align_all)
       .def("find_gaps", &gaps_of)
       .def("probe", &probe_of);
+  py::class_<AlignmentLines>(module, "AlignmentLines")
+      .def(py::init<double, std::map<int, std::string>>())
+      .def("add_ids", [](AlignmentLines& self, std::string_view key,
+                         const Array<int32_t>& ids) { self.add_ids(key, ids.data(), ids.size()); })
+      .def("add_phones", &AlignmentLines::add_phones)
+      .def("add_words", &AlignmentLines::add_words)
+      .def("ids", [](const AlignmentLines& self) { return py::bytes(self.ids()); })
+      .def("phones", [](const AlignmentLines& self) { return py::bytes(self.phones()); })
+      .def("words", [](const AlignmentLines& self) { return py::bytes(self.words()); });
   py::class_<Probe>(module, "Probe")
       .def_readonly("first_word", &Probe::first_word)
       .def_readonly("last_word", &Probe::last_word)

@@ -1,12 +1,11 @@
 """CTM files: a name, a channel, a start, a duration and a label on each line."""
 
-import functools
 from collections.abc import Iterable
 from pathlib import Path
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields, file_lines
-from fastfeat.align.intervals import FrameTier, Interval
+from fastfeat.align.intervals import Interval
 
 
 def read_ctm(path: Path, name: str) -> list[Interval]:
@@ -20,22 +19,6 @@ def read_ctm(path: Path, name: str) -> list[Interval]:
             except (IndexError, ValueError):
                 raise InputError(f"{path}:{number}: this is not a line of a CTM file.") from None
     return intervals
-
-
-class UtteranceCtm:
-    """Lines timed from an utterance's start, with the precision of Kaldi's get_train_ctm.sh."""
-
-    def __init__(self, frame_shift: float) -> None:
-        # The same few times recur, and formatting them costs more than the rest of a line.
-        remembering = functools.lru_cache(maxsize=1 << 16)
-        self._seconds = remembering(lambda frames: f"{frames * frame_shift / 1000:.3f}")
-
-    def lines(self, key: str, tier: FrameTier, ending: str = "\n") -> list[str]:
-        seconds = self._seconds
-        return [
-            f"{key} 1 {seconds(start)} {seconds(end - start)} {label}{ending}"
-            for label, start, end in zip(*tier, strict=True)
-        ]
 
 
 def recording_lines(file: str, channel: str, intervals: Iterable[Interval]) -> list[str]:

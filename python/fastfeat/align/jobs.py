@@ -10,11 +10,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
+from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
 from fastfeat._base.textfile import encode, fields
-from fastfeat.align.ctm import UtteranceCtm
 from fastfeat.align.forced import ForcedAligner, Speech
 from fastfeat.align.inputs import SpeakerShare
 from fastfeat.align.intervals import Placement
@@ -74,8 +72,7 @@ class JobOutcome:
 class LoadedModels(NamedTuple):
     aligner: ForcedAligner
     lang: Lang
-    ctm: UtteranceCtm
-    spellings: np.ndarray  # Of transition-ids. Looking them up beats formatting them fourfold.
+    phone_names: dict[int, bytes]
 
 
 @functools.lru_cache(maxsize=1)
@@ -83,13 +80,8 @@ def load_models(setup: RunSetup) -> LoadedModels:
     acoustics = read_model_dir(setup.model_dir, with_independent=setup.fmllr)
     lang = Lang(setup.lang_dir)
     check_phones(Path(setup.model_dir), acoustics.model, lang)
-    ids = range(len(acoustics.model.transitions.log_probs))
-    return LoadedModels(
-        ForcedAligner(acoustics, lang, setup.options),
-        lang,
-        UtteranceCtm(setup.frame_shift),
-        np.array([f"{number} " for number in ids], object),
-    )
+    phone_names = {phone: encode(name) for phone, name in lang.phone_names.items()}
+    return LoadedModels(ForcedAligner(acoustics, lang, setup.options), lang, phone_names)
 
 
 def _batches(speakers: list[SpeakerShare], size: int, whole: bool) -> Iterator[list[SpeakerShare]]:
@@ -126,8 +118,7 @@ class _Worker:
         self._features = Loader(DECODERS["matrix"], job.setup.allow_pipes, job.setup.cwd)
         self._stats = Loader(DECODERS["double_matrix"], job.setup.allow_pipes, job.setup.cwd)
         self._outcome, self._keep_tiers = JobOutcome(job.split), job.keep_tiers
-        self._lines: dict[str, list[str]] = {"words.ctm": [], "phones.ctm": [], "scores.txt": []}
-        self._alignments: list[str] = []
+        self._lines = _core.AlignmentLines(job.setup.frame_shift, self._models.phone_names)
 
     def align(self, speaker: SpeakerShare) -> None:
         outcome, lang, stats = self._outcome, self._models.lang, speaker.stats
@@ -160,29 +151,32 @@ class _Worker:
         outcome.failed.update(aligner.failed)
 
     def _record(self, key: str, placement: Placement, words: list[int]) -> None:
-        models, outcome, path = self._models, self._outcome, placement.path
-        self._alignments += [key, " ", "".join(models.spellings.take(path.ids).tolist()), "\n"]
+        lang, outcome, path = self._models.lang, self._outcome, placement.path
+        name = encode(key)
+        self._lines.add_ids(name, path.ids)
         if not words:  # Kaldi aligns it as silence, and its next stage expects that.
             outcome.failed[key] = "Its transcript is empty or missing."
             return
-        labels = [models.lang.word_names[word] for word in words]
-        tiers = placement.to_tiers(labels, models.lang.phone_names)
-        self._lines["words.ctm"] += models.ctm.lines(key, tiers.words, " \n")  # As Kaldi's ends.
-        self._lines["phones.ctm"] += models.ctm.lines(key, tiers.phones)
-        self._lines["scores.txt"].append(f"{key} {path.score:.7g}\n")
+        labels = [lang.word_names[word] for word in words]
+        self._lines.add_words(name, encode(" ".join(labels)), placement.spans, path.bounds)
+        self._lines.add_phones(name, path.phones, path.bounds)
         outcome.scores[key] = path.score
         outcome.seconds += len(path.ids) * self._setup.frame_shift / 1000
         if path.retried:
             outcome.retried.append(key)
         if self._keep_tiers:
-            outcome.tiers[key] = pickle.dumps(tiers)
+            outcome.tiers[key] = pickle.dumps(placement.to_tiers(labels, lang.phone_names))
 
     def finish(self) -> JobOutcome:
         outcome = self._outcome
-        outcome.additions = {name: encode("".join(lines)) for name, lines in self._lines.items()}
-        # Members of a gzip file can simply be joined.
-        packed = gzip.compress(encode("".join(self._alignments)), compresslevel=1, mtime=0)
-        outcome.additions[f"ali.{outcome.split}.gz"] = packed
+        scores = "".join([f"{key} {score:.7g}\n" for key, score in outcome.scores.items()])
+        outcome.additions = {
+            "words.ctm": self._lines.words(),
+            "phones.ctm": self._lines.phones(),
+            "scores.txt": encode(scores),
+            # Members of a gzip file can simply be joined.
+            f"ali.{outcome.split}.gz": gzip.compress(self._lines.ids(), compresslevel=1, mtime=0),
+        }
         return outcome
 
 

@@ -96,6 +96,8 @@ class Lang:
     def to_ids(self, words: Sequence[str]) -> tuple[list[int], list[str]]:
         """The words' numbers, and the words that had to become the unknown word."""
         ids = [self.word_ids.get(word, 0) for word in words]
+        if self.pronounceable.issuperset(ids):
+            return ids, []
         for word, number in zip(words, ids, strict=True):
             if number and number not in self.pronounceable:
                 raise InputError(f"The word {word} is in words.txt, but L.fst cannot pronounce it.")
