@@ -44,7 +44,9 @@ class GroupedGraph {
 
   const std::vector<Group>& groups() const { return groups_; }
   const std::vector<float>& loop_costs() const { return loop_costs_; }
-  Links links() const { return {targets_.data(), source_lanes_.data(), arcs_.data(), costs_.data()}; }
+  Links links() const {
+    return {targets_.data(), source_lanes_.data(), arcs_.data(), costs_.data()};
+  }
 
  private:
   static constexpr int kNoLink = -1;

@@ -11,7 +11,8 @@ constexpr int32_t kStayed = -1;
 
 inline void activate(Trellis& trellis, int group) {
   int at = trellis.count++;
-  for (; at > 0 && trellis.active[at - 1] > group; --at) trellis.active[at] = trellis.active[at - 1];
+  for (; at > 0 && trellis.active[at - 1] > group; --at)
+    trellis.active[at] = trellis.active[at - 1];
   trellis.active[at] = group;
 }
 

@@ -83,8 +83,9 @@ class Search {
         floats_(2 * places_, kNever),
         ints_(3 * places_, Visits::kNone),
         lists_(2 * groups_.size()) {
-    const NodeColumns nodes{grouped_.loop_costs().data(), &floats_[0],     &ints_[0],
-                            &floats_[places_],            &ints_[places_], &ints_[2 * places_]};
+    const NodeColumns nodes{
+        grouped_.loop_costs().data(), &floats_[0], &ints_[0], &floats_[places_], &ints_[places_],
+        &ints_[2 * places_]};
     trellis_ = {groups_.data(), grouped_.links(), nodes, &lists_[0], &lists_[groups_.size()], 1};
     nodes.costs[0] = 0;  // The one token is at the start.
     groups_[0].reached = 1;

@@ -16,6 +16,7 @@ from fastfeat.gmm.parser import Parser
 
 Doubles = NDArray[np.float64]
 
+_GAUSSIANS_AT_ONCE = 256  # Fresh memory for a whole model costs more than the arithmetic.
 _OTHER_MODELS = {"<Nnet": "a neural network", "<SGMM": "a subspace GMM"}
 
 
@@ -42,12 +43,19 @@ class Mixtures:
     @functools.cached_property
     def constants(self) -> Doubles:
         """Gaussian g has the log-likelihood constants[g] + coefficients[g] @ [x, x * x]."""
-        norms = np.log(2 * np.pi * self.variances) + self.means**2 / self.variances
-        return np.log(np.maximum(self.weights, 1e-300)) - norms.sum(axis=1) / 2
+        norms = np.empty(len(self.weights))
+        for first in range(0, len(norms), _GAUSSIANS_AT_ONCE):
+            own = slice(first, first + _GAUSSIANS_AT_ONCE)
+            means, variances = self.means[own], self.variances[own]
+            norms[own] = (np.log(2 * np.pi * variances) + means**2 / variances).sum(axis=1)
+        return np.log(np.maximum(self.weights, 1e-300)) - norms / 2
 
     @functools.cached_property
     def coefficients(self) -> NDArray[np.float32]:
-        return np.hstack([self.means / self.variances, -0.5 / self.variances]).astype(np.float32)
+        both = np.empty((len(self.weights), 2 * self.dim), np.float32)
+        np.divide(self.means, self.variances, out=both[:, : self.dim])
+        np.divide(-0.5, self.variances, out=both[:, self.dim :])
+        return both
 
     @functools.cached_property
     def native(self) -> _core.Gmms:
@@ -104,8 +112,10 @@ def read_mixtures(parser: Parser) -> Mixtures:
         weights, scaled_means, precisions = (
             np.concatenate(part, dtype=np.float64) for part in zip(*stored, strict=True)
         )
-        mixtures = Mixtures(firsts, weights, scaled_means / precisions, 1 / precisions)
-        usable = abs(mixtures.constants).max() < 1e30 and abs(mixtures.coefficients).max() < 1e30
+        means = np.divide(scaled_means, precisions, out=scaled_means)
+        mixtures = Mixtures(firsts, weights, means, np.reciprocal(precisions, out=precisions))
+        tables = mixtures.constants, mixtures.coefficients
+        usable = all(table.min() > -1e30 and table.max() < 1e30 for table in tables)
     if not usable:
         raise InputError("The model has a Gaussian with an impossible weight, mean or variance.")
     return mixtures
