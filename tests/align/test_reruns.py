@@ -75,6 +75,22 @@ def test_a_config_that_is_given_wins_over_stored_features(tiny):
     assert frames[1] == pytest.approx(2 * frames[0], rel=0.03)
 
 
+def test_times_follow_a_stored_frame_shift(tiny):
+    fastfeat.align_data_dir(*FOLDERS, nj=1)
+    key = lines("out/phones.ctm")[0].split()[0]
+    usual = read_ctm(Path("out/phones.ctm"), key)[-1].end
+    Path("data/frame_shift").write_text("0.03\n")
+    fastfeat.align_data_dir(*FOLDERS, nj=1)
+    assert read_ctm(Path("out/phones.ctm"), key)[-1].end == pytest.approx(3 * usual)
+
+
+def test_features_of_an_earlier_run_are_named_when_unused(tiny):
+    from_audio(nj=1)
+    fastfeat.align_data_dir("out/data", *FOLDERS[1:], nj=1)
+    with pytest.warns(FastfeatWarning, match="out/data is from an earlier run"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1)
+
+
 def test_an_empty_transcript_is_not_counted_as_aligned(tiny):
     Path("audio/f2/01.txt").write_text("\n")
     report = from_audio(nj=1)

@@ -95,6 +95,8 @@ def align_data_dir(
             if recipe and corpus:
                 failed = _extract(corpus, recipe, folder, runner)
             prepared = inputs.read_feature_dir(folder / "data" if recipe else source, failed)
+            if not recipe:
+                _warn_of_unused_features(prepared, folder / "data")
             inputs.check_features(prepared, acoustics)
             if acoustics.front_end.normalisation:
                 inputs.add_cmvn_stats(prepared, nj)
@@ -118,6 +120,15 @@ def _advise_on_adaptation(setup: RunSetup) -> None:
         )
     if not setup.fmllr and setup.update_type != "full":
         warn("`fmllr_update_type` has no effect unless `fmllr` is true.")
+
+
+def _warn_of_unused_features(used: FeatureDir, earlier: Path) -> None:
+    """They are not removed, since people go on to use that folder as a data directory."""
+    if (earlier / "feats.scp").is_file() and not earlier.samefile(used.folder):
+        warn(
+            f"{earlier} is from an earlier run. These alignments are of the features in "
+            f"{used.folder}, so remove it unless you still need it."
+        )
 
 
 def _extract(corpus: Corpus, recipe: Recipe, folder: Path, runner: Runner) -> IdMap:
