@@ -188,3 +188,25 @@ def test_kaldi_reads_and_rewrites_our_archives_unchanged(here, mode):
         with fastfeat.write_table(f"{mode},scp:a,a.scp") as archive:
             archive["u"] = archive["v"] = value
         assert shell(f"copy-{kind} scp:a.scp {mode}:-") == (here / "a").read_bytes()
+
+
+def test_weighted_global_statistics_pass_over_an_empty_utterance(here):
+    (here / "feats").write_text("a [ 1\n 3 ]\nb [ ]\n")
+    (here / "weights").write_text("a [ 2 1 ]\nb [ ]\n")
+    done = cli("compute-cmvn-stats", "--weights=ark:weights", "--binary=false", "ark:feats", "-")
+    assert done.stdout.split() == b"[ 5 3 11 0 ]".split()
+
+
+def test_sliding_cmvn_counts_floored_variances():
+    done = cli("apply-cmvn-sliding", "--norm-vars", "ark:-", "ark:-", input=b"a [ 1\n 1 ]")
+    assert "a: a variance was floored in 2 frames" in done.stderr
+
+
+def test_copying_writes_lengths(here):
+    cli("copy-feats", "--write-num-frames=ark,t:n", "ark:-", "ark:-", input=b"a [ 1\n 1 ]")
+    assert lines("n") == ["a 2 "]
+
+
+def test_the_log_of_a_matrix_has_a_floor():
+    done = cli("copy-matrix", "--apply-log", "ark:-", "ark,t:-", input=b"a [ 0 1 ]")
+    assert done.stdout.split() == b"a [ -46.0517 0 ]".split()

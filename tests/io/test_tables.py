@@ -243,3 +243,39 @@ def test_bad_specifiers(specifier):
     for function in (read_table, write_table):
         with pytest.raises(OptionError, match=specifier):
             function(specifier)
+
+
+def test_the_flush_modifier_shows_each_entry_at_once(here):
+    with write_table("ark,t,f:a") as writer:
+        writer["u"] = 1
+        assert (here / "a").read_text() == "u 1 \n"
+
+
+def test_the_targets_of_an_scp_are_in_the_folder_where_it_was_opened(here, monkeypatch):
+    (here / "other").mkdir()
+    (here / "targets").write_text("u u.txt\n")
+    with write_table("scp,t:targets") as writer:
+        monkeypatch.chdir("other")
+        writer["u"] = 1
+    assert (here / "u.txt").read_text() == "1 \n"
+
+
+def test_a_piped_table_forgets_what_is_asked_for_once(here):
+    table = open_table("ark,o:echo u 1 2 |")
+    assert table["u"].tolist() == [1, 2]
+    with pytest.raises(InputError, match="asked for again"):
+        table["u"]
+
+
+@pytest.mark.parametrize(("rows", "token"), [(8, b"CM2 "), (9, b"CM ")])
+def test_automatic_compression_has_column_headers_from_nine_rows(here, rows, token):
+    with write_table("ark:a", compress=True) as writer:
+        writer["u"] = np.ones((rows, 2), np.float32)
+    assert (here / "a").read_bytes().startswith(b"u \0B" + token)
+
+
+def test_an_htk_checksum_is_passed_over(here):
+    entry = bytes.fromhex("00000001 000186a0 0004 1009 3f800000 abcd")
+    (here / "a").write_bytes(b"u " + entry + b"v " + entry)
+    found = {key: value.tolist() for key, value in read_table("ark:a", kind="htk")}
+    assert found == {"u": [[1]], "v": [[1]]}

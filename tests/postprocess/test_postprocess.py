@@ -85,3 +85,9 @@ def test_statistics_are_the_sums_of_float32_terms(dim):
     frames = noise((203, dim), dtype=np.float32)
     sums = [[*frames.sum(axis=0, dtype=float), 203], [*(frames**2).sum(axis=0, dtype=float), 0]]
     np.testing.assert_allclose(fastfeat.cmvn_stats(frames), sums, rtol=1e-13)
+
+
+def test_a_constant_column_is_named():
+    frames = np.hstack([FEATURES, np.ones((200, 1))])
+    with pytest.warns(fastfeat.FastfeatWarning, match="Dimension 13"):
+        assert not fastfeat.apply_cmvn(frames, norm_vars=True)[:, 13].any()
