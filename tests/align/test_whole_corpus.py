@@ -323,3 +323,21 @@ def test_a_published_corpus_is_read_by_its_lab_files_if_it_has_some():
     with pytest.warns(fastfeat.FastfeatWarning, match="1-2.trans.txt"):
         align("libri")
     assert labels(grids()["1/2/1-2-0000"]["words"]) == "yen know"
+
+
+def test_a_row_whose_audio_fails_is_reported_with_its_line():
+    rows = [{"audio_filepath": f"{name}.flac", "text": "yen no"} for name in ("m1/02", "gone")]
+    Path("corpus/list.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+    assert align("corpus/list.jsonl").failed["gone"].startswith("corpus/list.jsonl:2: ")
+
+
+def test_a_models_name_is_answered_with_where_to_get_it(capsys):
+    assert command.main(["corpus", "english_us_arpa", "english_us_arpa", "out"]) == 1
+    assert "not downloaded by name" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("out", ["one.csv", "one.textgrid"])
+def test_a_result_named_for_another_format_does_not_become_a_folder(out):
+    with pytest.raises(fastfeat.OptionError, match=r"ending in \.TextGrid"):
+        align("corpus/m1/02.flac", out=out)
+    assert not Path(out).exists()

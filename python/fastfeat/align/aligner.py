@@ -10,7 +10,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from fastfeat._base.declared import changed_options, describe, require
-from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.errors import FileError, InputError, OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
 from fastfeat.align.acoustic_model import find_mfcc_config, is_mfa_model, read_acoustic_model
@@ -37,6 +37,12 @@ _MOST_CHANNELS = 64
 
 def takes_dictionary(lexicon: StrPath, model: StrPath) -> bool:
     """Whether `lexicon` is to be read as a dictionary, and not as a lang directory."""
+    if not (os.path.exists(lexicon) or os.path.exists(model)):
+        raise FileError(
+            f"{model}: there is no such model directory or zip, nor is {lexicon} a dictionary or "
+            "lang directory. Pass paths: MFA's models are not downloaded by name. They are "
+            "published at https://mfa-models.readthedocs.io."
+        )
     if not os.path.isdir(lexicon):
         return os.path.exists(lexicon) or is_mfa_model(model)
     if os.path.isfile(model) or (is_mfa_model(model) and not Path(lexicon, "L.fst").exists()):

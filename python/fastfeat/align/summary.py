@@ -33,11 +33,14 @@ class AlignmentSummary:
 def _cause(recording: Transcribed, failed: Mapping[str, str]) -> str | None:
     if not (lost := [each for each in recording.utterances if each.key in failed]):
         return None
-    if len(recording.utterances) == 1:
-        return failed[lost[0].key]
     causes = [
-        f"{each.speaker} at {each.segment.start if each.segment else 0:g} s: {failed[each.key]}"
-        for each in lost
+        f"{each.place}: {failed[each.key]}" if each.place else failed[each.key] for each in lost
+    ]
+    if len(recording.utterances) == 1:
+        return causes[0]
+    causes = [
+        f"{each.speaker} at {each.segment.start if each.segment else 0:g} s: {cause}"
+        for each, cause in zip(lost, causes, strict=True)
     ]
     return f"{len(lost)} of its {len(recording.utterances)} utterances failed. {' '.join(causes)}"
 

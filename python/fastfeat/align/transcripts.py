@@ -13,11 +13,11 @@ from fastfeat._base.textfile import file_lines
 from fastfeat.align.textgrid_transcripts import read_speaker_tiers
 from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.corpus.sources import find_source, read_corpus
-from fastfeat.corpus.sources.interface import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.rows import file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tree import AudioPath, Tree, lone_folder, suffix_of
 from fastfeat.corpus.sources.tree_layout import speaker_at
+from fastfeat.corpus.sources.walking import AudioPath, FolderTree, lone_folder, suffix_of
 from fastfeat.io.audio.opening import open_path
 from fastfeat.io.audio.segments import Segment
 
@@ -125,7 +125,7 @@ def _keys(stems: list[str]) -> list[str]:
     return _distinct([_SPACES.sub("_", name).replace("@", "_") for name in names])
 
 
-def _warn_of_unused(tree: Tree) -> None:
+def _warn_of_unused(tree: FolderTree) -> None:
     heard = {os.path.join(each.folder.path, each.stem) for each in tree.audio}
     with_audio = set(map(os.path.dirname, heard))
     orphans = [
@@ -144,7 +144,7 @@ def _warn_of_unused(tree: Tree) -> None:
             warn(f"{len(paths)} {what}: {examples(paths)}.")
 
 
-def _read_tree(tree: Tree, depth: int | None, rules: TranscriptRules) -> TranscribedCorpus:
+def _read_tree(tree: FolderTree, depth: int | None, rules: TranscriptRules) -> TranscribedCorpus:
     corpus = TranscribedCorpus(failed=dict(tree.unreadable))
     places = ["/".join([*each.folder.parts, each.stem]) for each in tree.audio]
     stems = _distinct(places)
@@ -202,7 +202,7 @@ def read_transcribed(
     source = find_source(given, options)
     if source.name == "folder" and not given.is_folder:
         folder, name = os.path.split(os.path.abspath(path))
-        alone = Tree(audio=[AudioPath(lone_folder(folder), *os.path.splitext(name))])
+        alone = FolderTree(audio=[AudioPath(lone_folder(folder), *os.path.splitext(name))])
         return _read_tree(alone, None, rules)
     if rules.transcript:
         raise OptionError(f"`transcript` is for a single audio file, which {path} is not.")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.declared import check_names, one_of, options_of, whole_number
-from fastfeat._base.errors import InputError, examples, warn
+from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat._base.written import RecordedTransaction
@@ -121,7 +121,14 @@ def _target(corpus: Path, out: Path, output_format: str, found: TranscribedCorpu
     identity = [os.path.realpath(corpus), output_format]
     form = TIER_FORMATS.get(output_format)
     is_single = corpus.is_file() and len(found.recordings) <= 1
-    if is_single and form and out.suffix == form.suffix and not out.is_dir():
+    suffixes = {each.suffix.lower() for each in TIER_FORMATS.values()}
+    if is_single and out.suffix.lower() in suffixes and not out.is_dir():
+        if not form or out.suffix != form.suffix:
+            raise OptionError(
+                f"{out} does not suit the format {output_format}, which needs "
+                f"{f'a name ending in {form.suffix}, or ' if form else ''}a folder. "
+                "Change the name, or `output_format`."
+            )
         renamed = {each.key: each._replace(stem=out.stem) for each in found.recordings}
         return _Target(out.parent, job_name(*identity, out.name), renamed, has_reports=False)
     recordings = {each.key: each for each in found.recordings}
