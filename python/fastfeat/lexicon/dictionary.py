@@ -16,6 +16,7 @@ from fastfeat.lexicon.text import standard_spelling
 MAX_DICTIONARY_BYTES = 1 << 29
 
 _COMMENT_MARKS = frozenset({"#", "##", ";;"})
+_AFTER_COMMENT_MARKS = "<"
 _VARIANT_NUMBER = re.compile(r"\((?<=[^\n]\()\d+\)$", re.MULTILINE)
 # A bare whole number other than 1 is a phone, as in X-SAMPA.
 _NUMBER = re.compile(r"1|-?\d*\.\d+(e[-+]?\d+)?|\de-\d+", re.ASCII | re.IGNORECASE)
@@ -66,6 +67,18 @@ class DictionaryFile(NamedTuple):
                 raise InputError(f"{self.name}:{row + 1}: {error}") from None
 
 
+def _is_entry(line: str, place: str) -> bool:
+    parts = line.split(None, 1)
+    if not parts or parts[0] in _COMMENT_MARKS or line.startswith(";;;"):
+        return False
+    if len(parts) == 1:
+        raise InputError(
+            f"{place}: {line.strip()[:60]!r} has no pronunciation. Each line needs a word and its "
+            "phones, with spaces or tabs between them."
+        )
+    return True
+
+
 def index_dictionary(data: bytes, name: str) -> DictionaryFile:
     if b"\0" in data:
         raise InputError(
@@ -77,23 +90,17 @@ def index_dictionary(data: bytes, name: str) -> DictionaryFile:
     if not text.isascii() and (stray := _NOT_UTF_8.search(text)):
         number = text.count("\n", 0, stray.start()) + 1
         warn(f"{name}:{number}: this is not UTF-8. No transcript will match words of that kind.")
-    heads, rows = [], []
-    for row, line in enumerate(lines):
-        parts = line.split(None, 1)
-        if not parts or parts[0] in _COMMENT_MARKS or line[:3] == ";;;":
-            continue
-        if len(parts) == 1:
-            raise InputError(
-                f"{name}:{row + 1}: {line.strip()[:60]!r} has no pronunciation. Each line needs a "
-                "word and its phones, with spaces or tabs between them."
-            )
-        heads.append(parts[0])
-        rows.append(row)
-    if not heads:
-        raise InputError(f"{name} is empty. A dictionary has a word and its phones on each line.")
+    heads = [parts[0] if len(parts := line.split(None, 1)) == 2 else "" for line in lines]
     words = _VARIANT_NUMBER.sub("", standard_spelling("\n".join(heads))).split("\n")
-    order = sorted(range(len(words)), key=words.__getitem__)
-    return DictionaryFile(name, lines, [words[at] for at in order], [rows[at] for at in order])
+    rows = sorted(range(len(words)), key=words.__getitem__)
+    words = [words[row] for row in rows]
+    # Sorting has brought the lines that are no entries to the front, among the punctuation.
+    front = bisect.bisect_left(words, _AFTER_COMMENT_MARKS)
+    entries = [at for at in range(front) if _is_entry(lines[rows[at]], f"{name}:{rows[at] + 1}")]
+    words[:front], rows[:front] = [words[at] for at in entries], [rows[at] for at in entries]
+    if not words:
+        raise InputError(f"{name} is empty. A dictionary has a word and its phones on each line.")
+    return DictionaryFile(name, lines, words, rows)
 
 
 class Dictionary(Mapping[str, list[Pronunciation]]):
