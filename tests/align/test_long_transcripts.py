@@ -1,5 +1,6 @@
 """One plain transcript for a long recording, and several voices under one name."""
 
+import itertools
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,8 @@ import pytest
 import soundfile
 
 import fastfeat
+from fastfeat.align import sentences
+from fastfeat.align.acoustic_model import read_acoustic_model
 from fastfeat.align.levelling import levelled, near_speech
 from support import lines
 from support.mfa_models import set_up
@@ -55,3 +58,41 @@ def test_what_only_the_audio_or_the_transcript_has_is_reported(aligner):
     with pytest.warns(fastfeat.FastfeatWarning, match="a.wav: .* not heard: know.* no transcript"):
         fastfeat.align_corpus("long", "words.dict", "model.zip", "out", nj=1)
     assert "Speech with no transcript was passed over: 6." in lines("out/doubts.tsv")[1]
+
+
+@pytest.mark.parametrize("dither", [0, 0.5])
+def test_padding_with_digital_silence_does_not_move_the_words(aligner, dither):
+    samples, text = sentence("f2/01")
+    padding = np.random.default_rng(0).normal(0, dither, 3 * 8000).round()
+    plain = np.array([word[1:] for word in aligner(samples, text).words])
+    padded = aligner(np.concatenate([padding, samples, padding]), text)
+    assert abs(np.array([word[1:] for word in padded.words]) - 3 - plain).max() < 0.035
+
+
+def test_each_voice_of_a_long_recording_is_aligned_as_a_speaker(aligner, monkeypatch):
+    audio, texts = zip(*map(sentence, ["f2/01", "f2/03"]), strict=True)
+    text, settings = "".join(texts), read_acoustic_model("model.zip").features
+    said = settings.compute(fastfeat.Audio(np.concatenate(audio), 8000))
+    accent = np.float32([1, -3, 3, -4, 4, 4, -4, 4])
+    turns = np.concatenate([said, said + accent] * 11)
+    features = np.concatenate([turns, np.tile(said[:5], (60, 1)), turns])
+    wanted = np.array([word.start for word in aligner(said, text).words])
+
+    first_voice, shares, with_stats = {frame.tobytes() for frame in said}, [], sentences._with_stats
+
+    def note_the_share_of_the_first_voice(group, cepstra):
+        frames = [frame for each in group.values() if each.words for frame in each.features]
+        if frames:
+            shares.append(np.mean([frame.tobytes() in first_voice for frame in frames]))
+        return with_stats(group, cepstra)
+
+    monkeypatch.setattr(sentences, "_with_stats", note_the_share_of_the_first_voice)
+    found = fastfeat.Aligner("model.zip", "words.dict", fmllr=True)(features, text * 44)
+    assert {round(4 * share) for share in shares[1:]} == {0, 4}
+    assert len(found.transition_ids) == len(features)
+    for before, after in itertools.pairwise(found.phones):
+        assert before.end == after.start
+        assert not before.label == after.label == "sil"
+    offsets = len(said) / 100 * np.arange(44) + 3 * (np.arange(44) >= 22)
+    starts = np.reshape([word.start for word in found.words], (44, -1)) - offsets[:, None]
+    assert abs(starts - wanted).max() < 0.035

@@ -1,7 +1,9 @@
 """From audio to the features that a model was trained on, before deltas or LDA."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, cast
 
 import numpy as np
@@ -20,6 +22,10 @@ from fastfeat.postprocess.matrices import Floats
 
 RESAMPLING: dict[str, Any] = {"allow_downsample": True, "allow_upsample": True}
 
+# Of a frame, or of its mean mel band. Zeros that an editor dithered stay below this.
+_BLANK_LOG_ENERGY = 5.0
+_QUIETEST_SHARE = 0.05
+
 
 def _trained_mfcc() -> Mfcc:
     return Mfcc(snip_edges=False, dither=0, use_energy=False, high_freq=7800, **RESAMPLING)
@@ -31,10 +37,19 @@ def _as_stored(features: Floats) -> Floats:
     return parse_bytes(stored, "the features", lambda parser: cast(Floats, parser.array(2)))
 
 
-def _joined(parts: list[Floats]) -> Floats:
-    if not (frames := min(map(len, parts))):
-        raise InputError("The audio is shorter than one frame.")
-    return np.hstack([_as_stored(part)[:frames] for part in parts])
+def _fill_digital_silence(cepstra: Floats, mfcc: Mfcc) -> None:
+    """Give empty frames, as padding and noise gates leave, the sound of the quietest others.
+
+    Their log energy lies far below any that a model knows, and would drag the speaker's mean along.
+    """
+    if mfcc.htk_compat:  # The energy is not in the first column.
+        return
+    energy = cepstra[:, 0] / (1 if mfcc.use_energy else mfcc.num_mel_bins**0.5)
+    is_blank = energy <= _BLANK_LOG_ENERGY
+    if is_blank.any() and not is_blank.all():
+        heard = cepstra[~is_blank]
+        count = math.ceil(len(heard) * _QUIETEST_SHARE)
+        cepstra[is_blank] = heard[heard[:, 0].argsort(kind="stable")[:count]].mean(axis=0)
 
 
 def _resampled(chunks: Iterable[Samples], resampler: Resampler) -> Iterator[Samples]:
@@ -56,7 +71,7 @@ class FeatureSettings:
     def dim(self) -> int:
         return self.mfcc.dim + (self.pitch.dim if self.pitch else 0)
 
-    @property
+    @cached_property
     def seconds_per_frame(self) -> float:
         return computer_for(self.mfcc).seconds_per_frame
 
@@ -64,17 +79,23 @@ class FeatureSettings:
         """MFCCs, and then any pitch. The audio is mixed down and resampled as needed."""
         signal = Signal(mix_down(audio).samples, audio.sample_rate)
         extractors = [self.mfcc, self.pitch] if self.pitch else [self.mfcc]
-        return _joined([computer_for(each).compute([signal])[0] for each in extractors])
+        return self._joined([computer_for(each).compute([signal])[0] for each in extractors])
 
     def compute_in_pieces(self, pieces: Iterable[Audio], rate: int) -> Floats:
         """The same, for long audio. Only pitch needs all of it at once, as one channel."""
         chunks: Iterable[Samples] = (mix_down(piece).samples for piece in pieces)
         if not self.pitch:
             stream = self.mfcc.stream(sample_rate=rate, scale=1)
-            return _joined([np.concatenate([*map(stream.accept, chunks), stream.finish()])])
+            return self._joined([np.concatenate([*map(stream.accept, chunks), stream.finish()])])
         if rate != (wanted := int(self.mfcc.sample_frequency)):
             chunks = _resampled(chunks, Resampler(rate, wanted))
         return self.compute(Audio(np.concatenate(list(chunks)), wanted))
+
+    def _joined(self, parts: list[Floats]) -> Floats:
+        if not (frames := min(map(len, parts))):
+            raise InputError("The audio is shorter than one frame.")
+        _fill_digital_silence(parts[0], self.mfcc)
+        return np.hstack([_as_stored(part)[:frames] for part in parts])
 
     def normalised(self, features: Floats, stats: ArrayLike | None) -> Floats:
         """`stats` are the speaker's. Pitch keeps its own mean."""

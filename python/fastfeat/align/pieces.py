@@ -1,7 +1,11 @@
-"""Cuts a long recording into pieces that can be aligned as sentences are."""
+"""Cuts a long recording into pieces that can be aligned as sentences are, and joins those."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
+
+import numpy as np
+
+from fastfeat.align.search import BestPath
 
 # All in frames.
 LONG = 2_000  # Shorter recordings are aligned whole.
@@ -122,3 +126,31 @@ def cut_at_gaps(gaps: Sequence[Gap], whole: Piece, fits: Callable[[Piece], bool]
         frame, word, is_crowded = inside.stop, gap.passed.stop, False
     add(Piece(range(frame, len(whole.frames)), range(word, len(whole.words))), is_crowded)
     return Cutting([piece for piece in pieces if piece.frames], untranscribed)
+
+
+class JoinedPath(NamedTuple):
+    path: BestPath
+    offsets: list[int]  # Where among its phones those of each piece begin.
+
+
+def join_paths(paths: Sequence[BestPath], pauses: Collection[int]) -> JoinedPath:
+    """The paths of a recording's pieces, as one. Where two pauses meet, they become one too."""
+    offsets = []
+    phones: list[int] = []
+    bounds: list[float] = [0]
+    for path in paths:
+        start = bounds[-1]
+        if phones and phones[-1] == path.phones[0] and phones[-1] in pauses:
+            del phones[-1], bounds[-1]
+        offsets.append(len(phones))
+        phones += path.phones
+        bounds += [start + bound for bound in path.bounds[1:]]
+    whole = BestPath(
+        ids=np.concatenate([path.ids for path in paths]),
+        score=sum(path.score for path in paths),
+        log_likelihood=sum(path.log_likelihood for path in paths),
+        retried=any(path.retried for path in paths),
+        phones=phones,
+        bounds=bounds,
+    )
+    return JoinedPath(whole, offsets)

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import examples
+from fastfeat.align import voices
 from fastfeat.align.acoustic_model import AcousticModel
 from fastfeat.align.forced import ForcedAligner, Speech
 from fastfeat.align.intervals import Alignment, Interval, Placement
-from fastfeat.align.levelling import SHORTEST_LEVELLED, levelled, near_speech
+from fastfeat.align.levelling import SHORTEST_LEVELLED, levelled, near_sound, near_speech
 from fastfeat.align.search import SearchOptions
 from fastfeat.align.speakers import SpeakerAligner
 from fastfeat.lexicon.compiled import CompiledLexicon, compile_lexicon
@@ -57,8 +58,9 @@ def _with_stats(sentences: Mapping[str, Sentence], cepstra: int) -> tuple[dict[s
     """Each one's features, levelled if it is long, and the CMVN statistics of them all."""
     ready, parts = {}, []
     for key, (features, _) in sentences.items():
-        counted = None
-        if len(features) >= SHORTEST_LEVELLED:
+        if len(features) < SHORTEST_LEVELLED:
+            counted = near_sound(features[:, :cepstra])
+        else:
             counted = near_speech(features[:, 0])
             features = levelled(features, cepstra, counted)
         ready[key] = features
@@ -66,20 +68,23 @@ def _with_stats(sentences: Mapping[str, Sentence], cepstra: int) -> tuple[dict[s
     return ready, np.sum(parts, axis=0)
 
 
-def _adapted(speaker: SpeakerAligner) -> tuple[dict[str, Placement], float]:
-    """The results, and what to add to their log-likelihood for a frame.
+def _with_stretch(placement: Placement, stretch: float) -> Placement:
+    path = placement.path
+    likelihood = path.log_likelihood + stretch * len(path.ids)
+    return placement._replace(path=path._replace(log_likelihood=likelihood))
 
-    Where one name covers several voices, no transform fits them all, and none is better.
-    """
+
+def _adapted(speaker: SpeakerAligner) -> dict[str, Placement]:
+    """Where one name covers several voices, no transform fits them all, and none is better."""
     if (transform := speaker.adapt()) is not None:
         # A transform that stretches the features lowers their density by as much.
         stretch = float(np.linalg.slogdet(transform[:, :-1])[1])
-        placements = dict(speaker.align(transform))
+        placements = {key: _with_stretch(each, stretch) for key, each in speaker.align(transform)}
         frames = sum(len(each.path.ids) for each in placements.values())
         total = sum(each.path.log_likelihood for each in placements.values())
-        if total + stretch * frames >= speaker.first_likelihood * frames:
-            return placements, stretch
-    return dict(speaker.align()), 0.0
+        if total >= speaker.first_likelihood * frames:
+            return placements
+    return dict(speaker.align())
 
 
 class SentenceAligner:
@@ -103,6 +108,24 @@ class SentenceAligner:
 
         `stats` are for CMVN; the default is those of all the sentences.
         """
+        is_grouped = self.adapts and stats is None
+        short = {}
+        for key, sentence in sentences.items():
+            if is_grouped and len(sentence.features) >= voices.SHORTEST_GROUPED:
+                yield key, self._describe(self._place_by_voice(sentence, lexicon), sentence.words)
+            else:
+                short[key] = sentence
+        for key, placement in self._place(short, lexicon, stats, adapts=self.adapts).items():
+            yield key, self._describe(placement, short[key].words)
+
+    def _place(
+        self,
+        sentences: Mapping[str, Sentence],
+        lexicon: CompiledLexicon,
+        stats: ArrayLike | None = None,
+        *,
+        adapts: bool,
+    ) -> dict[str, Placement | str]:
         settings = self.model.features
         features, own_stats = _with_stats(sentences, settings.mfcc.dim)
         stats = own_stats if stats is None else stats
@@ -112,12 +135,32 @@ class SentenceAligner:
             return Speech(settings.normalised(features[key], stats), ids, stats)
 
         speaker = SpeakerAligner(self._forced.with_lexicon(lexicon), list(sentences), load)
-        placements, stretch = _adapted(speaker) if self.adapts else (dict(speaker.align()), 0.0)
-        for key, placement in placements.items():
-            yield key, self._describe(placement, sentences[key].words, stretch)
-        yield from speaker.failed.items()
+        placements = _adapted(speaker) if adapts else dict(speaker.align())
+        return {**placements, **speaker.failed}
 
-    def _describe(self, placement: Placement, words: list[Word], stretch: float) -> AlignedSentence:
+    def _place_by_voice(self, whole: Sentence, lexicon: CompiledLexicon) -> Placement | str:
+        """Align a long recording roughly, and then the phrases of each voice as a speaker's."""
+        rough = self._place({"": whole}, lexicon, adapts=False)[""]
+        if isinstance(rough, str):
+            return rough
+        phrases = voices.phrases_of(rough)
+        parts = [
+            Sentence(whole.features[frames.start : frames.stop], [whole.words[at] for at in words])
+            for frames, words in phrases
+        ]
+        pauses = {str(at): part for at, part in enumerate(parts) if not part.words}
+        found = self._place(pauses, lexicon, adapts=False)
+        for voice in voices.group_by_voice(whole.features, rough, phrases, lexicon.silences):
+            found |= self._place({str(at): parts[at] for at in voice}, lexicon, adapts=True)
+        placed = {int(key): each for key, each in found.items() if isinstance(each, Placement)}
+        if len(placed) < len(phrases):
+            return rough
+        in_order = [placed[at] for at in range(len(phrases))]
+        return voices.rejoined(rough, phrases, in_order, lexicon.optional_silence)
+
+    def _describe(self, placement: Placement | str, words: list[Word]) -> AlignedSentence | str:
+        if isinstance(placement, str):
+            return placement
         shift = self.model.features.seconds_per_frame
         unknown = [word.label for word in words if not word.known]
         labels = [word.label for word in words]
@@ -127,7 +170,7 @@ class SentenceAligner:
         alignment.words[:] = _join_clitics(alignment.words, spoken)
         return AlignedSentence(
             alignment,
-            likelihood=placement.path.log_likelihood / len(placement.path.ids) + stretch,
+            likelihood=placement.path.log_likelihood / len(placement.path.ids),
             unspoken=[label for label, is_said in zip(labels, said, strict=True) if not is_said],
             untranscribed=[
                 Interval("", each.start * shift, each.stop * shift)
