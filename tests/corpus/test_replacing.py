@@ -82,7 +82,8 @@ def test_a_folder_of_features_is_known_through_a_link(corpus):
     with pytest.raises(fastfeat.OptionError, match="holds the features of"):
         fastfeat.make_mfcc(other, None, "link")
     before = as_bytes(corpus / "cmvn.scp")
-    fastfeat.make_cmvn(other, None, "link", fake=True)
+    with pytest.warns(FastfeatWarning, match="cmvn_train.ark may belong to another"):
+        fastfeat.make_cmvn(other, None, "link", fake=True)
     assert as_bytes(corpus / "cmvn.scp") == before
 
 
@@ -110,6 +111,17 @@ def test_archives_stay_for_as_long_as_a_copy_reads_them(here, change):
     shutil.rmtree("data/copy")
     fastfeat.extract("in", "data/train", **change)
     assert not Path("data/train/data/raw_mfcc_train.2.ark").exists()
+
+
+def test_a_shards_own_index_follows_a_moved_folder_and_comes_back_if_lost(corpus, here):
+    fastfeat.make_mfcc(corpus)
+    moved = Path(shutil.move(corpus, here / "audio"))
+    assert fastfeat.make_mfcc(moved).reused == 40
+    fastfeat.make_cmvn(moved)
+    os.remove(moved / "data/raw_mfcc_train.2.scp")
+    assert not said_by(fastfeat.make_mfcc, moved)
+    own = [lines(moved / f"data/raw_mfcc_train.{number}.scp")[0] for number in (1, 2)]
+    assert own == lines(moved / "feats.scp")[:2]
 
 
 def test_what_was_made_from_older_features_is_named(corpus):

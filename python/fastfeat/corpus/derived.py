@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from fastfeat._base import files
-from fastfeat._base.errors import InputError
+from fastfeat._base.errors import InputError, warn
 from fastfeat._base.textfile import StrPath
 from fastfeat.corpus import ownership
 from fastfeat.corpus.ownership import Ledger
@@ -47,8 +47,16 @@ def _free_stem(kind: Derived, data: Path, target: Path) -> str:
     """Where another data directory has the usual name, this one gets a name of its own."""
     usual = f"{kind.name}_{files.absolute(data).name}"
     own = f"{usual}_{digest(ascii(str(data.resolve())))[:8]}"
-    is_taken = (target / files.STATE / own).exists() or not _is_free(kind, data, target, usual)
-    return own if is_taken else usual
+    if (target / files.STATE / own).exists():
+        return own
+    if _is_free(kind, data, target, usual):
+        return usual
+    if ownership.archives_named(data / f"{kind.name}.scp", target / usual):
+        warn(
+            f"{target / usual}{kind.number}.ark may belong to another data directory, and is left "
+            f"as it is. {data / kind.name}.scp will name {own}{kind.number}.ark instead."
+        )
+    return own
 
 
 def _write_archive(file: BinaryIO, archive: Path, entries: Entries) -> IdMap:

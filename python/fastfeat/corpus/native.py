@@ -4,8 +4,9 @@ It takes whole 16-bit WAV and FLAC about which there is nothing to say, and decl
 """
 
 import os
+import threading
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -27,11 +28,16 @@ from fastfeat.io.objects.compressed import compressed_header
 from fastfeat.io.streams import in_folder, pipes_allowed
 from fastfeat.io.tables.specifiers import split_location
 
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
 _ITEMS_IN_A_CALL = 32
 _ARENA_BYTES = 1 << 24  # Only its start is touched, unless an utterance is long.
 _PATH, _FLAC_PATH, _BYTES = range(3)
 _NO_SEGMENT = -1.0
 _MOST_CHANNELS = 1 << 16
+
+_this_thread = threading.local()
 
 
 class LoopSettings(NamedTuple):
@@ -54,6 +60,13 @@ class LoopItem(NamedTuple):
     end: float
     channel: int
     copies: list[tuple[int, float]]  # The seed and the scale of each.
+
+
+def _arena() -> "NDArray[np.uint8]":
+    """A thread keeps its own, since the system would clear a new one for each shard."""
+    if not hasattr(_this_thread, "arena"):
+        _this_thread.arena = np.empty(_ARENA_BYTES, np.uint8)
+    return _this_thread.arena
 
 
 def _content(recording: FetchedRecording, access: Access) -> tuple[bytes, int] | None:
@@ -94,12 +107,11 @@ class NativeLoop:
         # Without dither and gains, every utterance asks for the same copies.
         varies = computer.plan.dither or recipe.perturbation.volume
         self._alike = None if varies else self._copies(Utterance("", "", ""))
-        self._arena = np.empty(_ARENA_BYTES, np.uint8)
 
     def compute(self, recordings: list[FetchedRecording]) -> Iterator[list[Computed]]:
         """For each utterance, its copies; none if it is declined.
 
-        Their arrays are overwritten once the next utterance is asked for.
+        Their arrays are overwritten once this thread asks any loop for another utterance.
         """
         items: dict[str, LoopItem | None] = {}
         for recording in recordings:
@@ -139,7 +151,7 @@ class NativeLoop:
         done = 0
         while done < len(items):
             stop_if_abandoned()
-            results, new_rate = self._loop.run(items[done : done + _ITEMS_IN_A_CALL], self._arena)
+            results, new_rate = self._loop.run(items[done : done + _ITEMS_IN_A_CALL], _arena())
             if new_rate:
                 self._loop.add_rate(new_rate, self._filters(new_rate))
             done += len(results)

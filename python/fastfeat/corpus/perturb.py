@@ -3,7 +3,6 @@
 import hashlib
 import math
 from collections.abc import Iterable
-from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,6 +75,8 @@ def resampling_rates(rate: float, speed: float, target: float) -> tuple[float, f
     """The rates to resample from and to, so that audio at `rate` plays `speed` times as fast."""
     if speed == 1:
         return rate, target
+    from fractions import Fraction  # It loads decimal, which slows every other run's start.
+
     ratio = Fraction(rate) * Fraction(str(speed)) / Fraction(target)
     # The filter has a row for each unit of the denominator.
     ratio = ratio.limit_denominator(min(MAX_RATE // math.ceil(ratio), 1 << 16))

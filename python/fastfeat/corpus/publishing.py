@@ -9,7 +9,6 @@ from fastfeat.corpus import resuming
 from fastfeat.corpus.ownership import Ledger, borrowers, clear_staging
 from fastfeat.corpus.pipeline import Staged
 from fastfeat.corpus.replacing import make_way, warn_of_borrowers, warn_of_foreign
-from fastfeat.corpus.stamps import output_stamp
 
 
 def _waiting_files(staged: Staged) -> dict[str, Path]:
@@ -49,8 +48,7 @@ def publish(
             old.withdraw(path)
         for name, path in waiting.items():
             new.move(path, sink.folder / name)
-        shard_indexes = _write_shard_indexes(staged, new, stamps)
-        in_the_way = make_way(sink.folder, waiting | shard_indexes, ledger, old)
+        in_the_way = make_way(sink.folder, waiting, ledger, old)
         stale = ledger.unchanged_files(sink.folder, ledger.published.keys() - stamps.keys())
         borrowed = {}
         if stale or in_the_way.different:
@@ -70,21 +68,8 @@ def publish(
     _forget_other_shards(staged)
     warn_of_foreign(sink.folder, in_the_way.foreign)
     warn_of_borrowers(borrowed, in_the_way.different)
-    return has_new_index or not waiting.keys() <= in_the_way.same
-
-
-def _write_shard_indexes(
-    staged: Staged, transaction: files.Transaction, stamps: dict[str, list[int]]
-) -> dict[str, Path]:
-    """Adds them all to `stamps`. Returns where each that changes waits, by its name."""
-    sink, waiting = staged.task.sink, {}
-    for result in staged.results:
-        if result.done and (name := sink.index_name(result.record.number)):
-            path, lines = sink.folder / name, encode(result.listing.scp)
-            if not files.holds(path, lines):
-                waiting[name] = path = transaction.write(path, lines, durable=False)
-            stamps[name] = list(output_stamp(path))
-    return waiting
+    renewed = waiting.keys() - in_the_way.same
+    return has_new_index or any(not name.endswith(".scp") for name in renewed)
 
 
 def _forget_other_shards(staged: Staged) -> None:

@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, collecting_warnings
-from fastfeat._base.textfile import in_byte_order
+from fastfeat._base.textfile import encode, in_byte_order
 from fastfeat.corpus import resuming
 from fastfeat.corpus.computing import ShardWork, compute_all
 from fastfeat.corpus.resuming import ShardRecord, Task
 from fastfeat.corpus.shards import Shard
+from fastfeat.corpus.sinks.base import Sink
 from fastfeat.corpus.speaker_sums import StoredSums
 from fastfeat.corpus.stamps import digest, output_stamp
 from fastfeat.datadir.layout import IdMap
@@ -50,9 +51,21 @@ def run_shard(task: Task, shard: Shard) -> ShardResult:
         record = _compute(shard, task, fingerprint, speaker_of, sums)
     stored = _store_sums(record, task, speaker_of, sums) if speaker_of and record.keys else None
     listing, done, seconds = _listing(record, task), len(record.keys), sum(record.seconds)
+    if done and (name := task.sink.index_name(shard.number)):
+        record.stamps[name] = _stage_index(task.sink, name, encode(listing.scp))
     record.keys, record.offsets, record.frames, record.seconds = [], [], [], []
     record.failed = _failures_of_copies(record.failed, shard, task)
     return ShardResult(record, listing, done, seconds, reused, stored)
+
+
+def _stage_index(sink: Sink, name: str, lines: bytes) -> list[int]:
+    """Returns its stamp, which no saved record holds: the lines change if the folder moves."""
+    path = sink.folder / name
+    if not files.holds(path, lines):
+        path = files.make_folder(sink.waiting) / name
+        with files.Transaction(under_lock=False) as transaction:
+            transaction.write(path, lines, durable=False)
+    return list(output_stamp(path))
 
 
 def _speakers(shard: Shard, task: Task) -> IdMap:

@@ -2,7 +2,7 @@
 
 from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.datadir.layout import IdMap
-from fastfeat.datadir.listing import as_files
+from fastfeat.datadir.utterance_columns import as_files
 from fastfeat.io.audio.segments import Segment
 
 
