@@ -4,6 +4,7 @@ FASTFEAT_SHARED names the folder with `mfa/` and `tools/`. MFA is found on PATH,
 commands runs once. FASTFEAT_TIMED_SPEECH may name speech that was made before, with seed 2.
 """
 
+import itertools
 import os
 import re
 import shlex
@@ -21,6 +22,7 @@ import soundfile
 from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 
 CMUDICT = Path("/usr/share/pocketsphinx/model/en-us/cmudict-en-us.dict")
+MINUTES = 20  # Of the speech that is made.
 UNTRANSCRIBED_SENTENCES = 5
 
 
@@ -116,12 +118,13 @@ def _one_sentence(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]:
     yield Row(work, ours.wall, "s", "mfa align_one" if theirs else "", theirs and theirs.wall)
 
 
-def join_speech(speech: Path, out: Path, times: int, untranscribed: int = 0) -> Path:
-    """One recording of all 12 speakers, `times` over, with its transcript and truth.tsv."""
+def join_speech(speech: Path, out: Path, minutes: int, untranscribed: int = 0) -> Path:
+    """One recording in which the 12 speakers take turns, with its transcript and truth.tsv."""
     truth = defaultdict(list)
     for name, *row in _rows(speech / "truth.tsv"):
         truth[name].append(row)
-    paths = sorted((speech / "corpus").glob("*/*.wav")) * times
+    in_turn = sorted((speech / "corpus").glob("*/*.wav"), key=lambda path: path.stem[-4:])
+    paths = list(itertools.islice(itertools.cycle(in_turn), len(in_turn) * minutes // MINUTES))
     left_out = set(np.linspace(0, len(paths), untranscribed + 2, dtype=int)[1:-1].tolist())
     texts, rows, offset = [], ["file\ttier\tstart\tend\tlabel\n"], 0.0
     (out / "corpus").mkdir(parents=True)
@@ -139,26 +142,28 @@ def join_speech(speech: Path, out: Path, times: int, untranscribed: int = 0) -> 
     return out
 
 
-def word_error(truth: Path, ctm: Path) -> float:
-    """Of their boundaries, in ms."""
+def word_errors(truth: Path, ctm: Path) -> np.ndarray:
+    """Of each one's start and end, in ms."""
     wanted = [(float(a), float(b)) for _, tier, a, b, _ in _rows(truth) if tier == "words"]
     found = np.array([line.split()[2:4] for line in ctm.read_text().splitlines()], float)
     if len(found) != len(wanted):
         raise SystemExit(f"{ctm} has {len(found)} words of {len(wanted)}.")
-    return float(1000 * abs(found.cumsum(axis=1) - wanted).mean())
+    return 1000 * abs(found.cumsum(axis=1) - wanted)
 
 
 def _long_recordings(shared: Path, speech: Path, scratch: Path) -> Iterator[Row]:
     model = [shared / "mfa/dictionary.dict", shared / "mfa/model.zip"]
-    for work, times, untranscribed in (
-        ("20 minutes in one recording", 1, 0),
-        ("An hour in one recording", 3, 0),
-        ("20 minutes in one recording, five sentences untranscribed", 1, UNTRANSCRIBED_SENTENCES),
+    for work, minutes, untranscribed in (
+        ("An hour in one recording", 60, 0),
+        ("31 minutes in one recording, five sentences untranscribed", 31, UNTRANSCRIBED_SENTENCES),
     ):
-        long = join_speech(speech, scratch / f"long{times}-{untranscribed}", times, untranscribed)
+        long = join_speech(speech, scratch / f"long{minutes}", minutes, untranscribed)
         usage = _ours("--output-format=ctm", long / "corpus", *model, long / "out")
-        error = word_error(long / "truth.tsv", long / "out/words.ctm")
-        note = f"One run; 12 voices; {usage.megabytes:.0f} MB; mean error of words {error:.1f} ms"
+        errors = word_errors(long / "truth.tsv", long / "out/words.ctm")
+        note = (
+            f"One run; 12 voices in turn; {usage.megabytes:.0f} MB; mean error of word boundaries "
+            f"{errors.mean():.1f} ms, of word starts {errors[:, 0].mean():.1f} ms"
+        )
         yield Row(work, usage.wall, "s", note=note)
 
 
@@ -169,7 +174,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     shared = Path(os.environ["FASTFEAT_SHARED"])
     speech = Path(os.environ.get("FASTFEAT_TIMED_SPEECH") or scratch / "speech")
     if not speech.exists():
-        run([sys.executable, shared / "tools/make_timed_speech.py", speech, "20", "2"])
+        run([sys.executable, shared / "tools/make_timed_speech.py", speech, str(MINUTES), "2"])
     yield from _corpus(shared, speech, scratch)
     yield from _one_sentence(shared, speech, scratch)
     yield from _long_recordings(shared, speech, scratch)
