@@ -5,7 +5,6 @@ the transcript lacks. Such foreign speech scores as the best of all pdfs, less a
 """
 
 import itertools
-import statistics
 from collections.abc import Sequence
 
 from fastfeat import _core
@@ -114,7 +113,8 @@ class LongRecording:
         shortest = sorted(stretches, key=lambda each: len(each.frames))[:_STRETCHES_SAMPLED]
         surveys = [self._survey(s, _STRICT) for s in filter(_is_small, shortest)]
         misfits = [each.word_misfit / each.word_frames for each in surveys if each.word_frames]
-        return max(_QUICK.foreign_misfit, statistics.median_low(misfits or [0]) + _CLEARANCE)
+        median = sorted(misfits)[(len(misfits) - 1) // 2] if misfits else 0.0
+        return max(_QUICK.foreign_misfit, median + _CLEARANCE)
 
     def _gaps_in(self, stretch: Piece, misfit: float) -> list[Gap]:
         """A quick search is lured ahead by chance matches, and gives up on words that fit badly."""

@@ -1,6 +1,7 @@
 """A recording's words and phones as tiers, and the formats in which MFA writes them."""
 
 import csv
+import functools
 import io
 import json
 from collections.abc import Callable, Iterable, Sequence
@@ -69,15 +70,19 @@ def annotate(turns: Sequence[Turn], speakers: Sequence[str], duration: float) ->
     return Annotation(max([duration, *(_extent(turn).end for turn in turns)]), tiers)
 
 
-def _with_gaps(intervals: list[Interval], duration: float) -> list[tuple[str, float, float]]:
+# Spelling a float is the slowest part of writing, and the same times recur in every file.
+_spelled = functools.lru_cache(maxsize=1 << 13, typed=True)(str)
+
+
+def _with_gaps(intervals: list[Interval], duration: float) -> list[tuple[str, str, str]]:
     """Praat wants each tier filled, and the quotes in a label doubled."""
     filled, time = [], 0.0
     for label, start, end in intervals:
         if start > time:
-            filled.append(("", time, start))
-        filled.append((label.replace('"', '""'), start, end))
+            filled.append(("", _spelled(time), _spelled(start)))
+        filled.append((label.replace('"', '""'), _spelled(start), _spelled(end)))
         time = end
-    return [*filled, ("", time, duration)] if time < duration else filled
+    return [*filled, ("", _spelled(time), str(duration))] if time < duration else filled
 
 
 _TEXTGRID_HEADER = 'File type = "ooTextFile"\nObject class = "TextGrid"\n\n'

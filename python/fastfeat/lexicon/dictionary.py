@@ -79,19 +79,28 @@ def _is_entry(line: str, place: str) -> bool:
     return True
 
 
-def index_dictionary(data: bytes, name: str) -> DictionaryFile:
+def _lines_of(data: bytes, name: str) -> list[str]:
     if b"\0" in data:
         raise InputError(
             f"{name} is binary data or UTF-16, where a dictionary was expected: a word and its "
             "phones on each line. Save text files as UTF-8."
         )
     text = decode(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")).replace("\ufeff", "")
-    lines = text.split("\n")
     if not text.isascii() and (stray := _NOT_UTF_8.search(text)):
         number = text.count("\n", 0, stray.start()) + 1
         warn(f"{name}:{number}: this is not UTF-8. No transcript will match words of that kind.")
-    heads = [parts[0] if len(parts := line.split(None, 1)) == 2 else "" for line in lines]
-    words = _VARIANT_NUMBER.sub("", standard_spelling("\n".join(heads))).split("\n")
+    return text.split("\n")
+
+
+def _words_of(lines: list[str]) -> list[str]:
+    """The first field of each line, or nothing if it has no second."""
+    heads = "\n".join([parts[0] if len(parts := line.split(None, 1)) > 1 else "" for line in lines])
+    return _VARIANT_NUMBER.sub("", standard_spelling(heads)).split("\n")
+
+
+def index_dictionary(data: bytes, name: str) -> DictionaryFile:
+    lines = _lines_of(data, name)
+    words = _words_of(lines)
     rows = sorted(range(len(words)), key=words.__getitem__)
     words = [words[row] for row in rows]
     # Sorting has brought the lines that are no entries to the front, among the punctuation.
