@@ -145,3 +145,12 @@ def test_features_are_rounded_as_in_a_compressed_archive(here):
     audio = fastfeat.Audio(audio.samples + hiss, audio.sample_rate)
     assert_same_bits(raw := settings.compute(audio), stored(settings.mfcc(audio)))
     assert_same_bits(settings.normalised(raw, None), stored(fastfeat.apply_cmvn(raw)))
+
+
+@pytest.mark.parametrize("use_energy", [False, True])
+@pytest.mark.parametrize(("level", "is_filled"), [(0, True), (0.4, True), (1.5, False)])
+def test_only_digital_silence_is_filled_in(use_energy, level, is_filled):
+    settings = features_of({"features": {"use_energy": use_energy}}, 13)
+    noise = np.random.default_rng(0).normal(0, np.repeat([level, 30, 3000], 16000)).round()
+    energy = settings.compute(fastfeat.Audio(noise, 16000))[:, 0]
+    assert (energy[:90].mean() > 0.8 * energy[110:190].mean()) == is_filled

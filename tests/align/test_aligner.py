@@ -96,3 +96,8 @@ def test_options_of_the_other_form_are_refused(aligner):
         fastfeat.Aligner("model.zip", "words.dict", frame_shift=20)
     with pytest.raises(fastfeat.InputError, match="pass features"):
         fastfeat.Aligner(TINY / "model", TINY / "lang")(AUDIO, "oh")
+
+
+def test_a_file_in_place_of_the_model_directory_is_a_file_error():
+    with pytest.raises(fastfeat.FileError):
+        fastfeat.Aligner(TINY / "model/final.mdl", TINY / "lang")

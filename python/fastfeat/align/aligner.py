@@ -47,7 +47,7 @@ def takes_dictionary(lexicon: StrPath, model: StrPath) -> bool:
         return os.path.exists(lexicon) or is_mfa_model(model)
     if os.path.isfile(model) or (is_mfa_model(model) and not Path(lexicon, "L.fst").exists()):
         inside = sorted(Path(lexicon).glob("**/*.dict"))
-        raise OptionError(
+        raise FileError(
             f"{lexicon} is a folder, but {model} needs a dictionary: a file with a word and its "
             f"phones on each line{f', such as {inside[0]}' if inside else ''}."
         )
