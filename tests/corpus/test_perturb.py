@@ -105,3 +105,10 @@ def test_the_copies_are_what_their_lines_of_wav_scp_give(here, speech):
         frames = min(len(ours), len(theirs))
         # The two resamplers roll off differently, in the top bins.
         assert np.median(abs(ours[:frames, :19] - theirs[:frames, :19])) < 0.02
+
+
+def test_the_segments_of_a_recording_share_its_gain(here):
+    soundfile.write("r.wav", noise(4000), 16000)
+    write_files(here / "d", wav="r r.wav\n", utt2spk="a s\nb s\n", segments="a r 0 .2\nb r 0 .2\n")
+    fastfeat.extract("d", "out", volume=(0.125, 2), **PLAIN)
+    assert_same_bits(*features("out").values())

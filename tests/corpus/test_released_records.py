@@ -63,3 +63,10 @@ def test_its_stale_numpy_files_are_removed_even_those_that_it_forgot(here):
     keep_lines(0, 1)
     fastfeat.extract("train", "npy", format="npy", feature_type="fbank")
     assert sorted(path.stem for path in Path("npy/npy").glob("*.npy")) == ["a-1", "a-2", "mine"]
+
+
+def test_its_list_of_failures_is_ours_to_remove():
+    Path("train/log").mkdir(exist_ok=True)
+    Path("train/log/make_mfcc_train.failed").write_text("a It was missing.\n")
+    fastfeat.make_mfcc("train", mfcc_config=None)
+    assert not list(Path("train/log").rglob("*.failed"))

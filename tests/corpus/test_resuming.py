@@ -283,3 +283,13 @@ def test_the_ledger_cannot_lead_out_of_its_folder(corpus):
     path.write_text(json.dumps(ledger))
     fastfeat.make_mfcc(corpus)
     assert (corpus / "text").exists()
+
+
+@pytest.mark.parametrize(
+    "change", [{"segments": "u r 0.3 0.6\n"}, {"utt2warp": "u 0.9\n"}], ids=str
+)
+def test_a_moved_segment_or_another_warp_is_redone(here, change):
+    put_audio("r.wav", 16000)
+    lists = {"wav": "r r.wav\n", "utt2spk": "u s\n", "segments": "u r 0 0.3\n", "utt2warp": "u 1\n"}
+    fastfeat.make_mfcc(write_files(here / "d", **lists), mfcc_config=None)
+    assert fastfeat.make_mfcc(write_files(here / "d", **change), mfcc_config=None).reused == 0
