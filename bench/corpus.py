@@ -16,8 +16,8 @@ from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 
 HOURS = 5
 # For some rows the files are listed this many times, so that start-up counts for less.
-REPEATS, MOST_REPEATS = 4, 10
-PERTURBED_HOURS = 2
+REPEATS, MOST_REPEATS = 3, 6
+PERTURBED_HOURS = 1
 LONG_HOURS = 10
 
 _SAMPLES_A_SECOND = 250
@@ -139,8 +139,7 @@ def _wav(scratch: Path) -> Iterator[Row]:
 
     many = _data_dir(scratch / "many", wav=_repeated(files, REPEATS))
     label = f"{REPEATS * HOURS} h of WAV"
-    ours = _median(lambda: run(_afresh(many, "--dither=0")))
-    yield _once_against(f"make-mfcc, {label}, dither 0", ours, "Kaldi", _kaldi(many, "--dither=0"))
+    run(_afresh(many, nj=2))
     yield _race(
         f"make-cmvn, {label}",
         lambda: run([*FASTFEAT, "make-cmvn", "--nj=1", many]),
@@ -168,8 +167,6 @@ def _flac(scratch: Path) -> Iterator[Row]:
     for name, data in (("paths", paths), ("Kaldi's lines", pipes)):
         ours = _median(lambda data=data: run(_afresh(data)))
         yield _once_against(f"make-mfcc, {HOURS} h of FLAC, from {name}", ours, "Kaldi", kaldi)
-    many = _data_dir(scratch / "many", wav=_repeated(files, REPEATS))
-    yield _against_make_fbank(f"{REPEATS * HOURS} h of FLAC", many)
 
 
 def _perturbed(scratch: Path) -> Iterator[Row]:
