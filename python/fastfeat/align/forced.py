@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -128,9 +129,13 @@ class ForcedAligner:
         return self.persistent and len(speech.features) > LONG and bool(speech.words)
 
     def _inputs(self, speeches: Sequence[Speech]) -> list[Floats | InputError]:
-        """What the model takes. One speaker's utterances go together, unless one is at fault."""
-        stats = speeches[0].stats if speeches else None
-        if stats is not None and all(each.stats is stats for each in speeches):
+        """What the model takes."""
+        by_speaker = itertools.groupby(speeches, lambda speech: id(speech.stats))
+        return [each for _, own in by_speaker for each in self._speaker_inputs(list(own))]
+
+    def _speaker_inputs(self, speeches: Sequence[Speech]) -> list[Floats | InputError]:
+        """They go together, unless one is at fault."""
+        if (stats := speeches[0].stats) is not None:
             with contextlib.suppress(InputError):
                 return [*self.acoustics.model_inputs([each.features for each in speeches], stats)]
         results: list[Floats | InputError] = []

@@ -23,6 +23,7 @@ from fastfeat.datadir.layout import IdMap
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
 from fastfeat.lexicon.lang import Lang
+from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.matrices import Floats
 
 _FEWEST_JOBS = 32
@@ -112,6 +113,12 @@ def plan_jobs(
     ]
 
 
+class _Unloaded(NamedTuple):
+    location: str
+    words: list[str]
+    stats: Stats | None
+
+
 class _Worker:
     def __init__(self, job: AlignmentJob) -> None:
         self._setup, self._models = job.setup, load_models(job.setup)
@@ -120,35 +127,43 @@ class _Worker:
         self._outcome, self._keep_tiers = JobOutcome(job.split), job.keep_tiers
         self._lines = _core.AlignmentLines(job.setup.frame_shift, self._models.phone_names)
 
-    def align(self, speaker: SpeakerShare) -> None:
-        outcome, lang, stats = self._outcome, self._models.lang, speaker.stats
-        words = dict(zip(speaker.keys, map(fields, speaker.texts), strict=True))
-        locations = dict(zip(speaker.keys, speaker.locations, strict=True))
-        spoken = list(itertools.chain.from_iterable(words.values()))
+    def align(self, speakers: list[SpeakerShare]) -> None:
+        """With fMLLR there must be one speaker."""
+        outcome, lang = self._outcome, self._models.lang
+        waiting = {key: each for speaker in speakers for key, each in self._utterances_of(speaker)}
+        numbers: dict[str, list[int]] = {}
+
+        def load(key: str) -> Speech:
+            location, words, stats = waiting[key]
+            numbers[key], _ = lang.to_ids(words)
+            return Speech(self._features.load(location), numbers[key], stats)
+
+        aligner, transform = SpeakerAligner(self._models.aligner, list(waiting), load), None
+        if self._setup.fmllr and (waiting or not speakers[0].keys):
+            transform = speakers[0].transform
+            if transform is None:
+                transform = aligner.adapt(self._setup.update_type)
+            assert transform is not None
+            outcome.transforms[speakers[0].name] = transform
+        for key, placement in aligner.align(transform):
+            self._record(key, placement, numbers[key])
+        outcome.failed.update(aligner.failed)
+
+    def _utterances_of(self, speaker: SpeakerShare) -> list[tuple[str, _Unloaded]]:
+        """Counts the words too. Without the speaker's statistics, all fail."""
+        outcome, stats = self._outcome, speaker.stats
+        transcripts = list(map(fields, speaker.texts))
+        spoken = list(itertools.chain.from_iterable(transcripts))
         outcome.words += len(spoken)
-        outcome.unknown_words.update(itertools.filterfalse(lang.word_ids.get, spoken))
+        outcome.unknown_words.update(itertools.filterfalse(self._models.lang.word_ids.get, spoken))
         try:
             stats = self._stats.load(stats) if isinstance(stats, str) else stats
         except FastfeatError as error:
             cause = f"The CMVN statistics of {speaker.name} are unreadable: {error}"
             outcome.failed.update(dict.fromkeys(speaker.keys, cause))
-            return
-        numbers: dict[str, list[int]] = {}
-
-        def load(key: str) -> Speech:
-            numbers[key], _ = lang.to_ids(words[key])
-            return Speech(self._features.load(locations[key]), numbers[key], stats)
-
-        aligner, transform = SpeakerAligner(self._models.aligner, speaker.keys, load), None
-        if self._setup.fmllr:
-            transform = speaker.transform
-            if transform is None:
-                transform = aligner.adapt(self._setup.update_type)
-            assert transform is not None
-            outcome.transforms[speaker.name] = transform
-        for key, placement in aligner.align(transform):
-            self._record(key, placement, numbers[key])
-        outcome.failed.update(aligner.failed)
+            return []
+        listed = zip(speaker.keys, speaker.locations, transcripts, strict=True)
+        return [(key, _Unloaded(location, words, stats)) for key, location, words in listed]
 
     def _record(self, key: str, placement: Placement, words: list[int]) -> None:
         lang, outcome, path = self._models.lang, self._outcome, placement.path
@@ -182,6 +197,7 @@ class _Worker:
 
 def run_job(job: AlignmentJob) -> JobOutcome:
     worker = _Worker(job)
-    for speaker in job.speakers:
-        worker.align(speaker)
+    # Unless each is adapted to, speakers go through the steps together, which is quicker.
+    for speakers in [[each] for each in job.speakers] if job.setup.fmllr else [job.speakers]:
+        worker.align(speakers)
     return worker.finish()

@@ -1,4 +1,7 @@
-"""Aligns the utterances of one speaker, in one pass or, with adaptation, in two."""
+"""Aligns the utterances of one speaker, in one pass or, with adaptation, in two.
+
+Without adaptation they may as well be several speakers'.
+"""
 
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
