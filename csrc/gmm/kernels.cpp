@@ -5,7 +5,9 @@
 
 namespace fastfeat::FASTFEAT_ISA {
 
-const GmmKernels gmm_kernels_table = {load_feature_block, score_mixture,  share_frame,
-                                      blend_weights,      multiply_pairs, add_products};
+const GmmKernels gmm_kernels_table = {load_feature_block, score_mixture<kVectorsPerBlock>,
+                                      score_mixture<1>,   share_frame,
+                                      blend_weights,      multiply_pairs,
+                                      add_products};
 
 }  // namespace fastfeat::FASTFEAT_ISA

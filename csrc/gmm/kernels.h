@@ -9,6 +9,8 @@ namespace fastfeat {
 struct GmmKernels {
   void (*load_feature_block)(const float* frames, int count, int dim, float* block);
   void (*score_mixture)(const Mixture&, const float* block, float* scores, float* scratch);
+  // The same for one vector of a block, to which `block` and `scores` point.
+  void (*score_vector)(const Mixture&, const float* block, float* scores, float* scratch);
   void (*share_frame)(const Mixture&, const float* terms, float* shares);
   void (*blend_weights)(const Mixture&, const float* shares, float* blend);
   void (*multiply_pairs)(const float* values, int size, float* products);

@@ -29,68 +29,56 @@ inline void load_feature_block(const float* frames, int count, int dim, float* b
 }
 
 // Several Gaussians at once share each load of the frames, and hide one another's latency.
-template <int kCount>
-FASTFEAT_INLINE void score_gaussians(const Mixture& mixture, int first, const Vec* block,
+template <int kVectors, int kCount>
+FASTFEAT_INLINE void score_gaussians(const Mixture& mixture, int first, int count, const Vec* block,
                                      Vec* out) {
+  if constexpr (kCount > 1) {
+    if (count < kCount)
+      return score_gaussians<kVectors, kCount - 1>(mixture, first, count, block, out);
+  }
   const int64_t terms = 2 * mixture.dim;
   const float* weights = mixture.weights + first * terms;
-  Vec sums[kCount][kVectorsPerBlock];
+  Vec sums[kCount][kVectors];
   for (int g = 0; g < kCount; ++g) {
     for (Vec& sum : sums[g]) sum = splat(mixture.constants[first + g]);
   }
   for (int64_t i = 0; i < terms; ++i, block += kVectorsPerBlock) {
     // A large model is not in the cache, so the next Gaussians are fetched meanwhile.
-    prefetch(uintptr_t(weights + kCount * terms) + i * 6 * sizeof(float));
+    prefetch(uintptr_t(weights) + (terms + i) * kCount * sizeof(float));
     FASTFEAT_UNROLL
     for (int g = 0; g < kCount; ++g) {
       const Vec weight = splat(weights[g * terms + i]);
       FASTFEAT_UNROLL
-      for (int v = 0; v < kVectorsPerBlock; ++v) {
-        sums[g][v] = multiply_add(block[v], weight, sums[g][v]);
-      }
+      for (int v = 0; v < kVectors; ++v) sums[g][v] = multiply_add(block[v], weight, sums[g][v]);
     }
   }
   for (int g = 0; g < kCount; ++g) {
-    for (int v = 0; v < kVectorsPerBlock; ++v) out[(first + g) * kVectorsPerBlock + v] = sums[g][v];
+    for (int v = 0; v < kVectors; ++v) out[(first + g) * kVectors + v] = sums[g][v];
   }
 }
 
-// `scratch` has room for a block of scores for each Gaussian.
-inline void score_mixture(const Mixture& mixture, const float* frames, float* scores,
-                          float* scratch) {
+// Scores the first kVectors of a block. `scratch` has room for a block of scores for each Gaussian.
+template <int kVectors>
+void score_mixture(const Mixture& mixture, const float* frames, float* scores, float* scratch) {
+  // Twelve sums fill the registers of AVX2; fewer than eight leave the multipliers waiting.
+  constexpr int kMost = kVectors == 1 ? 10 : 6;
   const Vec* block = reinterpret_cast<const Vec*>(frames);
   Vec* parts = reinterpret_cast<Vec*>(scratch);
   const int count = mixture.gaussians;
-  // Six fill the registers of AVX2; fewer than five leave the multipliers waiting.
-  for (int first = 0, groups = (count + 5) / 6; groups > 0; --groups) {
+  for (int first = 0, groups = (count + kMost - 1) / kMost; groups > 0; --groups) {
     const int size = (count - first) / groups;
-    switch (size) {
-      case 1:
-        score_gaussians<1>(mixture, first, block, parts);
-        break;
-      case 2:
-        score_gaussians<2>(mixture, first, block, parts);
-        break;
-      case 3:
-        score_gaussians<3>(mixture, first, block, parts);
-        break;
-      case 4:
-        score_gaussians<4>(mixture, first, block, parts);
-        break;
-      case 5:
-        score_gaussians<5>(mixture, first, block, parts);
-        break;
-      default:
-        score_gaussians<6>(mixture, first, block, parts);
-    }
+    score_gaussians<kVectors, kMost>(mixture, first, size, block, parts);
     first += size;
   }
-  for (int v = 0; v < kVectorsPerBlock; ++v) {
-    Vec best = parts[v], sum{};
-    for (int g = 1; g < count; ++g) best = max(best, parts[g * kVectorsPerBlock + v]);
-    for (int g = 0; g < count; ++g) sum += exp(parts[g * kVectorsPerBlock + v] - best);
-    store(scores + v * kLanes, best + log(sum));
+  Vec best[kVectors], sums[kVectors] = {};
+  for (int v = 0; v < kVectors; ++v) best[v] = parts[v];
+  for (int g = 1; g < count; ++g) {
+    for (int v = 0; v < kVectors; ++v) best[v] = max(best[v], parts[g * kVectors + v]);
   }
+  for (int g = 0; g < count; ++g) {
+    for (int v = 0; v < kVectors; ++v) sums[v] += exp(parts[g * kVectors + v] - best[v]);
+  }
+  for (int v = 0; v < kVectors; ++v) store(scores + v * kLanes, best[v] + log(sums[v]));
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -49,22 +49,39 @@ class Scorer {
   int width() const { return width_; }
   int lane() const { return lane_; }
 
-  // The log-likelihoods of the present block. They stay in place until another pdf is asked for.
-  const float* block_of(int pdf) {
+  float log_likelihood(int pdf) {
     if (slots_[pdf] < 0) score(pdf);
-    return &scores_[slots_[pdf]];
+    return scores_[slots_[pdf] + lane_];
   }
 
-  float log_likelihood(int pdf) { return block_of(pdf)[lane_]; }
+  // The log-likelihoods of the present block, of which those before the present frame may be
+  // missing, so do not mix this with `any_pdf`. They stay until another pdf is asked for.
+  const float* rest_of_block(int pdf) {
+    if (slots_[pdf] < 0) score_rest(pdf);
+    return &scores_[slots_[pdf]];
+  }
 
  private:
   static float* floats(const AlignedBytes& bytes) { return static_cast<float*>(bytes.get()); }
 
-  [[gnu::noinline]] void score(int pdf) {
+  size_t take_slot(int pdf) {
     const size_t slot = scored_.size() * width_;
     slots_[pdf] = int(slot);
     scored_.push_back(pdf);
     if (scores_.size() < slot + width_) scores_.resize(slot + width_);
+    return slot;
+  }
+
+  void score_rest(int pdf) {
+    const int last_vector = int(std::min<int64_t>(width_, frames_ - first_frame_) - 1) & -lanes_;
+    if (lane_ < last_vector) return score(pdf);
+    const size_t slot = take_slot(pdf) + last_vector;
+    kernels_.score_vector(gmms_.mixture(pdf), floats(block_) + last_vector, &scores_[slot],
+                          floats(scratch_));
+  }
+
+  [[gnu::noinline]] void score(int pdf) {
+    const size_t slot = take_slot(pdf);
     if (pdf == any_pdf()) return score_best(slot);
     kernels_.score_mixture(gmms_.mixture(pdf), floats(block_), &scores_[slot], floats(scratch_));
   }
@@ -89,6 +106,7 @@ class Scorer {
   const Gmms& gmms_;
   const float* features_;
   int64_t frames_, first_frame_ = 0;
+  const int lanes_ = isa().lanes;
   int width_, lane_ = 0;
   AlignedBytes block_, scratch_;
   std::vector<int> slots_, scored_;

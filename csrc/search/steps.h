@@ -10,10 +10,13 @@ constexpr float kNoToken = __builtin_inff(), kHighestCost = __FLT_MAX__;
 constexpr int32_t kStayed = -1;
 
 inline void activate(Trellis& trellis, int group) {
-  int at = trellis.count++;
-  for (; at > 0 && trellis.active[at - 1] > group; --at)
-    trellis.active[at] = trellis.active[at - 1];
-  trellis.active[at] = group;
+  int later = group;
+  for (int i = 0, count = trellis.count; i < count; ++i) {
+    const int held = trellis.active[i];
+    trellis.active[i] = min(held, later);
+    later = max(held, later);
+  }
+  trellis.active[trellis.count++] = later;
 }
 
 // Arcs are met in the graph's order, so of equal offers the first arc's wins.
@@ -22,9 +25,8 @@ inline void make_offers(Trellis& trellis) {
   const Links links = trellis.links;
   Group* const groups = trellis.groups;
   const int count = trellis.count;
-  for (int i = 0; i < count; ++i) trellis.spare[i] = trellis.active[i];
   for (int i = 0; i < count; ++i) {
-    const int64_t source = trellis.spare[i];
+    const int64_t source = trellis.survivors[i];
     const IntVec costs = load<IntVec>(nodes.costs + source * kLanes);
     const IntVec visits = load<IntVec>(nodes.visits + source * kLanes);
     const int end = groups[source].end_link;
@@ -78,7 +80,9 @@ inline int count_tokens(const Trellis& trellis, float limit) {
 
 // Every node of a group that goes on gets a visit, which is quicker than picking those that were
 // entered. Returns the new number of visits.
-inline int prune_tokens(Trellis& trellis, float best, float limit, int frame, VisitColumns visits) {
+inline int prune_tokens(Trellis& trellis, float best, float limit, int frame,
+                        const VisitColumns& room) {
+  VisitColumns visits{room.previous, room.frames, room.arcs, room.size};
   const NodeColumns nodes = trellis.nodes;
   int kept = 0;
   for (int i = 0, count = trellis.count; i < count; ++i) {
@@ -93,7 +97,7 @@ inline int prune_tokens(Trellis& trellis, float best, float limit, int frame, Vi
     store(nodes.costs + at, costs <= limit ? costs - best : splat(kNoToken));
     const uint32_t survivors = lanes_up_to(costs, limit);
     trellis.groups[group].reached = survivors;
-    trellis.active[kept] = group;
+    trellis.active[kept] = trellis.survivors[kept] = group;
     kept += survivors != 0;
     visits.size += survivors ? kLanes : 0;
   }

@@ -33,7 +33,8 @@ struct Trellis {
   Group* groups;
   Links links;
   NodeColumns nodes;
-  int *active, *spare;  // The groups that are reached, in order, and room for a copy.
+  int* active;     // The groups that are reached, in order.
+  int* survivors;  // Those that were so after pruning.
   int count;
 };
 

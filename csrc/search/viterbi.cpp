@@ -55,7 +55,7 @@ class NodeScores {
   }
 
   void fill_column(int pdf, float* column) {
-    const float* scores = scorer_.block_of(pdf);
+    const float* scores = scorer_.rest_of_block(pdf);
     const float scale = scale_;
     const int64_t stride = lanes_, end = scorer_.width();
     for (int64_t t = scorer_.lane(); t < end; ++t) column[t * stride] = scale * scores[t];
