@@ -8,9 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base.errors import FastfeatError, InputError, located
+from fastfeat._base.textfile import fields
 from fastfeat.align.acoustics import Acoustics
 from fastfeat.corpus.executors import Runner
 from fastfeat.datadir import layout
+from fastfeat.datadir.idfile import IdFile, as_text
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.segments import parse_segment
 from fastfeat.io.objects.kinds import DECODERS
@@ -18,15 +20,8 @@ from fastfeat.io.tables.entries import Loader
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 from fastfeat.postprocess.matrices import Floats
 
-_FILES = (
-    "utt2spk",
-    "text",
-    "feats.scp",
-    "cmvn.scp",
-    "segments",
-    "wav.scp",
-    "reco2file_and_channel",
-)
+_LONG_FILES = ("utt2spk", "text", "feats.scp")
+_OTHER_FILES = ("cmvn.scp", "segments", "wav.scp", "reco2file_and_channel")
 
 
 class SpeakerShare(NamedTuple):
@@ -56,18 +51,30 @@ class FeatureDir:
     failed: IdMap
 
 
+def _read_in_bulk(folder: Path, name: str) -> IdMap:
+    """No worker can start before this is done. A faulty file is read by line, to name the line."""
+    file = IdFile.read(folder / name)
+    rests = file.rests_as_text()
+    speakers = set(rests) if name == "utt2spk" else ()
+    if file.conflicts or any(len(fields(speaker)) != 1 for speaker in speakers):
+        return layout.read_files(folder, [name])[name]
+    return dict(zip(as_text(file.ids), rests, strict=True))
+
+
 def read_feature_dir(folder: Path, failed: IdMap) -> FeatureDir:
     """`failed` has the utterances that were lost on the way to this folder."""
     layout.require_files(folder, "utt2spk", "text")
-    tables = layout.read_files(folder, _FILES)
+    tables = {name: _read_in_bulk(folder, name) for name in _LONG_FILES}
+    tables |= layout.read_files(folder, _OTHER_FILES)
     utt2spk, text, index = tables["utt2spk"], tables["text"], tables["feats.scp"]
     if not utt2spk:
         raise InputError(f"{folder / 'utt2spk'} is empty.")
     unlisted = itertools.filterfalse(utt2spk.__contains__, text)
     failed = dict.fromkeys(unlisted, "It is not in utt2spk.") | failed
     for name in ("feats.scp", "text", "segments"):
-        for key in itertools.filterfalse(tables.get(name, utt2spk).__contains__, utt2spk):
-            failed.setdefault(key, f"It is not in {name}.")
+        if name in tables:
+            for key in itertools.filterfalse(tables[name].__contains__, utt2spk):
+                failed.setdefault(key, f"It is not in {name}.")
     for key, line in tables.get("segments", {}).items():
         try:
             parse_segment(line)
@@ -75,7 +82,7 @@ def read_feature_dir(folder: Path, failed: IdMap) -> FeatureDir:
             failed.setdefault(key, str(error))
     speakers, groups = [], layout.utterances_by_speaker(utt2spk)
     for name, listed in groups.items():
-        keys = [key for key in listed if key not in failed]
+        keys = list(itertools.filterfalse(failed.__contains__, listed))
         locations, texts = list(map(index.__getitem__, keys)), list(map(text.__getitem__, keys))
         speakers.append(SpeakerShare(name, keys, locations, texts))
     return FeatureDir(folder, tables, speakers, list(map(len, groups.values())), failed)
