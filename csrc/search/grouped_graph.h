@@ -7,6 +7,7 @@
 namespace fastfeat {
 
 // Place p of the columns is node p - 1. Place 0 stands for the start, from which the entries lead.
+// The arcs must be in the order of their sources, the entries first.
 class GroupedGraph {
  public:
   GroupedGraph(const Graph& graph, int lanes)

@@ -55,7 +55,7 @@ class Scorer {
   }
 
   // The log-likelihoods of the present block, of which those before the present frame may be
-  // missing, so do not mix this with `any_pdf`. They stay until another pdf is asked for.
+  // missing. They stay in place until another pdf is asked for.
   const float* rest_of_block(int pdf) {
     if (slots_[pdf] < 0) score_rest(pdf);
     return &scores_[slots_[pdf]];
@@ -74,7 +74,7 @@ class Scorer {
 
   void score_rest(int pdf) {
     const int last_vector = int(std::min<int64_t>(width_, frames_ - first_frame_) - 1) & -lanes_;
-    if (lane_ < last_vector) return score(pdf);
+    if (lane_ < last_vector || pdf == any_pdf()) return score(pdf);
     const size_t slot = take_slot(pdf) + last_vector;
     kernels_.score_vector(gmms_.mixture(pdf), floats(block_) + last_vector, &scores_[slot],
                           floats(scratch_));
@@ -94,7 +94,7 @@ class Scorer {
     float* best = &best_[first_frame_];
     if (best[0] == kUnknown) {
       for (int pdf = 0; pdf < gmms_.pdfs(); pdf += 1 + (gmms_.pdfs() - 1) / kMostPdfs) {
-        if (slots_[pdf] < 0) score(pdf);
+        if (slots_[pdf] < 0 || lane_ >= lanes_) score(pdf);  // It may lack the earlier frames.
         const float* own = &scores_[slots_[pdf]];
         for (int lane = 0; lane < width_; ++lane) best[lane] = std::max(best[lane], own[lane]);
       }
