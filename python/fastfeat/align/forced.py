@@ -15,7 +15,7 @@ from fastfeat.align.acoustics import Acoustics
 from fastfeat.align.graphs import GraphCompiler
 from fastfeat.align.intervals import Placement
 from fastfeat.align.long_recording import LongRecording
-from fastfeat.align.pieces import LONG, Cutting
+from fastfeat.align.pieces import LONG, Cutting, join_paths
 from fastfeat.align.search import BestPath, Search, SearchOptions
 from fastfeat.gmm.fmllr import IGNORED, FmllrStats
 from fastfeat.lexicon.interface import Lexicon
@@ -46,27 +46,13 @@ class Prepared(NamedTuple):
 
 
 def _join(paths: Sequence[BestPath | InputError], pauses: Sequence[int]) -> BestPath | InputError:
-    """The paths of a recording's pieces, as one. Where two pauses meet, they become one too."""
-    found: list[BestPath] = []
-    phones: list[int] = []
-    bounds: list[float] = [0]
+    """A recording fails with the first of its pieces that does."""
+    found = []
     for path in paths:
         if isinstance(path, InputError):
             return path
-        start = bounds[-1]
-        if phones and phones[-1] == path.phones[0] and phones[-1] in pauses:
-            del phones[-1], bounds[-1]
-        phones += path.phones
-        bounds += [start + bound for bound in path.bounds[1:]]
         found.append(path)
-    return BestPath(
-        ids=np.concatenate([path.ids for path in found]),
-        score=sum(path.score for path in found),
-        log_likelihood=sum(path.log_likelihood for path in found),
-        retried=any(path.retried for path in found),
-        phones=phones,
-        bounds=bounds,
-    )
+    return join_paths(found, pauses).path
 
 
 class ForcedAligner:
