@@ -91,6 +91,28 @@ def test_features_of_an_earlier_run_are_named_when_unused(tiny):
         fastfeat.align_data_dir(*FOLDERS, nj=1)
 
 
+def test_lists_in_any_order_give_each_utterance_its_own_lines(tiny):
+    expected = fastfeat.align_data_dir(*FOLDERS, nj=1).scores
+    for name in ("utt2spk", "text", "feats.scp"):
+        Path("data", name).write_text("\r\n".join(lines(f"data/{name}")[::-1]))
+    assert fastfeat.align_data_dir(*FOLDERS, nj=1).scores == expected
+    Path("data/cmvn.scp").unlink()
+    expected = fastfeat.align_data_dir(*FOLDERS, nj=1).scores
+    # Speakers that sort against their utterances.
+    pairs = [line.split() for line in lines("data/utt2spk")]
+    Path("data/utt2spk").write_text("".join(f"{u} {200 - ord(s[0])}{s}\n" for u, s in pairs))
+    scores = fastfeat.align_data_dir(*FOLDERS, nj=1).scores
+    assert scores == expected
+    assert list(scores) != list(expected)
+
+
+def test_an_id_with_two_transcripts_is_refused(tiny):
+    text = lines("data/text")
+    Path("data/text").write_text("\n".join([*text, f"{text[0]} yes"]))
+    with pytest.raises(InputError, match=rf"text:{len(text) + 1}: .* listed twice"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1)
+
+
 def test_an_empty_transcript_is_not_counted_as_aligned(tiny):
     Path("audio/f2/01.txt").write_text("\n")
     report = from_audio(nj=1)

@@ -7,13 +7,17 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from fastfeat._base.errors import FastfeatError, InputError, located
-from fastfeat._base.textfile import fields
+from fastfeat._base.textfile import decode
 from fastfeat.align.acoustics import Acoustics
 from fastfeat.corpus.executors import Runner
 from fastfeat.datadir import layout
-from fastfeat.datadir.idfile import IdFile, as_text
+from fastfeat.datadir.idfile import IdFile, Mask, as_text, rows_of
 from fastfeat.datadir.layout import IdMap
+from fastfeat.datadir.loaded import DataDir
+from fastfeat.datadir.scanning import Ids
 from fastfeat.io.audio.segments import parse_segment
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
@@ -44,54 +48,84 @@ class SpeakerShare(NamedTuple):
 @dataclass
 class FeatureDir:
     folder: Path
-    tables: dict[str, IdMap]
+    listed: DataDir  # With the files that have a line for each utterance.
+    tables: dict[str, IdMap]  # The others.
     speakers: list[SpeakerShare]
     speaker_sizes: list[int]
     """As utt2spk has them, failed utterances included. Kaldi splits its jobs by these."""
     failed: IdMap
 
 
-def _read_in_bulk(folder: Path, name: str) -> IdMap:
-    """No worker can start before this is done. A faulty file is read by line, to name the line."""
+def _read_in_bulk(folder: Path, name: str) -> IdFile:
     file = IdFile.read(folder / name)
-    rests = file.rests_as_text()
-    speakers = set(rests) if name == "utt2spk" else ()
-    if file.conflicts or any(len(fields(speaker)) != 1 for speaker in speakers):
-        return layout.read_files(folder, [name])[name]
-    return dict(zip(as_text(file.ids), rests, strict=True))
+    if file.conflicts:
+        layout.read_files(folder, [name])  # It raises, and names the line.
+    return file
+
+
+def _lacking(file: IdFile, ids: Ids) -> list[str]:
+    return as_text(ids[~file.has(ids)])
+
+
+def _shares(listed: DataDir, wanted: Mask, *, with_texts: bool) -> list[SpeakerShare]:
+    """One for each speaker, in Kaldi's order, even if none of their utterances is wanted."""
+    names = listed.ids_at("speaker")
+    owners = rows_of(listed.speakers[wanted], names)
+    ids = listed.utterances[wanted][np.argsort(owners, kind="stable")]
+
+    def column(name: str) -> list[str]:
+        file = listed.files[name]
+        return file.take(rows_of(ids, file.ids)).rests_as_text()
+
+    keys, locations, texts = as_text(ids), column("feats.scp"), column("text") if with_texts else []
+    ends = np.bincount(owners, minlength=len(names)).cumsum().tolist()
+    parts = itertools.starmap(slice, itertools.pairwise([0, *ends]))
+    return [
+        SpeakerShare(name, keys[own], locations[own], texts[own])
+        for name, own in zip(as_text(names), parts, strict=True)
+    ]
 
 
 def read_feature_dir(folder: Path, failed: IdMap) -> FeatureDir:
-    """`failed` has the utterances that were lost on the way to this folder."""
+    """`failed` has the utterances that were lost on the way to this folder.
+
+    No worker can start before this is done, so it takes no step for each utterance.
+    """
     layout.require_files(folder, "utt2spk", "text")
-    tables = {name: _read_in_bulk(folder, name) for name in _LONG_FILES}
-    tables |= layout.read_files(folder, _OTHER_FILES)
-    utt2spk, text, index = tables["utt2spk"], tables["text"], tables["feats.scp"]
-    if not utt2spk:
+    files = {name: _read_in_bulk(folder, name) for name in _LONG_FILES}
+    if not len(files["utt2spk"]):
         raise InputError(f"{folder / 'utt2spk'} is empty.")
-    unlisted = itertools.filterfalse(utt2spk.__contains__, text)
+    listed, tables = DataDir.of(folder, files), layout.read_files(folder, _OTHER_FILES)
+    unlisted = _lacking(files["utt2spk"], files["text"].ids)
     failed = dict.fromkeys(unlisted, "It is not in utt2spk.") | failed
-    for name in ("feats.scp", "text", "segments"):
-        if name in tables:
-            for key in itertools.filterfalse(tables[name].__contains__, utt2spk):
-                failed.setdefault(key, f"It is not in {name}.")
-    for key, line in tables.get("segments", {}).items():
+    for name in ("feats.scp", "text"):
+        for key in _lacking(files[name], listed.utterances):
+            failed.setdefault(key, f"It is not in {name}.")
+    if "segments" in tables:
+        failed = _segment_faults(tables["segments"], as_text(listed.utterances)) | failed
+    wanted = np.ones(len(listed), bool)
+    if failed:
+        wanted = ~np.fromiter(map(failed.__contains__, as_text(listed.utterances)), bool)
+    sizes = np.bincount(rows_of(listed.speakers, listed.ids_at("speaker"))).tolist()
+    speakers = _shares(listed, wanted, with_texts=True)
+    return FeatureDir(folder, listed, tables, speakers, sizes, failed)
+
+
+def _segment_faults(segments: IdMap, keys: list[str]) -> IdMap:
+    absent = itertools.filterfalse(segments.__contains__, keys)
+    faults = dict.fromkeys(absent, "It is not in segments.")
+    for key, line in segments.items():
         try:
             parse_segment(line)
         except InputError as error:
-            failed.setdefault(key, str(error))
-    speakers, groups = [], layout.utterances_by_speaker(utt2spk)
-    for name, listed in groups.items():
-        keys = list(itertools.filterfalse(failed.__contains__, listed))
-        locations, texts = list(map(index.__getitem__, keys)), list(map(text.__getitem__, keys))
-        speakers.append(SpeakerShare(name, keys, locations, texts))
-    return FeatureDir(folder, tables, speakers, list(map(len, groups.values())), failed)
+            faults[key] = str(error)
+    return faults
 
 
 def check_features(data: FeatureDir, acoustics: Acoustics) -> None:
     """Wrong features are wrong for every utterance, so say it once."""
     loader = Loader(DECODERS["matrix"])
-    for location in data.tables["feats.scp"].values():
+    for location in map(decode, data.listed.files["feats.scp"].rests()):
         try:
             features = loader.load(location)
         except FastfeatError:  # Its own job will report it.
@@ -124,12 +158,8 @@ def add_cmvn_stats(data: FeatureDir, nj: int | None) -> None:
                 data.speakers[at] = speaker.part(0, 0)
         return
     # Utterances without a transcript count too, as they do for make-cmvn.
-    index = data.tables["feats.scp"]
-    groups = layout.utterances_by_speaker(data.tables["utt2spk"])
-    everything = [
-        SpeakerShare(name, [], [index[key] for key in keys if key in index], [])
-        for name, keys in groups.items()
-    ]
+    has_features = data.listed.files["feats.scp"].has(data.listed.utterances)
+    everything = _shares(data.listed, has_features, with_texts=False)
     summing = functools.partial(_sum_stats, Loader(DECODERS["matrix"]))
     found = list(Runner(nj, None, None).stream(summing, everything))
     data.speakers = [s._replace(stats=stats) for s, stats in zip(data.speakers, found, strict=True)]
