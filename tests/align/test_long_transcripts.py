@@ -69,6 +69,14 @@ def test_padding_with_digital_silence_does_not_move_the_words(aligner, dither):
     assert abs(np.array([word[1:] for word in padded.words]) - 3 - plain).max() < 0.035
 
 
+def test_long_pauses_around_a_sentence_do_not_move_its_words(aligner):
+    samples, text = sentence("f2/01")
+    pause = np.resize(samples[:800], 5 * 8000)
+    plain = np.array([word[1:] for word in aligner(samples, text).words])
+    found = aligner(np.concatenate([pause, samples, pause]), text)
+    assert abs(np.array([word[1:] for word in found.words]) - 5 - plain).max() < 0.035
+
+
 def test_each_voice_of_a_long_recording_is_aligned_as_a_speaker(aligner, monkeypatch):
     audio, texts = zip(*map(sentence, ["f2/01", "f2/03"]), strict=True)
     text, settings = "".join(texts), read_acoustic_model("model.zip").features

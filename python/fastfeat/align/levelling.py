@@ -11,26 +11,18 @@ from fastfeat.postprocess.matrices import Floats
 
 # Shorter audio keeps MFA's normalisation. Corpora that are cut into utterances stay below this.
 SHORTEST_LEVELLED = 4000
+# Unless less than this share of it is near speech, as where the recorder ran on.
+LEAST_SPEECH = 0.6
 
 _PAUSE_KEPT = 20  # Frames on each side of speech, about as much as a sentence comes with.
 _WINDOW = 800
 
 
-def _near(marked: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    return np.convolve(marked, np.ones(2 * _PAUSE_KEPT + 1))[_PAUSE_KEPT:-_PAUSE_KEPT] > 0
-
-
 def near_speech(energy: Floats) -> NDArray[np.bool_]:
-    quiet, loud = np.percentile(energy, [5, 95])
-    return _near(energy >= (quiet + loud) / 2)
-
-
-def near_sound(cepstra: Floats) -> NDArray[np.bool_] | None:
-    """All but the inside of digital silence, where frames repeat. None if that is all frames."""
-    repeats = cepstra[1:] == cepstra[:-1]
-    if np.count_nonzero(repeats[:, 0] & repeats[:, -1]) < _PAUSE_KEPT:
-        return None
-    return _near(np.append(True, ~repeats.all(axis=1)))
+    ordered = np.sort(energy)
+    quiet, loud = ordered[len(energy) // 20], ordered[-1 - len(energy) // 50]
+    is_loud = energy >= (quiet + loud) / 2
+    return np.convolve(is_loud, np.ones(2 * _PAUSE_KEPT + 1))[_PAUSE_KEPT:-_PAUSE_KEPT] > 0
 
 
 def levelled(features: Floats, columns: int, counted: NDArray[np.bool_]) -> Floats:

@@ -25,6 +25,7 @@ RESAMPLING: dict[str, Any] = {"allow_downsample": True, "allow_upsample": True}
 # Of a frame, or of its mean mel band. Zeros that an editor dithered stay below this.
 _BLANK_LOG_ENERGY = 5.0
 _QUIETEST_SHARE = 0.05
+_OVERLAP = 2  # So many frames on each side share samples with a frame.
 
 
 def _trained_mfcc() -> Mfcc:
@@ -46,10 +47,13 @@ def _fill_digital_silence(cepstra: Floats, mfcc: Mfcc) -> None:
         return
     energy = cepstra[:, 0] / (1 if mfcc.use_energy else mfcc.num_mel_bins**0.5)
     is_blank = energy <= _BLANK_LOG_ENERGY
-    if is_blank.any() and not is_blank.all():
-        heard = cepstra[~is_blank]
+    if not is_blank.any():
+        return
+    overlaps = np.convolve(is_blank, np.ones(2 * _OVERLAP + 1))[_OVERLAP:-_OVERLAP] > 0
+    if len(heard := cepstra[~overlaps]):
         count = math.ceil(len(heard) * _QUIETEST_SHARE)
-        cepstra[is_blank] = heard[heard[:, 0].argsort(kind="stable")[:count]].mean(axis=0)
+        quiet = heard[heard[:, 0].argsort(kind="stable")[:count]].mean(axis=0)
+        cepstra[overlaps & (cepstra[:, 0] < quiet[0])] = quiet
 
 
 def _resampled(chunks: Iterable[Samples], resampler: Resampler) -> Iterator[Samples]:

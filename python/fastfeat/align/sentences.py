@@ -11,7 +11,7 @@ from fastfeat.align import voices
 from fastfeat.align.acoustic_model import AcousticModel
 from fastfeat.align.forced import ForcedAligner, Speech
 from fastfeat.align.intervals import Alignment, Interval, Placement
-from fastfeat.align.levelling import SHORTEST_LEVELLED, levelled, near_sound, near_speech
+from fastfeat.align.levelling import LEAST_SPEECH, SHORTEST_LEVELLED, levelled, near_speech
 from fastfeat.align.search import SearchOptions
 from fastfeat.align.speakers import SpeakerAligner
 from fastfeat.lexicon.compiled import CompiledLexicon, compile_lexicon
@@ -58,11 +58,11 @@ def _with_stats(sentences: Mapping[str, Sentence], cepstra: int) -> tuple[dict[s
     """Each one's features, levelled if it is long, and the CMVN statistics of them all."""
     ready, parts = {}, []
     for key, (features, _) in sentences.items():
-        if len(features) < SHORTEST_LEVELLED:
-            counted = near_sound(features[:, :cepstra])
-        else:
-            counted = near_speech(features[:, 0])
+        counted = near_speech(features[:, 0]) if len(features) else np.zeros(0, bool)
+        if len(features) >= SHORTEST_LEVELLED:
             features = levelled(features, cepstra, counted)
+        elif np.count_nonzero(counted) >= LEAST_SPEECH * len(counted):
+            counted[:] = True
         ready[key] = features
         parts.append(cmvn_stats(features, weights=counted))
     return ready, np.sum(parts, axis=0)
