@@ -5,8 +5,8 @@ Digit Dataset's. `mfa train` takes minutes, and runs only if FASTFEAT_MFA_TRAIN 
 FASTFEAT_TRAINING_SPEECH and FASTFEAT_TIMED_SPEECH may name speech made before, with seeds 1 and 2.
 """
 
+import itertools
 import os
-import random
 import re
 import shutil
 import sys
@@ -58,28 +58,11 @@ def repeat_corpus(corpus: Path, times: int, out: Path) -> Path:
     return out
 
 
-def join_digits(recordings: Path, out: Path) -> Path:
-    """Strings of clips, with and without pauses of faint noise, as in the test."""
-    rng, noise = random.Random(0), np.random.default_rng(0)
-
-    def pause(seconds: float) -> np.ndarray:
-        return noise.normal(0, 10, int(seconds * DIGIT_RATE)).astype(np.int16)
-
-    for speaker in TRAINING_SPEAKERS:
-        (out / speaker).mkdir(parents=True)
-        clips = [(digit, take) for digit in range(10) for take in TRAINING_CLIPS]
-        rng.shuffle(clips)
-        for first in range(0, len(clips), 4):
-            parts, chosen = [], clips[first : first + 4]
-            for digit, take in chosen:
-                parts.append(
-                    pause(rng.uniform(0.05, 0.3) if not parts or rng.random() < 0.5 else 0)
-                )
-                path = recordings / f"{digit}_{speaker}_{take}.wav"
-                parts.append(soundfile.read(path, dtype="int16")[0])
-            stem = out / speaker / f"{speaker}-{first:03}"
-            soundfile.write(f"{stem}.wav", np.concatenate([*parts, pause(0.2)]), DIGIT_RATE)
-            Path(f"{stem}.lab").write_text(" ".join(DIGITS[digit] for digit, _ in chosen))
+def label_clips(recordings: Path, out: Path) -> Path:
+    for speaker, digit, take in itertools.product(TRAINING_SPEAKERS, range(10), TRAINING_CLIPS):
+        (out / speaker).mkdir(parents=True, exist_ok=True)
+        clip = shutil.copy(recordings / f"{digit}_{speaker}_{take}.wav", out / speaker)
+        Path(clip).with_suffix(".lab").write_text(DIGITS[digit])
     return out
 
 
@@ -116,12 +99,12 @@ def _digits(digits: Path, dataset: Path, scratch: Path) -> Iterator[Row]:
     model, dictionary = scratch / "digits.zip", scratch / "digit-words.txt"
     listed = (digits / "data/dict/lexicon.txt").read_text().splitlines(keepends=True)
     dictionary.write_text("".join(line for line in listed if line[0].isalpha()))
-    train(join_digits(dataset / "recordings", scratch / "strings"), dictionary, model)
+    train(label_clips(dataset / "recordings", scratch / "clips"), dictionary, model)
     corpus = cut_test_digits(digits, scratch / "test-digits")
     out = align(corpus, model, scratch / "digit-times", "--output-format=ctm")
     ours = digit_error(digits, out / "words.ctm")
     theirs = digit_error(digits, digits / "golden/tri3_fmllr/words.ctm")
-    note = "Clips 14 to 49 of five speakers, joined into strings as for Kaldi's model"
+    note = "Clips 14 to 49 of five speakers, as they are: a file for each word"
     yield Row("Word boundary error, spoken digits", ours, "ms", "Kaldi's tri3_fmllr", theirs, note)
 
 

@@ -1,6 +1,15 @@
 import pytest
 
+from fastfeat.training import forecast
 from support.toy_speech import DICTIONARY, make_toy_corpus
+
+
+@pytest.fixture(scope="module", autouse=True)
+def features_are_not_told_of():
+    """Or what `progress` hears would depend on the machine's speed."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(forecast, "_UNTOLD_SECONDS", float("inf"))
+        yield
 
 
 @pytest.fixture

@@ -10,6 +10,7 @@ import soundfile
 
 import fastfeat
 from fastfeat.align.acoustic_model import read_acoustic_model
+from fastfeat.training import footholds, forecast
 from fastfeat.training.spelling import spelled_out
 from support import cli, lines
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
@@ -144,11 +145,51 @@ def test_a_checkpoint_of_a_later_version_is_kept(small, here):
     assert os.listdir(folder) == ["checkpoint.zip"]
 
 
-def test_long_recordings_are_cut_into_sentences(here):
+def test_one_long_recording_at_an_uneven_pace_is_cut_into_sentences(here):
     (here / "words.txt").write_text(DICTIONARY)
-    truth = make_toy_corpus(here / "corpus", 50, sizes=[1], words_each=100)
-    with pytest.warns(fastfeat.FastfeatWarning, match="only 2 long recordings"):
-        report = train(textgrids="out")
-    assert len(truth) == 2
-    assert report.utterances > 5
-    assert mean_word_error(here / "out", truth) < 0.03
+    ((name, times),) = make_toy_corpus(here / "corpus", 1, sizes=[1], words_each=90).items()
+    path = here / f"corpus/s0/{name}.wav"
+    samples, wait = soundfile.read(path, dtype="int16")[0], 8
+    room = np.random.default_rng(0).normal(0, 300, wait * RATE).astype(np.int16)
+    soundfile.write(path, np.concatenate([room, samples]), RATE)
+    assert train(textgrids="out").utterances > 3
+    assert mean_word_error(here / "out", {name: np.add(times, wait)}) < 0.03
+
+
+def test_a_long_recording_with_other_words_gives_a_message_and_no_model(here, monkeypatch):
+    monkeypatch.setattr(footholds, "_PACES", [1])
+    monkeypatch.setattr(footholds, "_FIRST_SHARES", [0.1])
+    (here / "words.txt").write_text(DICTIONARY)
+    (name,) = make_toy_corpus(here / "corpus", 1, sizes=[1], words_each=100)
+    path = here / f"corpus/s0/{name}.lab"
+    path.write_text(" ".join(np.random.default_rng(0).permutation(path.read_text().split())))
+    with pytest.raises(fastfeat.InputError, match="cannot be found in the long recordings"):
+        train()
+    assert not (here / "toy.zip").exists()
+
+
+def test_tightly_cut_clips_give_a_model_that_knows_pauses(small, here):
+    os.rename("corpus", "sentences")
+    seconds = 0
+    for name, times in make_toy_corpus(here / "whole", 55, seed=1).items():
+        path = next(here.glob(f"whole/*/{name}.wav"))
+        samples, words = soundfile.read(path)[0], path.with_suffix(".lab").read_text().split()
+        (folder := here / "corpus" / path.parent.name).mkdir(parents=True, exist_ok=True)
+        for number, (word, (start, end)) in enumerate(zip(words, times, strict=True)):
+            clip = samples[int(start * RATE) : int(end * RATE)]
+            soundfile.write(folder / f"{name}_{number}.wav", clip, RATE)
+            (folder / f"{name}_{number}.lab").write_text(word)
+            seconds += end - start
+    report = train()
+    assert report.seconds == pytest.approx(seconds, rel=0.05)
+    fastfeat.align_corpus("sentences", report.dictionary, report.model, "out", nj=1)
+    assert mean_word_error(here / "out", small) < 0.03
+
+
+def test_slow_features_are_told_of(small, monkeypatch):
+    monkeypatch.setattr(forecast, "_UNTOLD_SECONDS", 0)
+    told = []
+    train(progress=told.append, stop_after="monophones")
+    *_, last = (each for each in told if each.stage == "features")
+    assert told[0].stage == "features"
+    assert (last.iteration, last.seconds_left) == (last.iterations, 0)

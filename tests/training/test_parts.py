@@ -9,7 +9,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastfeat
 from fastfeat.lexicon.dictionary import Pronunciation
 from fastfeat.training import schedule
-from fastfeat.training.long_recordings import guess_ends
 from fastfeat.training.stages.monophones import find_pauses, flat_alignment
 from fastfeat.training.stored_shards import StoredUtterance, cut_into_shards, save_array
 
@@ -95,9 +94,3 @@ def test_early_stages_take_a_subset_from_all_over_and_sizes_follow_it():
     assert stages[-1].size == (4200, 40_000)
     assert stages[1].size.gaussians == pytest.approx(7 * 1_800_000**0.5, rel=0.02)
     assert schedule.plan_stages(corpus[:10], "lda")[-1].size == (200, 600)
-
-
-def test_the_ends_of_a_long_recording_get_their_share_of_its_words():
-    start, end = guess_ends(utterances([60_000], words=1000), ENTRIES)
-    assert (start.first_frame, start.frames, len(start.words)) == (0, 6000, 100)
-    assert (end.first_frame, end.frames, len(end.words)) == (54_000, 6000, 101)

@@ -15,12 +15,15 @@ from fastfeat.corpus.decoding import Access, decode
 from fastfeat.corpus.executors import Runner
 from fastfeat.corpus.records import Utterance
 from fastfeat.gmm.mixtures import Doubles
+from fastfeat.training.forecast import Listener, telling_of_features
+from fastfeat.training.margins import is_tight, with_margins
 from fastfeat.training.stored_shards import StoredUtterance, save_array
 
 
 class _FeatureJob(NamedTuple):
     utterances: list[Utterance]
     file: Path
+    adds_margins: bool = False
 
 
 class _Computed(NamedTuple):
@@ -28,6 +31,15 @@ class _Computed(NamedTuple):
     sums: dict[str, Doubles]  # For each speaker: the frames, and then the sum of each column.
     failed: dict[str, str]
     digest: bytes
+    tight: dict[str, int]  # The clips without a pause, and the frames that were added to each.
+
+
+class Extraction(NamedTuple):
+    settings: FeatureSettings
+    folder: Path
+    runner: Runner
+    progress: Listener | None
+    may_add_margins: bool
 
 
 class FeatureStore(NamedTuple):
@@ -40,6 +52,7 @@ def _compute(settings: FeatureSettings, access: Access, job: _FeatureJob) -> _Co
     frames: dict[str, int] = {}
     sums: dict[str, Doubles] = {}
     failed: dict[str, str] = {}
+    tight: dict[str, int] = {}
     parts = [np.empty((0, settings.dim), np.float32)]
     for clip in decode(job.utterances, access, failed):
         utterance = clip.utterance
@@ -48,27 +61,42 @@ def _compute(settings: FeatureSettings, access: Access, job: _FeatureJob) -> _Co
         except FastfeatError as error:
             failed[utterance.key] = str(error)
             continue
+        if is_tight(features):
+            recorded = len(features)
+            if job.adds_margins:
+                features = settings.compute(with_margins(clip.audio))
+            tight[utterance.key] = len(features) - recorded
         parts.append(features)
         frames[utterance.key] = len(features)
         own = sums.setdefault(utterance.speaker, np.zeros(1 + settings.dim))
         own += np.append(len(features), features.sum(axis=0, dtype=np.float64))
     joined = np.concatenate(parts)
     save_array(job.file, joined)
-    return _Computed(frames, sums, failed, hashlib.sha256(joined.tobytes()).digest())
+    return _Computed(frames, sums, failed, hashlib.sha256(joined.tobytes()).digest(), tight)
+
+
+def _compute_all(jobs: list[_FeatureJob], extraction: Extraction) -> list[_Computed]:
+    compute = functools.partial(_compute, extraction.settings, Access.here())
+    results = extraction.runner.stream(compute, jobs)
+    return list(telling_of_features(results, len(jobs), extraction.progress))
+
+
+def _is_mostly_tight(results: list[_Computed]) -> bool:
+    return 2 * sum(len(each.tight) for each in results) > sum(len(each.frames) for each in results)
 
 
 def store_features(
-    utterances: Sequence[Utterance],
-    words: Mapping[str, list[str]],
-    settings: FeatureSettings,
-    folder: Path,
-    runner: Runner,
+    utterances: Sequence[Utterance], words: Mapping[str, list[str]], extraction: Extraction
 ) -> FeatureStore:
+    settings, folder = extraction.settings, extraction.folder
     groups = shards.split(list(utterances))
     jobs = [_FeatureJob(group, folder / f"features-{n}.npy") for n, group in enumerate(groups)]
+    results = _compute_all(jobs, extraction)
+    if extraction.may_add_margins and _is_mostly_tight(results):
+        results = _compute_all([job._replace(adds_margins=True) for job in jobs], extraction)
+
     speakers = {each.key: each.speaker for each in utterances}
     sums: dict[str, Doubles] = {}
-    results = list(runner.stream(functools.partial(_compute, settings, Access.here()), jobs))
     for result in results:
         for speaker, own in result.sums.items():
             sums[speaker] = sums.get(speaker, 0) + own
@@ -83,8 +111,12 @@ def store_features(
         first = 0
         for key, frames in result.frames.items():
             speaker = speakers[key]
-            mean = means[speaker]
-            stored.append(StoredUtterance(key, speaker, words[key], job.file, first, frames, mean))
+            own_words, margins = words[key], result.tight.get(key, 0)
+            stored.append(
+                StoredUtterance(
+                    key, speaker, own_words, job.file, first, frames, means[speaker], margins
+                )
+            )
             first += frames
     digest = hashlib.sha256(b"".join(result.digest for result in results)).hexdigest()
     return FeatureStore(stored, failed, digest)

@@ -16,8 +16,10 @@ from fastfeat.corpus.executors import Runner
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phones import PhoneSet
 from fastfeat.training import vocabulary
-from fastfeat.training.feature_store import store_features
+from fastfeat.training.feature_store import Extraction, store_features
+from fastfeat.training.forecast import Listener
 from fastfeat.training.hmms import SPEECH_STATES
+from fastfeat.training.schedule import count_frames
 from fastfeat.training.spelling import spelled_out
 from fastfeat.training.stored_shards import StoredUtterance
 
@@ -61,8 +63,9 @@ def _too_long(utterances: list[StoredUtterance], entries: Entries, least: int) -
     shortest = {word: min(len(each.phones) for each in entries[word]) for word in entries}
     causes = {}
     for each in utterances:
-        if (phones := sum(shortest[word] for word in each.words)) * least > each.frames:
-            causes[each.key] = f"Its {phones} phones do not fit into its {each.frames} frames."
+        phones, frames = sum(shortest[word] for word in each.words), each.recorded_frames
+        if phones * least > frames:
+            causes[each.key] = f"Its {phones} phones do not fit into its {frames} frames."
     return causes
 
 
@@ -87,7 +90,7 @@ def _fingerprint(
     return digest.hexdigest()
 
 
-def take_in(givens: Givens, folder: Path, runner: Runner) -> Material:
+def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | None) -> Material:
     corpus, dictionary, original = givens.corpus, givens.dictionary, givens.original
     transcripts = vocabulary.read_words(corpus.utterances, dictionary, _speller(givens))
     vocabulary.check_unknown_words(transcripts)
@@ -101,7 +104,9 @@ def take_in(givens: Givens, folder: Path, runner: Runner) -> Material:
 
     features = original.features if original else FeatureSettings()
     worded = [each for each in corpus.utterances if each.key not in wordless]
-    store = store_features(worded, transcripts.words, features, folder, runner)
+    # A model that is adapted has heard real pauses.
+    extraction = Extraction(features, folder, runner, progress, may_add_margins=not original)
+    store = store_features(worded, transcripts.words, extraction)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
     # Another model's HMMs may skip states.
@@ -109,9 +114,7 @@ def take_in(givens: Givens, folder: Path, runner: Runner) -> Material:
     _warn_of(too_long, "whose transcript is too long for the audio")
     usable = [each for each in store.utterances if each.key not in too_long]
     unusable = wordless | unreadable | too_long
-    _check_amount(
-        sum(each.frames for each in usable) * features.seconds_per_frame, givens, unusable
-    )
+    _check_amount(count_frames(usable) * features.seconds_per_frame, givens, unusable)
 
     spoken = Counter(word for each in usable for word in each.words)
     rare = {} if original else vocabulary.rare_phones(spoken, entries, phones)

@@ -1,9 +1,8 @@
 """Cuts long recordings into sentences, so that a slip in a transcript costs only its own piece."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
-
-import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.forced import ForcedAligner, Speech
@@ -11,7 +10,9 @@ from fastfeat.align.pieces import Piece
 from fastfeat.align.search import SearchOptions
 from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
-from fastfeat.training.stored_shards import StoredUtterance, TrainingShard
+from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.training.footholds import find_footholds, make_stretch
+from fastfeat.training.stored_shards import StoredUtterance, TrainingShard, load_array
 from fastfeat.training.trainee import Trainee
 from fastfeat.training.workbench import Workbench
 
@@ -19,6 +20,8 @@ from fastfeat.training.workbench import Workbench
 LONGEST_SENTENCE = 3_000
 ENOUGH_FOR_A_FLAT_START = 30_000
 _SHORTEST_END, _LONGEST_END = 1_500, 6_000
+
+_MOST_RECORDINGS = 16
 
 
 class Sentences(NamedTuple):
@@ -43,24 +46,31 @@ def _part(utterance: StoredUtterance, piece: Piece) -> StoredUtterance:
     )
 
 
-def guess_ends(recordings: Sequence[StoredUtterance], entries: Entries) -> list[StoredUtterance]:
-    """The start and the end of each, with the words that an even pace puts there.
+def _mirrored(places: range, length: int) -> range:
+    return range(length - places.stop, length - places.start)
 
-    Without a model, only near a recording's ends is it known roughly which words are said.
-    """
-    wanted = min(max(ENOUGH_FOR_A_FLAT_START // (2 * len(recordings)), _SHORTEST_END), _LONGEST_END)
-    ends = []
-    for each in recordings:
-        if each.frames <= 2 * wanted:
-            ends.append(each)
-            continue
-        phones = np.cumsum([len(entries[word][0].phones) for word in each.words])
-        share = wanted / each.frames
-        first, last = np.searchsorted(phones / phones[-1], [share, 1 - share]).tolist()
-        ends.append(_part(each, Piece(range(wanted), range(first + 1))))
-        tail = Piece(range(each.frames - wanted, each.frames), range(last, len(each.words)))
-        ends.append(_part(each, tail))
-    return ends
+
+def sentences_at_ends(
+    recordings: Sequence[StoredUtterance], entries: Entries, phones: PhoneSet
+) -> list[StoredUtterance]:
+    """Without a model, only near a recording's ends is it known roughly which words are said."""
+    chosen = recordings[:: math.ceil(len(recordings) / _MOST_RECORDINGS)]
+    wanted = min(max(ENOUGH_FOR_A_FLAT_START // (2 * len(chosen)), _SHORTEST_END), _LONGEST_END)
+    stretches = []
+    for each in chosen:
+        features = load_array(each.file)[each.first_frame : each.first_frame + each.frames]
+        words = [phones.numbers(entries[word][0].phones) for word in each.words]
+        backwards = [word[::-1] for word in reversed(words)]
+        stretches.append(make_stretch(features, words, min(wanted, each.frames)))
+        stretches.append(make_stretch(features[::-1], backwards, min(wanted, each.frames)))
+    found = find_footholds(stretches, 1 + max(phones.ids.values()))
+    sentences = []
+    for each, heads, tails in zip(chosen, found[::2], found[1::2], strict=True):
+        sentences += [_part(each, piece) for piece in heads]
+        for frames, places in tails:
+            piece = Piece(_mirrored(frames, each.frames), _mirrored(places, len(each.words)))
+            sentences.append(_part(each, piece))
+    return sentences
 
 
 def _cut_shard(trained: Trainee, shard: TrainingShard) -> Sentences:

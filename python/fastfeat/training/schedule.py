@@ -50,7 +50,7 @@ class PlannedStage(NamedTuple):
 
 
 def count_frames(utterances: Sequence[StoredUtterance]) -> int:
-    return sum(each.frames for each in utterances)
+    return sum(each.recorded_frames for each in utterances)
 
 
 def _short_ones(utterances: list[StoredUtterance]) -> list[StoredUtterance]:
@@ -70,8 +70,8 @@ def _spread_subset(utterances: list[StoredUtterance], frames: int) -> list[Store
         is_taking = owed > -_RUN if is_taking else owed >= 0
         if is_taking:
             subset.append(each)
-            taken += each.frames
-        passed += each.frames
+            taken += each.recorded_frames
+        passed += each.recorded_frames
     return subset
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from fastfeat._base.errors import InputError, warn
+from fastfeat._base.errors import InputError
 from fastfeat.align.acoustic_model import model_zip
 from fastfeat.corpus.executors import Runner
 from fastfeat.lexicon.dictionary import Entries
@@ -13,7 +13,12 @@ from fastfeat.training.checkpoint import Checkpoint, save_checkpoint
 from fastfeat.training.forecast import Forecast, TrainingProgress
 from fastfeat.training.intake import Material
 from fastfeat.training.iterations import ModelSize
-from fastfeat.training.long_recordings import Sentences, cut_into_sentences, guess_ends, is_long
+from fastfeat.training.long_recordings import (
+    Sentences,
+    cut_into_sentences,
+    is_long,
+    sentences_at_ends,
+)
 from fastfeat.training.schedule import PlannedStage, count_frames
 from fastfeat.training.stages import adaptation, lda_mllt, monophones, probabilities, sat, triphones
 from fastfeat.training.stored_shards import StoredUtterance, TrainingShard, cut_into_shards
@@ -23,7 +28,11 @@ from fastfeat.training.workbench import Workbench
 # Not the file's own name, so that a model's bytes do not depend on where it is written.
 FOLDER_IN_ZIP = "model"
 
-_FEWEST_LONG_RECORDINGS = 4
+_WORDS_NOT_FOUND = (
+    "The transcripts' words cannot be found in the long recordings. Check that they belong "
+    "together, and that each recording starts and ends with its transcript. Or mark five minutes "
+    "of sentences in a TextGrid, or cut them into files."
+)
 _ROUGH_MODEL = ModelSize(leaves=0, gaussians=200)
 _TIED_STAGES = {
     "triphones": triphones.train,
@@ -79,22 +88,15 @@ class StageRunner(NamedTuple):
         cutter = before.trainee() if before.model else self._rough_model(short, long)
         pieces = cut_into_sentences(self._set_up(long, before.entries), cutter)
         if not short and not pieces.utterances:
-            raise InputError(
-                "The transcripts' words cannot be found in the recordings. Check that they belong "
-                "together, or mark some minutes of sentences in TextGrids."
-            )
+            raise InputError(_WORDS_NOT_FOUND)
         return Sentences(short + pieces.utterances, pieces.left_out)
 
     def _rough_model(self, short: list[StoredUtterance], long: list[StoredUtterance]) -> Trainee:
         """Good enough to cut the long recordings for the first time."""
-        if len(long) < _FEWEST_LONG_RECORDINGS:
-            warn(
-                f"There are only {len(long)} long recordings and few sentences to start from. That "
-                "often gives a useless model, so check its TextGrids. For a sure start, mark five "
-                "minutes of sentences in a TextGrid, or cut them into files."
-            )
         entries = self.material.entries
-        bench = self._set_up(short + guess_ends(long, entries), entries)
+        if not (ends := sentences_at_ends(long, entries, self.material.phones)):
+            raise InputError(_WORDS_NOT_FOUND)
+        bench = self._set_up(short + ends, entries)
         bench.widens_beam = True
         return monophones.train(bench, self.material.phones, _ROUGH_MODEL)
 

@@ -34,6 +34,11 @@ class StoredUtterance(NamedTuple):
     first_frame: int
     frames: int
     mean: Floats  # The speaker's, yet to be subtracted.
+    margins: int = 0  # How many of the frames are noise that was put around it.
+
+    @property
+    def recorded_frames(self) -> int:
+        return self.frames - self.margins
 
 
 def save_array(path: Path, array: NDArray[Any]) -> None:

@@ -104,7 +104,7 @@ def _warn_of_unaligned(end: Checkpoint, last: schedule.PlannedStage) -> None:
 
 def _train(givens: Givens, settings: _Settings) -> TrainingReport:
     with destination.work_folder(settings.model) as folder:
-        material = take_in(givens, folder, settings.runner)
+        material = take_in(givens, folder, settings.runner, settings.progress)
         if givens.original:
             stages = [schedule.plan_stage(schedule.ADAPTATION, material.utterances)]
         else:

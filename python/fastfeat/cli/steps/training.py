@@ -16,7 +16,7 @@ from fastfeat.cli.running import RUN_OPTIONS, describe_audio
 from fastfeat.corpus.executors import dask_executor
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.training.destination import LEFT_OUT_SUFFIX, UNKNOWN_WORDS_SUFFIX
-from fastfeat.training.forecast import TrainingProgress
+from fastfeat.training.forecast import FEATURES, TrainingProgress
 from fastfeat.training.schedule import STAGE_NAMES
 from fastfeat.training.train import TrainingReport
 from fastfeat.training.train import train_aligner as train
@@ -26,6 +26,8 @@ _SECONDS_BETWEEN_LINES = 10.0
 
 def _describe(progress: TrainingProgress) -> str:
     left = datetime.timedelta(seconds=round(progress.seconds_left))
+    if progress.stage == FEATURES:
+        return f"{FEATURES}: shard {progress.iteration} of {progress.iterations}, {left} left"
     return (
         f"{progress.stage}: iteration {progress.iteration} of {progress.iterations}, "
         f"log-likelihood {progress.log_likelihood:.2f} a frame, {left} left"

@@ -26,7 +26,7 @@ COURSE = Course(
 )
 
 _QUIET = 0.25  # Of the way from an utterance's quietest frames to its loudest.
-_SHORTEST_PAUSE = 15  # In frames. The closure of a stop is shorter.
+SHORTEST_PAUSE = 15  # In frames. The closure of a stop is shorter.
 
 
 def find_pauses(energies: Floats) -> NDArray[np.bool_]:
@@ -35,7 +35,7 @@ def find_pauses(energies: Floats) -> NDArray[np.bool_]:
     is_pause = energies <= low + _QUIET * (high - low)
     edges = np.flatnonzero(np.diff(is_pause, prepend=False, append=False))
     for start, end in edges.reshape(-1, 2).tolist():
-        if end - start < _SHORTEST_PAUSE and start > 0 and end < len(energies):
+        if end - start < SHORTEST_PAUSE and start > 0 and end < len(energies):
             is_pause[start:end] = False
     return is_pause
 
