@@ -26,7 +26,7 @@ if(FASTFEAT_WERROR)
   add_compile_options(-Werror)
 endif()
 if(FASTFEAT_SANITIZE)
-  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all -g1 -O1)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
