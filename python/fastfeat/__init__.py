@@ -13,7 +13,7 @@ sys.meta_path.append(RetiredPathFinder())
 # Modules load on first use, so that a command pays only for what it needs.
 _MODULES = {
     "_base.errors": ("FastfeatError", "FastfeatWarning", "FileError", "InputError", "OptionError"),
-    "features.engine": ("isa",),
+    "_base.instruction_set": ("isa",),
     "features.extractors": ("Fbank", "Mfcc", "Pitch", "Plp", "Spectrogram", "Vad", "WhisperMel"),
     "features.functions": (
         "compute_vad",
@@ -147,6 +147,7 @@ if TYPE_CHECKING:
         InputError,
         OptionError,
     )
+    from fastfeat._base.instruction_set import isa
     from fastfeat.align.aligner import Aligner, Alignment, Interval
     from fastfeat.align.directory import align_data_dir
     from fastfeat.align.outputs import AlignmentReport
@@ -166,7 +167,6 @@ if TYPE_CHECKING:
     from fastfeat.datadir.split import split_data
     from fastfeat.datadir.subset import subset_data_dir
     from fastfeat.datadir.validate import validate_data_dir
-    from fastfeat.features.engine import isa
     from fastfeat.features.extractors import Fbank, Mfcc, Pitch, Plp, Spectrogram, Vad, WhisperMel
     from fastfeat.features.functions import (
         compute_vad,

@@ -134,9 +134,6 @@ class Options:
         for name, each in options_of(type(self)).items():
             object.__setattr__(self, name, each.check(getattr(self, name)))
 
-    def _changed(self) -> dict[str, Any]:
-        return changed_options(self)
-
     def __eq__(self, other: object) -> bool:
         return type(other) is type(self) and changed_options(self) == changed_options(other)
 

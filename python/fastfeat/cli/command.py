@@ -24,9 +24,9 @@ from fastfeat._base.config import (
 )
 from fastfeat._base.declared import Option, plain_type
 from fastfeat._base.errors import FastfeatError, OptionError, located
+from fastfeat._base.instruction_set import isa
 from fastfeat._base.textfile import file_lines
 from fastfeat.cli.console import Console, flush_output
-from fastfeat.features.engine import isa
 from fastfeat.io.streams import NO_PIPES_VARIABLE
 
 Function = Callable[..., int | None]

@@ -6,22 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat import _core
-from fastfeat._base.errors import OptionError
-from fastfeat._base.pickling import public
+from fastfeat._base.instruction_set import isa
 from fastfeat.features.plan import Floats, Plan
 from fastfeat.features.samples import Samples, check_finite, overflow_error, to_native
-
-
-@public
-def isa() -> str:
-    """The instruction set in use: "avx512", "avx2" or "baseline".
-
-    It is the best one that the CPU has, unless the variable FASTFEAT_ISA names another.
-    """
-    try:
-        return _core.isa()
-    except ValueError as error:
-        raise OptionError(str(error)) from None
 
 
 class FrameSpan(NamedTuple):

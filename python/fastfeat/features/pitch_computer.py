@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from fastfeat import _core
+from fastfeat._base.instruction_set import isa
 from fastfeat.features.computer import Computer
-from fastfeat.features.engine import isa
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.pitch_options import PitchOptions
 from fastfeat.features.pitch_plan import ProcessingPlan, processing_plan, tracker_plan

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat import _core
+from fastfeat._base.instruction_set import isa
 from fastfeat._base.pickling import public
-from fastfeat.features.engine import isa
 from fastfeat.features.plan import Floats
 from fastfeat.features.samples import Samples, as_signal, check_finite, is_native
 from fastfeat.features.sinc import sinc_filter

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fastfeat import _core
 from fastfeat._base.errors import InputError
-from fastfeat.features.engine import isa
+from fastfeat._base.instruction_set import isa
 from fastfeat.gmm.composer import Composer
 from fastfeat.gmm.parser import Parser
 
