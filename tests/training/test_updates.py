@@ -103,9 +103,14 @@ def test_transitions_follow_their_counts_above_a_floor():
     old = initial_transitions(TOPOLOGY, monophone_tree(TOPOLOGY))
     first = old.first_ids[10]
     counts = np.zeros(len(old.log_probs), np.int64)
-    counts[first : first + 6] = [9, 1, 0, 50, 1, 3]
+    counts[first : first + 5] = [45, 5, 0, 1, 3]
     new = np.exp(reestimate_transitions(old, counts).log_probs)
-    assert_allclose(new[first : first + 6], [0.9, 0.1, 0.01 / 1.01, 1 / 1.01, 0.75, 0.25])
+    assert_allclose(new[first : first + 5], [0.9 / 1.01, 0.1 / 1.01, 0.01 / 1.01, 0.5, 0.5])
+
+
+def test_a_phone_may_last_one_frame_as_in_mfa():
+    states = TOPOLOGY.hmms[TOPOLOGY.hmm_of_phone[A]]
+    assert [state.targets for state in states] == [[1, 2, 3], [1, 2], [3], []]
 
 
 def triphone_frames(shift_of, count=6000):

@@ -41,9 +41,10 @@ def random_path(transitions, rng):
     ids = []
     for phone in rng.choice(PHONES, 20):
         for at, state in enumerate(transitions.states):
-            if state.phone == phone:
-                loop = transitions.first_ids[at]
-                ids += [loop + 1] + [loop] * rng.integers(0, 2 + 2 * state.number)
+            if state.phone == phone and state.number == 0:
+                start, skip, leave, loop, go_on, end = transitions.first_ids[at] + np.arange(6)
+                whole = [start, go_on, *[loop] * rng.integers(0, 6), end]
+                ids += [whole, [skip, end], [leave]][rng.choice(3, p=[0.9, 0.05, 0.05])]
     return np.array(ids, np.int32)
 
 

@@ -13,7 +13,6 @@ from fastfeat.lexicon.phones import PhoneSet
 from fastfeat.training.updates.contexts import CENTRE, LEFT, RIGHT, STATE
 
 SPEECH_STATES = 3
-SILENCE_STATES = 5
 
 _END = HmmState(NO_PDF, NO_PDF, [], [])
 
@@ -27,8 +26,8 @@ def _choose_among(number: int, targets: list[int]) -> HmmState:
 
 
 def make_topology(phones: PhoneSet) -> Topology:
-    """Speech passes through its states in order. Silence wanders among its middle ones."""
-    speech = [_stay_or_go_on(number) for number in range(SPEECH_STATES)]
+    """Speech passes through its states in order, and may skip. Silence wanders in its middle."""
+    speech = [_choose_among(0, [1, 2, 3]), _choose_among(1, [1, 2]), _choose_among(2, [3])]
     middle = [_choose_among(number, [1, 2, 3, 4]) for number in (1, 2, 3)]
     silence = [_choose_among(0, [0, 1, 2, 3]), *middle, _stay_or_go_on(4)]
     is_speech = {phone: int(phone not in phones.non_speech) for phone in phones.ids.values()}

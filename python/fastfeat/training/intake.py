@@ -59,7 +59,7 @@ def _warn_of(causes: Mapping[str, str], what: str) -> None:
 
 
 def _too_long(utterances: list[StoredUtterance], entries: Entries, least: int) -> dict[str, str]:
-    """A phone lasts at least `least` frames."""
+    """Phones last at least `least` frames on average."""
     shortest = {word: min(len(each.phones) for each in entries[word]) for word in entries}
     causes = {}
     for each in utterances:
@@ -109,7 +109,7 @@ def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | N
     store = store_features(worded, transcripts.words, extraction)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
-    # Another model's HMMs may skip states.
+    # One phone may skip states, but a flat start needs a frame for each.
     too_long = _too_long(store.utterances, entries, 1 if original else SPEECH_STATES)
     _warn_of(too_long, "whose transcript is too long for the audio")
     usable = [each for each in store.utterances if each.key not in too_long]
