@@ -10,7 +10,8 @@ import soundfile
 
 import fastfeat
 from fastfeat.align.acoustic_model import read_acoustic_model
-from fastfeat.training import footholds, forecast
+from fastfeat.training import footholds, forecast, stage_runner
+from fastfeat.training.long_recordings import sentences_at_ends
 from fastfeat.training.spelling import spelled_out
 from support import cli, lines
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
@@ -145,14 +146,27 @@ def test_a_checkpoint_of_a_later_version_is_kept(small, here):
     assert os.listdir(folder) == ["checkpoint.zip"]
 
 
-def test_one_long_recording_at_an_uneven_pace_is_cut_into_sentences(here):
+def test_one_long_recording_at_an_uneven_pace_is_cut_into_sentences(here, monkeypatch):
     (here / "words.txt").write_text(DICTIONARY)
     ((name, times),) = make_toy_corpus(here / "corpus", 1, sizes=[1], words_each=90).items()
     path = here / f"corpus/s0/{name}.wav"
     samples, wait = soundfile.read(path, dtype="int16")[0], 8
     room = np.random.default_rng(0).normal(0, 300, wait * RATE).astype(np.int16)
     soundfile.write(path, np.concatenate([room, samples]), RATE)
+    first_sentences = []
+
+    def recorded(*arguments):
+        first_sentences.extend(sentences_at_ends(*arguments))
+        return first_sentences
+
+    monkeypatch.setattr(stage_runner, "sentences_at_ends", recorded)
     assert train(textgrids="out").utterances > 3
+    words = np.array(path.with_suffix(".lab").read_text().split())
+    middles = 100 * (np.mean(times, axis=1) + wait)
+    assert sum(each.frames for each in first_sentences) > 100 * len(samples) / RATE
+    for each in first_sentences:
+        is_inside = (each.first_frame <= middles) & (middles < each.first_frame + each.frames)
+        assert each.words == words[is_inside].tolist()
     assert mean_word_error(here / "out", {name: np.add(times, wait)}) < 0.03
 
 
@@ -182,6 +196,7 @@ def test_tightly_cut_clips_give_a_model_that_knows_pauses(small, here):
             seconds += end - start
     report = train()
     assert report.seconds == pytest.approx(seconds, rel=0.05)
+    assert read_acoustic_model(report.model).silence.initial == pytest.approx(0.5, abs=0.15)
     fastfeat.align_corpus("sentences", report.dictionary, report.model, "out", nj=1)
     assert mean_word_error(here / "out", small) < 0.03
 
