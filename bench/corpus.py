@@ -139,7 +139,7 @@ def _wav(scratch: Path) -> Iterator[Row]:
 
     many = _data_dir(scratch / "many", wav=_repeated(files, REPEATS))
     label = f"{REPEATS * HOURS} h of WAV"
-    run(_afresh(many, nj=2))
+    yield _against_kaldi(f"make-mfcc, {label}, dither 0", many, "--dither=0")
     yield _race(
         f"make-cmvn, {label}",
         lambda: run([*FASTFEAT, "make-cmvn", "--nj=1", many]),

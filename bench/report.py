@@ -12,7 +12,17 @@ DOCS = ROOT / "docs"
 HEADER = ["Part", "Work", "fastfeat", "Peer", "Peer's figure", "Ratio", "Note"]
 
 # The rows that the README repeats, by their work and peer.
-HEADLINES = {}
+HEADLINES = {
+    ("fbank, 30 s", "asrfront"): "80-bin fbank in memory",
+    ("fbank, 30 s", "torchaudio"): "The same",
+    ("make-mfcc, 5 h of WAV", "Kaldi"): "5 hours of WAV files to compressed MFCC",
+    ("make-mfcc, 5 h of WAV, dither 0", "Kaldi"): "The same without dither",
+    ("make-mfcc, 5 h of FLAC, from paths", "Kaldi"): "5 hours of FLAC files to compressed MFCC",
+    ("compute-kaldi-pitch-feats, 1 h", "Kaldi"): "Pitch of an hour",
+    ("align, 3 h", "Kaldi"): "Aligning 3 hours with a Kaldi model",
+    ("Align 20 minutes, without adaptation", "mfa align"): "Aligning 20 minutes with an MFA model",
+    ("Train on 20 minutes, CPU time", "mfa train"): "Training an aligner on 20 minutes",
+}
 
 _MARKED = re.compile(r"(<!-- measured -->\n)(.*)(<!-- /measured -->)", re.DOTALL)
 
