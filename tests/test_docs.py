@@ -9,7 +9,7 @@ import pytest
 
 import fastfeat
 from fastfeat._base.declared import options_of
-from fastfeat.align.search import SearchOptions
+from fastfeat.align.engine.search import SearchOptions
 from fastfeat.cli import MODULES
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.features.utterance import UtteranceOptions

@@ -1,7 +1,7 @@
 """What a release computed and stored stays valid. Nothing expected here is ever edited."""
 
 import hashlib
-import importlib
+import importlib.util
 import json
 import os
 import pickle
@@ -54,8 +54,15 @@ def test_results_keep_their_bits(name, speech):
     assert checksum(CALLS[name](speech)) == pinned[name]
 
 
+def pickled(name):
+    content = (PICKLES / f"{name}.pickle").read_bytes()
+    if b"numpy._core" in content and not importlib.util.find_spec("numpy._core"):
+        pytest.skip("this numpy cannot read the arrays that numpy 2 pickles")
+    return content
+
+
 def load(name):
-    return pickle.loads((PICKLES / f"{name}.pickle").read_bytes())
+    return pickle.loads(pickled(name))
 
 
 @pytest.fixture
@@ -67,8 +74,7 @@ def tiny_folder(here):
 @pytest.mark.parametrize("name", ["audio", "alignment", "extraction_report", "errors", "functions"])
 def test_a_pickle_opens_before_fastfeat_is_imported(name):
     code = "import pickle, sys; print(pickle.load(sys.stdin.buffer))"
-    with open(PICKLES / f"{name}.pickle", "rb") as file:
-        done = subprocess.run([sys.executable, "-c", code], stdin=file, capture_output=True)
+    done = subprocess.run([sys.executable, "-c", code], input=pickled(name), capture_output=True)
     assert done.returncode == 0, done.stderr
 
 

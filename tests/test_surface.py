@@ -7,7 +7,7 @@ from pathlib import Path
 import fastfeat
 from fastfeat import cli
 from fastfeat._base.declared import options_of
-from fastfeat.align.search import SearchOptions
+from fastfeat.align.engine.search import SearchOptions
 from support import ROOT, lines
 from support.surface import describe_module
 

@@ -37,25 +37,25 @@ _MODULES = {
     "io.tables.writer": ("TableWriter", "write_table"),
     "postprocess.cmvn": ("apply_cmvn", "cmvn_stats", "sliding_cmvn"),
     "postprocess.context": ("add_deltas", "splice", "stack_frames", "transform"),
-    "corpus.executors": ("Progress",),
-    "corpus.extract": ("extract",),
+    "corpus.running.executors": ("Progress",),
+    "corpus.steps.extract": ("extract",),
     "corpus.report": ("ExtractionReport",),
-    "corpus.make_cmvn": ("make_cmvn",),
-    "corpus.make_features": ("make_fbank", "make_mfcc"),
+    "corpus.steps.make_cmvn": ("make_cmvn",),
+    "corpus.steps.make_features": ("make_fbank", "make_mfcc"),
     "corpus.iteration": ("Record", "read_records"),
     "datadir.combine": ("combine_data",),
     "datadir.renaming": ("copy_data_dir",),
     "datadir.split": ("split_data",),
     "datadir.subset": ("subset_data_dir",),
-    "corpus.make_plp_and_pitch": ("make_fbank_pitch", "make_mfcc_pitch", "make_plp"),
-    "corpus.make_vad": ("make_vad",),
+    "corpus.steps.make_plp_and_pitch": ("make_fbank_pitch", "make_mfcc_pitch", "make_plp"),
+    "corpus.steps.make_vad": ("make_vad",),
     "datadir.repair": ("RepairReport", "fix_data_dir"),
     "datadir.validate": ("validate_data_dir",),
     "align.aligner": ("Aligner", "Alignment", "Interval"),
-    "align.directory": ("align_data_dir",),
-    "align.outputs": ("AlignmentReport",),
-    "align.summary": ("AlignmentSummary",),
-    "align.whole_corpus": ("align_corpus",),
+    "align.lang_form.directory": ("align_data_dir",),
+    "align.lang_form.outputs": ("AlignmentReport",),
+    "align.dictionary_form.summary": ("AlignmentSummary",),
+    "align.dictionary_form.whole_corpus": ("align_corpus",),
     "training.forecast": ("TrainingProgress",),
     "training.train": ("TrainingReport", "train_aligner"),
     "plotting": ("plot",),
@@ -149,18 +149,18 @@ if TYPE_CHECKING:
     )
     from fastfeat._base.instruction_set import isa
     from fastfeat.align.aligner import Aligner, Alignment, Interval
-    from fastfeat.align.directory import align_data_dir
-    from fastfeat.align.outputs import AlignmentReport
-    from fastfeat.align.summary import AlignmentSummary
-    from fastfeat.align.whole_corpus import align_corpus
-    from fastfeat.corpus.executors import Progress
-    from fastfeat.corpus.extract import extract
+    from fastfeat.align.dictionary_form.summary import AlignmentSummary
+    from fastfeat.align.dictionary_form.whole_corpus import align_corpus
+    from fastfeat.align.lang_form.directory import align_data_dir
+    from fastfeat.align.lang_form.outputs import AlignmentReport
     from fastfeat.corpus.iteration import Record, read_records
-    from fastfeat.corpus.make_cmvn import make_cmvn
-    from fastfeat.corpus.make_features import make_fbank, make_mfcc
-    from fastfeat.corpus.make_plp_and_pitch import make_fbank_pitch, make_mfcc_pitch, make_plp
-    from fastfeat.corpus.make_vad import make_vad
     from fastfeat.corpus.report import ExtractionReport
+    from fastfeat.corpus.running.executors import Progress
+    from fastfeat.corpus.steps.extract import extract
+    from fastfeat.corpus.steps.make_cmvn import make_cmvn
+    from fastfeat.corpus.steps.make_features import make_fbank, make_mfcc
+    from fastfeat.corpus.steps.make_plp_and_pitch import make_fbank_pitch, make_mfcc_pitch, make_plp
+    from fastfeat.corpus.steps.make_vad import make_vad
     from fastfeat.datadir.combine import combine_data
     from fastfeat.datadir.renaming import copy_data_dir
     from fastfeat.datadir.repair import RepairReport, fix_data_dir

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat.align import model_files as model_files_module
-from fastfeat.align.acoustic_model import model_zip, parse_mfa_model, read_acoustic_model
-from fastfeat.align.model_features import FeatureSettings
-from fastfeat.align.model_meta import features_of, phones_of, says_adapted
+from fastfeat.align.models import model_files as model_files_module
+from fastfeat.align.models.acoustic_model import model_zip, parse_mfa_model, read_acoustic_model
+from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.align.models.model_meta import features_of, phones_of, says_adapted
 from fastfeat.features.extractors import Pitch
 from fastfeat.lexicon.compiled import SilenceOdds
 from support import SAMPLE, assert_same_bits, write_files

@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from fastfeat.align.doubts import Evidence, duration_oddness, rank_by_doubt
-from fastfeat.align.intervals import Interval
+from fastfeat.align.dictionary_form.doubts import Evidence, duration_oddness, rank_by_doubt
+from fastfeat.align.engine.intervals import Interval
 
 
 def test_squeezed_and_stretched_phones_are_equally_odd():

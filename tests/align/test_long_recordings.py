@@ -10,10 +10,10 @@ import pytest
 
 import fastfeat
 from fastfeat import InputError
-from fastfeat.align.anchors import Anchor, longest_rising
-from fastfeat.align.forced import ForcedAligner, Speech
-from fastfeat.align.model_dir import read_model_dir
-from fastfeat.align.search import SearchOptions
+from fastfeat.align.engine.forced import ForcedAligner, Speech
+from fastfeat.align.engine.long.anchors import Anchor, longest_rising
+from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.models.model_dir import read_model_dir
 from fastfeat.lexicon.lang import Lang
 from support import DATA, lines
 

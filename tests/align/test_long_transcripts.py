@@ -8,9 +8,9 @@ import pytest
 import soundfile
 
 import fastfeat
-from fastfeat.align import sentences
-from fastfeat.align.acoustic_model import read_acoustic_model
-from fastfeat.align.levelling import levelled, near_speech
+from fastfeat.align.dictionary_form import sentences
+from fastfeat.align.engine.long.levelling import levelled, near_speech
+from fastfeat.align.models.acoustic_model import read_acoustic_model
 from support import lines
 from support.mfa_models import set_up
 

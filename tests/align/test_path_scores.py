@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from fastfeat.align.graphs import GraphCompiler
-from fastfeat.align.search import Search, SearchOptions
+from fastfeat.align.engine.graphs import GraphCompiler
+from fastfeat.align.engine.search import Search, SearchOptions
 from fastfeat.gmm.mixtures import Mixtures
 from fastfeat.gmm.model import Model
 from fastfeat.gmm.topology import NO_PDF, HmmState, Topology

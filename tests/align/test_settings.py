@@ -150,8 +150,8 @@ def test_stage_3_uses_the_stored_transforms(sat):
 
 def test_a_speaker_too_large_to_keep_in_memory_gives_the_same(sat, monkeypatch):
     wanted = fastfeat.align_data_dir(*FOLDERS, fmllr=True, fmllr_update_type="diag", nj=1)
-    monkeypatch.setattr("fastfeat.align.speakers._FRAMES_AT_ONCE", 1)
-    monkeypatch.setattr("fastfeat.align.speakers._FRAMES_KEPT", 1)
+    monkeypatch.setattr("fastfeat.align.engine.speakers._FRAMES_AT_ONCE", 1)
+    monkeypatch.setattr("fastfeat.align.engine.speakers._FRAMES_KEPT", 1)
     got = fastfeat.align_data_dir(*FOLDERS, fmllr=True, fmllr_update_type="diag", nj=1)
     assert list(got.scores) == list(wanted.scores)
     assert got.scores == pytest.approx(wanted.scores, rel=1e-4)

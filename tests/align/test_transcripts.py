@@ -9,7 +9,7 @@ import soundfile
 from praatio import textgrid
 
 import fastfeat
-from fastfeat.align.transcripts import TranscriptRules, read_transcribed
+from fastfeat.align.dictionary_form.transcripts import TranscriptRules, read_transcribed
 from fastfeat.corpus.sources.settings import SourceOptions
 from support.mfa_models import labels, read_tiers, set_up
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from fastfeat.align.intervals import Placement
-from fastfeat.align.search import BestPath
-from fastfeat.align.voices import Phrase, group_by_voice, phrases_of, rejoined
+from fastfeat.align.engine.intervals import Placement
+from fastfeat.align.engine.long.voices import Phrase, group_by_voice, phrases_of, rejoined
+from fastfeat.align.engine.search import BestPath
 
 SILENCE = 1
 

@@ -12,7 +12,7 @@ import pytest
 import soundfile
 
 import fastfeat
-from fastfeat.align import batch_job, batches
+from fastfeat.align.dictionary_form import batch_job, batches
 from fastfeat.cli.steps.align import align as command
 from support import cli, lines
 from support.mfa_models import (

@@ -12,7 +12,7 @@ import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning
-from fastfeat.corpus import decoding, native
+from fastfeat.corpus.computing import decoding, native
 from fastfeat.corpus.stamps import command_inputs
 from support import lines, noise, write_files
 

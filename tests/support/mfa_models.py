@@ -7,7 +7,7 @@ import shutil
 import numpy as np
 from praatio import textgrid
 
-from fastfeat.align.model_files import zip_model
+from fastfeat.align.models.model_files import zip_model
 from fastfeat.gmm.composer import compose
 from fastfeat.gmm.model import read_model, write_model
 from fastfeat.gmm.parser import parse_file

@@ -9,7 +9,7 @@ import pytest
 import soundfile
 
 import fastfeat
-from fastfeat.align.acoustic_model import read_acoustic_model
+from fastfeat.align.models.acoustic_model import read_acoustic_model
 from fastfeat.training import footholds, forecast, stage_runner
 from fastfeat.training.long_recordings import sentences_at_ends
 from fastfeat.training.spelling import spelled_out

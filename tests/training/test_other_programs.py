@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat.align.acoustic_model import read_acoustic_model
+from fastfeat.align.models.acoustic_model import read_acoustic_model
 from support import cli, shell
 from support.toy_speech import DICTIONARY, make_toy_corpus, mean_word_error
 

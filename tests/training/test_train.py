@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat.align.acoustic_model import read_acoustic_model
+from fastfeat.align.models.acoustic_model import read_acoustic_model
 from fastfeat.lexicon.dictionary import read_dictionary
 from fastfeat.training import stored_shards
 from fastfeat.training.stages import lda_mllt

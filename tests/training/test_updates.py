@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfeat.gmm.transitions import initial_transitions
-from fastfeat.lexicon.phones import make_phone_set
+from fastfeat.lexicon.phone_set import make_phone_set
 from fastfeat.training.hmms import make_topology
 from fastfeat.training.updates import gaussians, mixing_up
 from fastfeat.training.updates.clustering import cluster_questions

@@ -16,7 +16,7 @@ from fastfeat.gmm.topology import write_topology
 from fastfeat.gmm.transforms import read_transform
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.gmm.tree import read_tree, write_tree
-from fastfeat.lexicon.phones import make_phone_set
+from fastfeat.lexicon.phone_set import make_phone_set
 from fastfeat.training import hmms
 from fastfeat.training.updates import gaussians, mixing_up, tying
 from fastfeat.training.updates.clustering import cluster_questions

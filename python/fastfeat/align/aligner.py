@@ -13,13 +13,13 @@ from fastfeat._base.declared import changed_options, describe, require
 from fastfeat._base.errors import FileError, InputError, OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
-from fastfeat.align.acoustic_model import find_mfcc_config, is_mfa_model, read_acoustic_model
-from fastfeat.align.forced import ForcedAligner, Speech
-from fastfeat.align.intervals import Alignment, Interval
-from fastfeat.align.model_dir import check_phones, read_model_dir
-from fastfeat.align.model_features import FeatureSettings
-from fastfeat.align.search import SearchOptions
-from fastfeat.align.sentences import Sentence, SentenceAligner, describe_mismatches
+from fastfeat.align.dictionary_form.sentences import Sentence, SentenceAligner, describe_mismatches
+from fastfeat.align.engine.forced import ForcedAligner, Speech
+from fastfeat.align.engine.intervals import Alignment, Interval
+from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.models.acoustic_model import find_mfcc_config, is_mfa_model, read_acoustic_model
+from fastfeat.align.models.model_dir import check_phones, read_model_dir
+from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.features.samples import as_array, looks_normalised
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import read_audio

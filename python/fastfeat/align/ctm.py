@@ -5,7 +5,7 @@ from pathlib import Path
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields, file_lines
-from fastfeat.align.intervals import Interval
+from fastfeat.align.engine.intervals import Interval
 
 
 def read_ctm(path: Path, name: str) -> list[Interval]:

@@ -7,7 +7,7 @@ import json
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from fastfeat.align.intervals import Interval
+from fastfeat.align.engine.intervals import Interval
 
 
 class Tier(NamedTuple):

@@ -45,7 +45,7 @@ KALDI_TOOLS = {
     "tools.phones": ("ali-to-phones",),
 }
 SCRIPTS = {
-    "steps.features": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
+    "steps.extraction": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
     "steps.datadir": (
         "fix-data-dir",
         "validate-data-dir",

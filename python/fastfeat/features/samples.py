@@ -16,11 +16,11 @@ _SCAN = 1 << 16
 
 
 def as_array(samples: ArrayLike) -> Samples:
+    if isinstance(samples, tuple) and hasattr(samples, "sample_rate"):
+        raise InputError("This takes samples alone: pass the Audio's `samples`.")
     try:
         return np.asarray(samples)
     except (TypeError, ValueError, RuntimeError) as error:
-        if hasattr(samples, "sample_rate"):
-            raise InputError("This takes samples alone: pass the Audio's `samples`.") from None
         raise InputError(f"The samples cannot be made into an array: {error}") from None
 
 

@@ -12,7 +12,7 @@ from fastfeat._base.errors import InputError
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.fst import ARC, Fst, to_transducer
 from fastfeat.lexicon.interface import Spans
-from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.lexicon.spans import Phones, WordSpan, cut_into_words
 from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from fastfeat._base.errors import missing_extra
 from fastfeat._base.textfile import encode
-from fastfeat.align.intervals import Interval
+from fastfeat.align.engine.intervals import Interval
 from fastfeat.plotting.finding import Track
 
 _MOST_COLUMNS = 8000

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, warn
-from fastfeat.align.acoustic_model import parse_mfa_model
-from fastfeat.align.model_files import unzip_model
+from fastfeat.align.models.acoustic_model import parse_mfa_model
+from fastfeat.align.models.model_files import unzip_model
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.training.trainee import Trainee
 

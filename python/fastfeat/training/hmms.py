@@ -9,7 +9,7 @@ from fastfeat.gmm.paths import split_into_phones
 from fastfeat.gmm.topology import NO_PDF, HmmState, Topology
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training.updates.contexts import CENTRE, LEFT, RIGHT, STATE
 
 SPEECH_STATES = 3

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
-from fastfeat.align.acoustic_model import AcousticModel
-from fastfeat.align.model_features import FeatureSettings
-from fastfeat.align.transcripts import TranscribedCorpus
-from fastfeat.corpus.executors import Runner
+from fastfeat.align.dictionary_form.transcripts import TranscribedCorpus
+from fastfeat.align.models.acoustic_model import AcousticModel
+from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.corpus.running.executors import Runner
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
-from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training import vocabulary
 from fastfeat.training.feature_store import Extraction, store_features
 from fastfeat.training.forecast import Listener

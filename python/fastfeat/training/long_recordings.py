@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
-from fastfeat.align.forced import ForcedAligner, Speech
-from fastfeat.align.pieces import Piece
-from fastfeat.align.search import SearchOptions
+from fastfeat.align.engine.forced import ForcedAligner, Speech
+from fastfeat.align.engine.long.pieces import Piece
+from fastfeat.align.engine.search import SearchOptions
 from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
-from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training.footholds import find_footholds, make_stretch
 from fastfeat.training.stored_shards import StoredUtterance, TrainingShard, load_array
 from fastfeat.training.trainee import Trainee

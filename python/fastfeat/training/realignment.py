@@ -5,8 +5,8 @@ import dataclasses
 import numpy as np
 
 from fastfeat._base.errors import InputError
-from fastfeat.align.graphs import GraphCompiler
-from fastfeat.align.search import BestPath, Search, SearchOptions
+from fastfeat.align.engine.graphs import GraphCompiler
+from fastfeat.align.engine.search import BestPath, Search, SearchOptions
 from fastfeat.gmm.mixtures import Doubles, Mixtures
 from fastfeat.gmm.model import Model
 from fastfeat.io.objects.scalars import Ints

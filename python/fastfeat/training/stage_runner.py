@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
-from fastfeat.align.acoustic_model import model_zip
-from fastfeat.corpus.executors import Runner
+from fastfeat.align.models.acoustic_model import model_zip
+from fastfeat.corpus.running.executors import Runner
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.training.checkpoint import Checkpoint, save_checkpoint
 from fastfeat.training.forecast import Forecast, TrainingProgress

@@ -11,16 +11,16 @@ from fastfeat._base.declared import one_of, whole_number
 from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.align.acoustic_model import (
+from fastfeat.align.dictionary_form.summary import AlignmentSummary
+from fastfeat.align.dictionary_form.transcripts import TranscriptRules, read_transcribed
+from fastfeat.align.dictionary_form.whole_corpus import align_corpus
+from fastfeat.align.models.acoustic_model import (
     AcousticModel,
     is_mfa_model,
     model_zip,
     read_acoustic_model,
 )
-from fastfeat.align.summary import AlignmentSummary
-from fastfeat.align.transcripts import TranscriptRules, read_transcribed
-from fastfeat.align.whole_corpus import align_corpus
-from fastfeat.corpus.executors import Runner, job_count
+from fastfeat.corpus.running.executors import Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.lexicon.dictionary import Entries, read_dictionary
 from fastfeat.training import destination, schedule

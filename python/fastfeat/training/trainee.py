@@ -2,14 +2,14 @@
 
 from typing import NamedTuple
 
-from fastfeat.align.acoustic_model import AcousticModel, mfa_front_end
-from fastfeat.align.acoustics import Acoustics
-from fastfeat.align.frontend import SplicedLda
-from fastfeat.align.model_features import FeatureSettings
+from fastfeat.align.engine.acoustics import Acoustics
+from fastfeat.align.engine.frontend import SplicedLda
+from fastfeat.align.models.acoustic_model import AcousticModel, mfa_front_end
+from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.gmm.model import Model
 from fastfeat.gmm.tree import Tree
 from fastfeat.lexicon.compiled import SilenceOdds
-from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.postprocess.matrices import Floats
 
 

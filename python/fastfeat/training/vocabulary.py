@@ -8,7 +8,7 @@ from typing import NamedTuple
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.corpus.records import Utterance
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
-from fastfeat.lexicon.phones import PhoneSet, make_phone_set
+from fastfeat.lexicon.phone_set import PhoneSet, make_phone_set
 from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN, Normaliser
 
 MAX_PHONES = 1000

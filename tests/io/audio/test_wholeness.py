@@ -267,3 +267,9 @@ def test_ranges_and_pieces_equal_the_whole(here, monkeypatch, format):
                 np.testing.assert_allclose(got, whole[start : start + 999], atol=0.01)
             assert file.length() == file.duration() * file.rate == len(whole)
             assert not file.warnings
+
+
+def test_a_cut_caf_needs_no_extra(monkeypatch):
+    monkeypatch.setitem(sys.modules, "av", None)
+    with pytest.warns(FastfeatWarning, match="shorter than its header says"):
+        assert_samples(read_audio(FILES["CAF"][:-20001]), SOUND[:-10001])

@@ -1,7 +1,7 @@
 from fastfeat._base.textfile import decode
 from fastfeat.lexicon.compiled import SilenceOdds, compile_lexicon
 from fastfeat.lexicon.dictionary import Dictionary, index_dictionary
-from fastfeat.lexicon.phones import make_phone_set
+from fastfeat.lexicon.phone_set import make_phone_set
 from fastfeat.lexicon.text import Normaliser
 
 PHONES = make_phone_set("abc", position_dependent=True)

@@ -3,9 +3,9 @@ import json
 import tempfile
 from pathlib import Path
 
-from fastfeat.align import model_meta
-from fastfeat.align.model_files import unzip_model, zip_model
-from fastfeat.align.textgrid_transcripts import read_speaker_tiers
+from fastfeat.align.dictionary_form.textgrid_transcripts import read_speaker_tiers
+from fastfeat.align.models import model_meta
+from fastfeat.align.models.model_files import unzip_model, zip_model
 from fastfeat.align.tiers import Annotation, Interval, Tier, long_textgrid, short_textgrid
 from support.mfa_models import FEATURES
 

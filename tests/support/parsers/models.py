@@ -2,9 +2,9 @@ import functools
 
 import numpy as np
 
-from fastfeat.align.graphs import GraphCompiler
-from fastfeat.align.model_dir import read_model_dir
-from fastfeat.align.search import Search, SearchOptions
+from fastfeat.align.engine.graphs import GraphCompiler
+from fastfeat.align.engine.search import Search, SearchOptions
+from fastfeat.align.models.model_dir import read_model_dir
 from fastfeat.gmm.model import read_model
 from fastfeat.gmm.parser import parse_bytes
 from fastfeat.gmm.tree import read_tree

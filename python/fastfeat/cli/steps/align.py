@@ -10,9 +10,9 @@ from fastfeat._base.config import parse_flag
 from fastfeat._base.declared import Option, options_of
 from fastfeat._base.errors import OptionError, examples
 from fastfeat.align.aligner import takes_dictionary
-from fastfeat.align.feature_step import USUAL_MFCC_CONFIG
-from fastfeat.align.search import SearchOptions
-from fastfeat.align.summary import DOUBTS, SUMMARY, UNKNOWN_WORDS, AlignmentSummary
+from fastfeat.align.dictionary_form.summary import DOUBTS, SUMMARY, UNKNOWN_WORDS, AlignmentSummary
+from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.lang_form.feature_step import USUAL_MFCC_CONFIG
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio, running

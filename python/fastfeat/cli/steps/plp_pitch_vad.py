@@ -7,7 +7,7 @@ from fastfeat._base.declared import Option, options_of
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, running
-from fastfeat.cli.steps.features import run_and_sum_up, step_flags
+from fastfeat.cli.steps.extraction import run_and_sum_up, step_flags
 from fastfeat.features.vad_tables import VadTableOptions
 
 _PITCH_FLAGS = {

@@ -9,11 +9,11 @@ from typing import Annotated, Any
 
 from fastfeat._base.declared import options_of
 from fastfeat._base.errors import OptionError
-from fastfeat.align.summary import SUMMARY
+from fastfeat.align.dictionary_form.summary import SUMMARY
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio
-from fastfeat.corpus.executors import dask_executor
+from fastfeat.corpus.running.executors import dask_executor
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.training.destination import LEFT_OUT_SUFFIX, UNKNOWN_WORDS_SUFFIX
 from fastfeat.training.forecast import FEATURES, TrainingProgress

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields, in_byte_order
-from fastfeat.corpus.perturb import Copy, Perturbation
+from fastfeat.corpus.computing.perturb import Copy, Perturbation
 from fastfeat.corpus.records import Corpus, Packed, Utterance
 from fastfeat.corpus.sinks.kaldi_entry import kaldi_entry
 from fastfeat.corpus.sinks.listing import tables_of

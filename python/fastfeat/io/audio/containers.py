@@ -70,7 +70,10 @@ def open_container(window: ByteWindow, kind: str) -> Decoder:
     # libsndfile reads Wave64 to the file's end, which is right only where the size is stale.
     is_stale_w64 = kind == "w64" and rest.size > 0 and not is_joined
     ends_with_samples = kind == "w64" and not is_stale_w64
-    decoder = open_with_libraries(window.part(0, end) if ends_with_samples else window, kind)
+    # libsndfile refuses a CAF that is shorter than it says.
+    claimed_size = end if kind == "caf" and end > window.size else None
+    content = window.part(0, end) if ends_with_samples else window
+    decoder = open_with_libraries(content, kind, claimed_size)
     decoder.is_cut |= end > window.size
     if is_joined or (rest.size > _MOST_PADDING and not is_stale_w64):
         decoder.unread_bytes = rest.size

@@ -78,12 +78,14 @@ def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: 
     return SndfileDecoder(file, reader)
 
 
-def open_with_libraries(window: ByteWindow, demuxer: str) -> Decoder:
+def open_with_libraries(
+    window: ByteWindow, demuxer: str, claimed_size: int | None = None
+) -> Decoder:
     """For a container that libsndfile reads with only some of its codecs."""
     from fastfeat.io.audio import pyav
 
     try:
-        return open_sndfile(window)
+        return open_sndfile(window, claimed_size)
     except InputError as error:
         if pyav.is_installed():
             return pyav.open_media(window, demuxer)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from fastfeat.gmm.model import Model
 from fastfeat.gmm.transitions import Transitions, initial_transitions
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.lexicon.phones import PhoneSet
+from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.hmms import make_topology
 from fastfeat.training.iterations import Course, ModelSize, iterate

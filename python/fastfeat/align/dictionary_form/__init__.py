@@ -1,0 +1,1 @@
+"""`align` with a dictionary: from recordings and transcripts as typed to TextGrids."""

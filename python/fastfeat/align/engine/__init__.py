@@ -1,0 +1,1 @@
+"""Aligns utterances with models and a lexicon that are in memory."""

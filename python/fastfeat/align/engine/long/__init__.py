@@ -1,0 +1,1 @@
+"""Cuts long recordings into pieces, and finds where they and their transcripts part ways."""

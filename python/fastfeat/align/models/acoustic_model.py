@@ -1,0 +1,157 @@
+"""A model with all that a dictionary and audio need of it: MFA's, or one of Kaldi's."""
+
+import io
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from fastfeat._base.errors import FastfeatError, FileError, InputError, OptionError, located
+from fastfeat._base.textfile import StrPath, encode, stream_lines
+from fastfeat.align.engine.acoustics import Acoustics
+from fastfeat.align.engine.frontend import Deltas, FrontEnd, SplicedLda
+from fastfeat.align.models import model_meta
+from fastfeat.align.models.model_dir import INDEPENDENT_MODEL, read_model_dir
+from fastfeat.align.models.model_features import RESAMPLING, FeatureSettings
+from fastfeat.align.models.model_files import find_mfa_folder, read_model_files, zip_model
+from fastfeat.features.extractors import Mfcc
+from fastfeat.gmm.composer import compose
+from fastfeat.gmm.model import read_model, write_model
+from fastfeat.gmm.parser import parse_bytes
+from fastfeat.gmm.transforms import read_transform, write_transform
+from fastfeat.gmm.tree import read_tree, write_tree
+from fastfeat.lexicon.compiled import SilenceOdds
+from fastfeat.lexicon.lang import parse_symbols, read_symbols
+from fastfeat.lexicon.phone_set import PhoneSet, kaldi_phone_set
+from fastfeat.postprocess.matrices import Floats
+
+SPLICE_CONTEXT = 3  # MFA splices so, whatever the metadata says.
+
+
+@dataclass(frozen=True)
+class AcousticModel:
+    acoustics: Acoustics
+    phones: PhoneSet
+    features: FeatureSettings
+    silence: SilenceOdds
+    speaker_adapted: bool = False
+    """Whether it was trained with SAT, which an independent twin also shows."""
+
+    @property
+    def wants_adaptation(self) -> bool:
+        return self.speaker_adapted or self.acoustics.independent is not None
+
+
+def mfa_front_end(lda: Floats | None) -> FrontEnd:
+    """It takes what `FeatureSettings.normalised` gives."""
+    context = Deltas() if lda is None else SplicedLda(lda, SPLICE_CONTEXT, SPLICE_CONTEXT)
+    return FrontEnd(None, context)
+
+
+def parse_mfa_model(contents: Mapping[str, bytes]) -> AcousticModel:
+    if "tree" not in contents:
+        raise InputError("There is no tree beside final.mdl.")
+    meta = model_meta.parse_meta(contents)
+    model = parse_bytes(contents["final.mdl"], "final.mdl", read_model)
+    twin = lda = listed = None
+    if INDEPENDENT_MODEL in contents:
+        twin = parse_bytes(contents[INDEPENDENT_MODEL], INDEPENDENT_MODEL, read_model)
+    if "lda.mat" in contents:
+        lda = parse_bytes(contents["lda.mat"], "lda.mat", read_transform)
+    if "phones.txt" in contents:
+        lines = stream_lines(io.BytesIO(contents["phones.txt"]), "phones.txt")
+        listed = parse_symbols(lines, "phones.txt")
+    tree = parse_bytes(contents["tree"], "tree", read_tree)
+    acoustics = Acoustics(model, tree, mfa_front_end(lda), twin)
+    acoustics.check()
+    if lda is None:
+        dim = model.mixtures.dim // (Deltas().order + 1)
+    else:
+        dim = lda.shape[1] // (2 * SPLICE_CONTEXT + 1)
+    features = model_meta.features_of(meta, dim)
+    acoustics.check_dimension(features.dim)
+    phones = model_meta.phones_of(meta, listed, model.transitions.topology.hmm_of_phone)
+    silence = model_meta.silence_odds_of(meta)
+    return AcousticModel(acoustics, phones, features, silence, model_meta.says_adapted(meta))
+
+
+def _read_kaldi_model(folder: Path, config: StrPath | None) -> AcousticModel:
+    acoustics = read_model_dir(folder, with_independent=True)
+    if not (table := folder / "phones.txt").is_file():
+        raise FileError(
+            f"{folder} has neither MFA's meta.json nor a phones.txt, so its phones have no names. "
+            "Copy phones.txt there from the lang directory that it was trained with."
+        )
+    if not config:
+        raise FileError(
+            f"{folder} is a Kaldi model, which does not record its features. "
+            "Pass the config that it was trained with as `mfcc_config`."
+        )
+    features = FeatureSettings(Mfcc.from_config(config, **RESAMPLING), subtracts_mean=False)
+    try:
+        acoustics.check_dimension(features.dim)
+        modelled = acoustics.model.transitions.topology.hmm_of_phone
+        phones = kaldi_phone_set({p: n for p, n in read_symbols(table).items() if n in modelled})
+    except InputError as error:
+        raise located(f"{folder} with {config}", error) from None
+    return AcousticModel(acoustics, phones, features, SilenceOdds())
+
+
+def is_mfa_model(path: StrPath) -> bool:
+    return os.path.isfile(path) or find_mfa_folder(Path(path)) is not None
+
+
+def find_mfcc_config(model: StrPath, given: StrPath | None, *folders: Path) -> str | None:
+    """The absolute path of a Kaldi model's config: beside it, in `folders`, or in this folder."""
+    if is_mfa_model(model):
+        if given:
+            raise OptionError(f"{model} records its own features. Leave out `mfcc_config`.")
+        return None
+    if given:
+        return os.path.abspath(given)
+    usual = [Path(each, "conf", "mfcc.conf") for each in (model, *folders, ".")]
+    found = (path for path in [Path(model, "mfcc.conf"), *usual] if path.is_file())
+    return next(map(os.path.abspath, found), None)
+
+
+def read_acoustic_model(
+    path: StrPath, mfcc_config: StrPath | None = None, *, to_adapt: bool = True
+) -> AcousticModel:
+    """Only a Kaldi model needs a config. Unless `to_adapt`, a SAT model's twin is all of it."""
+    source = Path(path)
+    if not source.exists():
+        raise FileError(f"{path}: there is no such model. Pass the path of its zip or folder.")
+    if not is_mfa_model(source):
+        return _read_kaldi_model(source, mfcc_config)
+    contents = read_model_files(find_mfa_folder(source) or source)
+    if not to_adapt and INDEPENDENT_MODEL in contents:
+        contents["final.mdl"] = contents.pop(INDEPENDENT_MODEL)
+    try:
+        return parse_mfa_model(contents)
+    except FastfeatError as error:
+        raise InputError(f"{path}: {error}") from None
+
+
+def model_zip(model: AcousticModel, name: str) -> bytes:
+    """A zip that MFA reads too. `name` is that of the folder in it."""
+    acoustics, context = model.acoustics, model.acoustics.front_end.context
+    lda = context.matrix if isinstance(context, SplicedLda) else None
+    steps = {
+        "uses_splices": lda is not None,
+        "uses_deltas": lda is None,
+        "uses_speaker_adaptation": model.wants_adaptation,
+        "splice_left_context": SPLICE_CONTEXT,
+        "splice_right_context": SPLICE_CONTEXT,
+    }
+    table = {"<eps>": 0, **model.phones.ids}
+    contents = {
+        "meta.json": model_meta.describe_model(model.phones, model.features, model.silence, steps),
+        "phones.txt": encode("".join(f"{phone}\t{number}\n" for phone, number in table.items())),
+        "tree": compose(write_tree, acoustics.tree),
+        "final.mdl": compose(write_model, acoustics.model),
+    }
+    if acoustics.independent:
+        contents[INDEPENDENT_MODEL] = compose(write_model, acoustics.independent)
+    if lda is not None:
+        contents["lda.mat"] = compose(write_transform, lda)
+    return zip_model(contents, name)

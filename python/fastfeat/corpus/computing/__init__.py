@@ -1,0 +1,1 @@
+"""From a shard's utterance records to their features."""

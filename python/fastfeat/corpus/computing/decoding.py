@@ -1,0 +1,172 @@
+"""From utterance records to their audio. Each recording, and each container, is opened once."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from fastfeat._base.errors import FastfeatError, InputError, OptionError, located, warn
+from fastfeat.corpus.records import Container, Packed, Utterance
+from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.datadir.layout import IdMap
+from fastfeat.io.audio.clip import Audio, pick_channel
+from fastfeat.io.audio.file import AudioFile
+from fastfeat.io.audio.opening import open_bytes, open_entry
+from fastfeat.io.audio.segments import segment_range
+from fastfeat.io.streams import READ_ERRORS, pipes_allowed
+
+# What spoils one item and leaves the rest unharmed.
+ITEM_ERRORS = (FastfeatError, MemoryError)
+
+
+class Access(NamedTuple):
+    """What a worker elsewhere needs in order to read an entry as the driver would."""
+
+    cwd: str
+    allow_pipes: bool
+
+    @classmethod
+    def here(cls) -> "Access":
+        return cls(os.getcwd(), pipes_allowed())
+
+
+@dataclass
+class Failures:
+    causes: IdMap = field(default_factory=dict)
+    worth_retrying: bool = False  # Whether any might not recur with the same files.
+
+    def add(self, utterances: Iterable[Utterance], error: Exception) -> None:
+        no_memory = isinstance(error, MemoryError)
+        cause = "There is not enough memory for this audio." if no_memory else str(error)
+        for each in utterances:
+            self.causes[each.key] = cause
+            self.worth_retrying |= isinstance(each.audio, str) and each.audio.endswith("|")
+        self.worth_retrying |= not isinstance(error, InputError | OptionError)
+
+
+class FetchedRecording(NamedTuple):
+    utterances: list[Utterance]
+    content: str | bytes  # An entry of a wav.scp, or the file itself.
+
+
+class Excerpt(NamedTuple):
+    """The samples of an open file that are one utterance."""
+
+    utterance: Utterance
+    file: AudioFile
+    first: int
+    last: int
+    channel: int | None  # None for all of them.
+
+    def read(self) -> Audio:
+        return self._own_channel(self.file.read(self.first, self.last))
+
+    def pieces(self) -> Iterator[Audio]:
+        return map(self._own_channel, self.file.pieces(self.first, self.last))
+
+    def _own_channel(self, audio: Audio) -> Audio:
+        return audio if self.channel is None else pick_channel(audio, self.channel)
+
+
+class Clip(NamedTuple):
+    utterance: Utterance
+    audio: Audio  # Its segment's channel, or else all of them.
+    recording_seconds: float
+    channels: int  # Of the recording.
+
+
+def recording_of(utterance: Utterance) -> object:
+    """Equal for utterances that are decoded together. A command runs once for each recording."""
+    audio = utterance.audio
+    return (audio, utterance.recording) if isinstance(audio, str) else audio
+
+
+def container_of(utterance: Utterance) -> Container | None:
+    return None if isinstance(utterance.audio, str) else utterance.audio.container
+
+
+def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[FetchedRecording]:
+    """Group the utterances, and fetch those that are packed."""
+    groups: dict[object, list[Utterance]] = {}
+    for each in utterances:
+        groups.setdefault(recording_of(each), []).append(each)
+    packed: dict[Container, dict[tuple[int, ...], list[Utterance]]] = {}
+    for group in groups.values():
+        if isinstance(audio := group[0].audio, Packed):
+            packed.setdefault(audio.container, {})[audio.address] = group
+        else:
+            yield FetchedRecording(group, audio)
+    for container, members in packed.items():
+        yield from _unpack(container, members, failures)
+
+
+def _unpack(
+    container: Container, members: dict[tuple[int, ...], list[Utterance]], failures: Failures
+) -> Iterator[FetchedRecording]:
+    addresses = sorted(members)
+    contents: Iterator[bytes] | None = None
+    for position, address in enumerate(addresses):
+        group = members[address]
+        try:
+            contents = contents or container.read(addresses[position:])
+            if (content := next(contents, None)) is None:
+                raise InputError("The container ends before this member.")
+        except (*READ_ERRORS, MemoryError) as error:
+            contents = None
+            is_worded = isinstance(error, ITEM_ERRORS)
+            failures.add(group, error if is_worded else located(group[0].entry, error))
+        else:
+            yield FetchedRecording(group, content)
+
+
+def open_recording(recording: FetchedRecording, access: Access) -> AudioFile:
+    if isinstance(recording.content, str):
+        return open_entry(recording.content, allow_pipes=access.allow_pipes, cwd=access.cwd)
+    return open_bytes(recording.content, recording.utterances[0].entry)
+
+
+def excerpts(
+    recording: FetchedRecording, access: Access, failures: Failures, *, any_channel: bool = True
+) -> Iterator[Excerpt]:
+    """Each is readable until the next is asked for. Warns of what is wrong with the file.
+
+    Kaldi refuses a segment that names no channel of several, unless `any_channel`.
+    """
+    stop_if_abandoned()
+    try:
+        with open_recording(recording, access) as file:
+            if not (length := file.length()):
+                raise InputError(f"{file.name}: The audio has no samples.")
+            for utterance in recording.utterances:
+                stop_if_abandoned()
+                try:
+                    excerpt = _locate(utterance, file, length, any_channel)
+                except InputError as error:
+                    failures.add([utterance], error)
+                else:
+                    yield excerpt
+            for message in file.warnings:
+                warn(message)
+    except ITEM_ERRORS as error:
+        failures.add(recording.utterances, error)
+
+
+def _locate(utterance: Utterance, file: AudioFile, length: int, any_channel: bool) -> Excerpt:
+    if (segment := utterance.segment) is None:
+        return Excerpt(utterance, file, 0, length, None)
+    channels = 1 if any_channel and segment.channel is None else file.channels
+    span = segment_range(segment, length, file.rate, channels)
+    return Excerpt(utterance, file, span.first, span.last, segment.channel)
+
+
+def decode(utterances: Sequence[Utterance], access: Access, failed: IdMap) -> Iterator[Clip]:
+    """The audio of each utterance, by recording. The cause of each failure goes into `failed`."""
+    failures = Failures(failed)
+    for recording in recordings(utterances, failures):
+        for excerpt in excerpts(recording, access, failures):
+            try:
+                audio = excerpt.read()
+            except ITEM_ERRORS as error:
+                failures.add([excerpt.utterance], error)
+            else:
+                yield Clip(excerpt.utterance, audio, excerpt.file.duration(), excerpt.file.channels)

@@ -1,0 +1,187 @@
+"""The core's shard loop: decoding, resampling, features, compression and CMVN sums in one call.
+
+It takes whole 16-bit WAV and FLAC about which there is nothing to say, and declines the rest.
+"""
+
+import os
+import threading
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from fastfeat import _core
+from fastfeat._base.errors import FastfeatError
+from fastfeat.corpus.computing.decoding import ITEM_ERRORS, Access, FetchedRecording
+from fastfeat.corpus.computing.perturb import resampling_rates
+from fastfeat.corpus.computing.recipe import Recipe, utterance_seed
+from fastfeat.corpus.computing.sink_input import Computed, Wanted, package
+from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.corpus.stamps import cached_known_command
+from fastfeat.features.options import needs_resampling
+from fastfeat.features.plan_computer import PlanComputer
+from fastfeat.features.sinc import SincFilter, sinc_filter
+from fastfeat.features.utterance import subtract_mean
+from fastfeat.io.audio.segments import MIN_LENGTH
+from fastfeat.io.objects.compressed import compressed_header
+from fastfeat.io.streams import in_folder, pipes_allowed
+from fastfeat.io.tables.specifiers import split_location
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+_ITEMS_IN_A_CALL = 32
+_ARENA_BYTES = 1 << 24  # Only its start is touched, unless an utterance is long.
+_PATH, _FLAC_PATH, _BYTES = range(3)
+_NO_SEGMENT = -1.0
+_MOST_CHANNELS = 1 << 16
+
+_this_thread = threading.local()
+
+
+class LoopSettings(NamedTuple):
+    """csrc/corpus/shard_loop.h describes this and LoopItem."""
+
+    offset: int
+    slack: int
+    shift: int
+    threads: int
+    shortest_utterance: float
+    shortest_segment: float
+    compress: bool
+    stats: bool
+
+
+class LoopItem(NamedTuple):
+    content: bytes
+    kind: int
+    start: float
+    end: float
+    channel: int
+    copies: list[tuple[int, float]]  # The seed and the scale of each.
+
+
+def _arena() -> "NDArray[np.uint8]":
+    """A thread keeps its own, since the system would clear a new one for each shard."""
+    if not hasattr(_this_thread, "arena"):
+        _this_thread.arena = np.empty(_ARENA_BYTES, np.uint8)
+    return _this_thread.arena
+
+
+def _content(recording: FetchedRecording, access: Access) -> tuple[bytes, int] | None:
+    """The file or its path, and which of these it is."""
+    entry = recording.content
+    if not isinstance(entry, str):
+        return entry, _BYTES
+    if entry.endswith("|"):
+        command = cached_known_command(entry)
+        if command and command.format == "flac" and access.allow_pipes:
+            return os.fsencode(in_folder(access.cwd, command.path)), _FLAC_PATH
+        return None
+    if entry == "-" or entry.endswith(".gz") or split_location(entry)[0] != entry:
+        return None
+    return os.fsencode(in_folder(access.cwd, entry)), _PATH
+
+
+class NativeLoop:
+    def __init__(
+        self, computer: PlanComputer, recipe: Recipe, wanted: Wanted, access: Access
+    ) -> None:
+        self._computer, self._recipe, self._wanted = computer, recipe, wanted
+        # A worker may refuse pipes that the driver allows.
+        self._access = access._replace(allow_pipes=access.allow_pipes and pipes_allowed())
+        self._is_final = not (recipe.needs_finishing or computer.subtracts_mean)
+        settings = LoopSettings(
+            offset=computer.plan.offset,
+            slack=computer.plan.slack,
+            shift=computer.plan.shift,
+            threads=recipe.extractor.threads,
+            # With a margin: Python decides the close cases, as Kaldi's float32 does.
+            shortest_utterance=recipe.utterance.min_duration * 1.001,
+            shortest_segment=MIN_LENGTH * 1.001,
+            compress=wanted.compressed and self._is_final,
+            stats=wanted.stats and self._is_final,
+        )
+        self._loop = _core.ShardLoop(computer.engine.native, settings)
+        # Without dither and gains, every utterance asks for the same copies.
+        varies = computer.plan.dither or recipe.perturbation.volume
+        self._alike = None if varies else self._copies(Utterance("", "", ""))
+
+    def compute(self, recordings: list[FetchedRecording]) -> Iterator[list[Computed]]:
+        """For each utterance, its copies; none if it is declined.
+
+        Their arrays are overwritten once this thread asks any loop for another utterance.
+        """
+        items: dict[str, LoopItem | None] = {}
+        for recording in recordings:
+            content = _content(recording, self._access)
+            for utterance in recording.utterances:
+                items[utterance.key] = self._item(utterance, *content) if content else None
+        results = self._run([item for item in items.values() if item])
+        for key, item in items.items():
+            matrices = next(results) if item else None
+            yield self._computed(key, matrices) if matrices else []
+
+    def _item(self, utterance: Utterance, content: bytes, kind: int) -> LoopItem | None:
+        recipe, segment = self._recipe, utterance.segment
+        if utterance.warp is not None:
+            return None
+        start, end, channel = _NO_SEGMENT, _NO_SEGMENT, recipe.utterance.channel
+        if segment:
+            start, end = segment.start, segment.end
+            if segment.channel is not None:
+                if channel > 0 or segment.channel > _MOST_CHANNELS:
+                    return None
+                channel = segment.channel
+        return LoopItem(content, kind, start, end, channel, self._alike or self._copies(utterance))
+
+    def _copies(self, utterance: Utterance) -> list[tuple[int, float]]:
+        extractor, perturbation = self._recipe.extractor, self._recipe.perturbation
+        return [
+            (
+                utterance_seed(extractor.seed, copy.prefix + utterance.key),
+                (extractor.scale or 1.0) * perturbation.gain(copy, utterance),
+            )
+            for copy in perturbation.copies
+        ]
+
+    def _run(self, items: list[LoopItem]) -> Iterator[list[Any]]:
+        """A call returns early when it holds enough to write, or meets a new sample rate."""
+        done = 0
+        while done < len(items):
+            stop_if_abandoned()
+            results, new_rate = self._loop.run(items[done : done + _ITEMS_IN_A_CALL], _arena())
+            if new_rate:
+                self._loop.add_rate(new_rate, self._filters(new_rate))
+            done += len(results)
+            yield from results
+
+    def _filters(self, rate: int) -> list[SincFilter | None]:
+        """For each copy, where it is resampled. With no list, audio at this rate is declined."""
+        options, copies = self._recipe.extractor, self._recipe.perturbation.copies
+        try:
+            needs_resampling(options, rate)
+            pairs = [resampling_rates(rate, c.speed, options.sample_frequency) for c in copies]
+            return [None if old == new else sinc_filter(old, new) for old, new in pairs]
+        except FastfeatError:
+            return []
+
+    def _computed(self, key: str, matrices: list[Any]) -> list[Computed]:
+        copies = []
+        for copy, matrix in zip(self._recipe.perturbation.copies, matrices, strict=True):
+            frames, seconds, values, packing, stats = matrix
+            own_key, seconds = copy.prefix + key, seconds / copy.speed
+            if packing:
+                kind, low, span = packing
+                values = [compressed_header(kind, low, span, frames, self._computer.dim), values]
+            if self._is_final:
+                copies.append(Computed(own_key, frames, seconds, values, stats))
+                continue
+            if self._computer.subtracts_mean:
+                subtract_mean(values)
+            try:
+                copies.append(package(own_key, self._recipe.finish(values), seconds, self._wanted))
+            except ITEM_ERRORS:
+                return []
+        return copies

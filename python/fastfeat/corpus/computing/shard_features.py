@@ -1,0 +1,184 @@
+"""decode -> perturb -> extract, for the utterances of one shard.
+
+The core does all of that in one call for a batch of ordinary audio. What it declines comes through
+here one utterance at a time, which gives the same bits and words any message.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat.corpus.computing import decoding
+from fastfeat.corpus.computing.decoding import (
+    ITEM_ERRORS,
+    Access,
+    Excerpt,
+    Failures,
+    FetchedRecording,
+)
+from fastfeat.corpus.computing.native import NativeLoop
+from fastfeat.corpus.computing.perturb import Copy, resampling_rates
+from fastfeat.corpus.computing.recipe import Recipe, Request, kaldi_seconds, utterance_seed
+from fastfeat.corpus.computing.sink_input import Computed, Wanted, package
+from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.features.options import needs_resampling
+from fastfeat.features.plan import Floats
+from fastfeat.features.plan_computer import PlanComputer
+from fastfeat.features.resampler import Resampler
+from fastfeat.features.samples import check_finite
+from fastfeat.features.stream import ChunkedFrames
+from fastfeat.features.utterance import subtract_mean
+
+_UTTERANCES_IN_A_BATCH = 64
+_BYTES_IN_A_BATCH = 1 << 22
+_MOST_SAMPLES_AT_ONCE = 1 << 23
+
+
+@dataclass
+class ShardWork:
+    """How to compute, and what there was to say."""
+
+    recipe: Recipe
+    wanted: Wanted
+    access: Access
+    failures: Failures = field(default_factory=Failures)
+    remarks: dict[str, list[str]] = field(default_factory=dict)  # The ids for each sentence.
+
+    def remark(self, key: str, sentence: str) -> None:
+        self.remarks.setdefault(sentence, []).append(key)
+
+
+def compute_all(utterances: list[Utterance], work: ShardWork) -> Iterator[Computed]:
+    """Each result must be used before the next is asked for."""
+    recordings = decoding.recordings(utterances, work.failures)
+    computer = work.recipe.computer()
+    if not isinstance(computer, PlanComputer) or work.recipe.pitch:
+        for recording in recordings:
+            yield from _compute_recording(recording, work)
+        return
+    native = NativeLoop(computer, work.recipe, work.wanted, work.access)
+    for batch in _batches(recordings):
+        results = native.compute(batch)
+        for recording in batch:
+            declined = []
+            for utterance in recording.utterances:
+                if copies := next(results):
+                    yield from copies
+                else:
+                    declined.append(utterance)
+            if declined:
+                yield from _compute_recording(FetchedRecording(declined, recording.content), work)
+
+
+def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRecording]]:
+    batch: list[FetchedRecording] = []
+    count = size = 0
+    for recording in recordings:
+        batch.append(recording)
+        count += len(recording.utterances)
+        size += len(recording.content)
+        if count >= _UTTERANCES_IN_A_BATCH or size >= _BYTES_IN_A_BATCH:
+            yield batch
+            batch, count, size = [], 0, 0
+    yield batch
+
+
+def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator[Computed]:
+    any_channel = work.recipe.mix_down or work.recipe.utterance.channel >= 0
+    for excerpt in decoding.excerpts(
+        recording, work.access, work.failures, any_channel=any_channel
+    ):
+        try:
+            copies = _compute_copies(excerpt, work)
+        except ITEM_ERRORS as error:
+            work.failures.add([excerpt.utterance], error)
+        else:
+            yield from copies
+            del copies  # Hours of features should not wait beside the next recording.
+
+
+def _compute_copies(excerpt: Excerpt, work: ShardWork) -> list[Computed]:
+    recipe, utterance, file = work.recipe, excerpt.utterance, excerpt.file
+    length = excerpt.last - excerpt.first
+    seconds = kaldi_seconds(length, file.rate)
+    channels = file.channels if excerpt.channel is None else 1
+    recipe.check(utterance.key, seconds, channels, work.remark)
+    computer, copies = recipe.computer(utterance.warp), recipe.perturbation.copies
+    feature_bytes = 4 * computer.dim * len(copies) * seconds / computer.seconds_per_frame
+    is_long = length * file.channels > _MOST_SAMPLES_AT_ONCE
+    if is_long and isinstance(computer, PlanComputer) and not recipe.pitch:
+        _require_memory(2 * feature_bytes, excerpt)
+        matrices = _in_pieces(excerpt, computer, recipe)
+    else:
+        if is_long:
+            _require_memory(feature_bytes + 4 * length * (file.channels + 1), excerpt)
+        audio, gain = excerpt.read(), recipe.perturbation.gain
+        signals = [
+            recipe.signal(copy.prefix + utterance.key, audio, copy.speed, gain(copy, utterance))
+            for copy in copies
+        ]
+        matrices = recipe.compute(Request(computer, signal) for signal in signals)
+    if not all(map(len, matrices)):
+        if not work.wanted.keep_empty:
+            raise InputError("The audio is shorter than one frame.")
+        work.remark(
+            utterance.key, "The audio is shorter than one frame, so its features are empty."
+        )
+    return [
+        package(copy.prefix + utterance.key, features, seconds / copy.speed, work.wanted)
+        for copy, features in zip(copies, matrices, strict=True)
+    ]
+
+
+def _require_memory(size: float, excerpt: Excerpt) -> None:
+    """Linux grants more than it has, and then kills the worker with all its other utterances."""
+    if (
+        hasattr(os, "sysconf")
+        and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
+    ):
+        hours = (excerpt.last - excerpt.first) / excerpt.file.rate / 3600
+        raise FastfeatError(  # No InputError, which a rerun on a larger machine would not retry.
+            f"{excerpt.file.name}: {hours:.1f} h as one utterance would take {size / 2**30:.1f} "
+            "GiB, over half of this machine's memory. Cut it up with a segments file."
+        )
+
+
+def _in_pieces(excerpt: Excerpt, computer: PlanComputer, recipe: Recipe) -> list[Floats]:
+    """Only the features are held, never all the samples."""
+    streams = [_stream(excerpt, copy, computer, recipe) for copy in recipe.perturbation.copies]
+    outputs = [bytearray() for _ in streams]  # These grow in place.
+
+    def advance(samples: Floats, last: bool) -> None:
+        for stream, output in zip(streams, outputs, strict=True):
+            output += stream.advance(samples, last=last).tobytes()
+
+    position = 0
+    for piece in excerpt.pieces():
+        stop_if_abandoned()
+        samples = recipe.one_channel(piece)
+        try:
+            check_finite(samples)
+        except InputError as error:
+            raise InputError(f"Counting from sample {position}: {error}") from None
+        advance(samples, last=False)
+        position += len(samples)
+    advance(np.zeros(0, np.float32), last=True)
+    matrices = [np.frombuffer(output, np.float32).reshape(-1, computer.dim) for output in outputs]
+    if computer.subtracts_mean:
+        for features in matrices:
+            subtract_mean(features)
+    return [recipe.finish(features) for features in matrices]
+
+
+def _stream(excerpt: Excerpt, copy: Copy, computer: PlanComputer, recipe: Recipe) -> ChunkedFrames:
+    options, utterance, rate = recipe.extractor, excerpt.utterance, excerpt.file.rate
+    resampler = None
+    if needs_resampling(options, rate) or copy.speed != 1:
+        resampler = Resampler(*resampling_rates(rate, copy.speed, options.sample_frequency))
+    seed = utterance_seed(options.seed, copy.prefix + utterance.key)
+    scale = (options.scale or 1.0) * recipe.perturbation.gain(copy, utterance)
+    return ChunkedFrames(computer.engine, resampler, seed, scale, options.threads)

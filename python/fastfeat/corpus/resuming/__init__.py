@@ -1,0 +1,1 @@
+"""Tells which shards are up to date, and redoes the others."""

@@ -1,0 +1,1 @@
+"""Cuts work into shards, and runs them on cores or on an executor."""

@@ -1,0 +1,138 @@
+"""Cuts a corpus into shards. The cuts do not depend on the number of jobs."""
+
+import contextlib
+import itertools
+import operator
+import os
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from fastfeat._base.textfile import encode
+from fastfeat.corpus.computing.decoding import container_of, recording_of
+from fastfeat.corpus.records import Packed, Utterance
+from fastfeat.io.audio.known_commands import known_command
+
+_FEWEST_SHARDS = 32
+_MOST_RECORDINGS_IN_A_SHARD = 512
+# Workers share a recording whose segments last longer than the first, in pieces of the second.
+_LONG_SECONDS, _PIECE_SECONDS = 3600, 900
+# In other formats, each worker would decode all of the recording.
+_SEEKABLE = (b"RIFF", b"RIFX", b"RF64", b"BW64", b"fLaC", b"NIST")
+
+_key = operator.attrgetter("key")
+
+
+class Shard(NamedTuple):
+    number: int  # From 1.
+    utterances: list[Utterance]
+
+
+class _Order(NamedTuple):
+    """Utterances as they are read, and positions among them."""
+
+    utterances: list[Utterance]
+    joints: Sequence[int]  # Where a shard may start.
+    wanted: set[int]  # Where a new one should: at a container, or a piece of a long recording.
+
+
+def by_key(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """In Kaldi's order."""
+    is_ascii = "".join(map(_key, utterances)).isascii()
+    return sorted(utterances, key=_key if is_ascii else lambda each: encode(each.key))
+
+
+def _is_seekable(audio: str | Packed) -> bool:
+    if not isinstance(audio, str):
+        return False
+    path = command.path if (command := known_command(audio)) else audio
+    if not os.path.isfile(path):
+        return False
+    with contextlib.suppress(OSError), open(path, "rb") as file:
+        header = file.read(1024)
+        return header.startswith(_SEEKABLE) and b"embedded-shorten" not in header
+    return False
+
+
+def _piece_starts(recording: list[Utterance]) -> list[int]:
+    """Positions in a recording's utterances; none unless it is worth sharing."""
+    lengths = [max(each.segment.end - each.segment.start, 0) for each in recording if each.segment]
+    if sum(lengths) <= _LONG_SECONDS or not _is_seekable(recording[0].audio):
+        return []
+    pieces = [seconds // _PIECE_SECONDS for seconds in itertools.accumulate(lengths, initial=0.0)]
+    return [at for at in range(len(lengths)) if at == 0 or pieces[at] != pieces[at - 1]]
+
+
+def _place_in_container(recording: list[Utterance]) -> tuple[object, ...]:
+    audio = recording[0].audio
+    return () if isinstance(audio, str) else (audio.container, audio.address)
+
+
+def _reading_order(utterances: Sequence[Utterance]) -> _Order:
+    ordered = by_key(utterances)
+    if not any(each.segment or type(each.audio) is Packed for each in ordered):
+        return _Order(ordered, range(len(ordered)), set())
+    groups: dict[object, list[Utterance]] = {}
+    for each in ordered:
+        groups.setdefault(recording_of(each), []).append(each)
+    ordered, joints, wanted = [], [], set()
+    previous = None
+    for recording in sorted(groups.values(), key=_place_in_container):
+        start, container = len(ordered), container_of(recording[0])
+        pieces = [start + at for at in _piece_starts(recording)]
+        if container != previous:
+            pieces = [start]
+        if pieces or container is None or container.divisible:
+            joints += pieces or [start]
+        wanted.update(pieces)
+        ordered += recording
+        previous = container
+    return _Order(ordered, joints, wanted)
+
+
+def _shard_size(recordings: int) -> int:
+    """A power of two."""
+    size = 1 << max((recordings // _FEWEST_SHARDS).bit_length() - 1, 0)
+    return min(size, _MOST_RECORDINGS_IN_A_SHARD)
+
+
+def _fresh_cuts(joints: Sequence[int], wanted: set[int], size: int) -> list[int]:
+    bounds = [0, *(n for n, at in enumerate(joints) if n and at in wanted), len(joints)]
+    return [at for first, last in itertools.pairwise(bounds) for at in joints[first:last:size]]
+
+
+def _cuts_like_before(order: _Order, size: int, earlier: Mapping[str, int]) -> list[int]:
+    """A new recording joins the shard before it, which is cut anew only if it has doubled."""
+    runs: list[list[int]] = []
+    for at in order.joints:
+        utterance = order.utterances[at]
+        opens_container = at in order.wanted and container_of(utterance) is not None
+        if not runs or opens_container or utterance.key in earlier:
+            runs.append([])
+        runs[-1].append(at)
+    cuts = []
+    for run in runs:
+        is_kept = order.utterances[run[0]].key in earlier and len(run) <= 2 * size
+        cuts += run[:1] if is_kept else _fresh_cuts(run, order.wanted, size)
+    return cuts
+
+
+def cut_into_shards(utterances: Sequence[Utterance], earlier: Mapping[str, int]) -> list[Shard]:
+    """`earlier` has the number of each shard of the last run, by its first utterance.
+
+    Those cuts and numbers are kept, so that a change to the corpus spoils only its own shard.
+    """
+    order = _reading_order(utterances)
+    size = _shard_size(len(order.joints))
+    if any(each.key in earlier for each in order.utterances):
+        cuts = _cuts_like_before(order, size, earlier)
+    else:
+        cuts = _fresh_cuts(order.joints, order.wanted, size)
+    parts = [order.utterances[a:b] for a, b in itertools.pairwise([*cuts, len(order.utterances)])]
+    taken = {earlier.get(part[0].key) for part in parts}
+    free = (number for number in itertools.count(1) if number not in taken)
+    return [Shard(earlier.get(part[0].key) or next(free), part) for part in parts]
+
+
+def split(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
+    """The shards of a job that does not resume."""
+    return [shard.utterances for shard in cut_into_shards(utterances, {})]

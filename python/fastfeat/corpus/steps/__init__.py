@@ -1,0 +1,1 @@
+"""The jobs that users run, each a line from a source to published files."""
