@@ -34,7 +34,7 @@ def add_deltas(features: ArrayLike, *, order: int = 2, window: int = 2) -> Float
     window = whole_number("window", window, 1, MAX_CONTEXT)
     if not frames.size:
         return np.zeros((len(frames), (order + 1) * frames.shape[1]), np.float32)
-    # In numpy this loop took a tenth of the time of alignment.
+    # In numpy, this loop would be a tenth of the time of alignment.
     return _core.deltas(frames, _delta_kernels(order, window))
 
 

@@ -34,7 +34,7 @@ class _Computed(NamedTuple):
     tight: dict[str, int]  # The clips without a pause, and the frames that were added to each.
 
 
-class Extraction(NamedTuple):
+class StoreSetup(NamedTuple):
     settings: FeatureSettings
     folder: Path
     runner: Runner
@@ -75,10 +75,10 @@ def _compute(settings: FeatureSettings, access: Access, job: _FeatureJob) -> _Co
     return _Computed(frames, sums, failed, hashlib.sha256(joined.tobytes()).digest(), tight)
 
 
-def _compute_all(jobs: list[_FeatureJob], extraction: Extraction) -> list[_Computed]:
-    compute = functools.partial(_compute, extraction.settings, Access.here())
-    results = extraction.runner.stream(compute, jobs)
-    return list(telling_of_features(results, len(jobs), extraction.progress))
+def _compute_all(jobs: list[_FeatureJob], setup: StoreSetup) -> list[_Computed]:
+    compute = functools.partial(_compute, setup.settings, Access.here())
+    results = setup.runner.stream(compute, jobs)
+    return list(telling_of_features(results, len(jobs), setup.progress))
 
 
 def _is_mostly_tight(results: list[_Computed]) -> bool:
@@ -86,14 +86,14 @@ def _is_mostly_tight(results: list[_Computed]) -> bool:
 
 
 def store_features(
-    utterances: Sequence[Utterance], words: Mapping[str, list[str]], extraction: Extraction
+    utterances: Sequence[Utterance], words: Mapping[str, list[str]], setup: StoreSetup
 ) -> FeatureStore:
-    settings, folder = extraction.settings, extraction.folder
+    settings, folder = setup.settings, setup.folder
     groups = shards.split(list(utterances))
     jobs = [_FeatureJob(group, folder / f"features-{n}.npy") for n, group in enumerate(groups)]
-    results = _compute_all(jobs, extraction)
-    if extraction.may_add_margins and _is_mostly_tight(results):
-        results = _compute_all([job._replace(adds_margins=True) for job in jobs], extraction)
+    results = _compute_all(jobs, setup)
+    if setup.may_add_margins and _is_mostly_tight(results):
+        results = _compute_all([job._replace(adds_margins=True) for job in jobs], setup)
 
     speakers = {each.key: each.speaker for each in utterances}
     sums: dict[str, Doubles] = {}
@@ -111,10 +111,16 @@ def store_features(
         first = 0
         for key, frames in result.frames.items():
             speaker = speakers[key]
-            own_words, margins = words[key], result.tight.get(key, 0)
             stored.append(
                 StoredUtterance(
-                    key, speaker, own_words, job.file, first, frames, means[speaker], margins
+                    key=key,
+                    speaker=speaker,
+                    words=words[key],
+                    file=job.file,
+                    first_frame=first,
+                    frames=frames,
+                    mean=means[speaker],
+                    margins=result.tight.get(key, 0),
                 )
             )
             first += frames

@@ -44,7 +44,7 @@ class Stretch(NamedTuple):
     pace: float  # The chance that a phone ends with a step.
 
 
-class _Paths(NamedTuple):
+class _Posteriors(NamedTuple):
     chances: Doubles  # Of each state at each step.
     score: float  # The mean log-likelihood of a step.
 
@@ -74,7 +74,7 @@ def _beginning(stretch: Stretch, share: float) -> Stretch:
     )
 
 
-def _weigh(stretch: Stretch, likelihoods: Doubles) -> _Paths:
+def _weigh(stretch: Stretch, likelihoods: Doubles) -> _Posteriors:
     """`likelihoods` has each phone's at each step."""
     is_pause = stretch.phones == PAUSE
     stay = np.where(is_pause, _PAUSE_STAYS, 1 - stretch.pace)
@@ -101,7 +101,7 @@ def _weigh(stretch: Stretch, likelihoods: Doubles) -> _Paths:
         behind = later * stay
         behind[:-1] += later[1:] * go_on
         behind[:-2] += later[2:] * skip
-    return _Paths(chances, score / len(chances))
+    return _Posteriors(chances, score / len(chances))
 
 
 def _likelihoods(stretch: Stretch, means: Doubles, variances: Doubles) -> Doubles:

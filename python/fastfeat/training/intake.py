@@ -16,7 +16,7 @@ from fastfeat.corpus.running.executors import Runner
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training import vocabulary
-from fastfeat.training.feature_store import Extraction, store_features
+from fastfeat.training.feature_store import StoreSetup, store_features
 from fastfeat.training.forecast import Listener
 from fastfeat.training.hmms import SPEECH_STATES
 from fastfeat.training.schedule import count_frames
@@ -105,8 +105,8 @@ def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | N
     features = original.features if original else FeatureSettings()
     worded = [each for each in corpus.utterances if each.key not in wordless]
     # A model that is adapted has heard real pauses.
-    extraction = Extraction(features, folder, runner, progress, may_add_margins=not original)
-    store = store_features(worded, transcripts.words, extraction)
+    setup = StoreSetup(features, folder, runner, progress, may_add_margins=not original)
+    store = store_features(worded, transcripts.words, setup)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
     # One phone may skip states, but a flat start needs a frame for each.

@@ -135,13 +135,14 @@ def _evidence(
     utterance: Utterance, file: str, found: AlignedSentence | str, model: AcousticModel
 ) -> Evidence:
     start = _start_of(utterance)
+    evidence = functools.partial(Evidence, utterance.key, file, utterance.speaker, start)
     if isinstance(found, str):
-        return Evidence(utterance.key, file, utterance.speaker, start, math.nan, math.nan, found)
+        return evidence(likelihood=math.nan, oddness=math.nan, note=found)
     not_speech = (model.phones.silence, model.phones.noise)
     oddness = duration_oddness([p for p in found.alignment.phones if p.label not in not_speech])
     if note := describe_mismatches(found, start):
         warn(f"{file}: {note}")
-    return Evidence(utterance.key, file, utterance.speaker, start, found.likelihood, oddness, note)
+    return evidence(likelihood=found.likelihood, oddness=oddness, note=note)
 
 
 def align_batch(job: BatchJob) -> BatchOutcome:

@@ -199,7 +199,9 @@ def align_corpus(
         _check_vocabulary(script, dictionary)
 
         target = _target(Path(corpus), Path(out), output_format, transcribed)
-        template = BatchJob(source, Access.here(), output_format, [], {}, {}, {})
+        template = BatchJob(
+            source, Access.here(), output_format, sessions=[], entries={}, recordings={}, names={}
+        )
         batches = split_into_batches(script.passages)
         jobs = [_job(template, batch, target.recordings, words) for batch in batches]
         gatherer = Gatherer(target.recordings, output_format)

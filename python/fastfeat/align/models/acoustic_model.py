@@ -25,7 +25,7 @@ from fastfeat.lexicon.lang import parse_symbols, read_symbols
 from fastfeat.lexicon.phone_set import PhoneSet, kaldi_phone_set
 from fastfeat.postprocess.matrices import Floats
 
-SPLICE_CONTEXT = 3  # MFA splices so, whatever the metadata says.
+_MFA_SPLICE = 3  # MFA splices so, whatever the metadata says.
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ class AcousticModel:
 
 def mfa_front_end(lda: Floats | None) -> FrontEnd:
     """It takes what `FeatureSettings.normalised` gives."""
-    context = Deltas() if lda is None else SplicedLda(lda, SPLICE_CONTEXT, SPLICE_CONTEXT)
+    context = Deltas() if lda is None else SplicedLda(lda, _MFA_SPLICE, _MFA_SPLICE)
     return FrontEnd(None, context)
 
 
@@ -67,7 +67,7 @@ def parse_mfa_model(contents: Mapping[str, bytes]) -> AcousticModel:
     if lda is None:
         dim = model.mixtures.dim // (Deltas().order + 1)
     else:
-        dim = lda.shape[1] // (2 * SPLICE_CONTEXT + 1)
+        dim = lda.shape[1] // (2 * _MFA_SPLICE + 1)
     features = model_meta.features_of(meta, dim)
     acoustics.check_dimension(features.dim)
     phones = model_meta.phones_of(meta, listed, model.transitions.topology.hmm_of_phone)
@@ -140,8 +140,8 @@ def model_zip(model: AcousticModel, name: str) -> bytes:
         "uses_splices": lda is not None,
         "uses_deltas": lda is None,
         "uses_speaker_adaptation": model.wants_adaptation,
-        "splice_left_context": SPLICE_CONTEXT,
-        "splice_right_context": SPLICE_CONTEXT,
+        "splice_left_context": _MFA_SPLICE,
+        "splice_right_context": _MFA_SPLICE,
     }
     table = {"<eps>": 0, **model.phones.ids}
     contents = {

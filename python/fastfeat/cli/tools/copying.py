@@ -41,7 +41,7 @@ def copy_feats(
     if compress:
         encoder = compressing_encoder(whole_number("compression_method", compression_method, 1, 7))
     if not write_num_frames:
-        return copy(console, source, target, decoder, encoder, binary)
+        return copy(console, source, target, decoder, encoder, binary=binary)
     with side_table(write_num_frames, "int", source) as write_length:
 
         def count(key: str, features: Array) -> Array:
@@ -81,7 +81,7 @@ def copy_matrix(
                 matrix /= matrix.sum(axis=1, keepdims=True)
             return matrix ** np.float32(apply_power) if apply_power != 1 else matrix
 
-    return copy(console, source, target, "matrix", ENCODERS["matrix"], binary, change)
+    return copy(console, source, target, "matrix", ENCODERS["matrix"], binary=binary, change=change)
 
 
 @tool()
@@ -102,7 +102,7 @@ def copy_vector(
             vector = np.pad(vector[:change_dim], (0, max(change_dim - len(vector), 0)))
         return vector * np.float32(scale)
 
-    return copy(console, source, target, "vector", ENCODERS["vector"], binary, change)
+    return copy(console, source, target, "vector", ENCODERS["vector"], binary=binary, change=change)
 
 
 @tool()
@@ -111,7 +111,7 @@ def copy_int_vector(console: Console, source: str, target: str, *, binary: Binar
     if is_table(source):
         return copy(console, source, target, "int_vector", ENCODERS["int_vector"])
     decoder = plain(lambda file: scalars.read_packed_ints(file, scalars.starts_binary(file)))
-    return copy(console, source, target, decoder, scalars.encode_packed_ints, binary)
+    return copy(console, source, target, decoder, scalars.encode_packed_ints, binary=binary)
 
 
 @tool()

@@ -94,6 +94,7 @@ def copy(
     target: str,
     kind: str | Decoder,
     encoder: Encoder,
+    *,
     binary: bool = True,
     change: Callable[[Any], Any] = lambda value: value,
 ) -> int:

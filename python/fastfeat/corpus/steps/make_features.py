@@ -123,7 +123,15 @@ def make_mfcc(
     Bad utterances are skipped and listed in `log_dir`. If under 95% succeed, the rest is still
     written and InputError is raised.
     """
-    step = Step("mfcc", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames)
+    step = Step(
+        "mfcc",
+        data,
+        log_dir,
+        feat_dir,
+        compress=compress,
+        write_utt2dur=write_utt2dur,
+        write_utt2num_frames=write_utt2num_frames,
+    )
     config = Config("mfcc", mfcc_config, options)
     return run_step(step, config.recipe(), [config], Runner(nj, executor, progress))
 
@@ -144,6 +152,14 @@ def make_fbank(
     **options: Any,
 ) -> ExtractionReport:
     """Compute filterbank features, as Kaldi's steps/make_fbank.sh does. See `make_mfcc`."""
-    step = Step("fbank", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames)
+    step = Step(
+        "fbank",
+        data,
+        log_dir,
+        feat_dir,
+        compress=compress,
+        write_utt2dur=write_utt2dur,
+        write_utt2num_frames=write_utt2num_frames,
+    )
     config = Config("fbank", fbank_config, options)
     return run_step(step, config.recipe(), [config], Runner(nj, executor, progress))

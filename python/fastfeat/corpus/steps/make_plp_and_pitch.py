@@ -38,6 +38,7 @@ def _require_agreement(kind: str, extractor: Extractor, pitch: Pitch) -> None:
 def _run_with_pitch(
     step: Step,
     main: Config,
+    *,
     pitch_config: StrPath | None,
     processing_config: StrPath | None,
     tolerance: int,
@@ -79,7 +80,15 @@ def make_plp(
     **options: Any,
 ) -> ExtractionReport:
     """Compute PLP features, as Kaldi's steps/make_plp.sh does. See `make_mfcc`."""
-    step = Step("plp", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames)
+    step = Step(
+        "plp",
+        data,
+        log_dir,
+        feat_dir,
+        compress=compress,
+        write_utt2dur=write_utt2dur,
+        write_utt2num_frames=write_utt2num_frames,
+    )
     config = Config("plp", plp_config, options)
     return run_step(step, config.recipe(), [config], Runner(nj, executor, progress))
 
@@ -109,7 +118,15 @@ def make_mfcc_pitch(
     `pitch_config` too. For the rest, see `make_mfcc`.
     """
     return _run_with_pitch(
-        Step("mfcc_pitch", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames),
+        Step(
+            "mfcc_pitch",
+            data,
+            log_dir,
+            feat_dir,
+            compress=compress,
+            write_utt2dur=write_utt2dur,
+            write_utt2num_frames=write_utt2num_frames,
+        ),
         Config("mfcc", mfcc_config, options),
         pitch_config=pitch_config,
         processing_config=pitch_postprocess_config,
@@ -138,7 +155,15 @@ def make_fbank_pitch(
 ) -> ExtractionReport:
     """Compute fbank and pitch, as Kaldi's steps/make_fbank_pitch.sh does. See `make_mfcc_pitch`."""
     return _run_with_pitch(
-        Step("fbank_pitch", data, log_dir, feat_dir, compress, write_utt2dur, write_utt2num_frames),
+        Step(
+            "fbank_pitch",
+            data,
+            log_dir,
+            feat_dir,
+            compress=compress,
+            write_utt2dur=write_utt2dur,
+            write_utt2num_frames=write_utt2num_frames,
+        ),
         Config("fbank", fbank_config, options),
         pitch_config=pitch_config,
         processing_config=pitch_postprocess_config,

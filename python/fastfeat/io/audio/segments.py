@@ -1,16 +1,13 @@
 """Kaldi's segments: the parts of recordings that are utterances."""
 
 import math
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields
 from fastfeat.io.audio.clip import Audio, check_channel, count_channels, pick_channel
-
-if TYPE_CHECKING:
-    from fastfeat.io.audio.file import AudioFile
 
 MIN_LENGTH, MAX_OVERSHOOT = 0.1, 0.5
 
@@ -51,6 +48,7 @@ def segment_range(
     length: int,
     rate: int,
     channels: int,
+    *,
     min_length: float = MIN_LENGTH,
     max_overshoot: float = MAX_OVERSHOOT,
 ) -> SampleRange:
@@ -85,13 +83,10 @@ def cut_segment(
 ) -> Audio:
     """A view of the segment's samples."""
     length, rate, channels = audio.samples.shape[-1], audio.sample_rate, count_channels(audio)
-    part = segment_range(segment, length, rate, channels, min_length, max_overshoot)
+    part = segment_range(
+        segment, length, rate, channels, min_length=min_length, max_overshoot=max_overshoot
+    )
     return Audio(pick_channel(audio, part.channel).samples[part.first : part.last], rate)
-
-
-def read_segment(file: "AudioFile", segment: Segment) -> Audio:
-    part = segment_range(segment, file.length(), file.rate, file.channels)
-    return pick_channel(file.read(part.first, part.last), part.channel)
 
 
 class NoChannelError(InputError):

@@ -87,11 +87,20 @@ def read_bracketed(file: Reader) -> bytes:
     raise cut_short()
 
 
+def _is_number(word: bytes, kind: type) -> bool:
+    try:
+        kind(word)
+    except ValueError:
+        return False
+    return True
+
+
 def parse_numbers(words: list[bytes], kind: type) -> list[Any]:
     try:
         return list(map(kind, words))
-    except ValueError as error:
-        found = str(error).rpartition(": b")[2][:40]
+    except ValueError:
+        word = next(each for each in words if not _is_number(each, kind))
+        found = repr(word).removeprefix("b")[:40]
         wanted = "whole numbers" if kind is int else "numbers"
         raise InputError(f"Expected {wanted}, but found {found}.") from None
 
