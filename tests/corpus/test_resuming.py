@@ -74,7 +74,7 @@ def test_a_read_that_failed_is_tried_again_though_the_file_is_the_same(corpus, m
         ("cat a.wav |", True),
         ("cat 'a.wav' | cat |", True),
         ("cat<a.wav |", False),
-        ("dd if=a.wav 2>/dev/null |", False),
+        ("dd if=a.wav bs=4096 2>/dev/null |", False),
         ("sh -c 'cat a.wav' |", False),
         ("cat a.w* |", False),
         ("sh script |", False),
