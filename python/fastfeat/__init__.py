@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from fastfeat._released_paths import RetiredPathFinder
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 sys.meta_path.append(RetiredPathFinder())
 

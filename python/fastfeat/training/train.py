@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import fastfeat
 from fastfeat._base.declared import one_of, whole_number
 from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
@@ -88,7 +87,7 @@ def _read_entries(paths: list[Path], original: AcousticModel | None) -> Entries:
 
 def _starting_point(material: Material, original: AcousticModel | None) -> Checkpoint:
     model = model_zip(original, FOLDER_IN_ZIP) if original else b""
-    inputs = f"{fastfeat.__version__} {material.fingerprint}".encode() + model
+    inputs = material.fingerprint.encode() + model
     return Checkpoint(hashlib.sha256(inputs).hexdigest(), [], model, material.entries, {})
 
 

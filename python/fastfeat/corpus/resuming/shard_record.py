@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-import fastfeat
 from fastfeat._base import files
 from fastfeat.corpus.computing.decoding import Access
 from fastfeat.corpus.computing.recipe import Recipe
@@ -21,6 +20,8 @@ from fastfeat.corpus.stamps import digest, input_stamps, output_stamp
 from fastfeat.datadir.layout import IdMap
 
 RECORD_VERSION = 2
+# Raised when a wrong result is corrected, so that only such a release costs users their shards.
+_RESULTS_REVISION = 1
 
 
 class Task(NamedTuple):
@@ -55,7 +56,7 @@ def fingerprint(shard: Shard, task: Task) -> str:
     if stamps is None:
         return os.urandom(12).hex()
     sink = task.sink
-    how = fastfeat.__version__, task.recipe.description(), task.access.allow_pipes
+    how = _RESULTS_REVISION, task.recipe.description(), task.access.allow_pipes
     where = type(sink).__name__, sink.prefix, sink.compresses, task.wanted.keep_empty, shard.number
     what = [(each.key, each.audio, each.segment, each.warp) for each in shard.utterances]
     return digest(json.dumps([how, where, what, stamps], check_circular=False, default=repr))

@@ -10,30 +10,28 @@ from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
 
-# In the order in which they are asked: the more particular first.
-_MODULES = (
-    "kaldi",
-    "tar_shards",
-    "parquet",
-    "ljspeech",
-    "described_folder",
-    "librispeech",
-    "libritts",
-    "mls",
-    "voxceleb",
-    "json_lines",
-    "delimited",
-    "path_list",
-    "wav_scp",
-    "folder",
+# They are asked in this order. A layout that is not named here is asked between the two.
+_PARTICULAR = (
+    *("kaldi", "tar_shards", "parquet", "ljspeech", "described_folder"),
+    *("librispeech", "libritts", "mls", "voxceleb"),
 )
+_GENERAL = ("json_lines", "delimited", "path_list", "wav_scp", "folder")
+
+
+def _module_names() -> Iterator[str]:
+    yield from _PARTICULAR
+    import pkgutil
+
+    present = {module.name for module in pkgutil.iter_modules(__path__)}
+    yield from sorted(present - {*_PARTICULAR, *_GENERAL})
+    yield from _GENERAL
 
 
 def _sources(skip: Collection[str]) -> Iterator[Source]:
     """Each is imported only when its turn comes, which keeps the start quick."""
-    for name in _MODULES:
-        source = importlib.import_module(f"{__name__}.{name}").SOURCE
-        if source.name not in skip:
+    for name in _module_names():
+        source = getattr(importlib.import_module(f"{__name__}.{name}"), "SOURCE", None)
+        if source and source.name not in skip:
             yield source
 
 
