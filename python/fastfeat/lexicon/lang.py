@@ -3,6 +3,7 @@
 import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import FileError, InputError, located
@@ -37,6 +38,11 @@ def _read_rows(path: Path) -> list[list[int]]:
     """The numbers on each line of a .int or .csl file; none if it is absent."""
     lines = file_lines(path) if path.is_file() else ()
     return [_whole_numbers(path, number, fields(line.replace(":", " "))) for number, line in lines]
+
+
+class WordIds(NamedTuple):
+    ids: list[int]
+    unknown: list[str]  # The words that had to become the unknown word.
 
 
 class Lang:
@@ -93,16 +99,15 @@ class Lang:
             if place in (["end"], ["singleton"]):
                 self._closers.update(_whole_numbers(path, number, [phone]))
 
-    def to_ids(self, words: Sequence[str]) -> tuple[list[int], list[str]]:
-        """The words' numbers, and the words that had to become the unknown word."""
+    def to_ids(self, words: Sequence[str]) -> WordIds:
         ids = [self.word_ids.get(word, 0) for word in words]
         if self.pronounceable.issuperset(ids):
-            return ids, []
+            return WordIds(ids, [])
         for word, number in zip(words, ids, strict=True):
             if number and number not in self.pronounceable:
                 raise InputError(f"The word {word} is in words.txt, but L.fst cannot pronounce it.")
         unknown = [word for word, number in zip(words, ids, strict=True) if not number]
-        return [number or self.oov for number in ids], unknown
+        return WordIds([number or self.oov for number in ids], unknown)
 
     def word_spans(self, words: list[int], phones: list[int]) -> Spans:
         starts = [at for at, phone in enumerate(phones) if phone in self._openers]

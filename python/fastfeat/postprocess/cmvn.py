@@ -102,6 +102,11 @@ def _deviation(variance: Stats) -> Stats:
     return np.sqrt(np.maximum(variance, _VARIANCE_FLOOR))
 
 
+class Normalised(NamedTuple):
+    features: Floats
+    floored: int  # The number of frames in which a variance was floored.
+
+
 class SlidingWindow(NamedTuple):
     size: int
     least: int
@@ -114,9 +119,8 @@ class SlidingWindow(NamedTuple):
         least = whole_number("min_cmn_window", least, 0, 1 << 31)
         return cls(size, least, bool(center), bool(norm_vars))
 
-    def normalise(self, frames: Floats) -> tuple[Floats, int]:
-        """Also returns the number of frames in which a variance was floored."""
-        return _core.normalise_sliding(frames, self)
+    def normalise(self, frames: Floats) -> Normalised:
+        return Normalised(*_core.normalise_sliding(frames, self))
 
 
 @public
@@ -133,4 +137,4 @@ def sliding_cmvn(
     The window is centred on the frame, or ends with it but holds at least `min_cmn_window`.
     """
     window = SlidingWindow.checked(cmn_window, min_cmn_window, center, norm_vars)
-    return window.normalise(as_matrix(features))[0]
+    return window.normalise(as_matrix(features)).features

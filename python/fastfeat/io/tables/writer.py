@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from types import TracebackType
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 from fastfeat._base.declared import one_of, whole_number
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, located
@@ -18,11 +18,16 @@ from fastfeat.io.tables.entries import open_table_file, script_lines, write_obje
 from fastfeat.io.tables.specifiers import parse_wspecifier
 
 
-def write_entry(file: BinaryIO, key: str, buffers: list[Any]) -> tuple[int, int]:
-    """Append to an archive. Returns the sizes of the key with its space, and of the object."""
+class EntrySizes(NamedTuple):
+    key: int  # With its space.
+    value: int
+
+
+def write_entry(file: BinaryIO, key: str, buffers: list[Any]) -> EntrySizes:
+    """Append to an archive."""
     label = encode_token(key, "key") + b" "
     file.write(label)
-    return len(label), sum(map(file.write, buffers))
+    return EntrySizes(len(label), sum(map(file.write, buffers)))
 
 
 def _leave_files_to_parent() -> None:

@@ -1,7 +1,7 @@
 """The statistics of each HMM state of each phone between its neighbours."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,11 +17,15 @@ _RANGES = (1 << 16, 1 << 16, 1 << 16, 1 << 8)
 _FRAMES_AT_ONCE = 20_000
 
 
-def distinct_contexts(contexts: Ints) -> tuple[Ints, NDArray[Any]]:
-    """The different rows in order, and the index among them of each row."""
+class DistinctContexts(NamedTuple):
+    rows: Ints  # In order.
+    labels: NDArray[Any]  # For each given row, its index among those.
+
+
+def distinct_contexts(contexts: Ints) -> DistinctContexts:
     codes = np.ravel_multi_index(tuple(contexts.T), _RANGES)
     _, firsts, labels = np.unique(codes, return_index=True, return_inverse=True)
-    return contexts[firsts], labels
+    return DistinctContexts(contexts[firsts], labels)
 
 
 @dataclass(frozen=True, eq=False)
