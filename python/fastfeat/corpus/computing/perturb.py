@@ -1,17 +1,18 @@
 """Copies of a corpus at other speeds and volumes, named as Kaldi's scripts name them."""
 
-import hashlib
 import math
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from fastfeat._base.declared import require
 from fastfeat._base.errors import OptionError
 from fastfeat._base.textfile import encode
-from fastfeat.corpus.records import Utterance
 from fastfeat.features.sinc import MAX_RATE
+
+if TYPE_CHECKING:
+    from fastfeat.corpus.records import Utterance
 
 _SLOWEST, _FASTEST = 0.25, 4.0
 _LOUDEST = 1000.0
@@ -53,10 +54,12 @@ class Perturbation(NamedTuple):
     def keys_of(self, keys: Iterable[str]) -> list[str]:
         return [copy.prefix + key for key in keys for copy in self.copies]
 
-    def gain(self, copy: Copy, utterance: Utterance) -> float:
+    def gain(self, copy: Copy, utterance: "Utterance") -> float:
         """Drawn uniformly, from the seed and the id of the copy's recording."""
         if self.volume is None:
             return 1.0
+        import hashlib  # Every feature tool loads this module, and few draw gains.
+
         name = encode(f"{self.seed} {copy.prefix}{utterance.recording}")
         share = int.from_bytes(hashlib.blake2b(name, digest_size=6).digest(), "little") / 2**48
         low, high = self.volume
