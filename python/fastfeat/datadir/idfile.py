@@ -1,5 +1,6 @@
 """One file of a data directory, held as its bytes and an index, so that millions of lines fit."""
 
+import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -19,7 +20,6 @@ from fastfeat.datadir.scanning import Ids, Offsets
 Mask = NDArray[np.bool_]
 
 _UNTIDY = (b"\r", b"\0")
-_BYTE_ORDER_MARK = b"\xef\xbb\xbf"
 _UNEVEN = (b"\t", b"\v", b"\f", b"  ", b" \n")
 
 
@@ -63,7 +63,7 @@ def tidy_content(path: Path) -> bytes:
     """The file with each line starting at its id and ending in a newline."""
     with files.blaming(path):
         content = path.read_bytes()
-    marks = _UNTIDY if content.isascii() else (*_UNTIDY, _BYTE_ORDER_MARK)
+    marks = _UNTIDY if content.isascii() else (*_UNTIDY, codecs.BOM_UTF8)
     if content.endswith(b"\n") and not any(mark in content for mark in marks):
         starts = scanning.line_starts(content)[:-1]
         if (np.frombuffer(content, np.uint8)[starts] > ord(" ")).all():

@@ -1,5 +1,6 @@
 """Global CMVN files of Kaldi, WeNet and FunASR, all read as Kaldi's statistics."""
 
+import codecs
 import io
 import json
 import re
@@ -72,7 +73,7 @@ def decode_cmvn(file: Reader) -> Array:
     if next_byte(file) == b"\0":
         stats = decode_matrix(file)
     else:
-        stats = _from_text(file.read(MAX_TEXT_BYTES).removeprefix(b"\xef\xbb\xbf").lstrip())
+        stats = _from_text(file.read(MAX_TEXT_BYTES).removeprefix(codecs.BOM_UTF8).lstrip())
     if len(stats) != 2 or stats.shape[1] < 2:
         raise InputError(f"CMVN statistics have the shape (2, dim + 1), not {stats.shape}.")
     if not (np.isfinite(stats).all() and stats[0, -1] > 0):

@@ -1,5 +1,6 @@
 """One matrix, outside any table."""
 
+import codecs
 import os
 
 import numpy as np
@@ -13,8 +14,6 @@ from fastfeat.io.objects.kinds import ENCODERS, plain
 from fastfeat.io.streams import Reader, next_byte
 from fastfeat.io.tables.entries import Loader, write_object
 from fastfeat.io.tables.specifiers import parse_location
-
-_BOM = b"\xef\xbb\xbf"
 
 
 def as_location(place: StrPath) -> str:
@@ -31,8 +30,8 @@ def as_location(place: StrPath) -> str:
 def decode_matrix(file: Reader, text_type: np.dtype[np.generic] = arrays.FLOAT) -> arrays.Array:
     """With the precision that it was stored in."""
     if not scalars.starts_binary(file):
-        if next_byte(file) == _BOM[:1]:
-            file.read(len(_BOM))
+        if next_byte(file) == codecs.BOM_UTF8[:1]:
+            file.read(len(codecs.BOM_UTF8))
         return arrays.read_text_array(file, text_type, 2)
     if (matrix := arrays.read_binary_array(file)).ndim != 2:
         raise InputError("Expected a matrix, but this is a vector.")

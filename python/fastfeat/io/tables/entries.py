@@ -1,5 +1,6 @@
 """The entries of archives and scp files, and the objects that they lead to."""
 
+import codecs
 import contextlib
 import re
 from collections.abc import Iterator
@@ -25,7 +26,6 @@ MAX_OPEN_FILES = 16
 
 _KEY = re.compile(rb"[^\0- \x7f]*")
 _USUAL_KEY = re.compile(rb"([!-~]+) ")
-_BOM = b"\xef\xbb\xbf"
 
 
 def read_key(file: Reader) -> str | None:
@@ -40,7 +40,7 @@ def read_key(file: Reader) -> str | None:
         key = read_word(file)
         if not key:
             break
-        key = key.removeprefix(_BOM)
+        key = key.removeprefix(codecs.BOM_UTF8)
     after = file.peek(1)[:1]
     if not after:
         raise InputError(f"The archive ends inside a key ({decode(key[:40])}): it is cut short.")
