@@ -58,3 +58,20 @@ def test_a_worker_that_is_killed_is_an_error(monkeypatch):
     monkeypatch.setattr(workers, "can_fork", lambda: True)
     with pytest.raises(fastfeat.FastfeatError, match="worker process was killed"):
         list(Runner(2, None, None).stream(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1, 2]))
+
+
+def test_only_the_last_process_pool_is_kept_for_the_exit_handler():
+    script = """
+import gc, weakref
+from concurrent.futures import ProcessPoolExecutor
+from fastfeat.corpus.running.executors import Runner
+
+def use(pool):
+    assert list(Runner(1, pool, None).stream(abs, [-1])) == [1]
+    return weakref.ref(pool)
+
+first, last = use(ProcessPoolExecutor(1)), use(ProcessPoolExecutor(1))
+gc.collect()
+print(first() is not None, last() is not None)
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False True\n"

@@ -30,6 +30,9 @@ _NUMBER_BYTES = 4
 _SECONDS_TO_STOP = 0.5
 
 _this_thread = threading.local()
+# A process pool that is collected just as the program ends races with Python's exit handler, which
+# then prints a traceback. So the last one is kept, for that handler to shut down.
+_last_process_pool: collections.deque["Executor"] = collections.deque(maxlen=1)
 
 
 class Finished(NamedTuple):
@@ -195,6 +198,10 @@ def on_processes(function: Function, jobs: Sequence[Any], count: int) -> Iterato
 
 @contextlib.contextmanager
 def on_executor(function: Function, jobs: Sequence[Any], executor: "Executor") -> Iterator[Workers]:
+    from concurrent.futures import ProcessPoolExecutor
+
+    if isinstance(executor, ProcessPoolExecutor):
+        _last_process_pool.append(executor)
     pending = set()
     done: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
