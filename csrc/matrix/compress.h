@@ -1,7 +1,8 @@
 // Writes Kaldi's compressed matrices, byte for byte.
 #pragma once
 
-#include "matrix/layouts.h"
+#include "matrix/column_scale.h"
+#include "matrix/quartiles.h"
 #include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
@@ -27,141 +28,99 @@ inline bool find_extremes(const float* values, int64_t count, float* low, float*
 
 // Rounds x >= 0 up from `threshold`. Kaldi adds 0.499 or 0.5 in double and truncates; comparing
 // the exact fraction gives the same integer without leaving float.
-FASTFEAT_INLINE int round_from(float x, float threshold) {
-  const int whole = int(x);
-  return whole + (x - float(whole) >= threshold);
+FASTFEAT_INLINE IntVec round_from(Vec x, float threshold) {
+  const IntVec whole = truncate(x);
+  return whole - (x - to_float(whole) >= threshold);
 }
 
-FASTFEAT_INLINE float unit_clamp(float x) { return min(max(x, 0.0f), 1.0f); }
-
+// To even steps through the matrix's range.
 template <class Out, int kSteps, int kBias = 0>
-FASTFEAT_INLINE void quantise(const float* __restrict values, int64_t count, float low, float range,
-                              uint8_t* __restrict out) {
+void quantise(const CompressedLayout& layout, const float* values, int64_t count, void* out) {
   constexpr float kJustAbove501 = 0x1.0083140p-1f;
   static_assert(kJustAbove501 > 0.501 && kJustAbove501 - 0x1p-24 < 0.501);
-  for (int64_t i = 0; i < count; ++i) {
-    const int step = round_from(unit_clamp((values[i] - low) / range) * kSteps, kJustAbove501);
-    store(out + i * sizeof(Out), Out(step - kBias));
+  const auto steps_of = [low = layout.low, range = layout.range](const float* first) {
+    const Vec share = clamp((load<Vec>(first) - low) / range, splat(1));
+    return round_from(share * float(kSteps), kJustAbove501) - kBias;
+  };
+  uint8_t* bytes = static_cast<uint8_t*>(out);
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    store_narrowed<Out>(bytes + i * sizeof(Out), steps_of(values + i));
+  }
+  if (i == count) return;
+  float last_values[kLanes] = {};
+  Out last_steps[kLanes];
+  memcpy(last_values, values + i, (count - i) * sizeof(float));
+  store_narrowed<Out>(last_steps, steps_of(last_values));
+  memcpy(bytes + i * sizeof(Out), last_steps, (count - i) * sizeof(Out));
+}
+
+inline void column_bytes(const float* column, int64_t padded, ColumnScale scale, uint8_t* out) {
+  const SmallTable steps_in_stretch(64, 128, 63);
+  for (int64_t i = 0; i < padded; i += kLanes) {
+    const Vec values = load<Vec>(column + i);
+    const IntVec stretch = stretch_of(values >= scale.begins[1], values >= scale.begins[2]);
+    const Vec steps = steps_in_stretch[stretch];
+    const Vec share = (values - scale.begins[stretch]) / scale.spans[stretch];
+    const Vec position = share * steps;
+    // Marks that round to one float make this infinite, which Kaldi's cast turns into no steps.
+    const Vec kept = (Vec)((IntVec)clamp(position, steps) & (position < 0x1p31f));
+    const IntVec first = truncate(first_bytes()[stretch]);
+    store_narrowed<uint8_t>(out + i, first + round_from(kept, 0.5f));
   }
 }
 
-// The values that sorting would put at two ranks, found bit by bit by counting. That is 16 passes
-// of pure SIMD, where a partial sort would mispredict a branch on every other value.
-inline void select_ranks(const int16_t* steps, int64_t padded, const int64_t (&ranks)[2],
-                         int (&found)[2]) {
-  typedef int16_t ShortVec __attribute__((vector_size(sizeof(Vec))));
-  constexpr int kWidth = 2 * kLanes, kRun = 1 << 14;  // A run's count fits in 16 bits.
-  found[0] = found[1] = INT16_MIN;
-  for (int bit = 1 << 15; bit > 0; bit >>= 1) {
-    const int16_t trial0 = int16_t(found[0] + bit), trial1 = int16_t(found[1] + bit);
-    int64_t below[2] = {};
-    for (int64_t run = 0; run < padded; run += kRun) {
-      ShortVec count0{}, count1{};
-      for (int64_t i = run; i < min(run + kRun, padded); i += kWidth) {
-        const ShortVec values = load<ShortVec>(steps + i);
-        count0 -= values < trial0;
-        count1 -= values < trial1;
-      }
-      // Both counts ride in one word, so that one sum across the lanes serves both.
-      const UintVec a = (UintVec)count0, b = (UintVec)count1;
-      const UintVec both = ((a + (a >> 16)) & 0xffff) | ((b + (b << 16)) & 0xffff0000);
-      const uint32_t total = lane_sum(both);
-      below[0] += total & 0xffff;
-      below[1] += total >> 16;
-    }
-    for (int k = 0; k < 2; ++k) found[k] += bit & -int(below[k] <= ranks[k]);
-  }
-}
-
-inline ColumnHeader column_header(const CompressedLayout& layout, const float* column,
-                                  int16_t* steps) {
-  // Quantising keeps the order, so the marks can be chosen among 16-bit values.
-  constexpr int kBias = 32768;
-  const int64_t rows = layout.rows, padded = padded_column(rows);
-  quantise<int16_t, 65535, kBias>(column, padded, layout.low, layout.range,
-                                  reinterpret_cast<uint8_t*>(steps));
-  int16_t lowest = INT16_MAX, highest = INT16_MIN;
-  for (int64_t i = 0; i < padded; ++i) {
-    lowest = min(lowest, steps[i]);
-    highest = max(highest, steps[i]);
-  }
-  for (int64_t i = rows; i < padded; ++i) steps[i] = INT16_MAX;
-  int quartiles[2];
-  select_ranks(steps, padded, {rows < 5 ? 1 : rows / 4, rows < 5 ? 2 : rows / 4 * 3}, quartiles);
-
-  // Marks must rise strictly. A column of under four rows has no values for the upper ones.
-  const int wanted[4] = {lowest, quartiles[0], quartiles[1], highest};
-  ColumnHeader header;
-  for (int k = 0, previous = -1; k < 4; ++k) {
-    previous = min(max(k < rows ? wanted[k] + kBias : 0, previous + 1), 65532 + k);
-    header.marks[k] = uint16_t(previous);
-  }
-  return header;
-}
-
-// Bytes 0 to 64 span the first quarter of the values, 64 to 192 the middle half, 192 to 255 the
-// rest.
-inline void column_bytes(const float* __restrict column, int64_t count, const float (&marks)[4],
-                         uint8_t* __restrict out) {
-  const float p0 = marks[0], p25 = marks[1], p75 = marks[2], p100 = marks[3];
-  for (int64_t i = 0; i < count; ++i) {
-    const float value = column[i];
-    const bool lower = value < p25, inner = value < p75;
-    const float begin = lower ? p0 : inner ? p25 : p75, end = lower ? p25 : inner ? p75 : p100;
-    const float steps = lower ? 64.0f : inner ? 128.0f : 63.0f;
-    const int base = lower ? 0 : inner ? 64 : 192;
-    // Marks that round to one float make this infinite, which Kaldi's cast turns into the base.
-    const float position = (value - begin) / (end - begin) * steps;
-    const float kept = position < 0x1p31f ? min(max(position, 0.0f), steps) : 0.0f;
-    out[i] = uint8_t(base + round_from(kept, 0.5f));
-  }
-}
-
-// Copies `width` (at most four) columns into rows of `strip`, padded with their last value.
+// Copies `width` columns into rows of `strip`, padded with their last value.
 inline void gather_strip(const CompressedLayout& layout, const float* first, int width,
                          float* strip) {
+  const int64_t padded = padded_column(layout.rows), columns = layout.columns;
+  const float* rows[kLanes];
+  for (int lane = 0; lane < kLanes; ++lane)
+    rows[lane] = first + min<int64_t>(lane, layout.rows - 1) * columns;
+  int64_t row = 0;
+  for (; width == kCompressStrip && row + kLanes <= layout.rows; row += kLanes) {
+    Vec tile[kCompressStrip];
+    load_tile(rows, row * columns, tile);
+    for (int c = 0; c < kCompressStrip; ++c) store(strip + c * padded + row, tile[c]);
+  }
+  for (int c = 0; c < width; ++c) {
+    float* column = strip + c * padded;
+    for (int64_t i = row; i < layout.rows; ++i) column[i] = first[i * columns + c];
+    const float last = column[layout.rows - 1];
+    for (int64_t i = layout.rows; i < padded; ++i) column[i] = last;
+  }
+}
+
+// Columns `first` to `first + width`.
+inline void compress_strip(const CompressedLayout& layout, const float* matrix, int64_t first,
+                           int width, uint8_t* out, void* scratch) {
   const int64_t padded = padded_column(layout.rows);
-  for (int64_t row = 0; row < padded; row += kLanes) {
-    const float* rows[kLanes];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      rows[lane] = first + min(row + lane, layout.rows - 1) * layout.columns;
-    }
-    if (width == 4) {
-      Vec tile[4];
-      load_tile(rows, 0, tile);
-      for (int i = 0; i < 4; ++i) store(strip + i * padded + row, tile[i]);
-    } else {
-      for (int i = 0; i < width; ++i) {
-        for (int lane = 0; lane < kLanes; ++lane) strip[i * padded + row + lane] = rows[lane][i];
-      }
-    }
+  float* strip = static_cast<float*>(scratch);
+  int16_t* steps = reinterpret_cast<int16_t*>(strip + kCompressStrip * padded);
+  gather_strip(layout, matrix + first, width, strip);
+  // Quantising keeps the order, so the marks can be chosen among 16-bit values.
+  quantise<int16_t, 65535, kStepBias>(layout, strip, width * padded, steps);
+  ColumnHeader headers[kCompressStrip];
+  find_marks(steps, layout.rows, width, headers);
+  memcpy(out + first * sizeof(ColumnHeader), headers, width * sizeof(ColumnHeader));
+
+  uint8_t* bytes = out + layout.columns * sizeof(ColumnHeader) + first * layout.rows;
+  uint8_t* padded_bytes = reinterpret_cast<uint8_t*>(steps);
+  for (int c = 0; c < width; ++c) {
+    column_bytes(strip + c * padded, padded, column_scale(layout, headers[c]), padded_bytes);
+    memcpy(bytes + c * layout.rows, padded_bytes, layout.rows);
   }
 }
 
 inline void compress(const CompressedLayout& layout, const float* matrix, uint8_t* out,
                      void* scratch) {
   const int64_t count = layout.rows * layout.columns;
-  if (layout.packing == Packing::kWords) {
-    return quantise<uint16_t, 65535>(matrix, count, layout.low, layout.range, out);
-  }
-  if (layout.packing == Packing::kBytes) {
-    return quantise<uint8_t, 255>(matrix, count, layout.low, layout.range, out);
-  }
-  const int64_t padded = padded_column(layout.rows);
-  float* strip = static_cast<float*>(scratch);
-  int16_t* steps = reinterpret_cast<int16_t*>(strip + 4 * padded);
-  uint8_t* bytes = out + layout.columns * sizeof(ColumnHeader);
-  for (int64_t c = 0; c < layout.columns; ++c) {
-    if (c % 4 == 0)
-      gather_strip(layout, matrix + c, int(min<int64_t>(4, layout.columns - c)), strip);
-    const float* column = strip + c % 4 * padded;
-    const ColumnHeader header = column_header(layout, column, steps);
-    store(out + c * sizeof header, header);
-    float marks[4];
-    for (int k = 0; k < 4; ++k) marks[k] = mark_value(layout, header.marks[k]);
-    // Whole vectors go to the scratch, so the loop has no scalar tail.
-    column_bytes(column, padded, marks, reinterpret_cast<uint8_t*>(steps));
-    memcpy(bytes + c * layout.rows, steps, layout.rows);
+  if (layout.packing == Packing::kWords)
+    return quantise<uint16_t, 65535>(layout, matrix, count, out);
+  if (layout.packing == Packing::kBytes) return quantise<uint8_t, 255>(layout, matrix, count, out);
+  for (int64_t first = 0; first < layout.columns; first += kCompressStrip) {
+    const int width = int(min<int64_t>(kCompressStrip, layout.columns - first));
+    compress_strip(layout, matrix, first, width, out, scratch);
   }
 }
 

@@ -1,7 +1,7 @@
 // Reads Kaldi's compressed matrices, to the same floats as Kaldi.
 #pragma once
 
-#include "matrix/layouts.h"
+#include "matrix/column_scale.h"
 #include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
@@ -15,44 +15,45 @@ void expand_evenly(const CompressedLayout& layout, const uint8_t* __restrict dat
 }
 
 // Kaldi multiplies by the span in float, then scales and adds in double.
-FASTFEAT_INLINE Vec expand_bytes(Vec bytes, const float* marks) {
-  const IntVec lower = bytes <= 64, upper = bytes > 192;
-  const auto choose = [&](float a, float b, float c) {
-    return lower ? splat(a) : upper ? splat(c) : splat(b);
-  };
-  const Vec begin = choose(marks[0], marks[1], marks[2]);
-  const Vec rise = choose(marks[4], marks[5], marks[6]) * (bytes - choose(0, 64, 192));
+FASTFEAT_INLINE Vec expand_bytes(IntVec bytes, const ColumnScale& scale) {
+  const SmallTable step_sizes(1.0f / 64, 1.0f / 128, 0);
+  const IntVec is_upper = bytes > 192, stretch = stretch_of(bytes > 64, is_upper);
+  const Vec steps = to_float(bytes) - first_bytes()[stretch];
+  const Vec rise = scale.spans[stretch] * steps;
   // A power of two scales exactly, so float gives the same sum; only 1 / 63 needs the doubles.
-  const Vec inner = begin + rise * (lower ? splat(1.0f / 64) : splat(1.0f / 128));
-  Vec outer;
-  for (int lane = 0; lane < kLanes; ++lane) outer[lane] = float(marks[2] + rise[lane] * (1.0 / 63));
-  return upper ? outer : inner;
+  const Vec inner = scale.begins[stretch] + rise * step_sizes[stretch];
+  Vec upper;
+  for (int lane = 0; lane < kLanes; ++lane) {
+    upper[lane] = float(scale.begins[2] + rise[lane] * (1.0 / 63));
+  }
+  return is_upper ? upper : inner;
 }
 
 // Columns `first` to `first + width`, a block of kLanes rows at a time.
 inline void expand_strip(const CompressedLayout& layout, const uint8_t* data, int64_t first,
                          int width, float* matrix, void* scratch) {
+  static_assert(kDecompressStrip * (sizeof(Vec) + sizeof(ColumnScale)) <= kDecompressScratchBytes);
   Vec* columns = static_cast<Vec*>(scratch);
-  float* marks = reinterpret_cast<float*>(columns + kDecompressStrip);
+  auto* scales = reinterpret_cast<ColumnScale*>(columns + kDecompressStrip);
   for (int c = 0; c < width; ++c) {
-    const auto header = load<ColumnHeader>(data + (first + c) * sizeof(ColumnHeader));
-    float* own = marks + 8 * c;
-    for (int k = 0; k < 4; ++k) own[k] = mark_value(layout, header.marks[k]);
-    for (int k = 0; k < 3; ++k) own[4 + k] = own[k + 1] - own[k];
+    scales[c] = column_scale(layout, load<ColumnHeader>(data + (first + c) * sizeof(ColumnHeader)));
   }
   const uint8_t* bytes = data + layout.columns * sizeof(ColumnHeader) + first * layout.rows;
-  for (int64_t next = 0; next < layout.rows; next += kLanes) {
-    // The last block overlaps its neighbour; a matrix shorter than a block repeats its last row.
-    const int64_t row = max<int64_t>(min(next, layout.rows - kLanes), 0);
-    const int last = int(min<int64_t>(layout.rows, kLanes)) - 1;
+  int64_t height = layout.rows;
+  // A matrix shorter than a block repeats its last row.
+  const int last = int(min<int64_t>(height, kLanes)) - 1;
+  uint8_t repeated[kDecompressStrip * kLanes];
+  if (height < kLanes) {
+    for (int i = 0; i < width * kLanes; ++i) {
+      repeated[i] = bytes[i / kLanes * height + min(i % kLanes, last)];
+    }
+    bytes = repeated;
+    height = kLanes;
+  }
+  for (int64_t next = 0; next < height; next += kLanes) {
+    const int64_t row = min(next, height - kLanes);  // The last block overlaps its neighbour.
     for (int c = 0; c < width; ++c) {
-      const uint8_t* in = bytes + c * layout.rows + row;
-      uint8_t repeated[kLanes];
-      if (last < kLanes - 1) {
-        for (int lane = 0; lane < kLanes; ++lane) repeated[lane] = in[min(lane, last)];
-        in = repeated;
-      }
-      columns[c] = expand_bytes(to_float(load_bytes(in)), marks + 8 * c);
+      columns[c] = expand_bytes(load_bytes(bytes + c * height + row), scales[c]);
     }
     float* rows[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) {

@@ -63,15 +63,19 @@ static inline float mark_value(const CompressedLayout& layout, uint16_t mark) {
 }
 
 // Columns are worked on in strips, padded to a multiple of the widest lane type's bytes.
-static inline int64_t padded_column(int64_t rows) { return (rows + 63) / 64 * 64; }
+constexpr int kCompressStrip = 4, kColumnPadding = 64;
+
+static inline int64_t padded_column(int64_t rows) {
+  return (rows + kColumnPadding - 1) / kColumnPadding * kColumnPadding;
+}
 
 static inline int64_t compress_scratch_bytes(const CompressedLayout& layout) {
   if (layout.packing != Packing::kColumnBytes) return 0;
-  return padded_column(layout.rows) * int64_t(4 * sizeof(float) + sizeof(int16_t));
+  return padded_column(layout.rows) * kCompressStrip * int64_t(sizeof(float) + sizeof(int16_t));
 }
 
-// Decompression takes this many columns at a time.
+// Decompression takes this many columns at a time, with three of the widest vectors for each.
 constexpr int kDecompressStrip = 64;
-constexpr int64_t kDecompressScratchBytes = kDecompressStrip * (64 + 8 * sizeof(float));
+constexpr int64_t kDecompressScratchBytes = kDecompressStrip * 3 * 64;
 
 }  // namespace fastfeat

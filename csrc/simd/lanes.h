@@ -18,6 +18,31 @@ FASTFEAT_INLINE IntVec permute(IntVec values, IntVec from) {
 #endif
 }
 
+// Three values, repeated in each 128-bit quarter, within which a shuffle is cheap.
+class SmallTable {
+ public:
+  FASTFEAT_INLINE SmallTable(float first, float second, float third) {
+    Quad quarters[kLanes / 4];
+    for (Quad& quarter : quarters) quarter = Quad{first, second, third};
+    values_ = load<Vec>(quarters);
+  }
+
+  FASTFEAT_INLINE float operator[](int index) const { return values_[index]; }
+
+  FASTFEAT_INLINE Vec operator[](IntVec index) const {
+#if FASTFEAT_AVX512
+    return _mm512_maskz_permutevar_ps(0xffff, values_, (__m512i)index);
+#elif FASTFEAT_AVX2
+    return _mm256_permutevar_ps(values_, (__m256i)index);
+#else
+    return index == 0 ? splat(values_[0]) : index == 1 ? splat(values_[1]) : splat(values_[2]);
+#endif
+  }
+
+ private:
+  Vec values_;
+};
+
 // Bit l is set if lane l is at most `limit`.
 FASTFEAT_INLINE uint32_t lanes_up_to(Vec values, float limit) {
 #if FASTFEAT_AVX512

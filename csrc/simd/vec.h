@@ -61,6 +61,16 @@ FASTFEAT_INLINE Vec splat(float value) { return value - Vec{}; }
 FASTFEAT_INLINE Vec to_float(IntVec value) { return __builtin_convertvector(value, Vec); }
 FASTFEAT_INLINE IntVec truncate(Vec value) { return __builtin_convertvector(value, IntVec); }
 
+// Into [0, most]. NaN becomes 0.
+FASTFEAT_INLINE Vec clamp(Vec value, Vec most) {
+#if FASTFEAT_AVX2
+  // With a constant, GCC compares and blends.
+  return _mm256_min_ps(_mm256_max_ps(value, Vec{}), most);
+#else
+  return min(max(value, Vec{}), most);
+#endif
+}
+
 FASTFEAT_INLINE bool is_finite(Vec value) {
   const IntVec finite = value - value == 0;
   int32_t all = -1;
@@ -92,6 +102,21 @@ FASTFEAT_INLINE IntVec load_bytes(const uint8_t* bytes) {
   typedef uint8_t ByteVec __attribute__((vector_size(kLanes)));
   return __builtin_convertvector(load<ByteVec>(bytes), IntVec);
 #endif
+}
+
+// Stores kLanes values, which must lie in the range of T.
+template <class T>
+FASTFEAT_INLINE void store_narrowed(void* address, IntVec values) {
+#if FASTFEAT_AVX2
+  // GCC would move the bytes one at a time.
+  if constexpr (sizeof(T) == 1) {
+    const __m128i words = _mm_packs_epi32(_mm256_castsi256_si128((__m256i)values),
+                                          _mm256_extracti128_si256((__m256i)values, 1));
+    return store(address, _mm_cvtsi128_si64(_mm_packus_epi16(words, words)));
+  }
+#endif
+  typedef T NarrowVec __attribute__((vector_size(sizeof(T) * kLanes)));
+  store(address, __builtin_convertvector(values, NarrowVec));
 }
 
 // a * b + c, fused where the CPU can. Not for the feature path, whose bits must not vary.
