@@ -1,5 +1,6 @@
 """Tar and parquet, and every kind of input through extract and read_records."""
 
+import gzip
 import io
 import os
 import subprocess
@@ -176,6 +177,17 @@ def test_a_damaged_shard_gives_what_came_before_and_says_so(spoil, cause):
     [message] = corpus.failed.values()
     assert "a.tar" in message
     assert cause in message
+
+
+def test_a_shard_that_cannot_be_decompressed_fails_alone():
+    packed = gzip.compress(tar_bytes({"a.wav": b"x"}))
+    put({"in/a.tgz": packed[:10] + b"\xff" * 8 + packed[18:]})
+    put({"in/b.tgz": tar_bytes({"b.wav": b"x"}, "w:gz")})
+    corpus = read("in")
+    assert list(said(corpus)) == ["b"]
+    [message] = corpus.failed.values()
+    assert "a.tgz" in message
+    assert "while decompressing" in message
 
 
 @pytest.mark.parametrize("format", [tarfile.USTAR_FORMAT, tarfile.GNU_FORMAT, tarfile.PAX_FORMAT])

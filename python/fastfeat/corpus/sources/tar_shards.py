@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import IO, NamedTuple
 
+from zlib_ng import gzip_ng, zlib_ng
+
 from fastfeat._base.errors import InputError, located
 from fastfeat._base.textfile import decode, key_and_rest
 from fastfeat.corpus.records import Corpus, Packed
@@ -24,6 +26,7 @@ from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 
 _TEXT, _SPEAKER, _JSON = (".txt", ".text", ".lab"), (".spk", ".speaker"), (".json",)
 _LARGEST_NOTE = 1 << 24
+_READ_ERRORS = (*manifests.READ_ERRORS, zlib_ng.error)
 _MANIFEST = re.compile(r"(\.[ct]sv|(manifest[^/]*\.json|\.jsonl)(\.gz)?|transcripts\.txt)$")
 
 
@@ -37,12 +40,17 @@ class TarShard(NamedTuple):
     def divisible(self) -> bool:
         return not self.decompressor
 
+    def open(self) -> IO[bytes]:
+        if self.decompressor == "gzip":
+            return gzip_ng.open(self.path)  # Nearly twice as fast as the standard library.
+        return manifests.open_decompressed(self.path)
+
     def read(self, addresses: Sequence[tuple[int, ...]]) -> Iterator[bytes]:
         try:
-            with manifests.open_decompressed(self.path) as file:
+            with self.open() as file:
                 for offset, size in addresses:
                     yield tar_format.read_exactly(file, offset, size)
-        except (*manifests.READ_ERRORS, InputError) as error:
+        except (*_READ_ERRORS, InputError) as error:
             raise located(self.path, error) from None
 
     def packed(self, member: Member) -> Packed:
@@ -131,9 +139,9 @@ def _index(path: str) -> _Index:
     try:
         if compression := manifests.compression_of(file_entry(path)):
             index.shard = TarShard(path, compression.program)
-        with manifests.open_decompressed(path) as file:
+        with index.shard.open() as file:
             _scan(file, index, notes)
-    except (*manifests.READ_ERRORS, ValueError) as error:
+    except (*_READ_ERRORS, ValueError) as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         index.fault = f"{cause}. {len(index.samples)} audio files were found before that."
     _attach(notes, index)
