@@ -194,7 +194,7 @@ def test_a_stretch_stops_at_the_end_but_must_start_before_it():
         {"source": np.zeros(3)},
         {"source": io.StringIO("RIFF")},
     ],
-    ids=str,
+    ids=" ".join,
 )
 def test_wrong_arguments(wrong):
     with pytest.raises(OptionError):
