@@ -56,3 +56,26 @@ def test_every_word_can_be_pronounced(text):
     for word in Normaliser(VOCABULARY).words(text):
         assert word.key in {*VOCABULARY, *NOISE_WORDS}
         assert word.label.split() == [word.label]
+
+
+@pytest.mark.parametrize(
+    "mark", "\u1362\u1361\u0589\u0f0b\u0965\u104b\u17d4\u061b\u300b\u2022\u0387"
+)
+def test_the_punctuation_of_any_script_is_dropped(mark):
+    assert spelled(f"the{mark}dog{mark} {mark} zork{mark}") == "the dog zork?"
+    assert spelled(f"the{mark}dog{mark}", None) == "the dog"
+
+
+def test_marks_of_direction_and_other_apostrophes_hide_no_word():
+    assert spelled("\u202bthe\u202c \u2067dog\u2069 _well_") == "the dog well"
+    assert spelled("can\u00b4t can`t can\u02bct dog\u02bcs") == "can't can't can't dog +'s"
+    assert spelled("t\u02bca k\u02bca", {"t\u02bca", "t'a"}) == "t\u02bca k\u02bca?"
+
+
+def test_a_listed_word_keeps_the_marks_of_its_spelling():
+    listed = {"ka", "ka:", "ta", "ka:ta", "!xu", "b@t", "mr.", "no", "no.", "col\u00b7la", "l'"}
+    assert spelled('ka: "ka:ta," ka, (!xu b@t. ta:', listed) == "ka: ka:ta ka !xu b@t ta"
+    assert (
+        spelled("Mr. No. col\u00b7la, l'col\u00b7la", listed)
+        == "mr. no col\u00b7la l' +col\u00b7la"
+    )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Iterator
 from typing import NamedTuple
 
 UNKNOWN, BRACKETED, LAUGHTER, CUTOFF = "<unk>", "[bracketed]", "[laughter]", "<cutoff>"
@@ -24,20 +24,41 @@ _IN_BRACKETS = re.compile(
     rf"(?<!\w)({_OPENS}{_NEITHER}(?:{_OPENS}{_NEITHER}{_CLOSES}{_NEITHER})*{_CLOSES}+)"
 )
 _TOKEN = re.compile(f"[^{_BREAKS}]+")
+# Practical orthographies and SAMPA write length, clicks and vowels with these.
+_MARKS_AS_LETTERS = frozenset("!#$%&*+:=?@\\|~")
+_MOST_MARKS_AT_AN_END = 4
+_AS_APOSTROPHES = str.maketrans("`\u02bc", "''")
 _JOINT = re.compile(f"[{_HYPHENS}]+")
 _LAUGH = re.compile(r".(laugh|laughing|laughter|lachen|lg)\W+")
 _CUT_SHORT = re.compile(r".(cutoff|hes|hesitation)([-_].+)?\W")
-_INVISIBLE = "\u00ad\u200b\u200e\u200f\u2060\ufeff"
+_DIRECTIONS = "\u061c\u200e\u200f\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_INVISIBLE = f"\u00ad\u200b\u2060\ufeff{_DIRECTIONS}"
 _RESPELLINGS = {"\u2019": "'", "\u2018": "'", "i\u0307": "i", **dict.fromkeys(_INVISIBLE, "")}
 
 
 def standard_spelling(text: str) -> str:
     """What dictionaries and transcripts have in common: NFKC, lower case, straight apostrophes."""
-    text = unicodedata.normalize("NFKC", text).lower()
+    # NFKC would make a space and an accent of an acute that was typed for an apostrophe.
+    text = unicodedata.normalize("NFKC", text.replace("\u00b4", "'")).lower()
     if not text.isascii():
         for typed, standard in _RESPELLINGS.items():
             text = text.replace(typed, standard)
     return text
+
+
+def _is_punctuation(character: str) -> bool:
+    """In any script, save the marks that have rules of their own."""
+    return unicodedata.category(character)[0] == "P" and character not in f"{_HYPHENS}'{_BRACKETS}"
+
+
+def _trimmings(text: str) -> Iterator[str]:
+    """The text, and then with ever fewer of the marks at its ends."""
+    letters = [at for at, each in enumerate(text) if unicodedata.category(each)[0] in "LMN"]
+    if letters:
+        first, end = letters[0], letters[-1] + 1
+        for start in range(max(first - _MOST_MARKS_AT_AN_END, 0), first + 1):
+            for stop in range(min(end + _MOST_MARKS_AT_AN_END, len(text)), end - 1, -1):
+                yield text[start:stop]
 
 
 class Word(NamedTuple):
@@ -79,7 +100,30 @@ class Normaliser:
         return Word(key, key)
 
     def _between_spaces(self, text: str) -> list[Word]:
-        return [word for token in _TOKEN.findall(text) for word in self._token(token)]
+        tokens = _TOKEN.findall(text)
+        words = [word for token in tokens for word in self._between_breaks(token)]
+        if tokens != [text] and (listed := next(filter(self._is_listed, _trimmings(text)), None)):
+            # A period may as well end the sentence: "no." is "no", unless that is unknown.
+            is_spelling = not _MARKS_AS_LETTERS.isdisjoint(listed)
+            if is_spelling or not all(word.known for word in words):
+                return [Word(listed, listed)]
+        return words
+
+    def _between_breaks(self, token: str) -> list[Word]:
+        """Rarer marks may be a part of a word, as in Catalan, so the dictionary is asked first."""
+        words = self._token(token)
+        if token.isalpha() and "\u02bc" not in token:
+            return words
+        if self._vocabulary is not None:
+            if all(word.known for word in words):
+                return words
+            respelled = self._token(token.translate(_AS_APOSTROPHES))
+            if all(word.known for word in respelled):
+                return respelled
+            if listed := next(filter(self._is_listed, _trimmings(token)), None):
+                return [Word(listed, listed)]
+        parts = "".join(" " if _is_punctuation(each) else each for each in token).split()
+        return [word for part in parts for word in self._token(part)]
 
     def _token(self, token: str) -> list[Word]:
         bare = token.strip(f"{_HYPHENS}'{_BRACKETS}")
