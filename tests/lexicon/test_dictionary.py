@@ -89,3 +89,18 @@ def test_a_file_past_the_limit_is_refused(read, monkeypatch):
 def test_a_dictionary_is_written_as_it_was_read(read):
     text = "a\t0.99\t0.11\t1.01\t1.0\tax\na\t0.00001\tey\nb\tb iy\n"
     assert format_dictionary(read(text)) == text.encode()
+
+
+def test_a_first_1_is_a_phone_where_other_words_have_that_phone(read):
+    words = read("in\t1 n\nbit\tb 1 t\nit\t1\t1 t\nis 1 0.5 1 z\n")
+    assert [said(words, word) for word in ("in", "it", "is")] == [["1 n"], ["1 t"], ["1 z"]]
+    with_probabilities = read("in 1 1 n\nbit 1 b 1 t\n")
+    assert [said(with_probabilities, word) for word in ("in", "bit")] == [["1 n"], ["b 1 t"]]
+
+
+def test_a_phrase_is_not_a_pronunciation_of_its_first_word(read):
+    words = read("new\tn uw\nNew York\tn uw y ao k\nknew n\tuw\nnu 0.5\tn uw\nad hoc\ta d\n")
+    assert list(words) == ["knew", "new", "nu"]
+    assert all(said(words, word) == ["n uw"] for word in words)
+    with pytest.warns(fastfeat.FastfeatWarning, match=r"2 entries of several words.*New York"):
+        words.warn_of_skipped()

@@ -5,6 +5,8 @@ import itertools
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -34,11 +36,16 @@ class Pronunciation(NamedTuple):
 Entries = dict[str, list[Pronunciation]]
 
 
+def _fields(text: str) -> list[str]:
+    return list(itertools.takewhile(lambda part: part[0] != "#", text.split()))
+
+
 def _parse_pronunciation(text: str) -> Pronunciation:
     """`text` is what follows the word on its line."""
-    parts = list(itertools.takewhile(lambda part: part[0] != "#", text.split()))
+    parts = _fields(text)
     numbers = [float(part) for part in itertools.takewhile(_NUMBER.fullmatch, parts[:4])]
-    if len(numbers) == len(parts) and parts[-1:] == ["1"]:
+    # Kaldi, which writes a bare 1, gives one number or four.
+    if numbers and len(numbers) in (2, 3, len(parts)) and parts[len(numbers) - 1] == "1":
         numbers.pop()
     if len(numbers) == len(parts):
         raise InputError("the word has no phones.")
@@ -50,7 +57,8 @@ def _parse_pronunciation(text: str) -> Pronunciation:
     return Pronunciation(tuple(parts[len(numbers) :]), *numbers)
 
 
-class DictionaryFile(NamedTuple):
+@dataclass(frozen=True)
+class DictionaryFile:
     """Lines, indexed by their word. A corpus uses few of them, so the rest are never parsed."""
 
     name: str
@@ -58,13 +66,40 @@ class DictionaryFile(NamedTuple):
     words: list[str]  # Sorted. Blank lines and comments are left out.
     rows: list[int]  # Where in `lines` each of `words` is.
 
-    def pronunciations(self, word: str) -> Iterator[Pronunciation]:
+    def rows_of(self, word: str) -> list[int]:
         first = bisect.bisect_left(self.words, word)
-        for row in self.rows[first : bisect.bisect_right(self.words, word, first)]:
-            try:
-                yield _parse_pronunciation(self.lines[row].split(None, 1)[1])
-            except InputError as error:
-                raise InputError(f"{self.name}:{row + 1}: {error}") from None
+        return self.rows[first : bisect.bisect_right(self.words, word, first)]
+
+    def pronunciation(self, row: int) -> Pronunciation:
+        text = self.lines[row].split(None, 1)[1]
+        try:
+            found = _parse_pronunciation(text)
+        except InputError as error:
+            raise InputError(f"{self.name}:{row + 1}: {error}") from None
+        if text.startswith("1 ") and found.silence_after is None and self._has_the_phone_1:
+            return Pronunciation(("1", *found.phones))
+        return found
+
+    def phrase(self, row: int) -> str | None:
+        """A headword of several words, as in "New York<tab>n uw y ao r k"."""
+        head, tab, _ = self.lines[row].strip().partition("\t")
+        if not tab or len(parts := _fields(head)) < 2 or _NUMBER.fullmatch(parts[1]):
+            return None
+        return head if self._after_tabs and not self._after_tabs.issuperset(parts[1:]) else None
+
+    @cached_property
+    def _after_tabs(self) -> set[str]:
+        """The phones, and any numbers, of the lines that have a tab after their first word."""
+        halves = (self.lines[row].strip().partition("\t") for row in self.rows)
+        return {part for head, _, rest in halves if " " not in head for part in _fields(rest)}
+
+    @cached_property
+    def _has_the_phone_1(self) -> bool:
+        """As in X-SAMPA. Lines that start with a number do not tell, nor does a final tone."""
+        rests = [_fields(self.lines[row].split(None, 1)[1]) for row in self.rows]
+        return any(
+            "1" in parts[:-1] for parts in rests if parts and not _NUMBER.fullmatch(parts[0])
+        )
 
 
 def _is_entry(line: str, place: str) -> bool:
@@ -122,6 +157,7 @@ class Dictionary(Mapping[str, list[Pronunciation]]):
         self._phones = None if phones is None else frozenset(phones)
         self._found: Entries = {}
         self._skipped: list[tuple[str, frozenset[str]]] = []
+        self._phrases: list[str] = []
 
     def __getitem__(self, word: str) -> list[Pronunciation]:
         if found := self._found.get(word) or self._look_up(word):
@@ -131,7 +167,11 @@ class Dictionary(Mapping[str, list[Pronunciation]]):
     def _look_up(self, word: str) -> list[Pronunciation]:
         usable: dict[tuple[str, ...], Pronunciation] = {}
         for part in self._parts:
-            for each in part.pronunciations(word):
+            for row in part.rows_of(word):
+                if phrase := part.phrase(row):
+                    self._phrases.append(phrase)
+                    continue
+                each = part.pronunciation(row)
                 if self._phones is None or self._phones.issuperset(each.phones):
                     usable.setdefault(each.phones, each)
                 else:
@@ -154,6 +194,12 @@ class Dictionary(Mapping[str, list[Pronunciation]]):
     def warn_of_skipped(self) -> None:
         """Say which of the pronunciations looked up since the last call could not be used."""
         skipped, self._skipped = set(self._skipped), []
+        phrases, self._phrases = sorted(set(self._phrases)), []
+        if phrases:
+            warn(
+                f"Skipped {len(phrases)} entries of several words: {examples(phrases)}. List each "
+                "word by itself, or join them with _ there and in the transcripts."
+            )
         if skipped:
             words = sorted({word for word, _ in skipped})
             phones = sorted({phone for _, missing in skipped for phone in missing})
