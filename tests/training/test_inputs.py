@@ -208,3 +208,9 @@ def test_slow_features_are_told_of(small, monkeypatch):
     *_, last = (each for each in told if each.stage == "features")
     assert told[0].stage == "features"
     assert (last.iteration, last.seconds_left) == (last.iterations, 0)
+
+
+def test_one_extra_dictionary_need_not_be_in_a_list(small, here):
+    (here / "more.txt").write_text("mia m i a\n")
+    report = train(extra_dictionaries="more.txt", stop_after="monophones")
+    assert "mia\tm i a" in lines(report.dictionary)

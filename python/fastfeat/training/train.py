@@ -21,7 +21,7 @@ from fastfeat.align.models.acoustic_model import (
 )
 from fastfeat.corpus.running.executors import Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.lexicon.dictionary import Entries, read_dictionary
+from fastfeat.lexicon.dictionary import Entries, as_paths, read_dictionary
 from fastfeat.training import destination, schedule
 from fastfeat.training.checkpoint import Checkpoint, load_checkpoint
 from fastfeat.training.forecast import TrainingProgress
@@ -189,7 +189,9 @@ def train_aligner(
         None if transcript is None else Path(transcript),
     )
     original = None if adapt is None else _read_original(adapt)
-    dictionaries = [Path(each) for each in (dictionary, *extra_dictionaries) if each is not None]
+    dictionaries = [
+        Path(each) for each in (dictionary, *as_paths(extra_dictionaries)) if each is not None
+    ]
     entries = _read_entries(dictionaries, original)
     transcribed = read_transcribed(Path(corpus), SourceOptions(**source_options), rules)
 
