@@ -65,6 +65,9 @@ def test_each_tier_is_a_speaker_on_a_channel(talk, form, encoding):
 
 
 def test_one_bad_interval_fails_alone_and_the_transcript_is_kept(talk):
+    samples, rate = soundfile.read("talks/a b.wav", dtype="int16")
+    samples[28000:29600, 1] = samples[4000:5600, 1]
+    soundfile.write("talks/a b.wav", samples, rate)
     write_grid(talk, {**TIERS, "Bob": [*TIERS["Bob"], (3.5, 3.7, "yes " * 9), (3.8, 3.9, "?")]})
     before = talk.read_bytes()
     with pytest.warns(fastfeat.FastfeatWarning, match="a b_aligned.TextGrid"):
@@ -115,3 +118,55 @@ def test_files_of_one_name_get_their_own_ids_and_outputs(here):
     recordings = read("corpus").recordings
     assert [each.stem for each in recordings[2:5]] == ["m1/00", "m1/00-2", "m1/02"]
     assert len({each.key for each in recordings}) == 8
+
+
+def short_grid(intervals, start=0, end=DURATION):
+    rows = [f'{first}\n{last}\n"{text}"' for first, last, text in intervals]
+    head = f'File type = "ooTextFile"\nObject class = "TextGrid"\n\n{start}\n{end}\n<exists>\n1\n'
+    return head + "\n".join([f'"IntervalTier"\n"Bob"\n{start}\n{end}\n{len(rows)}', *rows])
+
+
+def said(path="talks", **rules):
+    return [(u.segment.start, u.segment.end, u.text) for u in read(path, **rules).utterances]
+
+
+@pytest.mark.parametrize("form", ["long_textgrid", "short_textgrid"])
+def test_a_textgrid_is_read_as_praat_reads_it(talk, form):
+    text = 'yes, "item [2]" ! xmin = 3\nno'
+    write_grid(talk, {"Bob": [(0.125, 1.0, text)]}, form)
+    talk.write_text(talk.read_text().replace("0.125", "6.25e-05"))
+    assert said() == [(6.25e-05, 1.0, text)]
+
+
+def test_the_slips_of_scripts_that_write_textgrids_lose_no_utterance(talk):
+    talk.write_text(short_grid([(0, 0, ""), (0, 1.0000001, "yes"), (1, DURATION, "no")]))
+    assert said() == [(0, 1.0000001, "yes"), (1, DURATION, "no")]
+
+
+@pytest.mark.parametrize("start", [0.25, 600, -2])
+def test_a_part_that_kept_its_times_is_timed_from_the_start_of_its_audio(talk, start):
+    intervals = [(start, start + 1, "yes"), (start + 1, start + DURATION, "no")]
+    talk.write_text(short_grid(intervals, start, start + DURATION) + "\n")
+    assert said() == [(0, 1, "yes"), (1, DURATION, "no")]
+
+
+def test_a_textgrid_of_a_stretch_of_the_audio_keeps_its_times(talk):
+    talk.write_text(short_grid([(1, 2, "yes")], 1, 2) + "\n")
+    assert said() == [(1, 2, "yes")]
+
+
+def test_a_depth_keeps_apart_the_tiers_of_one_name(talk):
+    write_grid(talk, {"utterances": TIERS["Bob"]})
+    shutil.copytree("talks", "all/ann")
+    shutil.copytree("talks", "all/bob")
+    for depth, count in ((None, 1), (0, 2), (1, 2)):
+        assert len({each.speaker for each in read("all", depth).utterances}) == count
+
+
+def test_a_speaker_whose_channel_is_silent_fails(talk):
+    samples, rate = soundfile.read("talks/a b.wav", dtype="int16")
+    samples[:, 0] = 0
+    soundfile.write("talks/a b.wav", samples, rate)
+    write_grid(talk, TIERS)
+    assert "Ann_Lée at 0.5 s: The audio is silent" in align().failed["a b.wav"]
+    assert labels(read_tiers("out/a b.TextGrid")["Bob - words"]) == "oh yen yes yen no"

@@ -77,8 +77,9 @@ def _read_plain(path: Path) -> str:
 
 def _with_tiers(recording: Transcribed, whole: Utterance, path: Path, prefix: str) -> Transcribed:
     """`prefix` keeps apart the speakers of files whose tiers have the same names."""
-    tiers = read_speaker_tiers(path)
+    grid = read_speaker_tiers(path)
     with open_path(whole.entry) as audio:
+        tiers = grid.timed_for(audio.duration()) if grid.start else grid.tiers
         is_split = audio.channels == 2 and len(tiers) > 1
     for number, tier in enumerate(tiers):
         channel = int(number >= len(tiers) / 2) if is_split else None
@@ -95,12 +96,12 @@ def _with_tiers(recording: Transcribed, whole: Utterance, path: Path, prefix: st
 
 
 def _with_transcript(
-    recording: Transcribed, audio: AudioPath, speaker: str, transcript: Path, rules: TranscriptRules
+    recording: Transcribed, audio: AudioPath, speaker: str, transcript: Path, is_chosen: bool
 ) -> Transcribed:
+    """`is_chosen` if an option says who the speaker is, so that a tier's name alone does not."""
     whole = Utterance(recording.key, file_entry(audio.path), _SPACES.sub("_", speaker))
     if transcript.suffix.lower() == _TEXTGRID:
-        prefix = f"{speaker}-" if rules.speaker_characters else ""
-        return _with_tiers(recording, whole, transcript, prefix)
+        return _with_tiers(recording, whole, transcript, f"{speaker}-" if is_chosen else "")
     utterance = whole._replace(text=_read_plain(transcript))
     return recording._replace(utterances=[utterance], tier_names={utterance.speaker: speaker})
 
@@ -148,6 +149,7 @@ def _read_tree(tree: FolderTree, depth: int | None, rules: TranscriptRules) -> T
     corpus = TranscribedCorpus(failed=dict(tree.unreadable))
     places = ["/".join([*each.folder.parts, each.stem]) for each in tree.audio]
     stems = _distinct(places)
+    is_chosen = bool(rules.speaker_characters) or depth is not None
     for audio, place, stem, key in zip(tree.audio, places, stems, _keys(stems), strict=True):
         recording = Transcribed(place + audio.suffix, key, stem, [], {})
         if not (transcript := rules.transcript or _transcript_of(audio)):
@@ -155,7 +157,7 @@ def _read_tree(tree: FolderTree, depth: int | None, rules: TranscriptRules) -> T
             continue
         speaker = _speaker_of(audio, stem, depth, rules)
         try:
-            recording = _with_transcript(recording, audio, speaker, Path(transcript), rules)
+            recording = _with_transcript(recording, audio, speaker, Path(transcript), is_chosen)
             corpus.recordings.append(recording)
         except FastfeatError as error:
             corpus.failed[recording.name] = str(error)

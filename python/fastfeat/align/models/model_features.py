@@ -47,6 +47,8 @@ def _fill_digital_silence(cepstra: Floats, mfcc: Mfcc) -> None:
         return
     energy = cepstra[:, 0] / (1 if mfcc.use_energy else mfcc.num_mel_bins**0.5)
     is_blank = energy <= _BLANK_LOG_ENERGY
+    if is_blank.all():
+        raise InputError("The audio is silent. If it is stereo, check who is on which channel.")
     if not is_blank.any():
         return
     overlaps = np.convolve(is_blank, np.ones(2 * _OVERLAP + 1))[_OVERLAP:-_OVERLAP] > 0
