@@ -153,6 +153,8 @@ def test_a_part_that_kept_its_times_is_timed_from_the_start_of_its_audio(talk, s
 def test_a_textgrid_of_a_stretch_of_the_audio_keeps_its_times(talk):
     talk.write_text(short_grid([(1, 2, "yes")], 1, 2) + "\n")
     assert said() == [(1, 2, "yes")]
+    talk.write_text(short_grid([(-0.5, 2, "yes")], -0.5) + "\n")
+    assert said() == [(0, 2, "yes")]
 
 
 def test_a_depth_keeps_apart_the_tiers_of_one_name(talk):

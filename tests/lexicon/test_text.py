@@ -58,12 +58,14 @@ def test_every_word_can_be_pronounced(text):
         assert word.label.split() == [word.label]
 
 
-@pytest.mark.parametrize(
-    "mark", "\u1362\u1361\u0589\u0f0b\u0965\u104b\u17d4\u061b\u300b\u2022\u0387"
-)
+@pytest.mark.parametrize("mark", "\u1362\u1361\u0589\u0f0b\u0965\u104b\u17d4\u061b\u300b\u2022")
 def test_the_punctuation_of_any_script_is_dropped(mark):
     assert spelled(f"the{mark}dog{mark} {mark} zork{mark}") == "the dog zork?"
     assert spelled(f"the{mark}dog{mark}", None) == "the dog"
+
+
+def test_an_unknown_word_keeps_its_tones_and_joints():
+    assert spelled("dog\u02e5 well_known zo\u00b7rk") == "dog\u02e5? well_known? zo\u00b7rk?"
 
 
 def test_marks_of_direction_and_other_apostrophes_hide_no_word():

@@ -26,6 +26,8 @@ _IN_BRACKETS = re.compile(
 _TOKEN = re.compile(f"[^{_BREAKS}]+")
 # Practical orthographies and SAMPA write length, clicks and vowels with these.
 _MARKS_AS_LETTERS = frozenset("!#$%&*+:=?@\\|~")
+_MARKS_IN_WORDS = "_\u00b7\u05f3\u05f4"  # Also a raised dot, and Hebrew's two.
+_WITH_OWN_RULES = f"{_HYPHENS}'{_BRACKETS}{_MARKS_IN_WORDS}"
 _MOST_MARKS_AT_AN_END = 4
 _AS_APOSTROPHES = str.maketrans("`\u02bc", "''")
 _JOINT = re.compile(f"[{_HYPHENS}]+")
@@ -47,13 +49,16 @@ def standard_spelling(text: str) -> str:
 
 
 def _is_punctuation(character: str) -> bool:
-    """In any script, save the marks that have rules of their own."""
-    return unicodedata.category(character)[0] == "P" and character not in f"{_HYPHENS}'{_BRACKETS}"
+    return unicodedata.category(character)[0] == "P" or not _TOKEN.match(character)
+
+
+def _is_break(character: str) -> bool:
+    return _is_punctuation(character) and character not in _WITH_OWN_RULES
 
 
 def _trimmings(text: str) -> Iterator[str]:
     """The text, and then with ever fewer of the marks at its ends."""
-    letters = [at for at, each in enumerate(text) if unicodedata.category(each)[0] in "LMN"]
+    letters = [at for at, each in enumerate(text) if not _is_punctuation(each)]
     if letters:
         first, end = letters[0], letters[-1] + 1
         for start in range(max(first - _MOST_MARKS_AT_AN_END, 0), first + 1):
@@ -110,7 +115,7 @@ class Normaliser:
         return words
 
     def _between_breaks(self, token: str) -> list[Word]:
-        """Rarer marks may be a part of a word, as in Catalan, so the dictionary is asked first."""
+        """Rarer marks may be a part of a word, as in Tibetan, so the dictionary is asked first."""
         words = self._token(token)
         if token.isalpha() and "\u02bc" not in token:
             return words
@@ -122,7 +127,7 @@ class Normaliser:
                 return respelled
             if listed := next(filter(self._is_listed, _trimmings(token)), None):
                 return [Word(listed, listed)]
-        parts = "".join(" " if _is_punctuation(each) else each for each in token).split()
+        parts = "".join(" " if _is_break(each) else each for each in token).split()
         return [word for part in parts for word in self._token(part)]
 
     def _token(self, token: str) -> list[Word]:

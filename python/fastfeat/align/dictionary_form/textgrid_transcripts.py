@@ -1,6 +1,7 @@
 """Transcripts in Praat's TextGrids: a tier for each speaker, and an interval for each utterance."""
 
 import codecs
+import math
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -15,7 +16,7 @@ from fastfeat.align.engine.intervals import Interval
 # praatio drops minus signs and a last line without its end, and refuses times such as 6.25e-05.
 _VALUE = re.compile(
     r'"(?P<text>[^"]*(?:""[^"]*)*)"'
-    r"|(?<![^\s=])(?P<number>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?)(?!\S)"
+    r"|(?<![^\s=])(?P<number>[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?)(?!\S)"
     r'|\[[ \d]*\]|!.*|(?P<unclosed>")',
     re.ASCII,
 )
@@ -62,7 +63,9 @@ class _Values:
         return self._next("text").replace('""', '"').strip()
 
     def number(self) -> float:
-        return float(self._next("number"))
+        if math.isinf(number := float(self._next("number"))):
+            raise ValueError("a number is too large.")
+        return number
 
     def count(self) -> range:
         return range(int(self.number()))
@@ -122,7 +125,7 @@ def read_speaker_tiers(path: Path) -> SpeakerTiers:
             raise ValueError("its first lines name another kind of file.")
         start, end = values.number(), values.number()
         found = list(_interval_tiers(values, path))
-    except (EOFError, ValueError, OverflowError) as error:
+    except (EOFError, ValueError) as error:
         raise InputError(
             f"{path} is damaged, or is not a TextGrid that Praat saved as text: {error}"
         ) from None

@@ -88,7 +88,7 @@ def _with_tiers(recording: Transcribed, whole: Utterance, path: Path, prefix: st
             recording.tier_names[speaker] = tier.speaker
         for text, start, end in tier.utterances:
             key = f"{recording.key}@{len(recording.utterances) + 1}"
-            segment = Segment(recording.key, start, end, channel)
+            segment = Segment(recording.key, max(start, 0), max(end, 0), channel)
             recording.utterances.append(Utterance(key, whole.audio, speaker, text, segment))
     if not recording.utterances:
         raise InputError(f"{path} has no interval with text.")
