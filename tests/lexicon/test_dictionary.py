@@ -104,3 +104,7 @@ def test_a_phrase_is_not_a_pronunciation_of_its_first_word(read):
     assert all(said(words, word) == ["n uw"] for word in words)
     with pytest.warns(fastfeat.FastfeatWarning, match=r"2 entries of several words.*New York"):
         words.warn_of_skipped()
+
+
+def test_a_first_phone_1_is_written_so_that_it_is_read_back(read):
+    assert said(read(format_dictionary({"in": [Pronunciation(("1", "n"))]})), "in") == ["1 n"]

@@ -230,6 +230,8 @@ def read_dictionary(
 
 
 def _format_line(word: str, pronunciation: Pronunciation) -> str:
+    if pronunciation.probability is None and pronunciation.phones[0] == "1":
+        pronunciation = pronunciation._replace(probability=1.0)  # Or that phone would pass for it.
     phones, *optional = pronunciation
     numbers = itertools.takewhile(lambda number: number is not None, optional)
     # MFA takes a field for a number only if it has a decimal point.
