@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from fastfeat import InputError, OptionError
+from fastfeat import InputError, OptionError, extract
 from support.corpora import audio_bytes, json_lines, put, read, said
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -172,3 +172,80 @@ def test_a_cut_of_a_recordings_start_with_two_speakers():
 def test_tables_joined_with_cat_repeat_their_header():
     put({"m.tsv": "path\ttext\na.wav\tx\n\ufeffpath\ttext\nb.wav\ty\n"})
     assert said(read("m.tsv")) == {"a": ("a", "x"), "b": ("b", "y")}
+
+
+@pytest.mark.parametrize("above", ["sep=;\n", "My corpus, 2024;;\n;;\n", "# Exported\n\n"])
+def test_lines_above_the_header_are_skipped(above):
+    put({"m.csv": f"{above}path;text\na.wav;x, y\n"})
+    corpus = read("m.csv")
+    assert said(corpus) == {"a": ("a", "x, y")}
+    assert corpus.utterances[0].place == f"m.csv:{above.count(chr(10)) + 2}"
+
+
+def test_a_row_that_says_a_columns_name_is_no_header():
+    put({"m.csv": "clip,said\na.wav,x\nb.wav,file\nc.wav,y\n"})
+    with pytest.raises(InputError, match="columns are clip, said"):
+        read("m.csv")
+
+
+@pytest.mark.parametrize(
+    ("speaker", "second", "texts"),
+    [
+        ("spk", '"yes, do"', ['say "no"', "yes, do"]),
+        ("spk", 'a "bare" one', ['"say ""no"""', 'a "bare" one']),
+        ("client_id", "yes", ['"say ""no"""', "yes"]),
+    ],
+)
+def test_a_tsv_is_unquoted_only_if_a_spreadsheet_quoted_it(speaker, second, texts):
+    put({"m.tsv": f'{speaker}\tpath\ttext\ns\ta.wav\t"say ""no"""\ns\tb.wav\t{second}\n'})
+    assert [each.text for each in read("m.tsv").utterances] == texts
+
+
+def test_a_stray_quote_does_not_swallow_the_rows_below():
+    put({"m.csv": 'path,text\na.wav,"open\nb.wav,y\nc.wav,shut"\n'})
+    corpus = read("m.csv")
+    assert said(corpus) == {"b": ("b", "y"), "c": ("c", 'shut"')}
+    assert "open until line 4" in corpus.failed["m.csv:2"]
+
+
+def test_decimal_commas_go_with_semicolons():
+    put({"m.csv": "path;start;end;text\na.wav;0,5;1,25;1,5\n"})
+    [utterance] = read("m.csv").utterances
+    assert (utterance.segment[1:3], utterance.text) == ((0.5, 1.25), "1,5")
+
+
+@pytest.mark.parametrize(
+    "manifest",
+    [
+        {"m.csv": "path,text,start,stop\na.wav,x,1,2\n"},
+        {"m.json": json_lines({"wav": "a.wav", "txt": "x", "start_ms": 500, "end_ms": 900})},
+    ],
+)
+def test_times_that_are_not_used_are_named(manifest):
+    put(manifest)
+    [remark] = read(*manifest).passed_over
+    assert remark.startswith(("The times in stop of", "The times in start_ms, end_ms of"))
+
+
+def test_relative_paths_from_windows_are_found():
+    put({"in/m.csv": "path\n.\\wavs\\a.wav\n", "in/wavs/a.wav": b""})
+    assert [each[:2] for each in read("in/m.csv").utterances] == [
+        ("a", os.path.abspath("in/wavs/a.wav"))
+    ]
+
+
+def test_nan_is_an_empty_cell():
+    put({"m.json": '{"wav": "a.wav", "text": NaN, "speaker": NaN}\n'})
+    assert said(read("m.json")) == {"a": ("a", None)}
+
+
+def test_a_csv_of_nothing_but_paths_is_a_list():
+    put({"m.csv": "a.wav\r\nb.wav\r\n", "a.wav": b"", "b.wav": b""})
+    assert list(said(read("m.csv"))) == ["a", "b"]
+
+
+def test_a_part_of_a_stereo_file_is_told_the_flags_that_choose_a_channel():
+    put({"m.csv": "path,start\na.wav,0.2\n", "a.wav": audio_bytes(channels=2)})
+    with pytest.raises(InputError, match="Set `channel` or `mix_down`"):
+        extract("m.csv", "out", nj=1)
+    assert extract("m.csv", "out", nj=1, mix_down=True).done == 1

@@ -155,6 +155,8 @@ def _locate(utterance: Utterance, file: AudioFile, length: int, any_channel: boo
     if (segment := utterance.segment) is None:
         return Excerpt(utterance, file, 0, length, None)
     channels = 1 if any_channel and segment.channel is None else file.channels
+    if utterance.place and channels > 1 and segment.channel is None:  # It has no segments file.
+        raise InputError(f"The recording has {channels} channels. Set `channel` or `mix_down`.")
     span = segment_range(segment, length, file.rate, channels)
     return Excerpt(utterance, file, span.first, span.last, segment.channel)
 

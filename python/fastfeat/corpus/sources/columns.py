@@ -2,6 +2,7 @@
 
 import functools
 import math
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -23,6 +24,11 @@ USUAL = {
     "duration": "duration",
     "end": "end end_time",
 }
+# What they mean cannot be told: SpeechBrain's stop counts samples, and GigaSpeech's begin_time is
+# where a clip was cut from.
+_OTHER_TIMES = re.compile(
+    r"begin|stop|(start|begin|end|stop|offset)_?(time|m?s|m?secs?|seconds|samples?|frames?)"
+)
 
 
 class Columns(NamedTuple):
@@ -91,11 +97,26 @@ class ColumnFinder:
             )
 
 
+def remark_on_times(
+    names: tuple[str, ...], columns: Columns, where: object, builder: CorpusBuilder
+) -> None:
+    """Unread times would put a sentence's text with the rest of its recording."""
+    if columns.offset and (columns.end or columns.duration):
+        return
+    unread = [name for name in names if name not in columns]
+    if times := [name for name in unread if _OTHER_TIMES.fullmatch(_plain(name))]:
+        builder.say(
+            f"The times in {examples(times)} of {where} are not used. If they pick a part of the "
+            "audio, give them in seconds, as start and end."
+        )
+
+
 def words_in(values: Mapping[str, Any], column: str | None) -> str | None:
     value = values.get(column) if column is not None else None
     if isinstance(value, list | dict | bytes):
         raise InputError(f"{column} must be text or a number, not a {type(value).__name__}.")
-    return None if value is None else str(value).strip()
+    is_missing = value is None or (isinstance(value, float) and math.isnan(value))  # As in pandas.
+    return None if is_missing else str(value).strip()
 
 
 def seconds_in(values: Mapping[str, Any], column: str | None) -> float | None:

@@ -7,7 +7,7 @@ from typing import Any
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import lhotse_rows, manifests
-from fastfeat.corpus.sources.columns import ColumnFinder, row_of
+from fastfeat.corpus.sources.columns import ColumnFinder, remark_on_times, row_of
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import CorpusBuilder
@@ -49,7 +49,7 @@ def add_json_lines(path: Path, options: SourceOptions, builder: CorpusBuilder) -
     builder.count(what, shortened, "As in NeMo, the rest of the file is not used.")
     if keys and not is_from_lhotse:
         lhotse_rows.refuse_supervisions(keys, column_finder.among(tuple(keys)), path)
-        column_finder.require(tuple(keys), path)
+        remark_on_times(tuple(keys), column_finder.require(tuple(keys), path), path, builder)
         column_finder.remark_on_text(tuple(keys), path, builder)
 
 

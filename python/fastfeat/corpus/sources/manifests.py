@@ -92,4 +92,7 @@ class Finder(NamedTuple):
         if os.path.isabs(name) or "://" in name:
             return name
         paths = [os.path.join(folder, name.removeprefix("./")) for folder in self.folders]
+        if "\\" in name:  # A manifest from Windows.
+            relative = name.replace("\\", "/").removeprefix("./")
+            paths += [os.path.join(folder, relative) for folder in self.folders]
         return next(filter(os.path.exists, paths), paths[0])
