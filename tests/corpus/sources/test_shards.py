@@ -258,3 +258,36 @@ def test_parquet_gives_its_ids_and_numbered_speakers():
     row = {"audio": {"bytes": b"x", "path": "a.flac"}, "text": "A", "speaker_id": 19, "id": "19-1"}
     parquet.write_table(arrow.Table.from_pylist([row]), "a.parquet")
     assert said(read("a.parquet")) == {"19-1": ("19", "A")}
+
+
+@pytest.mark.parametrize("given", ["{a,b}/{0..1}.tar", "*/{0..1}.tar", "{a,b}/?.tar"])
+def test_a_pattern_may_have_several_parts(given):
+    names = ["a/0", "a/1", "b/0", "b/1"]
+    put({f"{name}.tar": tar_bytes({f"{name}.wav": b""}) for name in names})
+    assert sorted(said(read(given))) == ["a-0", "a-1", "b-0", "b-1"]
+
+
+def test_json_whose_text_is_not_found_is_pointed_out():
+    put({"a.tar": tar_bytes({"a.wav": b"", "a.json": '{"said": "x"}'})})
+    assert "one of said holds the transcripts" in read("a.tar").passed_over[0]
+    assert "has no key sad" in read("a.tar", text_column="sad").passed_over[0]
+    assert read("a.tar", text_column="said").passed_over == []
+
+
+def put_row(row):
+    arrow = pytest.importorskip("pyarrow")
+    pytest.importorskip("pyarrow.parquet").write_table(arrow.Table.from_pylist([row]), "a.parquet")
+
+
+def test_a_list_with_a_usual_name_does_not_spoil_parquet():
+    put_row({"audio": {"bytes": b"x", "path": "a.flac"}, "words": [{"word": "a", "start": 0}]})
+    corpus = read("a.parquet")
+    assert said(corpus) == {"a": ("a", None)}
+    assert corpus.passed_over == ["Columns passed over, since they hold lists (1): words."]
+
+
+@pytest.mark.parametrize("audio", [{"array": [0.5], "path": "a.wav"}, [{"bytes": b"x"}]])
+def test_parquet_without_audio_files_is_refused_with_the_cause(audio):
+    put_row({"audio": audio})
+    with pytest.raises(fastfeat.InputError, match="holds decoded samples or a list"):
+        read("a.parquet")

@@ -225,3 +225,24 @@ def test_audio_that_a_folders_manifest_leaves_out_is_counted():
     [remark] = read(".").passed_over
     assert "validated.tsv does not list (1)" in remark
     assert "b.mp3" in remark
+
+
+@pytest.mark.parametrize("name", ["txt/p1/p1_1.txt", "transcripts.txt", "wav/p1/text"])
+def test_transcripts_that_do_not_lie_beside_their_audio_are_counted(name):
+    put({"in/wav/p1/p1_1.wav": b"", f"in/{name}": "p1_1 x", "in/README.TXT": ""})
+    put({"in/out/log/failed.txt": "", "in/out/log/extract.warnings": ""})
+    put({"in/out/text": "", "in/out/wav.scp": ""})
+    assert read("in").passed_over == [
+        f"Transcript files that no audio file uses (1): {os.path.abspath('in/' + name)}."
+    ]
+
+
+def test_a_chapter_that_has_lost_all_its_audio_is_counted():
+    put({"1/2/1-2-0.flac": b"", "1/2/1-2.trans.txt": "1-2-0 A", "1/3/1-3.trans.txt": "1-3-0 B"})
+    [remark] = read(".").passed_over
+    assert "1-3.trans.txt" in remark
+
+
+def test_a_manifest_in_a_plain_folder_is_pointed_out():
+    put({"clips/a.mp3": b"", "train.tsv": "path\tsentence\na.mp3\tx\n"})
+    assert read(".").passed_over[0].endswith("give them as the input.")

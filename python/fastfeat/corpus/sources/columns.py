@@ -87,6 +87,12 @@ class ColumnFinder:
             )
         return columns
 
+    def remark_on_chosen(self, names: tuple[str, ...], where: str, builder: CorpusBuilder) -> None:
+        """In place of `require`, where the rest of the corpus may be yet to come."""
+        for role, name in self._chosen.items():
+            if getattr(self.among(names), role) is None:
+                builder.say(f"{where} has no key {name}, so `{role}_column` gives nothing.")
+
     def remark_on_text(self, names: tuple[str, ...], where: object, builder: CorpusBuilder) -> None:
         columns = self.among(names)
         unused = [name for name in names if name and name not in columns]

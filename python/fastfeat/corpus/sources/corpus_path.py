@@ -5,7 +5,7 @@ import glob
 import itertools
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -19,25 +19,40 @@ from fastfeat.corpus.sources.settings import SourceOptions
 
 TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tar.xz")
 PARQUET_SUFFIXES = (".parquet", ".pq")
-_SHARD_SUFFIXES = (*TAR_SUFFIXES, *PARQUET_SUFFIXES)
-_NUMBER_RANGE = re.compile(r"\{(\d{1,9})\.\.(\d{1,9})\}")
-_MOST_IN_A_RANGE = 1_000_000
+SHARD_SUFFIXES = (*TAR_SUFFIXES, *PARQUET_SUFFIXES)
+_BRACES = re.compile(r"\{(?:(?P<first>\d{1,9})\.\.(?P<last>\d{1,9})|(?P<list>[^{},]*,[^{}]*))\}")
+_MOST_IN_A_PATTERN = 1_000_000
 _LINES_TO_JUDGE_BY = 20
 
 
 def _is_shard(name: str) -> bool:
-    return name.lower().endswith(_SHARD_SUFFIXES)
+    return name.lower().endswith(SHARD_SUFFIXES)
+
+
+def _choices(braces: re.Match[str]) -> Iterable[str]:
+    if braces["list"]:
+        return braces["list"].split(",")
+    numbers = range(int(braces["first"]), int(braces["last"]) + 1)
+    return (f"{number:0{len(braces['first'])}}" for number in numbers)
+
+
+def _without_braces(pattern: str) -> Iterator[str]:
+    if not (found := _BRACES.search(pattern)):
+        yield pattern
+        return
+    for choice in _choices(found):
+        for rest in _without_braces(pattern[found.end() :]):
+            yield pattern[: found.start()] + choice + rest
 
 
 def _expanded(pattern: str) -> list[str]:
-    """WebDataset's `{000..009}`, or else the shell's wildcards."""
-    if found := _NUMBER_RANGE.search(pattern):
-        numbers = range(int(found[1]), int(found[2]) + 1)
-        if len(numbers) > _MOST_IN_A_RANGE:
-            raise InputError(f"{pattern} names over {_MOST_IN_A_RANGE:,} shards.")
-        before, after = pattern[: found.start()], pattern[found.end() :]
-        return [f"{before}{number:0{len(found[1])}}{after}" for number in numbers]
-    return in_byte_order(glob.glob(pattern, recursive=True))
+    """WebDataset's `{000..009}` and `{a,b}`, and the shell's wildcards."""
+    names = list(itertools.islice(_without_braces(pattern), _MOST_IN_A_PATTERN + 1))
+    if len(names) > _MOST_IN_A_PATTERN:
+        raise InputError(f"{pattern} names over {_MOST_IN_A_PATTERN:,} shards.")
+    if "*" in pattern or "?" in pattern or names == [pattern]:
+        return [path for name in names for path in in_byte_order(glob.glob(name, recursive=True))]
+    return names  # Those that are missing will fail.
 
 
 @dataclass

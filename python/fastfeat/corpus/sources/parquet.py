@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from fastfeat._base.errors import FastfeatError, InputError, located, missing_extra
 from fastfeat.corpus.records import Corpus, Packed
-from fastfeat.corpus.sources.columns import ColumnFinder, Columns, row_of, words_in
+from fastfeat.corpus.sources.columns import ColumnFinder, Columns, chosen_names, row_of, words_in
 from fastfeat.corpus.sources.corpus_path import PARQUET_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry, stem_of
@@ -83,12 +83,23 @@ def _leaves(file: Any) -> list[str]:
 
 def _columns(file: Any, path: str, finder: ColumnFinder, options: SourceOptions) -> Columns:
     """A column that holds audio wins over one with a usual name, whose paths are mostly stale."""
-    names = tuple(file.schema_arrow.names)
-    holding = [name for name in names if f"{name}.bytes" in _leaves(file)]
+    names, leaves = tuple(file.schema_arrow.names), _leaves(file)
+    holding = [name for name in names if f"{name}.bytes" in leaves]
     if options.audio_column or not holding:
-        return finder.require(names, path)
-    columns = finder.require(("audio", *names), path)
-    return columns._replace(audio="audio" if "audio" in holding else holding[0])
+        columns = finder.require(names, path)
+    else:
+        columns = finder.require(("audio", *names), path)
+        columns = columns._replace(audio="audio" if "audio" in holding else holding[0])
+    audio = str(columns.audio)
+    is_decoded = any(leaf.startswith(f"{audio}.array.") for leaf in leaves)
+    if audio not in holding and (is_decoded or {audio, f"{audio}.path"}.isdisjoint(leaves)):
+        raise InputError(
+            f"{path}: {audio} holds decoded samples or a list, not one audio file's bytes or path. "
+            "Cast it to datasets.Audio, and save it again."
+        )
+    # A list that has a usual name, such as the times of the words, would fail every row.
+    kept = {*leaves, audio, *(getattr(columns, role) for role in chosen_names(options))}
+    return Columns(*(name if name in kept else None for name in columns))
 
 
 def _bytes_column(file: Any, audio: str) -> str | None:
@@ -134,7 +145,11 @@ def _add_file(path: str, options: SourceOptions, builder: CorpusBuilder, is_firs
     with _opened(path) as file:
         columns = _columns(file, path, column_finder, options)
         if is_first:
-            column_finder.remark_on_text(tuple(file.schema_arrow.names), path, builder)
+            names = tuple(file.schema_arrow.names)
+            column_finder.remark_on_text(names, path, builder)
+            usual = column_finder.among(names)._replace(audio=None)
+            lists = [name for name in usual if name and name not in columns]
+            builder.count("Columns passed over, since they hold lists", lists)
         in_bytes = _bytes_column(file, str(columns.audio))
         small = _small_columns(file, columns, in_bytes)
         command = shlex.join(["fastfeat", "parquet-audio", path, str(in_bytes)])

@@ -148,7 +148,14 @@ def _index(path: str) -> _Index:
     return index
 
 
-def _row(sample: _Sample, index: _Index, finder: ColumnFinder, options: SourceOptions) -> Row:
+def _row(
+    sample: _Sample,
+    index: _Index,
+    finder: ColumnFinder,
+    options: SourceOptions,
+    keys: dict[str, None],
+) -> Row:
+    """Adds the keys of its JSON to `keys`."""
     *folders, stem = posixpath.splitext(sample.member.name)[0].removeprefix("./").split("/")
     name = "-".join([*filter(None, folders), stem])
     text, speaker = sample.note(_TEXT), sample.note(_SPEAKER)
@@ -156,6 +163,7 @@ def _row(sample: _Sample, index: _Index, finder: ColumnFinder, options: SourceOp
         name, text, speaker = stem, index.listed[stem], librispeech.speaker_of(stem)
     if (described := sample.note(_JSON)) is not None:
         values = parse_object(described)
+        keys.update(dict.fromkeys(values))
         columns = finder.among(tuple(values))
         if text is None or options.text_column:
             text = words_in(values, columns.text)
@@ -172,6 +180,8 @@ def _manifests_among(names: Iterable[str]) -> list[str]:
 
 def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> CorpusBuilder:
     builder, finder, unused = CorpusBuilder(), ColumnFinder(options), []
+    keys: dict[str, None] = {}
+    has_text = False
     # Finding the members of a compressed shard means decompressing it, which frees the GIL.
     is_compressed = not paths[0].lower().endswith(".tar")
     pool = ThreadPoolExecutor(threads if is_compressed else 1)
@@ -180,7 +190,8 @@ def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
             for sample in index.samples:
                 place = f"{index.shard.path}:{sample.member.name}"
                 try:
-                    row = _row(sample, index, finder, options)
+                    row = _row(sample, index, finder, options, keys)
+                    has_text |= row.text is not None
                     builder.add(row._replace(place=place))
                 except InputError as error:
                     builder.fail(place, error)
@@ -189,6 +200,10 @@ def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
             unused += [f"{os.path.basename(index.shard.path)}:{name}" for name in index.unused]
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+    where = f"The JSON in {paths[0]}{' and the others' * (len(paths) > 1)}"
+    finder.remark_on_chosen(tuple(keys), where, builder)
+    if not (has_text or options.text_column):
+        finder.remark_on_text(tuple(keys), where, builder)
     way_out = "If they hold a corpus's text, unpack the archive and give its folder."
     what = "Members passed over, being neither audio nor its transcript"
     builder.count(what, unused, way_out if _manifests_among(unused) else "")

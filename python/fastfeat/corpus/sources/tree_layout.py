@@ -1,6 +1,7 @@
 """Reads a tree of audio files by a layout's rules, and counts whatever those leave unused."""
 
 import os
+import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -8,7 +9,7 @@ from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import naming
-from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
+from fastfeat.corpus.sources.corpus_path import SHARD_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.corpus.sources.walking import AudioPath, FolderTree, suffix_of
@@ -21,7 +22,14 @@ _FIRST_NAMED = frozenset(
 # Notes on a corpus, and what fastfeat writes. Any other file may be speech that we cannot read.
 _NEVER_SPEECH = frozenset(
     ("", ".md", ".pdf", ".html", ".log", ".conf", ".scp", ".ark", ".npy", ".cmvn", ".textgrid")
+) | {".warnings", ".failed"}
+# Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, and our own.
+_NOTES = re.compile(
+    r"(readme|licen[cs]e|copying|notes?|speakers|chapters|books|metainfo|segments|handles|failed)"
+    r"\.txt",
+    re.IGNORECASE,
 )
+_MAY_BE_AN_INPUT = (".csv", ".tsv", ".json", ".jsonl", ".jsonl.gz", *SHARD_SUFFIXES)
 
 
 class _Listed(NamedTuple):
@@ -120,17 +128,21 @@ def speaker_at(folders: tuple[str, ...], depth: int) -> str | None:
 
 
 def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder) -> None:
-    with_audio = {file.folder.path for file in tree.audio}
     transcripts, others = [], []
     for path in tree.other_paths():
-        if path in read or suffix_of(path) in _NEVER_SPEECH:
+        folder, name = os.path.split(path)
+        if path in read or _NOTES.fullmatch(name):
             continue
-        if suffix_of(path) not in TRANSCRIPT_SUFFIXES:
-            others.append(path)
-        elif os.path.dirname(path) in with_audio:
+        is_lone_text = name == "text" and not os.path.exists(os.path.join(folder, "wav.scp"))
+        if is_lone_text or suffix_of(name) in TRANSCRIPT_SUFFIXES:
             transcripts.append(path)
+        elif suffix_of(name) not in _NEVER_SPEECH:
+            others.append(path)
     kinds = ", ".join(sorted({suffix_of(path) for path in others})[:10])
-    builder.count(f"Files passed over, since {kinds} is not audio that fastfeat knows", others)
+    has_inputs = any(path.lower().endswith(_MAY_BE_AN_INPUT) for path in others)
+    way_out = "To read a manifest or shards, give them as the input." if has_inputs else ""
+    what = f"Files passed over, since {kinds} is not audio that fastfeat knows"
+    builder.count(what, others, way_out)
     builder.count("Transcript files that no audio file uses", transcripts)
     builder.count("Hidden audio files, which are passed over", tree.hidden_audio)
     builder.count("Folders passed over, since a link had already led to them", tree.seen_twice)
