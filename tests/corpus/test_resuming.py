@@ -15,6 +15,7 @@ from fastfeat import FastfeatWarning
 from fastfeat.corpus.computing import decoding, native
 from fastfeat.corpus.stamps import command_inputs
 from support import lines, noise, write_files
+from support.corpora import put
 
 
 def features(data):
@@ -293,3 +294,11 @@ def test_a_moved_segment_or_another_warp_is_redone(here, change):
     lists = {"wav": "r r.wav\n", "utt2spk": "u s\n", "segments": "u r 0 0.3\n", "utt2warp": "u 1\n"}
     fastfeat.make_mfcc(write_files(here / "d", **lists), mfcc_config=None)
     assert fastfeat.make_mfcc(write_files(here / "d", **change), mfcc_config=None).reused == 0
+
+
+def test_audio_that_came_after_a_run_in_place_is_named_when_that_is_the_input(here):
+    put({"in/s/a.wav": 0})
+    fastfeat.extract("in", "in", nj=1)
+    put({"in/s/b.wav": 1})
+    with pytest.warns(fastfeat.FastfeatWarning, match=r"does not name in/s/b\.wav"):
+        assert fastfeat.extract("in", "out", nj=1).done == 1

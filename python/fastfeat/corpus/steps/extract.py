@@ -145,11 +145,15 @@ def _is_in_place(source: Path, out: Path) -> bool:
 
 def _read(source: Path, options: SourceOptions, in_place: bool, threads: int) -> Corpus:
     """A wav.scp beside the audio must not hide what has failed or is new."""
-    if not (in_place and (source / "wav.scp").is_file()):
-        return read_corpus(source, options, threads=threads)
-    if RecordedTransaction(source, IN_PLACE_JOB).is_ours(source / "wav.scp"):
-        return read_corpus(source, options, skip={"kaldi"}, threads=threads)
-    corpus = read_corpus(source, options, threads=threads)
+    is_from_audio = RecordedTransaction(source, IN_PLACE_JOB).is_ours(source / "wav.scp")
+    skip = {"kaldi"} if in_place and is_from_audio else set()
+    corpus = read_corpus(source, options, skip=skip, threads=threads)
+    if (source / "wav.scp").is_file() and in_place != is_from_audio:
+        _warn_of_unlisted(source, corpus)
+    return corpus
+
+
+def _warn_of_unlisted(source: Path, corpus: Corpus) -> None:
     entries = {each.entry for each in corpus.utterances}
     named = {os.path.abspath(word) for entry in entries for word in (entry, *entry.split())}
     audio = (str(path) for path in source.rglob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES)
@@ -158,7 +162,6 @@ def _read(source: Path, options: SourceOptions, in_place: bool, threads: int) ->
             f"{source / 'wav.scp'} is the input, and does not name {examples(unlisted)}. "
             "Remove it to read the folder's audio instead."
         )
-    return corpus
 
 
 def _with_sortable_ids(perturbation: Perturbation, corpus: Corpus) -> Perturbation:
