@@ -249,3 +249,9 @@ def test_a_part_of_a_stereo_file_is_told_the_flags_that_choose_a_channel():
     with pytest.raises(InputError, match="Set `channel` or `mix_down`"):
         extract("m.csv", "out", nj=1)
     assert extract("m.csv", "out", nj=1, mix_down=True).done == 1
+
+
+@pytest.mark.parametrize(("listed", "stored"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])
+def test_a_file_is_found_however_its_accents_are_stored(listed, stored):
+    put({"m.csv": f"path\n{listed}.wav\n", f"{stored}.wav": b""})
+    assert os.path.isfile(read("m.csv").utterances[0].entry)

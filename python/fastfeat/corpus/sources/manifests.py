@@ -9,6 +9,7 @@ import zlib
 from collections.abc import Callable, Generator
 from pathlib import Path
 from typing import IO, Any, NamedTuple
+from unicodedata import normalize
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
@@ -92,7 +93,9 @@ class Finder(NamedTuple):
         if os.path.isabs(name) or "://" in name:
             return name
         paths = [os.path.join(folder, name.removeprefix("./")) for folder in self.folders]
-        if "\\" in name:  # A manifest from Windows.
+        if "\\" in name or not name.isascii():
+            # Windows writes backslashes, and macOS may store an accent apart from its letter.
             relative = name.replace("\\", "/").removeprefix("./")
-            paths += [os.path.join(folder, relative) for folder in self.folders]
+            spellings = (relative, normalize("NFC", relative), normalize("NFD", relative))
+            paths += [os.path.join(folder, each) for each in spellings for folder in self.folders]
         return next(filter(os.path.exists, paths), paths[0])
