@@ -302,3 +302,24 @@ def test_audio_that_came_after_a_run_in_place_is_named_when_that_is_the_input(he
     put({"in/s/b.wav": 1})
     with pytest.warns(fastfeat.FastfeatWarning, match=r"does not name in/s/b\.wav"):
         assert fastfeat.extract("in", "out", nj=1).done == 1
+
+
+@pytest.mark.parametrize("source", ["data", "data/wav.scp"])
+@pytest.mark.parametrize("has_text", [False, True])
+def test_a_wav_scp_without_speakers_can_change_between_runs_in_place(here, source, has_text):
+    put({"a.wav": 0, "b.wav": 1, "c.wav": 2})
+    for keys in ("ab", "bc"):
+        put({"data/wav.scp": "".join(f"{key} {key}.wav\n" for key in keys)})
+        if has_text:
+            put({"data/text": "".join(f"{key} x\n" for key in keys)})
+        assert not fastfeat.extract(source, "data", nj=1).failed
+    assert list(features("data")) == ["b", "c"]
+    assert fastfeat.validate_data_dir("data", no_text=not has_text) == []
+
+
+def test_speakers_from_folders_outlast_an_edit_of_the_wav_scp(here):
+    put({"in/s/a.wav": 0})
+    fastfeat.extract("in", "in", nj=1)
+    put({"in/wav.scp": "s-a in/s/a.wav\n"})
+    fastfeat.extract("in", "in", nj=1)
+    assert lines("in/utt2spk") == ["s-a s"]

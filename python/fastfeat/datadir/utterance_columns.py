@@ -48,9 +48,10 @@ def holds_audio_list(folder: Path) -> bool:
     return (folder / "wav.scp").is_file()
 
 
-def is_audio_list_of_its_folder(path: Path) -> bool:
+def is_audio_list_of_its_folder(path: Path, *, with_speakers: bool = True) -> bool:
     """Whether a file is a wav.scp beside which more is said of its utterances."""
-    beside = (path.with_name(name) for name in ("utt2spk", "text", "segments"))
+    names = ("utt2spk", "text", "segments") if with_speakers else ("text", "segments")
+    beside = map(path.with_name, names)
     return path.name == "wav.scp" and any(file.is_file() for file in beside)
 
 
@@ -88,12 +89,12 @@ def _text_remarks(text: IdFile, listed: IdFile) -> list[str]:
     return remarks
 
 
-def _read(folder: Path, *, with_text: bool, others: Iterable[str]) -> Listing:
+def _read(folder: Path, *, with_text: bool, with_speakers: bool, others: Iterable[str]) -> Listing:
     has_segments = (folder / "segments").is_file()
     listed = _read_strictly(folder / ("segments" if has_segments else "wav.scp"))
     ids = speakers = listed.ids
     unusable = {}
-    if (folder / "utt2spk").is_file():
+    if with_speakers and (folder / "utt2spk").is_file():
         utt2spk = _read_strictly(folder / "utt2spk")
         usable = listed.has(utt2spk.ids)
         ids = utt2spk.ids[usable]
@@ -131,13 +132,13 @@ def _read(folder: Path, *, with_text: bool, others: Iterable[str]) -> Listing:
 def read_audio_listing(folder: Path) -> Listing:
     """Only what Kaldi's feature scripts read."""
     layout.require_files(folder, "wav.scp", "utt2spk")
-    return _read(folder, with_text=False, others=_WARP_FILES)
+    return _read(folder, with_text=False, with_speakers=True, others=_WARP_FILES)
 
 
-def read_listing(folder: Path) -> Listing:
+def read_listing(folder: Path, *, with_speakers: bool = True) -> Listing:
     """All that does not come from features. Without utt2spk, each utterance is its own speaker."""
     others = [name for name in FILES if name not in (*_IN_COLUMNS, *_MADE_FROM_FEATURES)]
-    listing = _read(folder, with_text=True, others=others)
+    listing = _read(folder, with_text=True, with_speakers=with_speakers, others=others)
     if not layout.never_falls(listing.speakers):
         faults = layout.speaker_order_faults(dict(zip(listing.keys, listing.speakers, strict=True)))
         raise InputError(f"{folder / 'utt2spk'}: {faults[0].message}")

@@ -62,10 +62,15 @@ def require_utterances(path: Path, corpus: Corpus) -> None:
 
 
 def read_corpus(
-    path: Path, options: SourceOptions, *, skip: Collection[str] = (), threads: int = 1
+    path: Path,
+    options: SourceOptions,
+    *,
+    skip: Collection[str] = (),
+    threads: int = 1,
+    with_utt2spk: bool = True,
 ) -> Corpus:
     """Read whatever layout `path` has, save those named in `skip`. Warns of what is passed over."""
-    given = CorpusPath(path, threads)
+    given = CorpusPath(path, threads, with_utt2spk)
     corpus = find_source(given, options, skip).read(given, options)
     require_utterances(path, corpus)
     for sentence in corpus.passed_over:

@@ -61,6 +61,7 @@ class CorpusPath:
 
     path: Path
     threads: int = 1  # That reading it may use.
+    with_utt2spk: bool = True  # False where a data directory's is no input, but an earlier result.
 
     @cached_property
     def is_folder(self) -> bool:

@@ -59,13 +59,14 @@ def read_audio_lists(folder: Path) -> Corpus:
 def _recognises(given: CorpusPath) -> bool:
     if given.is_folder:
         return utterance_columns.holds_audio_list(given.path)
-    return given.is_file and utterance_columns.is_audio_list_of_its_folder(given.path)
+    return given.is_file and utterance_columns.is_audio_list_of_its_folder(
+        given.path, with_speakers=given.with_utt2spk
+    )
 
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
-    return _corpus_of(
-        utterance_columns.read_listing(given.path if given.is_folder else given.path.parent)
-    )
+    folder = given.path if given.is_folder else given.path.parent
+    return _corpus_of(utterance_columns.read_listing(folder, with_speakers=given.with_utt2spk))
 
 
 SOURCE = Source(

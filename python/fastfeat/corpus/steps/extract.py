@@ -137,17 +137,30 @@ def _resampling_options(feature_type: str, rate: int, given: dict[str, Any]) -> 
     return options
 
 
+def _home_of(source: Path) -> Path:
+    return source.parent if source.name in layout.FILES and source.is_file() else source
+
+
 def _is_in_place(source: Path, out: Path) -> bool:
     """Whether `out` is the input, or holds it under a name that the output has too."""
-    home = source.parent if source.name in layout.FILES and source.is_file() else source
+    home = _home_of(source)
     return home.exists() and out.exists() and home.samefile(out)
 
 
+def _has_made_up_speakers(folder: Path) -> bool:
+    """Whether a run in place wrote its utt2spk for want of one."""
+    path = folder / "utt2spk"
+    if not RecordedTransaction(folder, IN_PLACE_JOB).is_ours(path):
+        return False
+    return all(key == speaker for key, speaker in layout.read_table_file(path).items())
+
+
 def _read(source: Path, options: SourceOptions, in_place: bool, threads: int) -> Corpus:
-    """A wav.scp beside the audio must not hide what has failed or is new."""
+    """The lists that a run in place left must not hide what has failed or is new."""
     is_from_audio = RecordedTransaction(source, IN_PLACE_JOB).is_ours(source / "wav.scp")
     skip = {"kaldi"} if in_place and is_from_audio else set()
-    corpus = read_corpus(source, options, skip=skip, threads=threads)
+    with_utt2spk = not _has_made_up_speakers(_home_of(source))
+    corpus = read_corpus(source, options, skip=skip, threads=threads, with_utt2spk=with_utt2spk)
     if (source / "wav.scp").is_file() and in_place != is_from_audio:
         _warn_of_unlisted(source, corpus)
     return corpus
