@@ -112,3 +112,9 @@ def test_the_segments_of_a_recording_share_its_gain(here):
     write_files(here / "d", wav="r r.wav\n", utt2spk="a s\nb s\n", segments="a r 0 .2\nb r 0 .2\n")
     fastfeat.extract("d", "out", volume=(0.125, 2), **PLAIN)
     assert_same_bits(*features("out").values())
+
+
+def test_float32_speeds_give_the_usual_ids(here):
+    soundfile.write("a.wav", noise(8000), 16000)
+    fastfeat.extract("a.wav", "out", speed=np.float32([0.9, 1.1]), nj=1)
+    assert list(features("out")) == ["sp0.9-a", "sp1.1-a"]

@@ -68,7 +68,8 @@ class Perturbation(NamedTuple):
 
 def _numbers(name: str, value: Any) -> list[float]:
     try:
-        items = value.split(",") if isinstance(value, str) else np.ravel(value).tolist()
+        # By their shortest spelling, or a float32's 0.9 would give ids with sp0.8999999761581421.
+        items = value.split(",") if isinstance(value, str) else np.ravel(value).astype(str).tolist()
         return [float(item) for item in items]
     except (TypeError, ValueError):
         raise OptionError(f"`{name}` must be numbers between commas, not {value!r}.") from None
