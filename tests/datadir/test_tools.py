@@ -263,3 +263,16 @@ def test_the_files_are_those_of_kaldis_scripts(call):
     os.remove("kaldi/utils")
     cli(script.replace("_", "-"), *arguments, cwd="ours")
     assert listing("ours") == listing("kaldi")
+
+
+def test_the_index_of_numpy_features_follows_the_utterances(here):
+    put({f"in/s/{name}.wav": 0 for name in "abc"} | {f"in/s/{name}.txt": "x" for name in "abc"})
+    fastfeat.extract("in", "all", format="npy", nj=1)
+    index = lines("all/npy.scp")
+    put({"all/text": "s-b x\ns-c x\n"})
+    fastfeat.fix_data_dir("all")
+    assert lines("all/npy.scp") == index[1:]
+    cli("subset-data-dir", "--last", "all", 1, "last")
+    assert lines("last/npy.scp") == index[2:]
+    fastfeat.extract("all", "again", nj=1)
+    assert not Path("again/npy.scp").exists()

@@ -56,6 +56,7 @@ FILES = {
     "segments": FileKind("utterance", parse_segment, decides=True),
     "wav.scp": FileKind("recording", _LOCATION, decides=True),
     "feats.scp": FileKind("utterance", _LOCATION, decides=True),
+    "npy.scp": FileKind("utterance", _LOCATION),  # What `extract` writes in place of feats.scp.
     "vad.scp": FileKind("utterance", _LOCATION),
     "utt2lang": FileKind("utterance", _two_fields("a language"), decides=True),
     "utt2uniq": FileKind("utterance", _two_fields("its original's id")),

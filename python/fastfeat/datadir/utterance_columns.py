@@ -14,7 +14,7 @@ from fastfeat.datadir.scanning import Ids
 
 _WARP_FILES = ("spk2warp", "utt2warp")
 _IN_COLUMNS = ("utt2spk", "wav.scp", "text")
-_MADE_FROM_FEATURES = ("feats.scp", "cmvn.scp", "vad.scp", "utt2dur", "utt2num_frames")
+_MADE_FROM_FEATURES = ("feats.scp", "npy.scp", "cmvn.scp", "vad.scp", "utt2dur", "utt2num_frames")
 
 
 @dataclass(frozen=True, kw_only=True)
