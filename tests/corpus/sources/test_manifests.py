@@ -255,3 +255,9 @@ def test_a_part_of_a_stereo_file_is_told_the_flags_that_choose_a_channel():
 def test_a_file_is_found_however_its_accents_are_stored(listed, stored):
     put({"m.csv": f"path\n{listed}.wav\n", f"{stored}.wav": b""})
     assert os.path.isfile(read("m.csv").utterances[0].entry)
+
+
+def test_a_part_stays_one_where_the_header_tells_of_less_audio():
+    links = [audio_bytes(seed, seconds=1, format="OGG") for seed in range(2)]
+    put({"a.ogg": b"".join(links), "m.csv": "path,start,end\na.ogg,0,1.5\na.ogg,0,2\n"})
+    assert [each.segment and each.segment.end for each in read("m.csv").utterances] == [1.5, None]
