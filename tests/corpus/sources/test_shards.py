@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tarfile
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,8 @@ import soundfile
 import fastfeat
 from fastfeat import FastfeatWarning
 from fastfeat.corpus.sinks.kaldi_entry import kaldi_entry
-from fastfeat.corpus.sources import tar_format
+from fastfeat.corpus.sources import tar_format, tar_shards
+from fastfeat.corpus.sources.settings import SourceOptions
 from support import ROOT, assert_same_bits, lines, noise, shell
 from support.corpora import audio_bytes, json_lines, put, read, said, tar_bytes
 
@@ -291,3 +293,26 @@ def test_parquet_without_audio_files_is_refused_with_the_cause(audio):
     put_row({"audio": audio})
     with pytest.raises(fastfeat.InputError, match="holds decoded samples or a list"):
         read("a.parquet")
+
+
+def test_ctrl_c_stops_the_threads_that_list_compressed_shards(monkeypatch):
+    put({f"{name}.tgz": tar_bytes({"a.wav": b""}, "w:gz") for name in "ab"})
+    began, interrupted, listers, seen = threading.Event(), threading.Event(), [], []
+
+    def members(file):
+        if os.fspath(file.name).endswith("a.tgz"):
+            began.wait(60)
+            raise KeyboardInterrupt
+        listers.append(threading.current_thread())
+        began.set()
+        interrupted.wait(60)
+        for number in range(5):
+            seen.append(number)
+            yield tar_format.Member(f"{number}.wav", 0, 0, True)
+
+    monkeypatch.setattr(tar_format, "members", members)
+    with pytest.raises(KeyboardInterrupt):
+        tar_shards.list_shards(["a.tgz", "b.tgz"], SourceOptions(), threads=2)
+    interrupted.set()
+    listers[0].join()
+    assert seen == [0]

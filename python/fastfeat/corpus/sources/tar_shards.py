@@ -4,9 +4,11 @@ import os
 import posixpath
 import re
 import shlex
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 from typing import IO, NamedTuple
 
 from zlib_ng import gzip_ng, zlib_ng
@@ -113,8 +115,12 @@ def _attach(notes: dict[str, list[bytes]], index: _Index) -> None:
             index.unused.append(name)
 
 
-def _scan(file: IO[bytes], index: _Index, notes: dict[str, list[bytes]]) -> None:
+def _scan(
+    file: IO[bytes], index: _Index, notes: dict[str, list[bytes]], stop: threading.Event
+) -> None:
     for member in tar_format.members(file):
+        if stop.is_set():
+            return
         base = member.name.rpartition("/")[2]
         suffix = base[base.rfind(".") :].lower()
         if base.startswith("._"):  # macOS's notes on other files.
@@ -132,7 +138,7 @@ def _scan(file: IO[bytes], index: _Index, notes: dict[str, list[bytes]]) -> None
             index.unused.append(member.name)
 
 
-def _index(path: str) -> _Index:
+def _index(path: str, stop: threading.Event) -> _Index:
     """A shard that is damaged gives the samples before the damage."""
     index = _Index(TarShard(path, ""))
     notes: dict[str, list[bytes]] = {}
@@ -140,7 +146,7 @@ def _index(path: str) -> _Index:
         if compression := manifests.compression_of(file_entry(path)):
             index.shard = TarShard(path, compression.program)
         with index.shard.open() as file:
-            _scan(file, index, notes)
+            _scan(file, index, notes, stop)
     except (*_READ_ERRORS, ValueError) as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         index.fault = f"{cause}. {len(index.samples)} audio files were found before that."
@@ -185,8 +191,10 @@ def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
     # Finding the members of a compressed shard means decompressing it, which frees the GIL.
     is_compressed = not paths[0].lower().endswith(".tar")
     pool = ThreadPoolExecutor(threads if is_compressed else 1)
+    stop = threading.Event()
+    index_of = partial(_index, stop=stop)
     try:
-        for index in pool.map(_index, paths) if is_compressed else map(_index, paths):
+        for index in pool.map(index_of, paths) if is_compressed else map(index_of, paths):
             for sample in index.samples:
                 place = f"{index.shard.path}:{sample.member.name}"
                 try:
@@ -199,6 +207,7 @@ def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
                 builder.fail(index.shard.path, index.fault)
             unused += [f"{os.path.basename(index.shard.path)}:{name}" for name in index.unused]
     finally:
+        stop.set()  # After Ctrl-C, Python would wait for each thread to finish its shard.
         pool.shutdown(wait=False, cancel_futures=True)
     where = f"The JSON in {paths[0]}{' and the others' * (len(paths) > 1)}"
     finder.remark_on_chosen(tuple(keys), where, builder)
