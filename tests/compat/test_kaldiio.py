@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import tempfile
 from pathlib import Path
 
 import kaldiio
@@ -168,3 +169,13 @@ def test_under_the_hook_kaldiio_keeps_its_bytes_and_its_pickles(here):
     assert_same_tables(got, wanted)
     # kaldiio leaves a compressed matrix column by column, as it was stored.
     assert (got["turned"].flags.c_contiguous, wanted["turned"].flags.c_contiguous) == (True, False)
+
+
+def test_an_scp_may_be_any_open_text_file(here):
+    with tempfile.NamedTemporaryFile("w+", encoding="utf-16") as scp:
+        scp.write("first a.ark:2\n")
+        ours.save_ark("a.ark", {"é": SMALL["flat"]}, scp)
+        scp.seek(0)
+        assert scp.read() == "first a.ark:2\né a.ark:3\n"
+        scp.seek(0)
+        assert list(ours.load_scp(scp)) == ["first", "é"]

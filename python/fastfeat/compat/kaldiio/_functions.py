@@ -218,7 +218,7 @@ def save_ark(
             if scp is not None:
                 lines.append(f"{key} {_places.name_in_scp(file.name)}:{file.tell()}\n")
             file.write(entry)
-    if isinstance(scp, io.TextIOBase):
+    if _places.is_text_file(scp):
         scp.writelines(lines)
     elif scp is not None:
         with open_plain(scp, mode) as file:

@@ -19,6 +19,11 @@ def is_command(name: str) -> bool:
     return name.strip().endswith("|") or name.strip().startswith("|")
 
 
+def is_text_file(target: Any) -> bool:
+    """Those of `codecs` and `tempfile` only wrap one."""
+    return isinstance(target, io.TextIOBase) or hasattr(target, "encoding")
+
+
 def open_plain(target: Any, mode: str) -> contextlib.AbstractContextManager[Any]:
     """A path is opened as it is, even one that ends in .gz. The caller's own file stays open."""
     if isinstance(target, str | os.PathLike):
@@ -35,7 +40,7 @@ def open_as_kaldi(target: Any, mode: str) -> contextlib.AbstractContextManager[A
 
 def split_lines(source: Any, separator: str | None, most: int = -1) -> Iterator[list[str]]:
     """The fields of each line that is not blank."""
-    is_text = isinstance(source, io.TextIOBase)
+    is_text = is_text_file(source)
     with contextlib.nullcontext(source) if is_text else open_as_kaldi(source, "rb") as file:
         for number, line in enumerate(file, 1):
             try:
