@@ -1,10 +1,12 @@
 """The hook's machinery, on stand-in libraries whose functions only say that they were called."""
 
 import multiprocessing
+import py_compile
 import subprocess
 import sys
 import textwrap
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -84,12 +86,12 @@ HOOK = ["-m", "fastfeat.compat"]
 
 @pytest.fixture
 def python(here):
-    def run(program, *words, status=0, files=None):
+    def run(program, *words, status=0, files=None, stdin=""):
         for name, text in (LIBRARIES | {"main.py": program} | (files or {})).items():
             (here / name).parent.mkdir(parents=True, exist_ok=True)
             (here / name).write_text(textwrap.dedent(text), "utf-8")
         command = [sys.executable, *(words or ["main.py"])]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=100)
+        done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=100)
         assert done.returncode == status, done.stderr
         return done
 
@@ -333,6 +335,10 @@ sys.exit(3)
         ["tool/run.py"],
         ["-m", "tool.run"],
         ["-m", "tool"],
+        ["-mtool"],
+        ["--", "tool/run.py"],
+        ["run.pyc"],
+        ["-"],
         ["tool"],
         ["a.zip"],
         ["-c", SELF_PORTRAIT],
@@ -342,17 +348,42 @@ sys.exit(3)
 def test_a_program_sees_what_python_would_show_it(python, words):
     with zipfile.ZipFile("a.zip", "w") as archive:
         archive.writestr("__main__.py", SELF_PORTRAIT)
+    Path("source.py").write_text(SELF_PORTRAIT, "utf-8")
+    py_compile.compile("source.py", "run.pyc")
     files = {"tool/run.py": SELF_PORTRAIT, "tool/__main__.py": SELF_PORTRAIT}
     arguments = [*words, "--report", "-m", "two words"]
-    plain, hooked = (python("", *start, *arguments, status=3, files=files) for start in ([], HOOK))
+    plain, hooked = (
+        python("", *start, *arguments, status=3, files=files, stdin=SELF_PORTRAIT)
+        for start in ([], HOOK)
+    )
     assert (hooked.stdout, hooked.stderr) == (plain.stdout, "")
 
 
+OWN_HANDLER = """
+import sys, traceback
+sys.excepthook = lambda kind, error, frames: traceback.print_tb(frames)
+1 / 0
+"""
+
+
+@pytest.mark.parametrize("program", ["def f(): 1 / 0\nf()", "x = (", OWN_HANDLER], ids=len)
+def test_a_failure_reads_as_it_does_without_the_hook(python, program):
+    plain, hooked = (python(program, *start, "main.py", status=1) for start in ([], HOOK))
+    assert hooked.stderr == plain.stderr
+
+
 @pytest.mark.parametrize(
-    ("words", "message"),
-    [([], "usage"), (["no.py"], "Cannot open no.py"), (["-m", "no.such"], "module no.such")],
+    ("words", "message", "status"),
+    [
+        ([], "usage", 2),
+        (["-u", "main.py"], "python -u -m fastfeat.compat", 2),
+        (["no.py"], "Cannot open no.py", 2),
+        (["-m", "no.such"], "module no.such", 1),
+        (["-m", ".main"], "module .main", 1),
+        (["-m", "sys"], "module sys", 1),
+    ],
 )
-def test_a_missing_program_gets_a_message(python, words, message):
-    complaint = python("", *HOOK, *words, status=2).stderr
+def test_a_missing_program_gets_a_message_and_pythons_status(python, words, message, status):
+    complaint = python("", *HOOK, *words, status=status).stderr
     assert message in complaint
     assert "Traceback" not in complaint

@@ -7,19 +7,29 @@ exit handlers that still pickle things from it.
 import builtins
 import os
 import sys
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader, SourcelessFileLoader
 from importlib.util import find_spec
-from types import CodeType, ModuleType
+from types import CodeType, ModuleType, TracebackType
 from typing import Any
 
 
 class NoProgramError(Exception):
-    pass
+    status = 2  # Python's own, as is the next.
+
+
+class NoModuleError(NoProgramError):
+    status = 1
 
 
 def run_source(source: str, arguments: list[str]) -> None:
     _set_first_path("")
     _run_as_main(compile(source, "<string>", "exec"), ["-c", *arguments])
+
+
+def run_stdin(dash: str, arguments: list[str]) -> None:
+    _set_first_path("")
+    code = compile(sys.stdin.buffer.read(), "<stdin>", "exec")
+    _run_as_main(code, [dash, *arguments], __file__="<stdin>", __cached__=None)
 
 
 def run_module(name: str, arguments: list[str]) -> None:
@@ -28,28 +38,40 @@ def run_module(name: str, arguments: list[str]) -> None:
         spec = find_spec(name)
         if spec and spec.submodule_search_locations is not None:
             spec = find_spec(f"{name}.__main__")
-    except ModuleNotFoundError as error:
-        raise NoProgramError(f"Cannot run the module {name}: {error}.") from None
+    except ImportError as error:
+        raise NoModuleError(f"Cannot run the module {name}: {error}.") from None
     if spec is None:
-        raise NoProgramError(f"There is no module {name}, or it is a package without __main__.")
+        raise NoModuleError(f"There is no module {name}, or it is a package without __main__.")
     _run_spec(spec, [str(spec.origin), *arguments])
 
 
 def run_path(path: str, arguments: list[str]) -> None:
-    """A script, or a folder or zip file that holds a __main__.py."""
+    """A script, compiled or not, or a folder or zip file that holds a __main__.py."""
     whole = os.path.abspath(path)
     if spec := PathFinder.find_spec("__main__", [whole]):
         _set_first_path(whole)
         _run_spec(spec, [path, *arguments])
         return
-    loader = SourceFileLoader("__main__", whole)
+    compiled = whole.endswith(".pyc")
+    loader: Any = (SourcelessFileLoader if compiled else SourceFileLoader)("__main__", whole)
     try:
-        source = loader.get_data(whole)
+        # A source loader's `get_code` would leave a script's bytecode in __pycache__.
+        code = loader.get_code(None) if compiled else compile(loader.get_data(whole), whole, "exec")
     except OSError as error:
         raise NoProgramError(f"Cannot open {path}: {error.strerror}.") from None
     _set_first_path(os.path.dirname(os.path.realpath(path)))
-    code = compile(source, whole, "exec")
     _run_as_main(code, [path, *arguments], __file__=whole, __cached__=None, __loader__=loader)
+
+
+def shorten_traceback(frames: TracebackType | None) -> None:
+    """Have the error that ends the program shown from the first of `frames` that is its own.
+
+    The error itself must still reach Python, which picks the exit status, or dies of the signal.
+    """
+    while frames and frames.tb_frame.f_globals is globals():
+        frames = frames.tb_next
+    show = sys.excepthook
+    sys.excepthook = lambda kind, error, _: show(kind, error.with_traceback(frames), frames)
 
 
 def _set_first_path(folder: str) -> None:
@@ -59,8 +81,10 @@ def _set_first_path(folder: str) -> None:
 
 def _run_spec(spec: ModuleSpec, argv: list[str]) -> None:
     loader: Any = spec.loader
+    if (code := loader.get_code(spec.name)) is None:
+        raise NoModuleError(f"The module {spec.name} has no Python code to run.")
     _run_as_main(
-        loader.get_code(spec.name),
+        code,
         argv,
         __file__=spec.origin,
         __cached__=spec.cached,
