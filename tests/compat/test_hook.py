@@ -158,6 +158,42 @@ def test_a_replaced_helper_or_constant_sends_calls_to_the_original(python):
     assert "has replaced `FILTERS`" in python(program, *HOOK, "--report", "main.py").stderr
 
 
+def test_a_method_that_a_program_overrides_sends_calls_to_the_original(python):
+    library = """
+        class FeatureExtractor:
+            n_fft, hop_length = 4, 2
+            def stft(self):
+                return "original"
+            def describe(self): ...
+            def __call__(self, waveform, padding=160, chunk_length=None):
+                return self.n_fft and self.stft()
+    """
+    files = {
+        "faster_whisper/__init__.py": "__version__ = '1.2.1'",
+        "faster_whisper/feature_extractor.py": library,
+    }
+    program = """
+        import numpy as np
+        from faster_whisper.feature_extractor import FeatureExtractor
+
+        class Harmless(FeatureExtractor):
+            n_fft, mel_filters = 8, np.ones((2, 5))
+            def describe(self): ...
+
+        class Changed(Harmless):
+            def stft(self):
+                return "the subclass's"
+
+        extractor, ones = Harmless(), np.ones(80)
+        assert extractor(ones).shape == (2, 120)
+        assert Changed()(ones) == "the subclass's"
+        extractor.stft = lambda: "the object's"
+        assert extractor(ones) == "the object's"
+    """
+    report = python(program, *HOOK, "--report", "main.py", files=files).stderr
+    assert "2 declined: The program has replaced `stft`" in report
+
+
 def test_arrays_that_an_original_treats_in_its_own_way_go_to_it(python):
     program = """
         import numpy as np
@@ -272,6 +308,7 @@ def test_a_worker_spawned_after_the_undoing_is_left_alone(python):
 
 def test_a_class_is_replaced_under_each_of_its_names(python):
     python("""
+        import contextlib
         import kaldi_native_fbank as knf
         from kaldi_native_fbank import FbankOptions, OnlineFbank
         from fastfeat import compat
@@ -286,10 +323,14 @@ def test_a_class_is_replaced_under_each_of_its_names(python):
             class Derived(OnlineFbank): ...
             assert Derived(FbankOptions()).dim == "original" and not isinstance(online, Derived)
         assert OnlineFbank(FbankOptions()).dim == "original"
-        online.accept_waveform(16000, [1.0] * 800)
+        online.accept_waveform(16000, [1.0] * 400)
+        online.accept_waveform(16000, map(float, range(400)))
         online.input_finished()
         online.accept_waveform(16000, [])
         assert online.num_frames_ready == 3
+        online.pop(1)
+        with contextlib.suppress(RuntimeError):
+            online.get_frame(0)
         try:
             online.accept_waveform(16000, [float("nan")])
         except RuntimeError:

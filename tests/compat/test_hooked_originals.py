@@ -170,6 +170,15 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
         with torch.nn.modules.module.register_module_forward_hook(lambda _, __, out: out + 1):
             return mel(wave)
 
+    class Louder(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, function, types, args=(), kwargs=None):
+            result = function(*args, **(kwargs or {}))
+            return 2 * result if function is torch.stft else result
+
+    def in_a_function_mode():
+        with Louder():
+            return mel(wave)
+
     def draw_after_dithered_nan():
         torch.manual_seed(0)
         kaldi.fbank(wave * torch.nan, dither=1.0)
@@ -178,6 +187,7 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
     calls = [
         gradient,
         hooked_everywhere,
+        in_a_function_mode,
         draw_after_dithered_nan,
         lambda: make_fx(mel)(wave)(wave * 2),
         lambda: torch.func.jvp(mel, (wave,), (wave,))[1],
@@ -217,6 +227,25 @@ def test_a_programs_changes_to_a_library_take_effect(audio, tmp_path, name, valu
         wanted = call()
     with compat.install(), mock.patch(name, value):
         np.testing.assert_array_equal(call(), wanted, strict=True)
+
+
+def test_a_programs_changes_to_a_lhotse_layer_take_effect(audio, engine_runs):
+    import torch
+    from lhotse.features.kaldi.layers import Wav2LogFilterBank, Wav2Win
+
+    class Louder(Wav2Win):
+        def forward(self, x):
+            return super().forward(2 * x)
+
+    replaced, watched, floored = (Wav2LogFilterBank() for _ in range(3))
+    replaced.wav2win = Louder(pad_length=512)
+    watched.wav2win.register_forward_pre_hook(lambda _, inputs: 2 * inputs[0])
+    floored._eps.fill_(1e-3)
+    wave = torch.from_numpy(audio)[None]
+    for layer in (replaced, watched, floored):
+        with torch.device("cpu"):  # A function mode, but one that changes no result.
+            compare(lambda layer=layer: layer(wave), layer)
+    assert len(engine_runs) == 1
 
 
 @pytest.mark.parametrize("options", [{}, {"snip_edges": False}, {"frame_shift": 40.0}])

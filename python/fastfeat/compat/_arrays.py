@@ -100,6 +100,15 @@ def plain_tensor(name: str, value: Any, *dtypes: type) -> Array:
     return array
 
 
+def plain_layer(layer: Any, *classes: type) -> Any:
+    """A torch module inside another, whose own `forward` is not going to be called."""
+    attributes = vars(layer)
+    hooked = attributes["_forward_hooks"] or attributes["_forward_pre_hooks"]
+    if type(layer) not in classes or hooked or "forward" in attributes:
+        raise InputError(f"Its {type(layer).__name__} has been replaced or has hooks.")
+    return layer
+
+
 def torch_noise(signals: Array, shape: tuple[int, ...] | None = None) -> Array:
     """The very noise that an original would draw from torch's generator, to add to `signals`."""
     check_finite(signals.ravel())  # Were the call declined later, the original would draw again.

@@ -11,9 +11,8 @@ import torch
 from torchaudio import transforms
 
 from fastfeat._base.declared import require
-from fastfeat._base.errors import InputError
 from fastfeat.compat import _stft
-from fastfeat.compat._arrays import Array, plain_tensor
+from fastfeat.compat._arrays import Array, plain_layer, plain_tensor
 from fastfeat.features.plan import Log
 
 _PARTS = (
@@ -23,12 +22,7 @@ _PARTS = (
 
 
 def part(module: Any) -> Any:
-    """A transform inside another, whose own `forward` is not going to be called."""
-    attributes = vars(module)
-    hooked = attributes["_forward_hooks"] or attributes["_forward_pre_hooks"]
-    if type(module) not in _PARTS or hooked or "forward" in attributes:
-        raise InputError(f"Its {type(module).__name__} has been replaced or has hooks.")
-    return module
+    return plain_layer(module, *_PARTS)
 
 
 def _scaled_window(stft: Any) -> Array:

@@ -197,8 +197,8 @@ def _whisper_engine(dim: int) -> Engine:
     return Engine(dataclasses.replace(plan, **framing, log=None))
 
 
-class _NoFrameError(FastfeatError, IndexError):
-    pass
+class _NoFrameError(FastfeatError, IndexError, RuntimeError):
+    """The original raises the one for a frame to come, and the other for one discarded."""
 
 
 class _Online:

@@ -41,7 +41,7 @@ class Dispatcher:
             ledger.count(self._target.label, f"declined: {self._unusable}")
             return self._original(*args, **keywords)
         try:
-            if name := self._reliance.replaced_name():
+            if name := self._reliance.replaced_name(args):
                 raise RuntimeError(f"The program has replaced `{name}`, which the call relies on.")
             _require_plain_arrays((*args, *keywords.values()))
             if torch:
@@ -126,6 +126,10 @@ def _require_plain_torch(torch: Any) -> None:
     # A dispatch mode, such as that of `make_fx`, has no public test.
     if torch.jit.is_tracing() or torch._C._len_torch_dispatch_stack():  # noqa: SLF001
         raise RuntimeError("torch is tracing the call.")
+    modes = torch.overrides._get_current_function_mode_stack()  # noqa: SLF001
+    # `torch.set_default_device` makes a mode too, but one that changes no result.
+    if modes and any(type(mode).__name__ != "DeviceContext" for mode in modes):
+        raise RuntimeError("torch has a function mode on.")
     layers = torch.nn.modules.module
     if layers._global_forward_hooks or layers._global_forward_pre_hooks:  # noqa: SLF001
         raise RuntimeError("torch has hooks on every module.")

@@ -21,12 +21,21 @@ class Reliance:
         self._library = library
         self._bindings: list[_Binding] = []
         self._followed: set[FunctionType] = set()
+        self._methods: set[str] = set()  # Those that the functions call on `self`.
 
-    def replaced_name(self) -> str | None:
+    def replaced_name(self, arguments: Sequence[object]) -> str | None:
+        """`arguments` are those of a call, so a method's start with `self`."""
         for namespace, name, value in self._bindings:
             if namespace.get(name) is not value:
                 return name
+        for name in self._methods:
+            if self._is_overridden(arguments[0], name):
+                return name
         return None
+
+    def _is_overridden(self, instance: object, name: str) -> bool:
+        owner = next(cls for cls in type(instance).__mro__ if name in vars(cls))
+        return name in vars(instance) or not self._is_own(owner.__module__)
 
     def add_uses(self, function: FunctionType, classes: Sequence[type] = ()) -> None:
         """`classes` are those in which a method's attributes may be found."""
@@ -39,6 +48,14 @@ class Reliance:
         for owner in (*classes, *modules):
             self.add_names(vars(owner), names, classes)
         self.add_names(function.__globals__, names)
+
+    def add_methods_of(self, cls: type) -> None:
+        """Watch for overrides of the methods of `cls` that the names so far include."""
+        self._methods.update(
+            name
+            for _, name, value in self._bindings
+            if callable(value) and vars(cls).get(name) is value
+        )
 
     def add_names(
         self, namespace: Mapping[str, Any], names: set[str], classes: Sequence[type] = ()

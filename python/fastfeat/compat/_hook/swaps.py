@@ -32,8 +32,12 @@ def swap(module: ModuleType, target: Target) -> Undo | None:
 
 def _reliance_of(function: FunctionType, module: ModuleType, target: Target) -> Reliance:
     reliance = Reliance(target.library)
-    class_name = target.name.rpartition(".")[0]
-    reliance.add_uses(function, [getattr(module, class_name)] if class_name else [])
+    if class_name := target.name.rpartition(".")[0]:
+        cls = getattr(module, class_name)
+        reliance.add_uses(function, [cls])
+        reliance.add_methods_of(cls)
+    else:
+        reliance.add_uses(function)
     for name in target.layers:
         if layer := getattr(module, name, None):
             reliance.add_names(vars(layer), {"forward", "_forward_strided"}, [layer])

@@ -1,6 +1,7 @@
 """kaldi-native-fbank's extractors, made from its own options and raising its kinds of error."""
 
 import dataclasses
+from collections.abc import Iterator
 from typing import Any
 
 import kaldi_native_fbank as original
@@ -42,6 +43,8 @@ def _disguised(online: Any, options_class: Any, dithers: bool = True) -> type:
             online.__init__(self, options)
 
         def accept_waveform(self, sampling_rate: float, waveform: Any) -> None:
+            if isinstance(waveform, Iterator):
+                waveform = list(waveform)
             try:
                 if len(waveform):  # The original accepts an empty chunk even after the end.
                     online.accept_waveform(self, sampling_rate, waveform)

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 import torch
-from lhotse.features.kaldi.layers import Wav2LogFilterBank, Wav2MFCC
+from lhotse.features.kaldi.layers import Wav2LogFilterBank, Wav2MFCC, Wav2Win
 
 from fastfeat._base.errors import InputError
 from fastfeat.compat import _stft, _whisper_frames
-from fastfeat.compat._arrays import Array, plain_tensor, require_cpu, torch_noise
+from fastfeat.compat._arrays import Array, plain_layer, plain_tensor, require_cpu, torch_noise
 from fastfeat.compat.lhotse import ENERGY_GUARD
 from fastfeat.features.engine import Engine
-from fastfeat.features.plan import EPSILON, Energy, Log
+from fastfeat.features.plan import Energy, Log
 
 
 def _weights(layer: Any, name: str) -> Array:
@@ -29,7 +29,7 @@ def _framing(frames: Any, length: int) -> _stft.Framing:
 
 
 def _engine(layer: Any) -> Engine:
-    frames, is_mfcc = layer.wav2win, type(layer) is Wav2MFCC
+    frames, is_mfcc = plain_layer(layer.wav2win, Wav2Win), type(layer) is Wav2MFCC
     if type(layer) not in (Wav2LogFilterBank, Wav2MFCC) or (is_mfcc and layer.use_energy):
         raise InputError(f"This {type(layer).__name__} is no fbank, nor an MFCC without energy.")
     window, filters = _weights(frames, "_window"), _weights(layer, "_fb").T
@@ -48,7 +48,7 @@ def _engine(layer: Any) -> Engine:
         remove_dc=frames.remove_dc_offset,
         preemphasis=frames.preemph_coeff,
         spectrum="magnitude" if layer.use_fft_mag else "power",
-        log=Log.floored(EPSILON),
+        log=Log.floored(layer._eps.item()),  # noqa: SLF001
         energy=energy,
     )
 
