@@ -293,6 +293,20 @@ def test_workers_are_covered_and_counted(python, method):
     assert " 4 ran on fastfeat" in python(program, *HOOK, "--report", "main.py").stderr
 
 
+def test_the_workers_of_multiprocess_are_covered(python):
+    program = """
+        import pickle, subprocess, sys
+        from multiprocess.spawn import get_preparation_data
+
+        worker = "import pickle, sys, checks; pickle.load(sys.stdin.buffer); assert checks.ours()"
+        record = pickle.dumps(get_preparation_data("worker"))
+        subprocess.run([sys.executable, "-c", worker], input=record, check=True)
+    """
+    spawn = "def get_preparation_data(name): return {'name': name}"
+    files = {"multiprocess/__init__.py": "", "multiprocess/spawn.py": spawn}
+    python(program, *HOOK, "main.py", files=files)
+
+
 def test_a_worker_spawned_after_the_undoing_is_left_alone(python):
     python("""
         import multiprocessing.spawn

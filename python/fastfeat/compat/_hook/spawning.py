@@ -10,7 +10,12 @@ from fastfeat.compat._hook import ledger
 from fastfeat.compat._hook.swaps import Undo
 
 # Each makes the record that a new worker unpickles first, before it imports the program.
-SPAWNERS = ("multiprocessing.spawn", "joblib.externals.loky.backend.spawn", "loky.backend.spawn")
+SPAWNERS = (
+    "multiprocessing.spawn",
+    "multiprocess.spawn",  # Hugging Face's datasets maps with it.
+    "joblib.externals.loky.backend.spawn",
+    "loky.backend.spawn",
+)
 
 # The worker does not have the program's `sys.path` yet, and fastfeat may be found only there.
 _START = """
