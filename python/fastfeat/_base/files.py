@@ -74,7 +74,8 @@ class Transaction:
         self._is_finished = False
 
     def temporary_for(self, path: Path) -> Path:
-        self._temporaries.append(path.with_name(f"{self._prefix}-{path.name}"))
+        name = file_name_for(path.name)  # Which leaves room for the prefix.
+        self._temporaries.append(path.with_name(f"{self._prefix}-{name}"))
         return self._temporaries[-1]
 
     @contextlib.contextmanager
