@@ -11,6 +11,7 @@ from praatio import textgrid
 import fastfeat
 from fastfeat.align.dictionary_form.transcripts import TranscriptRules, read_transcribed
 from fastfeat.corpus.sources.settings import SourceOptions
+from support.corpora import put
 from support.mfa_models import labels, read_tiers, set_up
 
 DURATION = 4.0
@@ -172,3 +173,30 @@ def test_a_speaker_whose_channel_is_silent_fails(talk):
     write_grid(talk, TIERS)
     assert "Ann_Lée at 0.5 s: The audio is silent" in align().failed["a b.wav"]
     assert labels(read_tiers("out/a b.TextGrid")["Bob - words"]) == "oh yen yes yen no"
+
+
+def transcribed(folder):
+    return read_transcribed(Path(folder), SourceOptions(), TranscriptRules(0, None))
+
+
+def test_transcripts_in_a_folder_without_audio_are_counted_but_not_notes_or_results(here):
+    put({"in/ann/a.wav": 0, "in/ann/a.lab": "yes", "in/bob/b.lab": "no", "in/README.txt": ""})
+    put({"in/out/ann/a.TextGrid": "", "in/out/unknown_words.txt": ""})
+    with pytest.warns(fastfeat.FastfeatWarning, match=r"^1 transcripts have no audio.*b\.lab"):
+        transcribed("in")
+
+
+@pytest.mark.parametrize("names", [("caf\xe9", "cafe\u0301"), ("cafe\u0301", "caf\xe9")])
+def test_a_transcript_is_found_however_its_accents_are_stored(here, names):
+    put({f"in/{names[0]}.wav": 0, f"in/{names[1]}.lab": "yes"})
+    [recording] = transcribed("in").recordings
+    assert recording.utterances[0].text == "yes"
+
+
+def test_a_result_may_have_the_longest_name_that_a_file_can(here):
+    set_up(here)
+    stem = "\u1000" * 82  # With .TextGrid, 255 bytes.
+    for suffix in ("flac", "txt"):
+        shutil.copy(f"corpus/m1/00.{suffix}", f"corpus/m1/{stem}.{suffix}")
+    assert not fastfeat.align_corpus("corpus", "words.dict", "model.zip", "out", nj=1).failed
+    assert Path(f"out/m1/{stem}.TextGrid").is_file()

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +18,13 @@ from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.rows import file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.corpus.sources.tree_layout import speaker_at
-from fastfeat.corpus.sources.walking import AudioPath, FolderTree, lone_folder, suffix_of
+from fastfeat.corpus.sources.walking import (
+    AudioPath,
+    FolderTree,
+    composed,
+    is_note,
+    lone_folder,
+)
 from fastfeat.io.audio.opening import open_path
 from fastfeat.io.audio.segments import Segment
 
@@ -126,18 +133,21 @@ def _keys(stems: list[str]) -> list[str]:
     return _distinct([_SPACES.sub("_", name).replace("@", "_") for name in names])
 
 
+def _transcripts_without_audio(tree: FolderTree) -> Iterator[str]:
+    heard = {(each.folder.path, composed(each.stem)) for each in tree.audio}
+    with_audio = {folder for folder, _ in heard}
+    for folder in tree.folders:
+        for name in folder.others:
+            stem, suffix = os.path.splitext(composed(name))
+            is_transcript = suffix.lower() in _TRANSCRIPT_SUFFIXES and not is_note(name)
+            is_result = suffix.lower() == _TEXTGRID and folder.path not in with_audio
+            if is_transcript and not is_result and (folder.path, stem) not in heard:
+                yield os.path.join(folder.path, name)
+
+
 def _warn_of_unused(tree: FolderTree) -> None:
-    heard = {os.path.join(each.folder.path, each.stem) for each in tree.audio}
-    with_audio = set(map(os.path.dirname, heard))
-    orphans = [
-        path
-        for path in tree.other_paths()
-        if suffix_of(path) in _TRANSCRIPT_SUFFIXES
-        and os.path.splitext(path)[0] not in heard
-        and os.path.dirname(path) in with_audio
-    ]
     for paths, what in (
-        (orphans, "transcripts have no audio file of their name"),
+        (list(_transcripts_without_audio(tree)), "transcripts have no audio file of their name"),
         (tree.hidden_audio, "hidden audio files are passed over"),
         (tree.seen_twice, "folders are passed over, since a link had already led to them"),
     ):

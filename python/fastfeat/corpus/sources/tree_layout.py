@@ -1,7 +1,6 @@
 """Reads a tree of audio files by a layout's rules, and counts whatever those leave unused."""
 
 import os
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from fastfeat.corpus.sources import naming
 from fastfeat.corpus.sources.corpus_path import SHARD_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.walking import AudioPath, FolderTree, suffix_of
+from fastfeat.corpus.sources.walking import AudioPath, FolderTree, is_note, suffix_of
 
 TRANSCRIPT_SUFFIXES = (".txt", ".lab")
 # Release 0.1.0 saw only these. They are named first, so that a.m4a does not take a.wav's id.
@@ -23,12 +22,6 @@ _FIRST_NAMED = frozenset(
 _NEVER_SPEECH = frozenset(
     ("", ".md", ".pdf", ".html", ".log", ".conf", ".scp", ".ark", ".npy", ".cmvn", ".textgrid")
 ) | {".warnings", ".failed"}
-# Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, and our own.
-_NOTES = re.compile(
-    r"(readme|licen[cs]e|copying|notes?|speakers|chapters|books|metainfo|segments|handles|failed)"
-    r"\.txt",
-    re.IGNORECASE,
-)
 _MAY_BE_AN_INPUT = (".csv", ".tsv", ".json", ".jsonl", ".jsonl.gz", *SHARD_SUFFIXES)
 
 
@@ -131,7 +124,7 @@ def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder
     transcripts, others = [], []
     for path in tree.other_paths():
         folder, name = os.path.split(path)
-        if path in read or _NOTES.fullmatch(name):
+        if path in read or is_note(name):
             continue
         is_lone_text = name == "text" and not os.path.exists(os.path.join(folder, "wav.scp"))
         if is_lone_text or suffix_of(name) in TRANSCRIPT_SUFFIXES:

@@ -1,6 +1,8 @@
 """One walk over a folder, for all the layouts that are trees."""
 
 import os
+import re
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +13,13 @@ from fastfeat._base.errors import located
 from fastfeat._base.textfile import in_byte_order
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 
+# Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, and our own.
+_NOTES = re.compile(
+    r"(readme|licen[cs]e|copying|notes?|speakers|chapters|books|metainfo|segments|handles"
+    r"|failed|(.*\.)?(unknown_words|left_out))\.txt",
+    re.IGNORECASE,
+)
+
 
 def suffix_of(name: str) -> str:
     return os.path.splitext(name)[1].lower()
@@ -18,6 +27,15 @@ def suffix_of(name: str) -> str:
 
 def is_audio_name(name: str) -> bool:
     return suffix_of(name) in AUDIO_SUFFIXES
+
+
+def is_note(name: str) -> bool:
+    return bool(_NOTES.fullmatch(name))
+
+
+def composed(name: str) -> str:
+    """macOS may store an accent apart from its letter, in one file's name and not the next's."""
+    return unicodedata.normalize("NFC", name)
 
 
 @dataclass
@@ -31,9 +49,13 @@ class Folder:
         split = map(os.path.splitext, self.others)
         return {stem + suffix.lower(): stem + suffix for stem, suffix in split}
 
+    @cached_property
+    def _by_composed_name(self) -> dict[str, str]:
+        return {composed(name): found for name, found in self._by_lower_suffix.items()}
+
     def find(self, name: str) -> str | None:
-        """The path of a file here, whatever the case of its suffix."""
-        found = self._by_lower_suffix.get(name)
+        """The path of a file here, whatever the case of its suffix or the form of its accents."""
+        found = self._by_lower_suffix.get(name) or self._by_composed_name.get(composed(name))
         return found and os.path.join(self.path, found)
 
 
