@@ -1,21 +1,20 @@
 """WebDataset's and WeNet's tar shards: KEY.wav, with KEY.txt or KEY.json in the same archive."""
 
+import contextlib
 import os
 import posixpath
 import re
 import shlex
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 from typing import IO, NamedTuple
 
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng import zlib_ng
 
 from fastfeat._base.errors import InputError, located
 from fastfeat._base.textfile import decode, key_and_rest
 from fastfeat.corpus.records import Corpus, Packed
+from fastfeat.corpus.running.executors import Runner, stop_if_abandoned
 from fastfeat.corpus.sources import librispeech, libritts, manifests, tar_format
 from fastfeat.corpus.sources.columns import ColumnFinder, words_in
 from fastfeat.corpus.sources.corpus_path import TAR_SUFFIXES, CorpusPath, Source
@@ -44,7 +43,9 @@ class TarShard(NamedTuple):
 
     def open(self) -> IO[bytes]:
         if self.decompressor == "gzip":
-            return gzip_ng.open(self.path)  # Nearly twice as fast as the standard library.
+            from zlib_ng import gzip_ng  # Nearly twice as fast as the standard library.
+
+            return gzip_ng.open(self.path)
         return manifests.open_decompressed(self.path)
 
     def read(self, addresses: Sequence[tuple[int, ...]]) -> Iterator[bytes]:
@@ -115,12 +116,9 @@ def _attach(notes: dict[str, list[bytes]], index: _Index) -> None:
             index.unused.append(name)
 
 
-def _scan(
-    file: IO[bytes], index: _Index, notes: dict[str, list[bytes]], stop: threading.Event
-) -> None:
+def _scan(file: IO[bytes], index: _Index, notes: dict[str, list[bytes]]) -> None:
     for member in tar_format.members(file):
-        if stop.is_set():
-            return
+        stop_if_abandoned()
         base = member.name.rpartition("/")[2]
         suffix = base[base.rfind(".") :].lower()
         if base.startswith("._"):  # macOS's notes on other files.
@@ -138,7 +136,7 @@ def _scan(
             index.unused.append(member.name)
 
 
-def _index(path: str, stop: threading.Event) -> _Index:
+def _index(path: str) -> _Index:
     """A shard that is damaged gives the samples before the damage."""
     index = _Index(TarShard(path, ""))
     notes: dict[str, list[bytes]] = {}
@@ -146,7 +144,7 @@ def _index(path: str, stop: threading.Event) -> _Index:
         if compression := manifests.compression_of(file_entry(path)):
             index.shard = TarShard(path, compression.program)
         with index.shard.open() as file:
-            _scan(file, index, notes, stop)
+            _scan(file, index, notes)
     except (*_READ_ERRORS, ValueError) as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         index.fault = f"{cause}. {len(index.samples)} audio files were found before that."
@@ -190,11 +188,9 @@ def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
     has_text = False
     # Finding the members of a compressed shard means decompressing it, which frees the GIL.
     is_compressed = not paths[0].lower().endswith(".tar")
-    pool = ThreadPoolExecutor(threads if is_compressed else 1)
-    stop = threading.Event()
-    index_of = partial(_index, stop=stop)
-    try:
-        for index in pool.map(index_of, paths) if is_compressed else map(index_of, paths):
+    runner = Runner(threads if is_compressed else 1, None, None)
+    with contextlib.closing(runner.stream(_index, paths, threads=True)) as indexes:
+        for index in indexes:
             for sample in index.samples:
                 place = f"{index.shard.path}:{sample.member.name}"
                 try:
@@ -206,9 +202,6 @@ def list_shards(paths: list[str], options: SourceOptions, threads: int = 1) -> C
             if index.fault:
                 builder.fail(index.shard.path, index.fault)
             unused += [f"{os.path.basename(index.shard.path)}:{name}" for name in index.unused]
-    finally:
-        stop.set()  # After Ctrl-C, Python would wait for each thread to finish its shard.
-        pool.shutdown(wait=False, cancel_futures=True)
     where = f"The JSON in {paths[0]}{' and the others' * (len(paths) > 1)}"
     finder.remark_on_chosen(tuple(keys), where, builder)
     if not (has_text or options.text_column):
