@@ -1,6 +1,5 @@
 """What a source is, and what it is shown of the path that a user gave."""
 
-import contextlib
 import glob
 import itertools
 import os
@@ -91,13 +90,7 @@ class CorpusPath:
         """Those that are not blank, if it is a text file."""
         if not self.start or b"\0" in self.start[:16] or b"\0" * 4 in self.start:
             return []
-        found: list[str] = []
-        with (
-            contextlib.suppress(InputError),
-            contextlib.closing(manifests.lines(self.path)) as each,
-        ):
-            found.extend(line.text for line in itertools.islice(each, _LINES_TO_JUDGE_BY))
-        return found
+        return [line.text for line in manifests.first_lines(self.path, _LINES_TO_JUDGE_BY)]
 
     @cached_property
     def shards(self) -> list[str]:

@@ -12,12 +12,7 @@ from typing import NamedTuple
 from fastfeat._base.errors import InputError
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import manifests, walking
-from fastfeat.corpus.sources.columns import (
-    ColumnFinder,
-    Columns,
-    remark_on_times,
-    row_of,
-)
+from fastfeat.corpus.sources.columns import ColumnFinder, Columns, remark_on_times, row_of
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.manifests import Finder, Line
 from fastfeat.corpus.sources.rows import CorpusBuilder
@@ -39,9 +34,7 @@ def _names_in(header: str) -> tuple[str, ...]:
 
 def _header_of(path: Path, finder: ColumnFinder) -> Line:
     """The first line that names a column of audio, since a title or Excel's sep= may precede it."""
-    top: list[Line] = []
-    with contextlib.suppress(InputError):  # Reading the rows will tell of the damage.
-        top.extend(itertools.islice(manifests.lines(path), _MOST_TITLE_LINES))
+    top = manifests.first_lines(path, _MOST_TITLE_LINES)
     for line in top:
         names = _names_in(line.text)
         if any(map(walking.is_audio_name, names)):  # The rows have begun.

@@ -1,8 +1,10 @@
 """What the text files that list audio share: their lines, and finding the files that they name."""
 
 import bz2
+import contextlib
 import gzip
 import io
+import itertools
 import lzma
 import os
 import zlib
@@ -74,6 +76,14 @@ def every_line(path: Path) -> Generator[Line]:
 def lines(path: Path) -> Generator[Line]:
     """Those that are not blank."""
     return (line for line in every_line(path) if line.text.strip())
+
+
+def first_lines(path: Path, count: int) -> list[Line]:
+    """Of those that are not blank. Damage is passed over: reading them all will tell of it."""
+    found: list[Line] = []
+    with contextlib.suppress(InputError), contextlib.closing(lines(path)) as each:
+        found.extend(itertools.islice(each, count))
+    return found
 
 
 class Finder(NamedTuple):
