@@ -175,21 +175,17 @@ def test_a_speaker_whose_channel_is_silent_fails(talk):
     assert labels(read_tiers("out/a b.TextGrid")["Bob - words"]) == "oh yen yes yen no"
 
 
-def transcribed(folder):
-    return read_transcribed(Path(folder), SourceOptions(), TranscriptRules(0, None))
-
-
 def test_transcripts_in_a_folder_without_audio_are_counted_but_not_notes_or_results(here):
     put({"in/ann/a.wav": 0, "in/ann/a.lab": "yes", "in/bob/b.lab": "no", "in/README.txt": ""})
     put({"in/out/ann/a.TextGrid": "", "in/out/unknown_words.txt": ""})
     with pytest.warns(fastfeat.FastfeatWarning, match=r"^1 transcripts have no audio.*b\.lab"):
-        transcribed("in")
+        read("in")
 
 
 @pytest.mark.parametrize("names", [("caf\xe9", "cafe\u0301"), ("cafe\u0301", "caf\xe9")])
 def test_a_transcript_is_found_however_its_accents_are_stored(here, names):
     put({f"in/{names[0]}.wav": 0, f"in/{names[1]}.lab": "yes"})
-    [recording] = transcribed("in").recordings
+    [recording] = read("in").recordings
     assert recording.utterances[0].text == "yes"
 
 

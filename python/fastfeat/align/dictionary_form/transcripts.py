@@ -11,7 +11,7 @@ from typing import NamedTuple
 from fastfeat._base import files
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, examples, warn
 from fastfeat._base.textfile import file_lines
-from fastfeat.align.dictionary_form.textgrid_transcripts import read_speaker_tiers
+from fastfeat.align.dictionary_form.textgrid_transcripts import read_speaker_tiers, timed_for
 from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.corpus.sources import find_source, read_corpus
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
@@ -86,14 +86,14 @@ def _with_tiers(recording: Transcribed, whole: Utterance, path: Path, prefix: st
     """`prefix` keeps apart the speakers of files whose tiers have the same names."""
     grid = read_speaker_tiers(path)
     with open_path(whole.entry) as audio:
-        tiers = grid.timed_for(audio.duration()) if grid.start else grid.tiers
+        tiers = timed_for(grid, audio.duration()) if grid.start else grid.tiers
         is_split = audio.channels == 2 and len(tiers) > 1
     for number, tier in enumerate(tiers):
         channel = int(number >= len(tiers) / 2) if is_split else None
-        speaker = _SPACES.sub("_", prefix + tier.speaker) or whole.speaker
-        if tier.utterances:
-            recording.tier_names[speaker] = tier.speaker
-        for text, start, end in tier.utterances:
+        speaker = _SPACES.sub("_", prefix + tier.name) or whole.speaker
+        if tier.labelled:
+            recording.tier_names[speaker] = tier.name
+        for text, start, end in tier.labelled:
             key = f"{recording.key}@{len(recording.utterances) + 1}"
             segment = Segment(recording.key, max(start, 0), max(end, 0), channel)
             recording.utterances.append(Utterance(key, whole.audio, speaker, text, segment))
