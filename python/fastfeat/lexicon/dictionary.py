@@ -96,7 +96,7 @@ class DictionaryFile:
     @cached_property
     def _has_the_phone_1(self) -> bool:
         """As in X-SAMPA. Lines that start with a number do not tell, nor does a final tone."""
-        rests = [_fields(self.lines[row].split(None, 1)[1]) for row in self.rows]
+        rests = (_fields(self.lines[row].split(None, 1)[1]) for row in self.rows)
         return any(
             "1" in parts[:-1] for parts in rests if parts and not _NUMBER.fullmatch(parts[0])
         )

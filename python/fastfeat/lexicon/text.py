@@ -104,10 +104,14 @@ class Normaliser:
         key = LAUGHTER if _LAUGH.fullmatch(text) else BRACKETED
         return Word(key, key)
 
+    def _listed_spelling(self, text: str) -> str | None:
+        """The text with as many of the marks at its ends as the dictionary has it with."""
+        return next(filter(self._is_listed, _trimmings(text)), None)
+
     def _between_spaces(self, text: str) -> list[Word]:
         tokens = _TOKEN.findall(text)
         words = [word for token in tokens for word in self._between_breaks(token)]
-        if tokens != [text] and (listed := next(filter(self._is_listed, _trimmings(text)), None)):
+        if tokens != [text] and (listed := self._listed_spelling(text)):
             # A period may as well end the sentence: "no." is "no", unless that is unknown.
             is_spelling = not _MARKS_AS_LETTERS.isdisjoint(listed)
             if is_spelling or not all(word.known for word in words):
@@ -125,7 +129,7 @@ class Normaliser:
             respelled = self._token(token.translate(_AS_APOSTROPHES))
             if all(word.known for word in respelled):
                 return respelled
-            if listed := next(filter(self._is_listed, _trimmings(token)), None):
+            if listed := self._listed_spelling(token):
                 return [Word(listed, listed)]
         parts = "".join(" " if _is_break(each) else each for each in token).split()
         return [word for part in parts for word in self._token(part)]
