@@ -22,9 +22,14 @@ FASTFEAT_INLINE IntVec permute(IntVec values, IntVec from) {
 class SmallTable {
  public:
   FASTFEAT_INLINE SmallTable(float first, float second, float third) {
+#if FASTFEAT_AVX512
+    // GCC would build it in memory, even from constants, where the wide load waits for the stores.
+    values_ = _mm512_maskz_broadcast_f32x4(0xffff, Quad{first, second, third});
+#else
     Quad quarters[kLanes / 4];
     for (Quad& quarter : quarters) quarter = Quad{first, second, third};
     values_ = load<Vec>(quarters);
+#endif
   }
 
   FASTFEAT_INLINE float operator[](int index) const { return values_[index]; }
