@@ -59,7 +59,10 @@ def _put_residuals(out, samples, style):
 
 def _put_subframe(out, samples, bits, style):
     order, kind = len(style.weights), style.kind
-    kind = "constant" if len(set(samples)) == 1 else "verbatim" if len(samples) < order else kind
+    if len(set(samples)) == 1:
+        kind = "constant"
+    elif len(samples) <= order:  # RFC 9639 wants a block to be longer than its predictor.
+        kind = "verbatim"
     out.put({"constant": 0, "verbatim": 1, "fixed": 8 + order, "linear": 31 + order}[kind], 7)
     wasted = min(((value & -value).bit_length() - 1 for value in samples if value), default=0)
     out.put(wasted > 0, 1)
