@@ -91,7 +91,7 @@ def test_pickled_errors_open(version):
     assert isinstance(keyword_error, TypeError)
 
 
-@pytest.mark.parametrize("name", sorted(set(fastfeat.__all__) - {"reference"}))
+@pytest.mark.parametrize("name", sorted(set(fastfeat.__all__) - {"compat", "reference"}))
 def test_public_names_pickle_as_such(name):
     stored = pickle.dumps(getattr(fastfeat, name))
     texts = [argument for _, argument, _ in pickletools.genops(stored) if isinstance(argument, str)]
@@ -136,15 +136,20 @@ def test_the_second_release_s_records_open_with_every_field(name, some_fields):
     assert repr(stored).startswith(type(stored).__name__)
 
 
+def load_aligner(name):
+    """It names files in /corpus/tiny. A path of the same length keeps the pickle well formed."""
+    return pickle.loads(pickled(name, "0.2.0").replace(b"/corpus/tiny/", b".////////////"))
+
+
 def test_the_second_release_s_aligners_open(tiny_folder):
     shutil.copy(RELEASED / "0.2.0/corpus/words.dict", ".")
     stored = load("alignment", "0.2.0")
     assert stored.words[0] == fastfeat.Interval("oh", 0.14, 0.35)
     assert repr(stored).startswith("Alignment(")
-    fresh = load("aligner", "0.2.0").align("audio/m1/00.flac", "Oh, yen: yes!")
+    fresh = load_aligner("aligner").align("audio/m1/00.flac", "Oh, yen: yes!")
     assert [word.label for word in fresh.words] == ["oh", "yen", "yes"]
     features = fastfeat.Mfcc.from_config("mfcc.conf")(fastfeat.read_audio("audio/m1/00.flac"))
-    assert len(load("lang_aligner", "0.2.0").align(features, "oh yen yes").words) == 3
+    assert len(load_aligner("lang_aligner").align(features, "oh yen yes").words) == 3
 
 
 def test_the_second_release_s_tables_open(here):

@@ -1,35 +1,20 @@
-"""Release 0.1.0 pickled its classes and functions under private paths. These stay loadable."""
+"""Release 0.1.0 pickled some classes under private paths. Those pickles stay loadable."""
 
 import sys
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 
-# Each path, and the public names that were there. One that is still a real module needs no help
-# from here, but must go on offering its names.
+# Each path, and the classes that were there. One that is still a real module must go on offering
+# them, by an import or through `released_name`.
 PATHS = {
     "align.aligner": ("Alignment", "Interval"),
-    "align.directory": ("align_data_dir",),
     "align.outputs": ("AlignmentReport",),
     "corpus.executors": ("Progress",),
-    "corpus.extract": ("extract",),
     "corpus.extraction": ("ExtractionReport",),
-    "corpus.make_cmvn": ("make_cmvn",),
-    "corpus.make_features": ("make_fbank", "make_mfcc"),
-    "corpus.repair": ("RepairReport", "fix_data_dir"),
-    "corpus.validate": ("validate_data_dir",),
+    "corpus.repair": ("RepairReport",),
     "errors": ("FastfeatError", "FastfeatWarning", "FileError", "InputError", "OptionError"),
-    "features.engine": ("isa",),
-    "features.functions": ("fbank", "mfcc", "spectrogram"),
-    "features.resampler": ("resample",),
-    "features.stream": ("Stream",),
-    "io.audio": ("Audio", "read_audio"),
-    "io.lookup": ("open_table",),
-    "io.reader": ("read_table",),
-    "io.writer": ("TableWriter", "write_table"),
-    "plotting": ("plot",),
-    "postprocess.cmvn": ("apply_cmvn", "cmvn_stats", "sliding_cmvn"),
-    "postprocess.context": ("add_deltas", "splice", "transform"),
+    "io.audio": ("Audio",),
 }
 
 
