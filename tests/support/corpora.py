@@ -54,4 +54,4 @@ def read(path, **options):
 
 
 def said(corpus):
-    return {each.key: (each.speaker, each.text) for each in corpus.utterances}
+    return {each.key: (each.speaker_or_key, each.text) for each in corpus.utterances}

@@ -69,7 +69,7 @@ def _records(corpus: Corpus, share: _Share, access: Access) -> Iterator[Record]:
     for clip in decode(own, access, failed):
         _warn_of_failures(failed, places)
         utterance = clip.utterance
-        yield Record(utterance.key, clip.audio, utterance.text, utterance.speaker)
+        yield Record(utterance.key, clip.audio, utterance.text, utterance.speaker_or_key)
     _warn_of_failures(failed, places)
 
 

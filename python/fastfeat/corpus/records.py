@@ -1,8 +1,8 @@
 """What a corpus is, whatever its layout: utterances, and where their audio lies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.segments import Segment
@@ -38,14 +38,28 @@ class Packed(NamedTuple):
     entry: str  # What messages and wav.scp call it.
 
 
+class Command(str):
+    """A line of a wav.scp that the shell may run. A source makes one only with permission."""
+
+    __slots__ = ()
+
+
 class Utterance(NamedTuple):
     key: str
-    audio: str | Packed  # Text is as in a wav.scp: a file, `archive:offset` or a command.
-    speaker: str
+    audio: str | Packed  # Text is as in a wav.scp, but starts no process unless it is a Command.
+    speaker: str | None  # None if the corpus does not say. Each job decides what that means.
     text: str | None = None
     segment: Segment | None = None  # The recording's id, start, end and channel. None is all of it.
     place: str = ""  # Where it is listed, as FILE:LINE. It precedes the cause of a failure.
     warp: float | None = None  # For VTLN.
+    columns: Mapping[str, Any] | None = None  # Those of its row that have no other use.
+    transcript: str = ""  # The file that holds its text, if that is one of its own.
+    speaker_is_folder: bool = False  # Whether nothing but a folder's name says who speaks.
+
+    @property
+    def speaker_or_key(self) -> str:
+        """As in Kaldi, where an utterance with no speaker is its own."""
+        return self.speaker or self.key
 
     @property
     def recording(self) -> str:
@@ -71,3 +85,15 @@ class Corpus:
     carried: dict[str, IdMap] = field(default_factory=dict)
     """Files of a data directory that go into the output as they are, less the lines of failed
     utterances. They win over what would be made from the utterances."""
+    layout: str = ""
+    """The name of the source that read it."""
+    columns: dict[str, str] = field(default_factory=dict)
+    """For each role, such as text or speaker, the manifest's column that was taken for it."""
+    splits: list[str] = field(default_factory=list)
+    """All that it publishes, whichever were read."""
+    root: str | None = None
+    """The folder under which its audio files have places of their own, if there is one."""
+    speaker_names: dict[str, str] = field(default_factory=dict)
+    """A speaker's name as it was typed, where that differs from the id."""
+    inputs: list[str] = field(default_factory=list)
+    """The manifests and lists that were read."""

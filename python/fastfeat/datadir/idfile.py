@@ -1,6 +1,5 @@
 """One file of a data directory, held as its bytes and an index, so that millions of lines fit."""
 
-import codecs
 import io
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
-from fastfeat._base.textfile import SPACES, decode, encode, file_lines
+from fastfeat._base.textfile import BOM, SPACES, decode, encode, file_lines
 from fastfeat.datadir import scanning
 from fastfeat.datadir.scanning import Ids, Offsets
 
@@ -63,7 +62,7 @@ def tidy_content(path: Path) -> bytes:
     """The file with each line starting at its id and ending in a newline."""
     with files.blaming(path):
         content = path.read_bytes()
-    marks = _UNTIDY if content.isascii() else (*_UNTIDY, codecs.BOM_UTF8)
+    marks = _UNTIDY if content.isascii() else (*_UNTIDY, BOM)
     if content.endswith(b"\n") and not any(mark in content for mark in marks):
         starts = scanning.line_starts(content)[:-1]
         if (np.frombuffer(content, np.uint8)[starts] > ord(" ")).all():

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base.errors import warn
+from fastfeat._base.textfile import BOM
 
 _FIX = "Run fix-data-dir first."
 
@@ -17,7 +18,7 @@ class _Limit(NamedTuple):
 
 _IN_ANY_FILE = (
     _Limit("Windows line ends", rb"\r", _FIX),
-    _Limit("a byte order mark", rb"^\xef\xbb\xbf", _FIX),
+    _Limit("a byte order mark", b"^" + BOM, _FIX),
     _Limit("blank lines", rb"^[ \t\r]*\n", _FIX),
     _Limit("no newline at its end", rb"[^\n]\Z", _FIX),
 )

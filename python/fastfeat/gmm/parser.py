@@ -7,7 +7,7 @@ from typing import TypeVar, cast
 import numpy as np
 
 from fastfeat._base.errors import InputError, located
-from fastfeat._base.textfile import StrPath, decode
+from fastfeat._base.textfile import StrPath, decode, without_bom
 from fastfeat.io.objects import arrays, scalars
 from fastfeat.io.streams import READ_ERRORS, Reader, open_file, read_array, skip_spaces
 from fastfeat.io.tables.entries import read_word
@@ -27,7 +27,7 @@ class Parser:
             raise InputError("The file is cut short.")
         word = read_word(self._file)
         self._file.read(1)
-        return decode(word).removeprefix("\ufeff")
+        return decode(without_bom(word))
 
     def expect(self, *choices: str) -> str:
         if (token := self.token()) not in choices:

@@ -1,6 +1,5 @@
 """Global CMVN files of Kaldi, WeNet and FunASR, all read as Kaldi's statistics."""
 
-import codecs
 import io
 import json
 import re
@@ -9,7 +8,7 @@ import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.pickling import public
-from fastfeat._base.textfile import StrPath
+from fastfeat._base.textfile import StrPath, without_bom
 from fastfeat.io.matrix_files import as_location, decode_matrix
 from fastfeat.io.objects import arrays
 from fastfeat.io.objects.arrays import Array
@@ -73,7 +72,7 @@ def decode_cmvn(file: Reader) -> Array:
     if next_byte(file) == b"\0":
         stats = decode_matrix(file)
     else:
-        stats = _from_text(file.read(MAX_TEXT_BYTES).removeprefix(codecs.BOM_UTF8).lstrip())
+        stats = _from_text(without_bom(file.read(MAX_TEXT_BYTES)).lstrip())
     if len(stats) != 2 or stats.shape[1] < 2:
         raise InputError(f"CMVN statistics have the shape (2, dim + 1), not {stats.shape}.")
     if not (np.isfinite(stats).all() and stats[0, -1] > 0):

@@ -1,6 +1,5 @@
 """One matrix, outside any table."""
 
-import codecs
 import os
 
 import numpy as np
@@ -8,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat._base.pickling import public
-from fastfeat._base.textfile import StrPath
+from fastfeat._base.textfile import BOM, StrPath
 from fastfeat.io.objects import arrays, scalars
 from fastfeat.io.objects.kinds import ENCODERS, plain
 from fastfeat.io.streams import Reader, next_byte
@@ -30,8 +29,8 @@ def as_location(place: StrPath) -> str:
 def decode_matrix(file: Reader, text_type: np.dtype[np.generic] = arrays.FLOAT) -> arrays.Array:
     """With the precision that it was stored in."""
     if not scalars.starts_binary(file):
-        if next_byte(file) == codecs.BOM_UTF8[:1]:
-            file.read(len(codecs.BOM_UTF8))
+        if next_byte(file) == BOM[:1]:
+            file.read(len(BOM))
         return arrays.read_text_array(file, text_type, 2)
     if (matrix := arrays.read_binary_array(file)).ndim != 2:
         raise InputError("Expected a matrix, but this is a vector.")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, examples, warn
-from fastfeat._base.textfile import StrPath, decode, encode
+from fastfeat._base.textfile import StrPath, encode, first_stray_line, text_of
 from fastfeat.lexicon.text import standard_spelling
 
 MAX_DICTIONARY_BYTES = 1 << 29
@@ -22,7 +22,6 @@ _AFTER_COMMENT_MARKS = "<"
 _VARIANT_NUMBER = re.compile(r"\((?<=[^\n]\()\d+\)$", re.MULTILINE)
 # A bare whole number other than 1 is a phone, as in X-SAMPA.
 _NUMBER = re.compile(r"1|-?\d*\.\d+(e[-+]?\d+)?|\de-\d+", re.ASCII | re.IGNORECASE)
-_NOT_UTF_8 = re.compile("[\udc80-\udcff]")
 
 
 class Pronunciation(NamedTuple):
@@ -115,14 +114,8 @@ def _is_entry(line: str, place: str) -> bool:
 
 
 def _lines_of(data: bytes, name: str) -> list[str]:
-    if b"\0" in data:
-        raise InputError(
-            f"{name} is binary data or UTF-16, where a dictionary was expected: a word and its "
-            "phones on each line. Save text files as UTF-8."
-        )
-    text = decode(data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")).replace("\ufeff", "")
-    if not text.isascii() and (stray := _NOT_UTF_8.search(text)):
-        number = text.count("\n", 0, stray.start()) + 1
+    text = text_of(data, name)
+    if number := first_stray_line(text):
         warn(f"{name}:{number}: this is not UTF-8. No transcript will match words of that kind.")
     return text.split("\n")
 

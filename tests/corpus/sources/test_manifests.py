@@ -166,7 +166,7 @@ def test_a_cut_of_a_recordings_start_with_two_speakers():
     cut = {"id": "c", "start": 0, "duration": 2, "channel": 0, "supervisions": words}
     put({"m.jsonl": json_lines(cut | {"recording": recording})})
     [utterance] = read("m.jsonl").utterances
-    assert (utterance.speaker, utterance.segment[1:]) == ("c", (0, 2, None))
+    assert (utterance.speaker_or_key, utterance.segment[1:]) == ("c", (0, 2, None))
 
 
 def test_tables_joined_with_cat_repeat_their_header():

@@ -34,7 +34,7 @@ def test_a_plain_folder_keeps_its_ids_when_new_formats_lie_beside_them():
 def test_a_speaker_whose_name_starts_another_is_kept(other, key):
     put({"in/Ann/x.wav": b"", f"in/{other}/x.wav": b"", "in/Bo/x.wav": b""})
     corpus = read("in")
-    utt2spk = {each.key: each.speaker for each in corpus.utterances}
+    utt2spk = {each.key: each.speaker_or_key for each in corpus.utterances}
     assert list(utt2spk.values()) == ["Ann", other, "Bo"]
     assert utt2spk[key] == "Ann"
     assert not speaker_order_faults(utt2spk)
@@ -50,7 +50,7 @@ def test_any_names_give_unique_ids_that_sort_as_their_speakers(rows):
     builder = CorpusBuilder()
     for name, speaker in rows:
         builder.add(Row(name, "a.wav", speaker))
-    utt2spk = {each.key: each.speaker for each in builder.build().utterances}
+    utt2spk = {each.key: each.speaker_or_key for each in builder.build().utterances}
     assert len(utt2spk) == len(rows)
     assert not speaker_order_faults(utt2spk)
 
@@ -62,7 +62,7 @@ def test_a_bad_name_or_transcript_fails_alone():
     corpus = read("in")
     assert list(said(corpus)) == [latin]
     first, second = corpus.failed.values()
-    assert "a.txt:1: this is binary data or UTF-16" in first
+    assert "a.txt: this is binary data or UTF-16" in first
     assert "Rename the file" in second
     assert "\n" not in "".join([*corpus.failed, second])
 

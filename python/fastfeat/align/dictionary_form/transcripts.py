@@ -186,6 +186,7 @@ def _stem_of(utterance: Utterance, root: str | None) -> str:
 def _by_recording(corpus: Corpus, root: str | None, rules: TranscriptRules) -> TranscribedCorpus:
     grouped = defaultdict(list)
     for utterance in corpus.utterances:
+        utterance = utterance._replace(speaker=utterance.speaker_or_key)
         if rules.speaker_characters:
             utterance = utterance._replace(speaker=utterance.recording[: rules.speaker_characters])
         grouped[utterance.recording].append(utterance)

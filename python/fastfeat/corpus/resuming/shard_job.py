@@ -70,7 +70,7 @@ def _stage_index(sink: Sink, name: str, lines: bytes) -> list[int]:
 
 def _speakers(shard: Shard, task: Task) -> IdMap:
     return {
-        copy.prefix + each.key: copy.prefix + each.speaker
+        copy.prefix + each.key: copy.prefix + each.speaker_or_key
         for copy in task.recipe.perturbation.copies
         for each in shard.utterances
     }

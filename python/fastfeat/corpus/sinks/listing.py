@@ -18,7 +18,7 @@ def tables_of(corpus: Corpus) -> dict[str, IdMap]:
     has_text = any(each.text is not None for each in utterances)
     tables = as_files(
         audio={each.recording: each.entry for each in utterances},
-        speakers={each.key: each.speaker for each in utterances},
+        speakers={each.key: each.speaker_or_key for each in utterances},
         segments={each.key: _segment_line(each) for each in utterances} if has_segments else None,
         texts={each.key: each.text or "" for each in utterances} if has_text else None,
     )

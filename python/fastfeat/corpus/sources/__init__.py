@@ -1,11 +1,13 @@
 """The layouts in which corpora come. Each is a module that has a `SOURCE`."""
 
 import importlib
+import os
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
 from fastfeat._base.declared import changed_options
 from fastfeat._base.errors import FileError, InputError, OptionError, warn
+from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
@@ -50,7 +52,7 @@ def find_source(given: CorpusPath, options: SourceOptions, skip: Collection[str]
     if source is None:
         raise _not_accepted(given, _sources(skip))
     for name in changed_options(options):
-        if name not in source.options:
+        if name not in (*source.options, "split", "allow_pipes", "allow_urls"):
             raise OptionError(f"`{name}` does not apply to {given.path}: {source.description}.")
     return source
 
@@ -62,16 +64,22 @@ def require_utterances(path: Path, corpus: Corpus) -> None:
 
 
 def read_corpus(
-    path: Path,
+    source: StrPath,
     options: SourceOptions,
     *,
     skip: Collection[str] = (),
     threads: int = 1,
     with_utt2spk: bool = True,
+    for_kaldi: bool = True,
 ) -> Corpus:
-    """Read whatever layout `path` has, save those named in `skip`. Warns of what is passed over."""
-    given = CorpusPath(path, threads, with_utt2spk)
-    corpus = find_source(given, options, skip).read(given, options)
+    """Read whatever layout `source` has, save those in `skip`. Warns of what is passed over."""
+    path = Path(source)
+    given = CorpusPath(path, threads, with_utt2spk, for_kaldi)
+    layout = find_source(given, options, skip)
+    corpus = layout.read(given, options)
+    corpus.layout = layout.name
+    if layout.name != "kaldi":
+        corpus.root = os.path.abspath(path if given.is_folder else path.parent)
     require_utterances(path, corpus)
     for sentence in corpus.passed_over:
         warn(sentence)

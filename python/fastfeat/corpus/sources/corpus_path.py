@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
-from fastfeat._base.textfile import in_byte_order
+from fastfeat._base.textfile import in_byte_order, is_utf16
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import manifests, walking
 from fastfeat.corpus.sources.settings import SourceOptions
@@ -61,6 +61,7 @@ class CorpusPath:
     path: Path
     threads: int = 1  # That reading it may use.
     with_utt2spk: bool = True  # False where a data directory's is no input, but an earlier result.
+    for_kaldi: bool = True  # Whether ids must sort as their speakers do.
 
     @cached_property
     def is_folder(self) -> bool:
@@ -83,7 +84,7 @@ class CorpusPath:
 
     @property
     def is_utf16(self) -> bool:
-        return self.start.startswith((b"\xff\xfe", b"\xfe\xff"))
+        return is_utf16(self.start)
 
     @cached_property
     def first_lines(self) -> list[str]:

@@ -181,7 +181,7 @@ def _recognises(given: CorpusPath) -> bool:
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     builder = CorpusBuilder()
     add_table(given.path, options, builder)
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

@@ -32,7 +32,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     listed = builder.audio_so_far()
     unlisted = [file.path for file in given.tree.audio if file.path not in listed]
     builder.count(f"Audio files that {paths[0].name} does not list", unlisted)
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

@@ -28,10 +28,10 @@ def _recognises(given: CorpusPath) -> bool:
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     if given.is_folder:
-        return read_tree(given.tree, options)
+        return read_tree(given.tree, options, for_kaldi=given.for_kaldi)
     folder, name = os.path.split(os.path.abspath(given.path))
     file = walking.AudioPath(walking.lone_folder(folder), *os.path.splitext(name))
-    return read_tree(walking.FolderTree(audio=[file]), options)
+    return read_tree(walking.FolderTree(audio=[file]), options, for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

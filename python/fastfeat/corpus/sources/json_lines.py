@@ -66,7 +66,7 @@ def first_objects(given: CorpusPath) -> list[dict[str, Any]]:
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     builder = CorpusBuilder()
     add_json_lines(given.path, options, builder)
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

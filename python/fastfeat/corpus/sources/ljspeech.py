@@ -53,7 +53,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     present = [file.path for file in given.tree.audio] or list(audio.values())
     unlisted = [path for path in present if path not in used]
     builder.count(f"Audio files that {metadata} does not list", unlisted)
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source("ljspeech", "an LJSpeech folder", recognises=_recognises, read=_read)

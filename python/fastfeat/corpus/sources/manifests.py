@@ -3,7 +3,6 @@
 import bz2
 import contextlib
 import gzip
-import io
 import itertools
 import lzma
 import os
@@ -15,7 +14,9 @@ from unicodedata import normalize
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
-from fastfeat._base.textfile import MAX_LINE, StrPath
+from fastfeat._base.textfile import StrPath, stream_lines
+
+MAX_LINE = 1 << 24
 
 # What reading a cut or damaged file raises, compressed or not.
 READ_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError)
@@ -62,13 +63,9 @@ def every_line(path: Path) -> Generator[Line]:
     """Without their ends. Damage to the file raises InputError, after the lines before it."""
     number = 0
     try:
-        with io.TextIOWrapper(open_decompressed(path), "utf-8", "surrogateescape") as file:
-            while text := file.readline(MAX_LINE):
-                number += 1
-                if len(text) == MAX_LINE:
-                    raise InputError(f"{path}:{number}: the line has no end.")
-                # Joining files with `cat` leaves byte order marks on later lines too.
-                yield Line(number, text.rstrip("\n").removeprefix("\ufeff"))
+        with open_decompressed(path) as file:
+            for number, text in stream_lines(file, str(path), verbatim=True, limit=MAX_LINE):
+                yield Line(number, text)
     except READ_ERRORS as error:
         raise InputError(f"{path}:{number + 1}: it cannot be read from here on: {error}") from None
 

@@ -177,7 +177,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
             _add_file(file_entry(path), options, builder, is_first=at == 0)
         except InputError as error:
             builder.fail(path, error)
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

@@ -47,7 +47,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
         stem, suffix = os.path.splitext(name)
         listed.audio.append(walking.AudioPath(folders[home], stem, suffix, place))
     layout = next((each for each in _LAYOUTS if each.suits(listed.audio)), None)
-    return read_tree(listed, options, layout)
+    return read_tree(listed, options, layout, for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

@@ -3,8 +3,8 @@
 import contextlib
 import os
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from fastfeat._base.errors import FastfeatError, InputError, examples
 from fastfeat._base.textfile import SPACES
@@ -34,6 +34,9 @@ class Row(NamedTuple):
     text: str | None = None
     span: Span | None = None
     place: str = ""
+    columns: Mapping[str, Any] | None = None
+    transcript: str = ""
+    speaker_is_folder: bool = False
 
 
 def file_entry(path: str) -> str:
@@ -69,6 +72,8 @@ class CorpusBuilder:
     def __init__(self) -> None:
         self._rows: list[Row] = []
         self._corpus = Corpus([])
+        self._speaker_ids: dict[str, str] = {}
+        self._taken_by_speakers = naming.UniqueNames()
 
     def add(self, row: Row) -> None:
         entry = row.audio if isinstance(row.audio, str) else row.audio.entry
@@ -77,11 +82,17 @@ class CorpusBuilder:
             raise InputError("It holds half of a Unicode character.")
         if not 0 < len(row.name) <= MAX_ID - len(row.speaker or ""):
             raise InputError(f"Its id must have from 1 to {MAX_ID} characters.")
-        speaker = naming.as_id(row.speaker) if row.speaker else None
+        speaker = self._speaker_id(row.speaker) if row.speaker else None
         text = row.text and _one_line(row.text)
-        self._rows.append(
-            Row(naming.as_id(row.name), row.audio, speaker, text, row.span, row.place)
-        )
+        self._rows.append(Row(naming.as_id(row.name), row.audio, speaker, text, *row[4:]))
+
+    def _speaker_id(self, name: str) -> str:
+        """`Ann B` and `Ann_B` are two speakers, though an id can hold no space."""
+        if name not in self._speaker_ids:
+            self._speaker_ids[name] = key = self._taken_by_speakers.take(naming.as_id(name))
+            if key != name:
+                self._corpus.speaker_names[key] = name
+        return self._speaker_ids[name]
 
     def fail(self, place: str, cause: object) -> None:
         """`cause` is shown as it is if it starts with the place."""
@@ -155,10 +166,10 @@ class CorpusBuilder:
         pairs = zip(self._rows, keys, strict=True)
         if moved := [f"{row.name} is {key}" for row, key in pairs if not key.startswith(row.name)]:
             self.count("Ids changed so that they sort as their speakers do, as Kaldi needs", moved)
-        columns = zip(self._rows, keys, speakers, self._segments(keys), strict=True)
+        columns = zip(self._rows, keys, self._segments(keys), strict=True)
         self._corpus.utterances = [
-            Utterance(key, row.audio, speaker, row.text, segment, row.place)
-            for row, key, speaker, segment in columns
+            Utterance(key, row.audio, row.speaker, row.text, segment, row.place, None, *row[6:])
+            for row, key, segment in columns
         ]
         self._count_odd_texts(self._corpus.utterances)
         return self._corpus

@@ -1,9 +1,11 @@
-"""The options of all sources. Each is a keyword and a flag of `extract`."""
+"""The options of all sources: keywords and flags of every job that reads a corpus."""
 
 from dataclasses import dataclass
+from typing import Any
 
-from fastfeat._base.declared import Options, option, require
+from fastfeat._base.declared import Options, option, options_of, require
 
+ALL_SPLITS = "all"
 COLUMN_OPTIONS = ("audio_column", "text_column", "speaker_column", "id_column")
 
 
@@ -20,7 +22,18 @@ class SourceOptions(Options):
     text_column: str = option("", "A manifest's column with the transcripts.")
     speaker_column: str = option("", "A manifest's column with the speakers.")
     id_column: str = option("", "A manifest's column with the utterances' ids.")
+    split: str = option("", "Of a corpus with several splits, those to read: NAME,NAME or all.")
+    allow_pipes: bool = option(False, "Run the shell commands that a wav.scp or manifest holds.")
+    allow_urls: bool = option(False, "Fetch the URLs that a local list or manifest names.")
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require((self.speaker_depth or 0) >= 0, "speaker_depth", self.speaker_depth, "0 or more")
+
+    @classmethod
+    def take_from(cls, options: dict[str, Any]) -> "SourceOptions":
+        """Remove these from a job's keywords."""
+        return cls(**{name: options.pop(name) for name in options_of(cls) if name in options})
+
+
+SOURCE_FLAGS = options_of(SourceOptions)

@@ -12,7 +12,7 @@ from typing import IO, NamedTuple
 from zlib_ng import zlib_ng
 
 from fastfeat._base.errors import InputError, located
-from fastfeat._base.textfile import decode, key_and_rest
+from fastfeat._base.textfile import key_and_rest, text_of
 from fastfeat.corpus.records import Corpus, Packed
 from fastfeat.corpus.running.executors import Runner, stop_if_abandoned
 from fastfeat.corpus.sources import librispeech, libritts, manifests, tar_format
@@ -75,9 +75,7 @@ class _Sample:
     def note(self, suffixes: tuple[str, ...]) -> str | None:
         for suffix in suffixes:
             if (data := self.notes.get(suffix)) is not None:
-                if b"\0" in data:
-                    raise InputError(f"Its {suffix} is binary data or UTF-16. Save it as UTF-8.")
-                return decode(data).removeprefix("\ufeff").strip()
+                return text_of(data, f"Its {suffix}").strip()
         return None
 
 
@@ -128,7 +126,7 @@ def _scan(file: IO[bytes], index: _Index, notes: dict[str, list[bytes]]) -> None
         elif member.is_file and suffix in _TEXT + _SPEAKER + _JSON and member.size < _LARGEST_NOTE:
             data = tar_format.read_exactly(file, member.offset, member.size)
             if base.endswith(librispeech.LIST_SUFFIX):
-                lines = filter(str.strip, decode(data).split("\n"))
+                lines = filter(str.strip, text_of(data, member.name).split("\n"))
                 index.listed.update(map(key_and_rest, lines))
             else:
                 notes.setdefault(member.name, []).append(data)
@@ -220,7 +218,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     builder = list_shards(shard_paths(given), options, given.threads)
     way_out = "Text and speakers come only from within the shards."
     builder.count("Manifests passed over", _manifests_among(given.tree.other_paths()), way_out)
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source(

@@ -11,9 +11,9 @@ from fastfeat.corpus.sources import naming
 from fastfeat.corpus.sources.corpus_path import SHARD_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.transcripts import SUFFIXES, rows_of
 from fastfeat.corpus.sources.walking import AudioPath, FolderTree, is_note, suffix_of
 
-TRANSCRIPT_SUFFIXES = (".txt", ".lab")
 # Release 0.1.0 saw only these. They are named first, so that a.m4a does not take a.wav's id.
 _FIRST_NAMED = frozenset(
     (".wav", ".wave", ".w64", ".rf64", ".flac", ".sph", ".nist", ".ogg", ".oga", ".opus", ".mp3")
@@ -98,22 +98,18 @@ class TreeLayout(NamedTuple):
         return 2 * len(fitting) > len(sample) and any(map(self.tells or self.fits, fitting))
 
 
-def transcript_beside(file: AudioPath, transcripts: TranscriptReader) -> str | None:
-    for suffix in TRANSCRIPT_SUFFIXES:
-        if path := file.folder.find(file.stem + suffix):
-            return transcripts.whole(path)
-    return None
+def transcript_beside(file: AudioPath) -> str | None:
+    found = (file.folder.find(file.stem + suffix) for suffix in SUFFIXES)
+    return next(filter(None, found), None)
 
 
-def _describe_plainly(
-    file: AudioPath, transcripts: TranscriptReader, depth: int | None
-) -> Description:
-    """A file's folder is its speaker; files at the top are each their own."""
+def _describe_plainly(file: AudioPath, depth: int | None) -> Description:
+    """A file's folder is its speaker. That of a file at the top is unknown."""
     folders = named_by = file.folder.parts
     if depth and depth <= len(folders):
         named_by = folders[depth - 1 :]  # So that the id starts with the speaker.
     name = naming.under_speaker(naming.as_id(file.stem), naming.as_id("-".join(named_by)))
-    return Description(name, "-".join(folders), transcript_beside(file, transcripts))
+    return Description(name, "-".join(folders), None)
 
 
 def speaker_at(folders: tuple[str, ...], depth: int) -> str | None:
@@ -127,7 +123,7 @@ def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder
         if path in read or is_note(name):
             continue
         is_lone_text = name == "text" and not os.path.exists(os.path.join(folder, "wav.scp"))
-        if is_lone_text or suffix_of(name) in TRANSCRIPT_SUFFIXES:
+        if is_lone_text or suffix_of(name) in SUFFIXES:
             transcripts.append(path)
         elif suffix_of(name) not in _NEVER_SPEECH:
             others.append(path)
@@ -141,18 +137,40 @@ def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder
     builder.count("Folders passed over, since a link had already led to them", tree.seen_twice)
 
 
-def read_tree(tree: FolderTree, options: SourceOptions, layout: TreeLayout | None = None) -> Corpus:
+def read_tree(
+    tree: FolderTree,
+    options: SourceOptions,
+    layout: TreeLayout | None = None,
+    *,
+    for_kaldi: bool = True,
+) -> Corpus:
     """Files that do not fit the layout are read as in a plain folder."""
     builder, transcripts, depth = CorpusBuilder(), TranscriptReader(), options.speaker_depth
     for file in sorted(tree.audio, key=lambda file: file.suffix.lower() not in _FIRST_NAMED):
         path = file.path
         try:
-            if layout and layout.fits(file):
-                found = layout.describe(file, transcripts)
-            else:
-                found = _describe_plainly(file, transcripts, depth)
+            fitting = layout if layout and layout.fits(file) else None
+            found = (
+                fitting.describe(file, transcripts) if fitting else _describe_plainly(file, depth)
+            )
             speaker = found.speaker if depth is None else speaker_at(file.folder.parts, depth)
-            builder.add(Row(found.name, file_entry(path), speaker, found.text, place=file.place))
+            is_guess = bool(speaker) and not fitting and depth is None
+            row = Row(
+                found.name,
+                file_entry(path),
+                speaker,
+                found.text,
+                place=file.place,
+                speaker_is_folder=is_guess,
+            )
+            # A published corpus that was given .lab files for MFA is read by those.
+            beside = transcript_beside(file)
+            if beside and (found.text is None or suffix_of(beside) == ".lab"):
+                transcripts.files_read.add(beside)
+                for each in rows_of(row, beside, options, builder):
+                    builder.add(each)
+            else:
+                builder.add(row)
         except FastfeatError as error:
             builder.fail(file.place or path, error)
     for path, cause in tree.unreadable.items():
@@ -161,7 +179,7 @@ def read_tree(tree: FolderTree, options: SourceOptions, layout: TreeLayout | Non
     builder.count("Files above `speaker_depth`, each of which is its own speaker", shallow)
     transcripts.count_unused_lines(builder)
     _count_unused_files(tree, transcripts.files_read, builder)
-    return builder.build()
+    return builder.build(for_kaldi=for_kaldi)
 
 
 def tree_source(name: str, description: str, layout: TreeLayout) -> Source:
@@ -171,6 +189,6 @@ def tree_source(name: str, description: str, layout: TreeLayout) -> Source:
         return layout.suits(given.tree.audio)
 
     def read(given: CorpusPath, options: SourceOptions) -> Corpus:
-        return read_tree(given.tree, options, layout)
+        return read_tree(given.tree, options, layout, for_kaldi=given.for_kaldi)
 
     return Source(name, description, recognises, read, options=("speaker_depth",))

@@ -7,7 +7,6 @@ from fastfeat.corpus.sources.tree_layout import (
     Description,
     TranscriptReader,
     TreeLayout,
-    transcript_beside,
     tree_source,
 )
 from fastfeat.corpus.sources.walking import AudioPath
@@ -25,8 +24,7 @@ def _fits(file: AudioPath) -> bool:
 
 def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     speaker, video = _speaker_and_video(file)
-    text = transcript_beside(file, transcripts)
-    return Description(f"{speaker}-{video}-{file.stem}", speaker, text)
+    return Description(f"{speaker}-{video}-{file.stem}", speaker, None)
 
 
 LAYOUT = TreeLayout(_fits, _describe)

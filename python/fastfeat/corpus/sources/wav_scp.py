@@ -46,7 +46,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
                 builder.add(Row(key, _located(entry, finder), place=place))
             elif entries[key] != entry:
                 raise InputError(f"{key} is listed before, with other audio.")
-    return builder.build()
+    return builder.build(for_kaldi=given.for_kaldi)
 
 
 SOURCE = Source("wav_scp", "a wav.scp", recognises=_recognises, read=_read)

@@ -80,7 +80,7 @@ def extract(
     one_of("format", format, INDEXES)
     reading = options_of(SourceOptions)
     check_names(options, recipe_options(feature_type) | reading)
-    how_to_read = SourceOptions(**{name: options.pop(name) for name in reading if name in options})
+    how_to_read = SourceOptions.take_from(options)
     options = gather_options(feature_type, config, options)
     if sample_rate is not None:
         options |= _resampling_options(feature_type, sample_rate, options)
@@ -182,7 +182,9 @@ def _with_sortable_ids(perturbation: Perturbation, corpus: Corpus) -> Perturbati
     prefixes = [copy.prefix for copy in perturbation.copies]
     if len(prefixes) == 1 or all(prefixes):
         return perturbation
-    utt2spk = {p + each.key: p + each.speaker for p in prefixes for each in corpus.utterances}
+    utt2spk = {
+        p + each.key: p + each.speaker_or_key for p in prefixes for each in corpus.utterances
+    }
     is_unique = len(utt2spk) == len(prefixes) * len(corpus.utterances)
     if is_unique and not layout.speaker_order_faults(utt2spk):
         return perturbation

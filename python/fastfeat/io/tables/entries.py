@@ -1,13 +1,12 @@
 """The entries of archives and scp files, and the objects that they lead to."""
 
-import codecs
 import contextlib
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from fastfeat._base.errors import FastfeatError, InputError, located
-from fastfeat._base.textfile import decode, key_and_rest, stream_lines
+from fastfeat._base.textfile import decode, key_and_rest, stream_lines, without_bom
 from fastfeat.io.audio.known_commands import command_to_read_directly, decode_known_command
 from fastfeat.io.objects.kinds import Decoder, Encoder, decoder_for
 from fastfeat.io.objects.scalars import MAX_TOKEN_BYTES
@@ -40,7 +39,7 @@ def read_key(file: Reader) -> str | None:
         key = read_word(file)
         if not key:
             break
-        key = key.removeprefix(codecs.BOM_UTF8)
+        key = without_bom(key)
     after = file.peek(1)[:1]
     if not after:
         raise InputError(f"The archive ends inside a key ({decode(key[:40])}): it is cut short.")
