@@ -15,11 +15,11 @@ from .align.dictionary_form.summary import AlignmentSummary as AlignmentSummary
 from .align.dictionary_form.whole_corpus import align_corpus as align_corpus
 from .align.lang_form.directory import align_data_dir as align_data_dir
 from .align.lang_form.outputs import AlignmentReport as AlignmentReport
+from .corpus.extract import extract as extract
 from .corpus.iteration import Record as Record
 from .corpus.iteration import read_records as read_records
 from .corpus.report import ExtractionReport as ExtractionReport
-from .corpus.running.executors import Progress as Progress
-from .corpus.steps.extract import extract as extract
+from .corpus.runner import Progress as Progress
 from .corpus.steps.make_cmvn import make_cmvn as make_cmvn
 from .corpus.steps.make_features import make_fbank as make_fbank
 from .corpus.steps.make_features import make_mfcc as make_mfcc

@@ -10,10 +10,10 @@ import pytest
 import soundfile
 
 import fastfeat
-from fastfeat.corpus.computing import native, shard_features
-from fastfeat.corpus.computing.decoding import Access, decode
+from fastfeat.corpus import features as shard_features
+from fastfeat.corpus import native_loop, shards
+from fastfeat.corpus.decode import Access, decode
 from fastfeat.corpus.records import Packed, Utterance
-from fastfeat.corpus.running import shards
 from fastfeat.io.audio.segments import Segment
 from support import assert_same_bits, lines, noise, write_files
 
@@ -53,7 +53,9 @@ def test_every_path_writes_the_same_files(varied, here, monkeypatch, options):
         shutil.rmtree("out", ignore_errors=True)
         with monkeypatch.context() as patch:
             for name, value in patches.items():
-                patch.setattr(native if hasattr(native, name) else shard_features, name, value)
+                patch.setattr(
+                    native_loop if hasattr(native_loop, name) else shard_features, name, value
+                )
             fastfeat.extract(varied, "out", sample_rate=16000, nj=1, **options)
         return stored(here / "out")
 
@@ -113,7 +115,7 @@ def test_running_out_of_memory_fails_one_utterance(corpus, monkeypatch):
             raise MemoryError
         return real(key, *rest)
 
-    monkeypatch.setattr(native, "_content", lambda *_: None)
+    monkeypatch.setattr(native_loop, "_content", lambda *_: None)
     monkeypatch.setattr(shard_features, "package", package)
     assert list(fastfeat.make_mfcc(corpus, nj=1).failed) == ["s0-01"]
 

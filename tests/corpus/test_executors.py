@@ -9,8 +9,8 @@ import pytest
 
 import fastfeat
 from fastfeat._base.errors import warn
-from fastfeat.corpus.running import workers
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus import runner as workers
+from fastfeat.corpus.runner import Runner
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
 
@@ -46,7 +46,7 @@ def test_a_stream_runs_only_a_little_ahead():
 @on_linux
 def test_a_script_without_a_main_guard_runs_once_and_on_processes(here):
     (here / "script.py").write_text(
-        "import os\nfrom fastfeat.corpus.running.executors import Runner\nprint('ran')\n"
+        "import os\nfrom fastfeat.corpus.runner import Runner\nprint('ran')\n"
         "ids = Runner(2, None, None).stream(lambda _: os.getpid(), range(9))\n"
         "print(os.getpid() in ids)"
     )
@@ -64,7 +64,7 @@ def test_only_the_last_process_pool_is_kept_for_the_exit_handler():
     script = """
 import gc, weakref
 from concurrent.futures import ProcessPoolExecutor
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 
 def use(pool):
     assert list(Runner(1, pool, None).stream(abs, [-1])) == [1]

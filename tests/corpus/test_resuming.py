@@ -12,7 +12,7 @@ import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning
-from fastfeat.corpus.computing import decoding, native
+from fastfeat.corpus import decode, native_loop
 from fastfeat.corpus.stamps import command_inputs
 from support import lines, noise, write_files
 from support.corpora import put
@@ -54,7 +54,7 @@ def test_whatever_bears_on_the_features_is_in_the_fingerprint(here, change):
 
 
 def test_a_read_that_failed_is_tried_again_though_the_file_is_the_same(corpus, monkeypatch):
-    real = decoding.open_entry
+    real = decode.open_entry
 
     def flaky(entry, **keywords):
         if "s1-15" in entry:
@@ -62,8 +62,8 @@ def test_a_read_that_failed_is_tried_again_though_the_file_is_the_same(corpus, m
         return real(entry, **keywords)
 
     with monkeypatch.context() as patch:
-        patch.setattr(native, "_content", lambda *_: None)
-        patch.setattr(decoding, "open_entry", flaky)
+        patch.setattr(native_loop, "_content", lambda *_: None)
+        patch.setattr(decode, "open_entry", flaky)
         assert list(fastfeat.make_mfcc(corpus, nj=1).failed) == ["s1-15"]
     report = fastfeat.make_mfcc(corpus, nj=1)
     assert (report.done, report.reused) == (40, 39)

@@ -8,7 +8,7 @@ from typing import Any
 
 from fastfeat._base.declared import Option
 from fastfeat.cli.console import Console
-from fastfeat.corpus.running.executors import Progress, dask_executor
+from fastfeat.corpus.runner import Progress, dask_executor
 
 RUN_OPTIONS = {
     each.name: each

@@ -9,8 +9,9 @@ from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.corpus.computing.decoding import Access, container_of, decode, recording_of
+from fastfeat.corpus.decode import Access, decode
 from fastfeat.corpus.records import Corpus, Utterance
+from fastfeat.corpus.shards import container_of, recording_of
 from fastfeat.corpus.sources import find_source, require_utterances, tar_shards
 from fastfeat.corpus.sources.corpus_path import CorpusPath
 from fastfeat.corpus.sources.settings import SourceOptions

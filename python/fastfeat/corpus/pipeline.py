@@ -8,14 +8,14 @@ from typing import NamedTuple
 from fastfeat._base.declared import changed_options
 from fastfeat._base.errors import OptionError, examples
 from fastfeat._base.textfile import encode, in_byte_order
-from fastfeat.corpus.computing.recipe import TOOL_ONLY
 from fastfeat.corpus.publishing.ownership import Ledger, clear_staging
+from fastfeat.corpus.recipe import TOOL_ONLY
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, Logs, announce, require_most
 from fastfeat.corpus.resuming.shard_job import ShardResult, SortedLines, run_shard
 from fastfeat.corpus.resuming.shard_record import Task
-from fastfeat.corpus.running.executors import Runner
-from fastfeat.corpus.running.shards import cut_into_shards
+from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.shards import cut_into_shards
 
 
 class Staged(NamedTuple):

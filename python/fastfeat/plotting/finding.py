@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, did_you_mean
 from fastfeat._base.textfile import StrPath
-from fastfeat.corpus.computing.decoding import Access, decode
+from fastfeat.corpus.decode import Access, decode
 from fastfeat.corpus.sinks import INDEXES
 from fastfeat.corpus.sources.kaldi import read_audio_lists
 from fastfeat.datadir import layout

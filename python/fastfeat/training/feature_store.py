@@ -10,10 +10,10 @@ import numpy as np
 
 from fastfeat._base.errors import FastfeatError
 from fastfeat.align.models.model_features import FeatureSettings
-from fastfeat.corpus.computing.decoding import Access, decode
+from fastfeat.corpus import shards
+from fastfeat.corpus.decode import Access, decode
 from fastfeat.corpus.records import Utterance
-from fastfeat.corpus.running import shards
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.training.forecast import Listener, telling_of_features
 from fastfeat.training.margins import is_tight, with_margins

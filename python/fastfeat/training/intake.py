@@ -12,7 +12,7 @@ from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.align.dictionary_form.transcripts import TranscribedCorpus
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.align.models.model_features import FeatureSettings
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training import vocabulary

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.models.acoustic_model import model_zip
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.training.checkpoint import Checkpoint, save_checkpoint
 from fastfeat.training.forecast import Forecast, TrainingProgress

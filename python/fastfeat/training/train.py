@@ -19,7 +19,7 @@ from fastfeat.align.models.acoustic_model import (
     model_zip,
     read_acoustic_model,
 )
-from fastfeat.corpus.running.executors import Runner, job_count
+from fastfeat.corpus.runner import Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.lexicon.dictionary import Entries, as_paths, read_dictionary
 from fastfeat.training import destination, schedule

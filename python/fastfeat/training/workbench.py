@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 from fastfeat.training.stored_shards import TrainingShard
 
 R = TypeVar("R")

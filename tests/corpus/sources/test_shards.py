@@ -15,7 +15,7 @@ import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning
-from fastfeat.corpus.sinks.kaldi_entry import kaldi_entry
+from fastfeat.corpus.sinks.lists import kaldi_entry
 from fastfeat.corpus.sources import tar_format, tar_shards
 from fastfeat.corpus.sources.settings import SourceOptions
 from support import ROOT, assert_same_bits, lines, noise, shell

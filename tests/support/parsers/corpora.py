@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 import fastfeat
-from fastfeat.corpus.sinks.listing import tables_of
+from fastfeat.corpus.sinks.lists import tables_of
 from fastfeat.corpus.sources import read_corpus, tar_format
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir.layout import speaker_order_faults

@@ -22,7 +22,7 @@ from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.models.acoustic_model import AcousticModel, read_acoustic_model
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.align.tiers import Turn, shifted
-from fastfeat.corpus.computing import decoding
+from fastfeat.corpus import decode
 from fastfeat.corpus.records import Utterance
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.postprocess.matrices import Floats
@@ -44,7 +44,7 @@ class ModelSource(NamedTuple):
 
 class BatchJob(NamedTuple):
     source: ModelSource
-    access: decoding.Access
+    access: decode.Access
     output_format: str
     sessions: list[Session]
     entries: Entries
@@ -85,7 +85,7 @@ def forget_aligner() -> None:
     _load.cache_clear()
 
 
-def _hear(excerpt: decoding.Excerpt, settings: FeatureSettings) -> _Heard:
+def _hear(excerpt: decode.Excerpt, settings: FeatureSettings) -> _Heard:
     size, file = excerpt.last - excerpt.first, excerpt.file
     if size > _SAMPLES_AT_ONCE:
         features = settings.compute_in_pieces(excerpt.pieces(), file.rate)
@@ -95,13 +95,13 @@ def _hear(excerpt: decoding.Excerpt, settings: FeatureSettings) -> _Heard:
 
 
 def _listen(job: BatchJob, settings: FeatureSettings, failed: dict[str, str]) -> dict[str, _Heard]:
-    heard, failures = {}, decoding.Failures(failed)
+    heard, failures = {}, decode.Failures(failed)
     utterances = [passage.utterance for session in job.sessions for passage in session]
-    for recording in decoding.recordings(utterances, failures):
-        for excerpt in decoding.excerpts(recording, job.access, failures):
+    for recording in decode.recordings(utterances, failures):
+        for excerpt in decode.excerpts(recording, job.access, failures):
             try:
                 heard[excerpt.utterance.key] = _hear(excerpt, settings)
-            except decoding.ITEM_ERRORS as error:
+            except decode.ITEM_ERRORS as error:
                 failures.add([excerpt.utterance], error)
     return heard
 

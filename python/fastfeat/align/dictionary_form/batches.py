@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from fastfeat.corpus.computing.decoding import container_of
 from fastfeat.corpus.records import Container, Utterance
+from fastfeat.corpus.shards import container_of
 from fastfeat.lexicon.text import Word
 
 # About 40 minutes of speech: ample for CMVN and fMLLR, and a few seconds of work for one core.

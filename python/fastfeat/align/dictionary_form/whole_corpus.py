@@ -34,8 +34,8 @@ from fastfeat.align.dictionary_form.transcripts import (
 from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.models.acoustic_model import find_mfcc_config
 from fastfeat.align.tiers import TIER_FORMATS
-from fastfeat.corpus.computing.decoding import Access
-from fastfeat.corpus.running.executors import Progress, Runner
+from fastfeat.corpus.decode import Access
+from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.lexicon.dictionary import Dictionary, read_dictionary
 from fastfeat.lexicon.text import UNKNOWN, Normaliser

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastfeat import _core
 from fastfeat._base.errors import InputError
-from fastfeat.corpus.running.executors import stop_if_abandoned
+from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.gmm.tree import Tree
 

@@ -9,7 +9,7 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.declared import Options, option, require
 from fastfeat._base.errors import InputError
-from fastfeat.corpus.running.executors import stop_if_abandoned
+from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.gmm.model import Model
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.matrices import Floats

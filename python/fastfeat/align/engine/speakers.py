@@ -12,7 +12,7 @@ import numpy as np
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.align.engine.forced import ForcedAligner, Prepared, Speech
 from fastfeat.align.engine.intervals import Placement
-from fastfeat.corpus.running.executors import stop_if_abandoned
+from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.postprocess.matrices import Floats
 
 # Utterances go through each step together, which keeps that step in the CPU's caches.

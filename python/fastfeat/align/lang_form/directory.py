@@ -23,9 +23,9 @@ from fastfeat.align.lang_form.outputs import (
     write_problems,
 )
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
-from fastfeat.corpus.computing.recipe import Recipe
+from fastfeat.corpus.recipe import Recipe
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.running.executors import Progress, Runner, job_count
+from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir.layout import IdMap
 from fastfeat.datadir.split import split_speakers
@@ -138,7 +138,7 @@ def _warn_of_unused_features(used: FeatureDir, earlier: Path) -> None:
 
 def _extract(corpus: Corpus, recipe: Recipe, folder: Path, runner: Runner) -> IdMap:
     """Returns the failures. If all fail, an earlier run's alignments are removed."""
-    from fastfeat.corpus.steps.extract import (
+    from fastfeat.corpus.extract import (
         write_data_dir,  # Stored features start sooner without it.
     )
 

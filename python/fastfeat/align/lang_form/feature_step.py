@@ -7,7 +7,7 @@ from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError, FileError, InputError, warn
 from fastfeat._base.textfile import StrPath
-from fastfeat.corpus.computing.recipe import Recipe, gather_options
+from fastfeat.corpus.recipe import Recipe, gather_options
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions

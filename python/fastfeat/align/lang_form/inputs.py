@@ -12,7 +12,7 @@ import numpy as np
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat._base.textfile import decode
 from fastfeat.align.engine.acoustics import Acoustics
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 from fastfeat.datadir import layout
 from fastfeat.datadir.idfile import IdFile, Mask, as_text, rows_of
 from fastfeat.datadir.layout import IdMap

@@ -17,7 +17,7 @@ from fastfeat._base.written import RecordedTransaction
 from fastfeat.align.lang_form import recordings
 from fastfeat.align.lang_form.jobs import JobOutcome, RunSetup
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
-from fastfeat.corpus.running.executors import Runner
+from fastfeat.corpus.runner import Runner
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.objects.kinds import ENCODERS

@@ -9,7 +9,7 @@ from fastfeat._base.declared import Option, options_of
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio, running
-from fastfeat.corpus.computing.recipe import TOOL_ONLY, recipe_options
+from fastfeat.corpus.recipe import TOOL_ONLY, recipe_options
 from fastfeat.corpus.report import ExtractionReport
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.features.extractors import EXTRACTORS

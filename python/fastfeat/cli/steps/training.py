@@ -13,7 +13,7 @@ from fastfeat.align.dictionary_form.summary import SUMMARY
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio
-from fastfeat.corpus.running.executors import dask_executor
+from fastfeat.corpus.runner import dask_executor
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.training.destination import LEFT_OUT_SUFFIX, UNKNOWN_WORDS_SUFFIX
 from fastfeat.training.forecast import FEATURES, TrainingProgress

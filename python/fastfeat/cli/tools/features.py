@@ -8,7 +8,7 @@ from fastfeat._base.errors import InputError, OptionError
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import SkipError, by_utterance, map_table, side_table
-from fastfeat.corpus.computing.recipe import Recipe, kaldi_duration, recipe_options
+from fastfeat.corpus.recipe import Recipe, kaldi_duration, recipe_options
 from fastfeat.features.kaldi_plans import framing, mel_filters
 from fastfeat.features.options import MelOptions
 from fastfeat.io.audio.clip import Audio

@@ -6,7 +6,7 @@ from fastfeat._base.declared import options_of
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import map_table
-from fastfeat.corpus.computing.recipe import utterance_seed
+from fastfeat.corpus.recipe import utterance_seed
 from fastfeat.features.extractors import computer_for
 from fastfeat.features.pitch_computer import processed
 from fastfeat.features.pitch_options import (

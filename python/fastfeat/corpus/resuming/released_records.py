@@ -11,11 +11,11 @@ from fastfeat import _core
 from fastfeat._base import files
 from fastfeat._base.errors import collecting_warnings
 from fastfeat._base.textfile import file_lines, in_byte_order, key_and_rest
-from fastfeat.corpus.computing import decoding
-from fastfeat.corpus.computing.decoding import Failures, FetchedRecording
-from fastfeat.corpus.computing.recipe import Recipe, kaldi_seconds
+from fastfeat.corpus import decode
+from fastfeat.corpus.decode import Failures, FetchedRecording
+from fastfeat.corpus.recipe import Recipe, kaldi_seconds
 from fastfeat.corpus.resuming.shard_record import ShardRecord, Task, is_intact, record_path
-from fastfeat.corpus.running.shards import Shard
+from fastfeat.corpus.shards import Shard
 from fastfeat.corpus.sinks.base import Sink
 from fastfeat.corpus.sinks.npy import NpySink
 from fastfeat.corpus.stamps import command_inputs, digest, output_stamp
@@ -101,7 +101,7 @@ def _was_read_rightly(recording: FetchedRecording, seconds: dict[str, float], ta
     with collecting_warnings() as warnings:
         found = {
             excerpt.utterance.key: kaldi_seconds(excerpt.last - excerpt.first, excerpt.file.rate)
-            for excerpt in decoding.excerpts(recording, task.access, Failures())
+            for excerpt in decode.excerpts(recording, task.access, Failures())
         }
     keys = [each.key for each in recording.utterances]
     return not warnings and all(found.get(key) == seconds.get(key) for key in keys)
@@ -126,7 +126,7 @@ def migrate_record(shard: Shard, task: Task, fingerprint: str) -> ShardRecord | 
     was_possible = recipe == Recipe(recipe.extractor, recipe.utterance, recipe.deltas)
     if not (was_possible and _knows_inputs(shard, task.access.cwd)):
         return None
-    recordings = list(decoding.recordings(shard.utterances, Failures()))
+    recordings = list(decode.recordings(shard.utterances, Failures()))
     stored = _read(record_path(task.sink, _fingerprint(shard.number, recordings, task)))
     # What failed then may work now.
     if not stored or stored["failed"]:

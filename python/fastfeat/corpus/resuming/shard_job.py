@@ -6,12 +6,12 @@ from typing import NamedTuple
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, collecting_warnings
 from fastfeat._base.textfile import encode, in_byte_order
-from fastfeat.corpus.computing.shard_features import ShardWork, compute_all
-from fastfeat.corpus.computing.speaker_sums import StoredSums
+from fastfeat.corpus.features import ShardWork, compute_all
 from fastfeat.corpus.resuming import shard_record
 from fastfeat.corpus.resuming.shard_record import ShardRecord, Task
-from fastfeat.corpus.running.shards import Shard
+from fastfeat.corpus.shards import Shard
 from fastfeat.corpus.sinks.base import Sink
+from fastfeat.corpus.speaker_sums import StoredSums
 from fastfeat.corpus.stamps import digest, output_stamp
 from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats

@@ -11,10 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base import files
-from fastfeat.corpus.computing.decoding import Access
-from fastfeat.corpus.computing.recipe import Recipe
-from fastfeat.corpus.computing.sink_input import Wanted
-from fastfeat.corpus.running.shards import Shard
+from fastfeat.corpus.decode import Access
+from fastfeat.corpus.recipe import Recipe, Wanted
+from fastfeat.corpus.shards import Shard
 from fastfeat.corpus.sinks.base import Sink
 from fastfeat.corpus.stamps import digest, input_stamps, output_stamp
 from fastfeat.datadir.layout import IdMap

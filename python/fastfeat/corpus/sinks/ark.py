@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from fastfeat._base import files
-from fastfeat.corpus.computing.sink_input import Computed
+from fastfeat.corpus.recipe import Computed
 from fastfeat.corpus.sinks.base import Sink, Write
 from fastfeat.features.plan import Floats
 from fastfeat.io.objects.arrays import encode_array

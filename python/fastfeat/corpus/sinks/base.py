@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from fastfeat._base import files
-from fastfeat.corpus.computing.sink_input import Computed
+from fastfeat.corpus.recipe import Computed
 from fastfeat.features.plan import Floats
 
 Write = Callable[[Computed], int]  # Returns the offset of the values in their file.

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from fastfeat._base import files
-from fastfeat.corpus.computing.sink_input import Computed
+from fastfeat.corpus.recipe import Computed
 from fastfeat.corpus.sinks.base import Sink, Write
 from fastfeat.features.plan import Floats
 

@@ -14,7 +14,7 @@ from zlib_ng import zlib_ng
 from fastfeat._base.errors import InputError, located
 from fastfeat._base.textfile import key_and_rest, text_of
 from fastfeat.corpus.records import Corpus, Packed
-from fastfeat.corpus.running.executors import Runner, stop_if_abandoned
+from fastfeat.corpus.runner import Runner, stop_if_abandoned
 from fastfeat.corpus.sources import librispeech, libritts, manifests, tar_format
 from fastfeat.corpus.sources.columns import ColumnFinder, words_in
 from fastfeat.corpus.sources.corpus_path import TAR_SUFFIXES, CorpusPath, Source

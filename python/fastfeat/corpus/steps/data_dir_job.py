@@ -9,23 +9,23 @@ from fastfeat._base import files
 from fastfeat._base.errors import OptionError, warn
 from fastfeat._base.textfile import StrPath
 from fastfeat._base.written import RecordedTransaction
-from fastfeat.corpus.computing.decoding import Access
-from fastfeat.corpus.computing.recipe import Recipe, config_lines
-from fastfeat.corpus.computing.sink_input import Wanted
-from fastfeat.corpus.computing.speaker_sums import over_shards
+from fastfeat.corpus.decode import Access
 from fastfeat.corpus.pipeline import Staged, stage_features
 from fastfeat.corpus.publishing import ownership
 from fastfeat.corpus.publishing.publish import publish
 from fastfeat.corpus.publishing.replacing import warn_of_older
+from fastfeat.corpus.recipe import Recipe, Wanted, config_lines
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, Logs
 from fastfeat.corpus.resuming.shard_record import Task
-from fastfeat.corpus.running.executors import Runner
-from fastfeat.corpus.sinks import INDEXES, data_files
+from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.sinks import INDEXES
+from fastfeat.corpus.sinks import lists as data_files
 from fastfeat.corpus.sinks.ark import ArkSink
 from fastfeat.corpus.sinks.base import Sink
-from fastfeat.corpus.sinks.listing import tables_of
+from fastfeat.corpus.sinks.lists import tables_of
 from fastfeat.corpus.sinks.npy import NpySink
+from fastfeat.corpus.speaker_sums import over_shards
 from fastfeat.corpus.steps.make_cmvn import write_stats
 from fastfeat.datadir.layout import FILES
 from fastfeat.postprocess.cmvn import Stats

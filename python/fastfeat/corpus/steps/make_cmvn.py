@@ -12,11 +12,10 @@ from fastfeat._base import files
 from fastfeat._base.errors import FastfeatError, examples, located, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, in_byte_order
-from fastfeat.corpus.computing.decoding import Access
-from fastfeat.corpus.computing.speaker_sums import over_shards
+from fastfeat.corpus.decode import Access
 from fastfeat.corpus.publishing.derived import Derived, batches, write_derived
-from fastfeat.corpus.running.executors import Runner
-from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.corpus.runner import Runner, stop_if_abandoned
+from fastfeat.corpus.speaker_sums import over_shards
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats

@@ -8,16 +8,15 @@ from fastfeat._base import files
 from fastfeat._base.config import flag_name, flag_value
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, file_lines
-from fastfeat.corpus.computing.decoding import Access
-from fastfeat.corpus.computing.recipe import Recipe, gather_options
-from fastfeat.corpus.computing.sink_input import Wanted
+from fastfeat.corpus.decode import Access
 from fastfeat.corpus.pipeline import stage_features
 from fastfeat.corpus.publishing.ownership import claim
 from fastfeat.corpus.publishing.publish import publish
 from fastfeat.corpus.publishing.replacing import warn_of_older
+from fastfeat.corpus.recipe import Recipe, Wanted, gather_options
 from fastfeat.corpus.report import ExtractionReport, Logs, require_most
 from fastfeat.corpus.resuming.shard_record import Task
-from fastfeat.corpus.running.executors import Progress, Runner
+from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.sinks.ark import ArkSink
 from fastfeat.corpus.sources.kaldi import read_audio_lists
 from fastfeat.datadir import layout

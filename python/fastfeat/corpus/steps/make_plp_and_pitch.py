@@ -8,9 +8,9 @@ from fastfeat._base.declared import options_of, whole_number
 from fastfeat._base.errors import OptionError
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.corpus.computing.recipe import PastedPitch
+from fastfeat.corpus.recipe import PastedPitch
 from fastfeat.corpus.report import ExtractionReport
-from fastfeat.corpus.running.executors import Progress, Runner
+from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.steps.make_features import Config, Step, run_step
 from fastfeat.features.extractors import Extractor, Pitch
 from fastfeat.features.pitch_options import MAX_INT32, PROCESSING_FLAGS, TrackerOptions

@@ -12,10 +12,9 @@ from fastfeat._base.declared import options_of
 from fastfeat._base.errors import FastfeatError, InputError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, in_byte_order
-from fastfeat.corpus.computing.decoding import Access
+from fastfeat.corpus.decode import Access
 from fastfeat.corpus.publishing.derived import Derived, batches, write_derived
-from fastfeat.corpus.running.executors import Runner
-from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.corpus.runner import Runner, stop_if_abandoned
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats

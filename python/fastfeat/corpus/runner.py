@@ -1,6 +1,7 @@
-"""The four places where jobs run: this thread, other threads, forked processes, or an executor.
+"""Runs jobs in this thread, on other threads, in forked processes, or on an executor.
 
-Each takes the numbers of jobs in `submit`, and hands back finished ones from `next_done`.
+Jobs use `Runner`. Below it, each of the four is a `Workers`, which takes the numbers of jobs in
+`submit` and hands back finished ones from `next_done`.
 """
 
 import collections
@@ -13,10 +14,12 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Generator, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from fastfeat._base.errors import FastfeatError, collecting_warnings
+from fastfeat._base.declared import whole_number
+from fastfeat._base.errors import FastfeatError, FileError, collecting_warnings, missing_extra, warn
+from fastfeat._base.pickling import public
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -230,3 +233,133 @@ def on_executor(function: Function, jobs: Sequence[Any], executor: "Executor") -
     finally:
         for future in pending:
             future.cancel()
+
+
+J = TypeVar("J")
+R = TypeVar("R")
+
+MAX_JOBS = 100_000
+_MAX_WORKERS = 256  # Each takes three of the usual 1,024 file descriptors.
+_AHEAD_FOR_EACH_WORKER = 4
+
+
+@public
+class Progress(NamedTuple):
+    """How far a run has come."""
+
+    done: int
+    """Utterances finished, failed ones included."""
+    total: int
+    seconds: float
+    """Audio in those that succeeded."""
+
+
+def job_count(nj: int | None) -> int:
+    """`nj`, or the number of cores that this process may use."""
+    if nj is not None:
+        return whole_number("nj", nj, 1, MAX_JOBS)
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
+
+
+class Runner(NamedTuple):
+    """Where jobs run, and who is told of their progress.
+
+    A job's warnings are raised again here, in the driver. The function, the jobs and the results
+    must pickle, since they may go to an executor.
+    """
+
+    nj: int | None
+    executor: "Executor | None"
+    progress: Callable[[Progress], None] | None
+
+    def _workers(
+        self, function: Callable[[J], R], jobs: Sequence[J], threads: bool
+    ) -> contextlib.AbstractContextManager[Workers]:
+        count = min(job_count(self.nj), len(jobs), _MAX_WORKERS)
+        if self.executor is not None:
+            return on_executor(function, jobs, self.executor)
+        if count <= 1:
+            return in_this_thread(function, jobs)
+        if threads or not can_fork():
+            return on_threads(function, jobs, count)
+        return on_processes(function, jobs, count)
+
+    def stream(
+        self, function: Callable[[J], R], jobs: Sequence[J], *, threads: bool = False
+    ) -> Generator[R, None, None]:
+        """Yield the results in the jobs' order, with only a few for each worker held at once.
+
+        Close the generator to abandon the rest. `threads` suits jobs that are nearly all native.
+        """
+        ahead = min(_AHEAD_FOR_EACH_WORKER * job_count(self.nj), MOST_SUBMITTED)
+        if self.executor is not None and self.nj is None:
+            ahead = MOST_SUBMITTED // _AHEAD_FOR_EACH_WORKER  # Its size is unknown.
+        early: dict[int, Finished] = {}
+        with self._workers(function, jobs, threads) as pool:
+            for number in range(min(ahead, len(jobs))):
+                pool.submit(number)
+            for number in range(len(jobs)):
+                while number not in early:
+                    finished = pool.next_done()
+                    early[finished.number] = finished
+                if number + ahead < len(jobs):
+                    pool.submit(number + ahead)
+                yield _result_of(early.pop(number))
+
+    def run(
+        self,
+        function: Callable[[J], R],
+        jobs: Sequence[J],
+        measure: Callable[[R], tuple[int, float]],
+        total: int,
+    ) -> list[R]:
+        """All results, in the jobs' order. `measure` gives the utterances and seconds in one."""
+        tally = self.tally(total)
+        ahead = len(jobs) if self.executor is not None else MOST_SUBMITTED
+        results = {}
+        with self._workers(function, jobs, threads=False) as pool:
+            for number in range(min(ahead, len(jobs))):
+                pool.submit(number)
+            for number in range(ahead, ahead + len(jobs)):
+                finished = pool.next_done()
+                if number < len(jobs):
+                    pool.submit(number)
+                results[finished.number] = _result_of(finished)
+                tally(*measure(finished.result))
+        return [results[number] for number in range(len(jobs))]
+
+    def tally(self, total: int) -> Callable[[int, float], None]:
+        """Start reporting progress. Call the result with the utterances and seconds just done."""
+        so_far = Progress(0, total, 0.0)
+
+        def add(utterances: int, seconds: float) -> None:
+            nonlocal so_far
+            so_far = Progress(so_far.done + utterances, total, so_far.seconds + seconds)
+            if self.progress:
+                self.progress(so_far)
+
+        add(0, 0.0)
+        return add
+
+
+def _result_of(finished: Finished) -> Any:
+    for message in finished.warnings:
+        warn(message)
+    return finished.result
+
+
+@contextlib.contextmanager
+def dask_executor(address: str) -> Iterator["Executor"]:
+    try:
+        import distributed
+    except ImportError:
+        raise missing_extra("`scheduler`", "Dask's distributed", "cluster") from None
+    try:
+        client = distributed.Client(address, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise FileError(f"There is no Dask scheduler at {address}: {error}") from None
+    with client:
+        # Jobs read and write files, so Dask must not reuse the result of an equal one.
+        yield client.get_executor(pure=False)

@@ -12,12 +12,11 @@ import numpy as np
 
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
-from fastfeat.corpus.computing.decoding import ITEM_ERRORS, Access, FetchedRecording
-from fastfeat.corpus.computing.perturb import resampling_rates
-from fastfeat.corpus.computing.recipe import Recipe, utterance_seed
-from fastfeat.corpus.computing.sink_input import Computed, Wanted, package
+from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording
+from fastfeat.corpus.perturb import resampling_rates
+from fastfeat.corpus.recipe import Computed, Recipe, Wanted, package, utterance_seed
 from fastfeat.corpus.records import Utterance
-from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.corpus.stamps import cached_known_command
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan_computer import PlanComputer

@@ -10,10 +10,9 @@ from fastfeat._base.errors import OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat._base.written import RecordedTransaction
-from fastfeat.corpus.computing.decoding import Access
-from fastfeat.corpus.computing.perturb import Perturbation
-from fastfeat.corpus.computing.rates import common_rate
-from fastfeat.corpus.computing.recipe import (
+from fastfeat.corpus.decode import Access, common_rate
+from fastfeat.corpus.perturb import Perturbation
+from fastfeat.corpus.recipe import (
     Recipe,
     Stacking,
     gather_options,
@@ -22,7 +21,7 @@ from fastfeat.corpus.computing.recipe import (
 )
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.report import ExtractionReport, require_most
-from fastfeat.corpus.running.executors import Progress, Runner, job_count
+from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sinks import INDEXES
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions

@@ -6,12 +6,12 @@ from collections.abc import Callable, Collection
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import fields, in_byte_order
-from fastfeat.corpus.computing.perturb import Copy, Perturbation
+from fastfeat.corpus.perturb import Copy, Perturbation
 from fastfeat.corpus.records import Corpus, Packed, Utterance
-from fastfeat.corpus.sinks.kaldi_entry import kaldi_entry
-from fastfeat.corpus.sinks.listing import tables_of
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import FILES, IdMap
+from fastfeat.datadir.utterance_columns import as_files
+from fastfeat.io.audio.segments import Segment
 
 Tables = dict[str, IdMap]  # By file name.
 
@@ -113,3 +113,55 @@ def file_contents(tables: Tables) -> dict[str, bytes]:
             key = next(k for k in in_byte_order(table) if {"\n", "\r"} & {*k, *table[k]})
             raise InputError(f"{name} cannot hold the line break in {key!r} {table[key]!r}.")
     return contents | {"spk2utt": files.join_lines(layout.spk2utt_lines(tables["utt2spk"]))}
+
+
+def _segment_line(utterance: Utterance) -> str:
+    segment = utterance.segment or Segment(utterance.key, 0, -1, None)
+    line = f"{segment.recording} {segment.start:.12g} {segment.end:.12g}"
+    return line if segment.channel is None else f"{line} {segment.channel}"
+
+
+def tables_of(corpus: Corpus) -> dict[str, IdMap]:
+    utterances = corpus.utterances
+    has_segments = any(each.segment for each in utterances)
+    has_text = any(each.text is not None for each in utterances)
+    tables = as_files(
+        audio={each.recording: each.entry for each in utterances},
+        speakers={each.key: each.speaker_or_key for each in utterances},
+        segments={each.key: _segment_line(each) for each in utterances} if has_segments else None,
+        texts={each.key: each.text or "" for each in utterances} if has_text else None,
+    )
+    return tables | corpus.carried
+
+
+_PCM = b"\1\0"
+_SIXTEEN_BITS = b"\x10\0"
+
+
+def _start_of(path: str) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            return file.read(36)
+    except (OSError, ValueError):
+        return b""
+
+
+def _is_plain_wav(start: bytes) -> bool:
+    is_wav = start[:4] == b"RIFF" and start[8:16] == b"WAVEfmt "
+    return is_wav and start[20:22] == _PCM and start[34:36] == _SIXTEEN_BITS
+
+
+def _is_16_bit_flac(start: bytes) -> bool:
+    bits = (int.from_bytes(start[20:22], "big") >> 4 & 31) + 1  # RFC 9639, section 8.2.
+    return start[:4] == b"fLaC" and bits == 16
+
+
+def kaldi_entry(audio: str | Packed) -> str:
+    """A command that the user wrote is left as it is."""
+    if isinstance(audio, Packed):
+        audio = audio.entry
+    elif audio.endswith("|") or _is_plain_wav(start := _start_of(audio)):
+        return audio
+    elif _is_16_bit_flac(start):
+        return f"flac -c -d -s {shlex.quote('./' + audio if audio[0] == '-' else audio)} |"
+    return f"fastfeat wav-copy --print-args=false -- {shlex.quote(audio)} - |"

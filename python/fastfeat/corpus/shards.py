@@ -8,8 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from fastfeat._base.textfile import encode
-from fastfeat.corpus.computing.decoding import container_of, recording_of
-from fastfeat.corpus.records import Packed, Utterance
+from fastfeat.corpus.records import Container, Packed, Utterance
 from fastfeat.io.audio.known_commands import known_command
 
 _FEWEST_SHARDS = 32
@@ -33,6 +32,16 @@ class _Order(NamedTuple):
     utterances: list[Utterance]
     joints: Sequence[int]  # Where a shard may start.
     wanted: set[int]  # Where a new one should: at a container, or a piece of a long recording.
+
+
+def recording_of(utterance: Utterance) -> object:
+    """Equal for utterances that are decoded together. A command runs once for each recording."""
+    audio = utterance.audio
+    return (audio, utterance.recording) if isinstance(audio, str) else audio
+
+
+def container_of(utterance: Utterance) -> Container | None:
+    return None if isinstance(utterance.audio, str) else utterance.audio.container
 
 
 def by_key(utterances: Sequence[Utterance]) -> list[Utterance]:

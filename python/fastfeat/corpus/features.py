@@ -11,20 +11,27 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from fastfeat._base.errors import FastfeatError, InputError
-from fastfeat.corpus.computing import decoding
-from fastfeat.corpus.computing.decoding import (
+from fastfeat.corpus import decode
+from fastfeat.corpus.decode import (
     ITEM_ERRORS,
     Access,
     Excerpt,
     Failures,
     FetchedRecording,
 )
-from fastfeat.corpus.computing.native import NativeLoop
-from fastfeat.corpus.computing.perturb import Copy, resampling_rates
-from fastfeat.corpus.computing.recipe import Recipe, Request, kaldi_seconds, utterance_seed
-from fastfeat.corpus.computing.sink_input import Computed, Wanted, package
+from fastfeat.corpus.native_loop import NativeLoop
+from fastfeat.corpus.perturb import Copy, resampling_rates
+from fastfeat.corpus.recipe import (
+    Computed,
+    Recipe,
+    Request,
+    Wanted,
+    kaldi_seconds,
+    package,
+    utterance_seed,
+)
 from fastfeat.corpus.records import Utterance
-from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan import Floats
 from fastfeat.features.plan_computer import PlanComputer
@@ -54,7 +61,7 @@ class ShardWork:
 
 def compute_all(utterances: list[Utterance], work: ShardWork) -> Iterator[Computed]:
     """Each result must be used before the next is asked for."""
-    recordings = decoding.recordings(utterances, work.failures)
+    recordings = decode.recordings(utterances, work.failures)
     computer = work.recipe.computer()
     if not isinstance(computer, PlanComputer) or work.recipe.pitch:
         for recording in recordings:
@@ -89,9 +96,7 @@ def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRec
 
 def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator[Computed]:
     any_channel = work.recipe.mix_down or work.recipe.utterance.channel >= 0
-    for excerpt in decoding.excerpts(
-        recording, work.access, work.failures, any_channel=any_channel
-    ):
+    for excerpt in decode.excerpts(recording, work.access, work.failures, any_channel=any_channel):
         try:
             copies = _compute_copies(excerpt, work)
         except ITEM_ERRORS as error:

@@ -1,5 +1,6 @@
 """From utterance records to their audio. Each recording, and each container, is opened once."""
 
+import contextlib
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -7,16 +8,19 @@ from typing import NamedTuple
 
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, located, warn
 from fastfeat.corpus.records import Container, Packed, Utterance
-from fastfeat.corpus.running.workers import stop_if_abandoned
+from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.corpus.shards import by_key, recording_of
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.clip import Audio, pick_channel
 from fastfeat.io.audio.file import AudioFile
+from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.audio.opening import open_bytes, open_entry
 from fastfeat.io.audio.segments import segment_range
 from fastfeat.io.streams import READ_ERRORS, pipes_allowed
 
 # What spoils one item and leaves the rest unharmed.
 ITEM_ERRORS = (FastfeatError, MemoryError)
+_RECORDINGS_SEEN = 64  # To find a corpus's sample rate; opening all would be slow.
 
 
 class Access(NamedTuple):
@@ -73,16 +77,6 @@ class Clip(NamedTuple):
     audio: Audio  # Its segment's channel, or else all of them.
     recording_seconds: float
     channels: int  # Of the recording.
-
-
-def recording_of(utterance: Utterance) -> object:
-    """Equal for utterances that are decoded together. A command runs once for each recording."""
-    audio = utterance.audio
-    return (audio, utterance.recording) if isinstance(audio, str) else audio
-
-
-def container_of(utterance: Utterance) -> Container | None:
-    return None if isinstance(utterance.audio, str) else utterance.audio.container
 
 
 def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[FetchedRecording]:
@@ -172,3 +166,42 @@ def decode(utterances: Sequence[Utterance], access: Access, failed: IdMap) -> It
                 failures.add([excerpt.utterance], error)
             else:
                 yield Clip(excerpt.utterance, audio, excerpt.file.duration(), excerpt.file.channels)
+
+
+def _is_costly(audio: str | Packed) -> bool:
+    if isinstance(audio, Packed):
+        return not audio.container.divisible
+    return audio.endswith("|") and not known_command(audio)
+
+
+def _rate_of(utterance: Utterance, access: Access) -> int | None:
+    for recording in recordings([utterance], Failures()):
+        # The run itself will list a failure.
+        with contextlib.suppress(*ITEM_ERRORS), open_recording(recording, access) as file:
+            return file.rate
+    return None
+
+
+def common_rate(utterances: Sequence[Utterance], access: Access) -> int | None:
+    """The commonest. Raises if others are so many that the run would fail for them."""
+    ordered = by_key(utterances)
+    step = max(len(ordered) // _RECORDINGS_SEEN, 1)
+    entries: dict[int, list[str]] = {}
+    for utterance in {each.audio: each for each in ordered[::step]}.values():
+        # Of those that cannot simply be opened, only the first that works is read.
+        if not (entries and _is_costly(utterance.audio)) and (rate := _rate_of(utterance, access)):
+            entries.setdefault(rate, []).append(utterance.entry)
+    if not entries:
+        return next(filter(None, (_rate_of(each, access) for each in ordered)), None)
+    commonest = max(entries, key=lambda rate: len(entries[rate]))
+    seen = sum(map(len, entries.values()))
+    if seen - len(entries[commonest]) > seen // 20:
+        found = "; ".join(
+            f"{len(own)} at {rate} Hz, such as {own[0]}" for rate, own in sorted(entries.items())
+        )
+        raise InputError(
+            f"The audio has mixed sample rates. Of {seen} recordings looked at: {found}. "
+            "Resample all with `sample_rate`, or choose `sample_frequency` and set "
+            "`allow_downsample` or `allow_upsample`."
+        )
+    return commonest

@@ -12,7 +12,7 @@ from fastfeat._base.config import flag_name, flag_value, read_config
 from fastfeat._base.declared import Option, changed_options, check_names, one_of, options_of
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat._base.textfile import StrPath, encode
-from fastfeat.corpus.computing.perturb import Perturbation, resampling_rates
+from fastfeat.corpus.perturb import Perturbation, resampling_rates
 from fastfeat.features.computer import Computer
 from fastfeat.features.extractors import EXTRACTORS, Extractor, computer_for
 from fastfeat.features.functions import cached_computer
@@ -23,6 +23,9 @@ from fastfeat.features.samples import Samples
 from fastfeat.features.signals import Signal
 from fastfeat.features.utterance import UtteranceOptions
 from fastfeat.io.audio.clip import Audio, count_channels, mix_down, pick_channel
+from fastfeat.io.objects.compressed import AUTOMATIC, encode_compressed
+from fastfeat.io.objects.kinds import decode_buffers
+from fastfeat.postprocess.cmvn import Stats, cmvn_stats
 from fastfeat.postprocess.context import add_deltas, stack_frames
 
 # Options that name tables or formats, where a data directory has fixed files.
@@ -201,3 +204,27 @@ def _paste(features: list[Floats], signals: list[Signal], pitch: PastedPitch) ->
             )
         pasted.append(np.hstack([left[:frames], right[:frames]]))
     return pasted
+
+
+class Wanted(NamedTuple):
+    """What is to be made of the features while they are still in the CPU's caches."""
+
+    compressed: bool = False
+    stats: bool = False
+    keep_empty: bool = True  # Kaldi counts audio shorter than a frame as a success.
+
+
+class Computed(NamedTuple):
+    key: str
+    frames: int
+    seconds: float
+    values: Floats | list[Any]  # The features, or the buffers of a compressed matrix.
+    stats: Stats | None  # Of the values as a reader will get them.
+
+
+def package(key: str, features: Floats, seconds: float, wanted: Wanted) -> Computed:
+    values = encode_compressed(features, AUTOMATIC) if wanted.compressed else features
+    stats = None
+    if wanted.stats and len(features):
+        stats = cmvn_stats(decode_buffers(values) if isinstance(values, list) else values)
+    return Computed(key, len(features), seconds, values, stats)

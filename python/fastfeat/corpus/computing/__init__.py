@@ -1,1 +1,0 @@
-"""From a shard's utterance records to their features."""
