@@ -163,6 +163,11 @@ class CorpusBuilder:
         speakers = self._speakers(keys)
         if for_kaldi and not naming.sorts_by_speaker(keys, speakers):
             keys = naming.keys_in_speaker_order(keys, speakers)
+            if not naming.sorts_by_speaker(keys, self._speakers(keys)):
+                # Unknown speakers can be put in order only under their old ids.
+                self._rows = [
+                    r._replace(speaker=s) for r, s in zip(self._rows, speakers, strict=True)
+                ]
         pairs = zip(self._rows, keys, strict=True)
         if moved := [f"{row.name} is {key}" for row, key in pairs if not key.startswith(row.name)]:
             self.count("Ids changed so that they sort as their speakers do, as Kaldi needs", moved)
