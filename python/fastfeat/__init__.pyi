@@ -71,7 +71,7 @@ from .postprocess.context import add_deltas as add_deltas
 from .postprocess.context import splice as splice
 from .postprocess.context import stack_frames as stack_frames
 from .postprocess.context import transform as transform
-from .training.forecast import TrainingProgress as TrainingProgress
+from .training.schedule import TrainingProgress as TrainingProgress
 from .training.train import TrainingReport as TrainingReport
 from .training.train import train_aligner as train_aligner
 

@@ -1,6 +1,6 @@
 import pytest
 
-from fastfeat.training import forecast
+from fastfeat.training import features
 from support.toy_speech import DICTIONARY, make_toy_corpus
 
 
@@ -8,7 +8,7 @@ from support.toy_speech import DICTIONARY, make_toy_corpus
 def features_are_not_told_of():
     """Or what `progress` hears would depend on the machine's speed."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(forecast, "_UNTOLD_SECONDS", float("inf"))
+        patch.setattr(features, "_UNTOLD_SECONDS", float("inf"))
         yield
 
 

@@ -10,9 +10,9 @@ import soundfile
 
 import fastfeat
 from fastfeat.align.models.acoustic_model import read_acoustic_model
-from fastfeat.training import footholds, forecast, stage_runner
+from fastfeat.training import anchors, features
 from fastfeat.training.long_recordings import sentences_at_ends
-from fastfeat.training.spelling import spelled_out
+from fastfeat.training.vocabulary import spelled_out
 from support import cli, lines
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
 
@@ -159,7 +159,7 @@ def test_one_long_recording_at_an_uneven_pace_is_cut_into_sentences(here, monkey
         first_sentences.extend(sentences_at_ends(*arguments))
         return first_sentences
 
-    monkeypatch.setattr(stage_runner, "sentences_at_ends", recorded)
+    monkeypatch.setattr("fastfeat.training.train.sentences_at_ends", recorded)
     assert train(textgrids="out").utterances > 3
     words = np.array(path.with_suffix(".lab").read_text().split())
     middles = 100 * (np.mean(times, axis=1) + wait)
@@ -171,8 +171,8 @@ def test_one_long_recording_at_an_uneven_pace_is_cut_into_sentences(here, monkey
 
 
 def test_a_long_recording_with_other_words_gives_a_message_and_no_model(here, monkeypatch):
-    monkeypatch.setattr(footholds, "_PACES", [1])
-    monkeypatch.setattr(footholds, "_FIRST_SHARES", [0.1])
+    monkeypatch.setattr(anchors, "_PACES", [1])
+    monkeypatch.setattr(anchors, "_FIRST_SHARES", [0.1])
     (here / "words.txt").write_text(DICTIONARY)
     (name,) = make_toy_corpus(here / "corpus", 1, sizes=[1], words_each=100)
     path = here / f"corpus/s0/{name}.lab"
@@ -202,7 +202,7 @@ def test_tightly_cut_clips_give_a_model_that_knows_pauses(small, here):
 
 
 def test_slow_features_are_told_of(small, monkeypatch):
-    monkeypatch.setattr(forecast, "_UNTOLD_SECONDS", 0)
+    monkeypatch.setattr(features, "_UNTOLD_SECONDS", 0)
     told = []
     train(progress=told.append, stop_after="monophones")
     *_, last = (each for each in told if each.stage == "features")

@@ -1,24 +1,25 @@
 """The front end, the flat start, the shards and the schedule."""
 
-from pathlib import Path
+import dataclasses
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import fastfeat
+from fastfeat.corpus.runner import Runner
 from fastfeat.lexicon.dictionary import Pronunciation
 from fastfeat.training import schedule
+from fastfeat.training.shards import FeatureFile, TrainingUtterance, group_into_shards, training_set
 from fastfeat.training.stages.monophones import find_pauses, flat_alignment
-from fastfeat.training.stored_shards import StoredUtterance, cut_into_shards, save_array
 
 ENTRIES = {"word": [Pronunciation(("w",))]}
 
 
-def utterances(lengths, speakers=1, file=Path(), words=1):
+def utterances(lengths, speakers=1, file=None, words=1):
     firsts, zero = np.cumsum([0, *lengths]).tolist(), np.float32(0)
     return [
-        StoredUtterance(
+        TrainingUtterance(
             f"u{n:06}",
             f"s{n * speakers // len(lengths):04}",
             ["word"] * words,
@@ -35,22 +36,22 @@ def utterances(lengths, speakers=1, file=Path(), words=1):
 def test_a_shard_gives_the_features_that_alignment_makes(tmp_path, columns):
     rng, lengths = np.random.default_rng(0), [1, 3, 8, 41]
     frames = rng.normal(0, 1, (sum(lengths), 13)).astype(np.float32)
-    save_array(tmp_path / "all.npy", frames + 2)
-    listed = [u._replace(mean=np.float32(2)) for u in utterances(lengths, 2, tmp_path / "all.npy")]
-    (shard,) = cut_into_shards(listed, ENTRIES, tmp_path)
-    shard.gather_features()
+    file = FeatureFile.write(tmp_path, frames + 2)
+    listed = [each._replace(mean=np.float32(2)) for each in utterances(lengths, 2, file)]
     lda = columns and rng.normal(0, 1, (39, columns)).astype(np.float32)
     pieces = np.split(frames, np.cumsum(lengths)[:-1])
     spliced = np.vstack([fastfeat.splice(each, left=3, right=3) for each in pieces])
-    assert_allclose(shard.spliced_features(3), spliced, atol=1e-6)
     deltas = np.vstack([fastfeat.add_deltas(each) for each in pieces])
     wanted = fastfeat.transform(spliced, lda) if columns else deltas
-    assert_allclose(shard.features(lda), wanted, atol=1e-4)
-
-    shard.save_transforms(transforms := rng.normal(0, 0.2, (2, 39, 40)).astype(np.float32))
+    transforms = rng.normal(0, 0.2, (2, 39, 40)).astype(np.float32)
     adapted = np.vstack(list(map(fastfeat.transform, np.split(wanted, [4]), transforms)))
-    assert_allclose(shard.features(lda), adapted, atol=1e-4)
-    assert_allclose(shard.features(lda, adapted=False), wanted, atol=1e-4)
+    with training_set(listed, ENTRIES, tmp_path, Runner(1, None, None)) as data:
+        (shard,) = data.shards
+        assert_allclose(shard.features(lda), wanted, atol=1e-4)
+        shard = dataclasses.replace(shard, transforms=transforms)
+        assert_allclose(shard.features(lda), adapted, atol=1e-4)
+        assert_allclose(shard.features(lda, adapted=False), wanted, atol=1e-4)
+    assert list(tmp_path.iterdir()) == [file.path]
 
 
 def test_a_flat_start_spreads_the_states_over_what_is_no_pause():
@@ -62,8 +63,7 @@ def test_a_flat_start_spreads_the_states_over_what_is_no_pause():
 
 def test_shards_keep_speakers_whole_unless_they_are_long():
     def sizes(speakers):
-        shards = cut_into_shards(utterances([1000] * 200, speakers), ENTRIES, Path())
-        return [len(shard.utterances) for shard in shards]
+        return list(map(len, group_into_shards(utterances([1000] * 200, speakers))))
 
     assert sizes(8) == [50] * 4
     assert sizes(1) == [60, 60, 60, 20]

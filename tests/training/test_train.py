@@ -13,8 +13,8 @@ import pytest
 import fastfeat
 from fastfeat.align.models.acoustic_model import read_acoustic_model
 from fastfeat.lexicon.dictionary import read_dictionary
-from fastfeat.training import stored_shards
-from fastfeat.training.stages import lda_mllt
+from fastfeat.training import shards
+from fastfeat.training.estimation import transforms
 from support import lines
 from support.toy_speech import DICTIONARY, make_toy_corpus, mean_word_error
 
@@ -47,8 +47,8 @@ def trained(tmp_path_factory):
 
     with pytest.MonkeyPatch.context() as patch:
         for name in ("estimate_lda", "estimate_mllt"):
-            patch.setattr(lda_mllt, name, recorded(getattr(lda_mllt, name)))
-        patch.setattr(stored_shards, "_FEWEST_FRAMES", 7000)
+            patch.setattr(transforms, name, recorded(getattr(transforms, name)))
+        patch.setattr(shards, "_FEWEST_FRAMES", 7000)
         with pytest.warns(fastfeat.FastfeatWarning, match="will not align"):
             report = fastfeat.train_aligner(*inputs, folder / "toy.zip", nj=1, progress=told.append)
         yield SimpleNamespace(
@@ -76,11 +76,11 @@ def test_the_zip_holds_a_sat_model_and_no_work_is_left(trained):
     names = {os.path.basename(name) for name in zipfile.ZipFile(trained.report.model).namelist()}
     assert names == {"meta.json", "phones.txt", "tree", "final.mdl", "final.alimdl", "lda.mat"}
     acoustics = read_acoustic_model(trained.report.model).acoustics
-    adapted, twin = acoustics.model.mixtures, acoustics.independent.mixtures
+    adapted, unadapted = acoustics.model.mixtures, acoustics.independent.mixtures
     assert (adapted.dim, acoustics.tree.width) == (40, 3)
     assert 28 < adapted.num_pdfs < len(adapted.weights) / 2
     # Unadapted, the speakers' frames lie further apart.
-    assert np.log(twin.variances / adapted.variances).mean() > 0.02
+    assert np.log(unadapted.variances / adapted.variances).mean() > 0.02
     staying = np.exp(
         acoustics.model.transitions.log_probs[acoustics.model.transitions.by_id.is_loop]
     )

@@ -45,7 +45,7 @@ def work_folder(model: Path) -> Iterator[Path]:
                 yield folder
                 (folder / CHECKPOINT).unlink(missing_ok=True)
             finally:
-                for path in folder.glob("*.npy"):
+                for path in folder.glob("*.features"):
                     path.unlink(missing_ok=True)
     finally:
         with contextlib.suppress(OSError):

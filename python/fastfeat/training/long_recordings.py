@@ -11,10 +11,9 @@ from fastfeat.align.engine.search import SearchOptions
 from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.lexicon.phone_set import PhoneSet
-from fastfeat.training.footholds import find_footholds, make_stretch
-from fastfeat.training.stored_shards import StoredUtterance, TrainingShard, load_array
+from fastfeat.training.anchors import find_anchors, make_stretch
+from fastfeat.training.shards import TrainingSet, TrainingShard, TrainingUtterance, read_features
 from fastfeat.training.trainee import Trainee
-from fastfeat.training.workbench import Workbench
 
 # All in frames.
 LONGEST_SENTENCE = 3_000
@@ -25,19 +24,19 @@ _MOST_RECORDINGS = 16
 
 
 class Sentences(NamedTuple):
-    utterances: list[StoredUtterance]
+    utterances: list[TrainingUtterance]
     left_out: dict[str, str]
 
 
-def is_long(utterance: StoredUtterance) -> bool:
+def is_long(utterance: TrainingUtterance) -> bool:
     return utterance.frames > LONGEST_SENTENCE
 
 
-def _name(utterance: StoredUtterance, frames: range) -> str:
+def _name(utterance: TrainingUtterance, frames: range) -> str:
     return f"{utterance.key}@{frames.start / 100:.2f}-{frames.stop / 100:.2f}s"
 
 
-def _part(utterance: StoredUtterance, piece: Piece) -> StoredUtterance:
+def _part(utterance: TrainingUtterance, piece: Piece) -> TrainingUtterance:
     return utterance._replace(
         key=_name(utterance, piece.frames),
         words=utterance.words[piece.words.start : piece.words.stop],
@@ -51,19 +50,18 @@ def _mirrored(places: range, length: int) -> range:
 
 
 def sentences_at_ends(
-    recordings: Sequence[StoredUtterance], entries: Entries, phones: PhoneSet
-) -> list[StoredUtterance]:
+    recordings: Sequence[TrainingUtterance], entries: Entries, phones: PhoneSet
+) -> list[TrainingUtterance]:
     """Without a model, only near a recording's ends is it known roughly which words are said."""
     chosen = recordings[:: math.ceil(len(recordings) / _MOST_RECORDINGS)]
     wanted = min(max(ENOUGH_FOR_A_FLAT_START // (2 * len(chosen)), _SHORTEST_END), _LONGEST_END)
     stretches = []
-    for each in chosen:
-        features = load_array(each.file)[each.first_frame : each.first_frame + each.frames]
+    for each, features in zip(chosen, read_features(chosen), strict=True):
         words = [phones.numbers(entries[word][0].phones) for word in each.words]
         backwards = [word[::-1] for word in reversed(words)]
         stretches.append(make_stretch(features, words, min(wanted, each.frames)))
         stretches.append(make_stretch(features[::-1], backwards, min(wanted, each.frames)))
-    found = find_footholds(stretches, 1 + max(phones.ids.values()))
+    found = find_anchors(stretches, 1 + max(phones.ids.values()))
     sentences = []
     for each, heads, tails in zip(chosen, found[::2], found[1::2], strict=True):
         sentences += [_part(each, piece) for piece in heads]
@@ -76,7 +74,7 @@ def sentences_at_ends(
 def _cut_shard(trained: Trainee, shard: TrainingShard) -> Sentences:
     lexicon = compile_lexicon(shard.entries, trained.phones, trained.silence)
     aligner = ForcedAligner(trained.acoustics(), lexicon, SearchOptions(), persistent=True)
-    features, found = shard.base_features(), Sentences([], {})
+    features, found = shard.file.read(), Sentences([], {})
     for number, each in enumerate(shard.utterances):
         words = [lexicon.word_ids[word] for word in each.words]
         (prepared,) = aligner.prepare([Speech(features[shard.rows_of(number)], words)])
@@ -93,10 +91,10 @@ def _cut_shard(trained: Trainee, shard: TrainingShard) -> Sentences:
     return found
 
 
-def cut_into_sentences(bench: Workbench, trained: Trainee) -> Sentences:
-    """The bench has only long recordings."""
+def cut_into_sentences(data: TrainingSet, trained: Trainee) -> Sentences:
+    """The shards have only long recordings."""
     found = Sentences([], {})
-    for own in bench.each(_cut_shard, trained, threads=False):
+    for own in data.map(_cut_shard, trained, threads=False):
         found.utterances.extend(own.utterances)
         found.left_out.update(own.left_out)
     return found

@@ -1,8 +1,9 @@
 """`train_aligner`: from recordings, transcripts and a dictionary to a model."""
 
 import dataclasses
+import functools
 import hashlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,17 +24,41 @@ from fastfeat.corpus.runner import Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.lexicon.dictionary import Entries, as_paths, read_dictionary
 from fastfeat.training import destination, schedule
-from fastfeat.training.checkpoint import Checkpoint, load_checkpoint
-from fastfeat.training.forecast import TrainingProgress
-from fastfeat.training.intake import Givens, Material, take_in
-from fastfeat.training.stage_runner import FOLDER_IN_ZIP, StageRunner
+from fastfeat.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
+from fastfeat.training.data import TrainingData, TrainingInputs, prepare_data
+from fastfeat.training.features import Workspace
+from fastfeat.training.long_recordings import (
+    Sentences,
+    cut_into_sentences,
+    is_long,
+    sentences_at_ends,
+)
+from fastfeat.training.schedule import OnProgress, PlannedStage, ProgressMeter
+from fastfeat.training.shards import count_frames, training_set
+from fastfeat.training.stages import monophones, probabilities, triphones
+from fastfeat.training.stages.viterbi import ModelSize
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 # The driver holds a few results for each job, and each is as large as the model.
 _JOBS_ON_AN_EXECUTOR = 6
-_LEAST_SOUND_SHARE = 0.7
+_LEAST_ALIGNED_SHARE = 0.7
+# Not the file's own name, so that a model's bytes do not depend on where it is written.
+_FOLDER_IN_ZIP = "model"
+_ROUGH_MODEL = ModelSize(leaves=0, gaussians=200)
+_WORDS_NOT_FOUND = (
+    "The transcripts' words cannot be found in the long recordings. Check that they belong "
+    "together, and that each recording starts and ends with its transcript. Or mark five minutes "
+    "of sentences in a TextGrid, or cut them into files."
+)
+_TRIPHONE_STAGES = {
+    "triphones": triphones.train_deltas,
+    "lda": triphones.train_lda_mllt,
+    "sat": triphones.train_sat,
+    "final": triphones.train_sat,
+    "adaptation": triphones.adapt_means,
+}
 
 
 @public
@@ -65,7 +90,7 @@ class _Settings(NamedTuple):
     dictionaries: list[Path]
     stop_after: str
     runner: Runner
-    progress: Callable[[TrainingProgress], None] | None
+    progress: OnProgress | None
 
 
 def _read_original(path: StrPath) -> AcousticModel:
@@ -85,35 +110,93 @@ def _read_entries(paths: list[Path], original: AcousticModel | None) -> Entries:
     return entries
 
 
-def _starting_point(material: Material, original: AcousticModel | None) -> Checkpoint:
-    model = model_zip(original, FOLDER_IN_ZIP) if original else b""
-    inputs = material.fingerprint.encode() + model
-    return Checkpoint(hashlib.sha256(inputs).hexdigest(), [], model, material.entries, {})
+def _starting_point(data: TrainingData, original: AcousticModel | None) -> Checkpoint:
+    model = model_zip(original, _FOLDER_IN_ZIP) if original else b""
+    return Checkpoint(
+        hashlib.sha256(data.fingerprint.encode() + model).hexdigest(), [], model, data.entries, {}
+    )
+
+
+def _sentences(
+    stage: PlannedStage, data: TrainingData, before: Checkpoint, work: Workspace
+) -> Sentences:
+    """Each stage cuts the long recordings anew, with the best model so far."""
+    short = [each for each in stage.utterances if not is_long(each)]
+    if not (long := list(filter(is_long, stage.utterances))):
+        return Sentences(short, {})
+    if before.model:
+        model = before.trainee()
+    elif ends := sentences_at_ends(long, data.entries, data.phones):
+        with training_set(short + ends, data.entries, work.folder, work.runner) as shards:
+            shards.widens_beam = True
+            model = monophones.train(shards, data.phones, _ROUGH_MODEL)
+    else:
+        raise InputError(_WORDS_NOT_FOUND)
+    with training_set(long, before.entries, work.folder, work.runner) as shards:
+        pieces = cut_into_sentences(shards, model)
+    if not short and not pieces.utterances:
+        raise InputError(_WORDS_NOT_FOUND)
+    return Sentences(short + pieces.utterances, pieces.left_out)
+
+
+def _run_stage(
+    stage: PlannedStage,
+    data: TrainingData,
+    before: Checkpoint,
+    work: Workspace,
+    meter: ProgressMeter,
+) -> Checkpoint:
+    sentences, entries = _sentences(stage, data, before, work), before.entries
+    with training_set(sentences.utterances, entries, work.folder, work.runner) as shards:
+        shards.on_iteration = functools.partial(meter.on_iteration, stage)
+        if stage.name == "monophones":
+            model = monophones.train(shards, data.phones, stage.size)
+        elif stage.name == "probabilities":
+            model = before.trainee()
+            entries, silence = probabilities.train(shards, model, entries)
+            model = model._replace(silence=silence)
+        else:
+            model = _TRIPHONE_STAGES[stage.name](shards, before.trainee(), stage.size)
+    used = [each for each in sentences.utterances if each.key not in shards.left_out]
+    return Checkpoint(
+        fingerprint=before.fingerprint,
+        stages=[*before.stages, stage.name],
+        model=model_zip(model.finished(data.features), _FOLDER_IN_ZIP),
+        entries=entries,
+        left_out=sentences.left_out | shards.left_out,
+        utterances=len(used),
+        frames=count_frames(used),
+    )
 
 
 def _warn_of_unaligned(end: Checkpoint, last: schedule.PlannedStage) -> None:
     if end.left_out:
         warn(f"Left out {len(end.left_out)} that will not align: {examples(end.left_out)}.")
-    if (share := end.frames / schedule.count_frames(last.utterances)) < _LEAST_SOUND_SHARE:
+    if (share := end.frames / count_frames(last.utterances)) < _LEAST_ALIGNED_SHARE:
         warn(
             f"Only {share:.0%} of the audio could be aligned, so the model may be poor. Check the "
             "transcripts. If the recordings are long, mark five minutes of sentences in TextGrids."
         )
 
 
-def _train(givens: Givens, settings: _Settings) -> TrainingReport:
+def _train(inputs: TrainingInputs, settings: _Settings) -> TrainingReport:
     with destination.work_folder(settings.model) as folder:
-        material = take_in(givens, folder, settings.runner, settings.progress)
-        if givens.original:
-            stages = [schedule.plan_stage(schedule.ADAPTATION, material.utterances)]
+        work = Workspace(folder, settings.runner, settings.progress)
+        data = prepare_data(inputs, work)
+        if inputs.original:
+            stages = [schedule.plan_stage(schedule.ADAPTATION, data.utterances)]
         else:
-            stages = schedule.plan_stages(material.utterances, settings.stop_after)
-        start = _starting_point(material, givens.original)
+            stages = schedule.plan_stages(data.utterances, settings.stop_after)
+        start = _starting_point(data, inputs.original)
         start = load_checkpoint(folder, start.fingerprint, [each.name for each in stages]) or start
-        end = StageRunner(material, folder, settings.runner, settings.progress).run(stages, start)
-        left_out = material.unusable | end.left_out
+        remaining, end = stages[len(start.stages) :], start
+        meter = ProgressMeter(remaining, work.progress)
+        for stage in remaining:
+            end = _run_stage(stage, data, end, work, meter)
+            save_checkpoint(folder, end)
+        left_out = data.unusable | end.left_out
         products = destination.Products(
-            end.model, givens.dictionary | end.entries, left_out, material.unknown_words
+            end.model, inputs.dictionary | end.entries, left_out, data.unknown_words
         )
         dictionary = destination.publish(settings.model, products, settings.dictionaries)
     _warn_of_unaligned(end, stages[-1])
@@ -123,10 +206,10 @@ def _train(givens: Givens, settings: _Settings) -> TrainingReport:
         stages=end.stages,
         resumed_after=start.stages[-1] if start.stages else None,
         utterances=end.utterances,
-        seconds=end.frames * material.features.seconds_per_frame,
+        seconds=end.frames * data.features.seconds_per_frame,
         left_out=left_out,
-        unknown_words=material.unknown_words,
-        rare_phones=material.rare_phones,
+        unknown_words=data.unknown_words,
+        rare_phones=data.rare_phones,
     )
 
 
@@ -145,7 +228,7 @@ def train_aligner(
     transcript: StrPath | None = None,
     nj: int | None = None,
     executor: "Executor | None" = None,
-    progress: Callable[[TrainingProgress], None] | None = None,
+    progress: OnProgress | None = None,
     **source_options: Any,
 ) -> TrainingReport:
     """Train a model for `align_corpus` and MFA. A run that was killed goes on when it is repeated.
@@ -195,8 +278,8 @@ def train_aligner(
     entries = _read_entries(dictionaries, original)
     transcribed = read_transcribed(Path(corpus), SourceOptions(**source_options), rules)
 
-    givens = Givens(transcribed, entries, graphemes, original)
-    report = _train(givens, _Settings(path, dictionaries, stop_after or "final", runner, progress))
+    inputs = TrainingInputs(transcribed, entries, graphemes, original)
+    report = _train(inputs, _Settings(path, dictionaries, stop_after or "final", runner, progress))
     if textgrids is None:
         return report
     summary = align_corpus(

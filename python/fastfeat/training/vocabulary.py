@@ -1,8 +1,10 @@
 """The words of the transcripts and their pronunciations, and what is amiss with them."""
 
+import re
 import sys
+import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
@@ -13,6 +15,9 @@ from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN, Normaliser
 
 MAX_PHONES = 1000
 FEWEST_OCCURRENCES = 10  # Of a phone, for its model to be trusted.
+
+# An accent belongs to its letter. The vowel signs of other scripts are sounds of their own.
+_LETTER = re.compile(".[\u0300-\u036f]*")
 
 
 class Transcripts(NamedTuple):
@@ -99,3 +104,13 @@ def rare_phones(spoken: Counter[str], entries: Entries, phones: PhoneSet) -> dic
     del counts[phones.silence], counts[phones.noise]
     rare = sorted((count, phone) for phone, count in counts.items() if count < FEWEST_OCCURRENCES)
     return {phone: count for count, phone in rare}
+
+
+def spelled_out(word: str, allowed: Set[str] | None = None) -> Pronunciation | None:
+    """None if the letters do not tell how it sounds: it has none, a digit, or one not `allowed`."""
+    if any(character.isnumeric() and not character.isalpha() for character in word):
+        return None
+    letters = [each for each in _LETTER.findall(word) if unicodedata.category(each[0])[0] in "LM"]
+    if not letters or (allowed is not None and not allowed >= set(letters)):
+        return None
+    return Pronunciation(tuple(letters))

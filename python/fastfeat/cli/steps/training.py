@@ -16,8 +16,8 @@ from fastfeat.cli.running import RUN_OPTIONS, describe_audio
 from fastfeat.corpus.runner import dask_executor
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.training.destination import LEFT_OUT_SUFFIX, UNKNOWN_WORDS_SUFFIX
-from fastfeat.training.forecast import FEATURES, TrainingProgress
-from fastfeat.training.schedule import STAGE_NAMES
+from fastfeat.training.features import FEATURES
+from fastfeat.training.schedule import STAGE_NAMES, TrainingProgress
 from fastfeat.training.train import TrainingReport
 from fastfeat.training.train import train_aligner as train
 

@@ -1,1 +1,1 @@
-"""One module a stage. Each takes the model of the stage before, and aligns its own shards."""
+"""Each stage takes the model of the stage before, and aligns its own shards."""

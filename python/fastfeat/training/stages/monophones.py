@@ -8,18 +8,16 @@ from fastfeat.gmm.transitions import Transitions, initial_transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.postprocess.matrices import Floats
-from fastfeat.training.hmms import make_topology
-from fastfeat.training.iterations import Course, ModelSize, iterate
-from fastfeat.training.stored_shards import TrainingShard
+from fastfeat.training.estimation.gaussians import single_gaussians
+from fastfeat.training.estimation.hmms import make_topology
+from fastfeat.training.estimation.moments import Moments, group_moments
+from fastfeat.training.estimation.tree import monophone_tree
+from fastfeat.training.shards import TrainingSet, TrainingShard
+from fastfeat.training.stages.viterbi import Iterations, ModelSize, iterate
 from fastfeat.training.trainee import Trainee
-from fastfeat.training.updates.contexts import group_moments
-from fastfeat.training.updates.gaussians import single_gaussians
-from fastfeat.training.updates.moments import Moments
-from fastfeat.training.updates.tying import monophone_tree
-from fastfeat.training.workbench import Workbench
 
-COURSE = Course(
-    iterations=40,
+ITERATIONS = Iterations(
+    40,
     grow_until=30,
     realign_at={*range(1, 10), *range(10, 20, 2), *range(20, 40, 3)},
     boost_silence=1.25,
@@ -74,10 +72,10 @@ def _flat_moments(transitions: Transitions, phones: PhoneSet, shard: TrainingSha
     return group_moments(features, np.concatenate(alignments), len(transitions.states))
 
 
-def train(bench: Workbench, phones: PhoneSet, size: ModelSize) -> Trainee:
+def train(data: TrainingSet, phones: PhoneSet, size: ModelSize) -> Trainee:
     topology = make_topology(phones)
     tree = monophone_tree(topology)
     transitions = initial_transitions(topology, tree)
-    mixtures = single_gaussians(bench.total(_flat_moments, transitions, phones))
+    mixtures = single_gaussians(data.sum(_flat_moments, transitions, phones))
     flat = Trainee(Model(transitions, mixtures), tree, phones)
-    return iterate(bench, flat, COURSE, size.gaussians)
+    return iterate(data, flat, ITERATIONS, size)

@@ -8,16 +8,14 @@ from fastfeat.gmm.paths import split_into_phones
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.compiled import SilenceOdds, compile_lexicon
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
-from fastfeat.training.expectation import model_stats
-from fastfeat.training.speaker_transforms import align_afresh
-from fastfeat.training.stored_shards import TrainingShard
-from fastfeat.training.trainee import Trainee
-from fastfeat.training.updates.pronunciations import (
+from fastfeat.training.estimation.pronunciations import (
     EDGE,
     WordProbabilities,
     estimate_probabilities,
 )
-from fastfeat.training.workbench import Workbench
+from fastfeat.training.shards import TrainingSet, TrainingShard
+from fastfeat.training.stages.viterbi import align_new_shards, model_stats
+from fastfeat.training.trainee import Trainee
 
 _LEAST = 0.01  # No pronunciation, pause or lack of one becomes impossible.
 
@@ -30,8 +28,8 @@ class LearnedLexicon(NamedTuple):
 def _junctions(trained: Trainee, first_numbers: dict[str, int], shard: TrainingShard) -> Ints:
     lexicon = compile_lexicon(shard.entries, trained.phones, trained.silence)
     rows = []
-    for number, path in shard.paths():
-        words = shard.utterances[number].words
+    for utterance, path in shard.paths():
+        words = utterance.words
         phones = split_into_phones(trained.model.transitions, path).phones.tolist()
         before, end = EDGE, 0
         for word, spoken in zip(words, lexicon.spoken(words, phones), strict=True):
@@ -72,17 +70,17 @@ def _silence_odds(found: WordProbabilities) -> SilenceOdds:
     )
 
 
-def train(bench: Workbench, trained: Trainee, entries: Entries) -> LearnedLexicon:
+def train(data: TrainingSet, trained: Trainee, entries: Entries) -> LearnedLexicon:
     """A word that no aligned utterance has keeps its entries."""
-    align_afresh(bench, trained)
+    align_new_shards(data, trained)
     sizes = [1, *map(len, entries.values())]  # EDGE comes first.
     first_numbers = dict(zip(entries, np.cumsum(sizes).tolist(), strict=False))
-    junctions = np.vstack(list(bench.each(_junctions, trained, first_numbers, threads=False)))
+    junctions = np.vstack(list(data.map(_junctions, trained, first_numbers, threads=False)))
     found = estimate_probabilities(junctions, np.repeat(np.arange(len(sizes)), sizes))
     learned = dict(entries)
     for word, first in first_numbers.items():
         if found.counts[first : first + len(entries[word])].any():
             numbered = enumerate(entries[word], first)
             learned[word] = [_pronunciation(old, found, number) for number, old in numbered]
-    bench.on_iteration(1, bench.total(model_stats, trained).mean_log_likelihood)
+    data.on_iteration(1, data.sum(model_stats, trained).mean_log_likelihood)
     return LearnedLexicon(learned, _silence_odds(found))

@@ -17,13 +17,16 @@ from fastfeat.gmm.transforms import read_transform
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.gmm.tree import read_tree, write_tree
 from fastfeat.lexicon.phone_set import make_phone_set
-from fastfeat.training import hmms
-from fastfeat.training.updates import gaussians, mixing_up, tying
-from fastfeat.training.updates.clustering import cluster_questions
-from fastfeat.training.updates.contexts import context_stats
-from fastfeat.training.updates.discriminants import estimate_lda, lda_stats
-from fastfeat.training.updates.semi_tied import estimate_mllt, scatters_around_means
-from fastfeat.training.updates.transition_probabilities import reestimate_transitions
+from fastfeat.training.estimation import gaussians, hmms
+from fastfeat.training.estimation import tree as tying
+from fastfeat.training.estimation.hmms import reestimate_transitions
+from fastfeat.training.estimation.transforms import (
+    estimate_lda,
+    estimate_mllt,
+    lda_stats,
+    scatters_around_means,
+)
+from fastfeat.training.estimation.tree import cluster_questions, context_stats
 from support import shell
 from support.trained import random_mixtures
 
@@ -116,7 +119,7 @@ def test_mixing_up(case):
     shell("gmm-est --mix-up=200 --power=0.25 --write-occs=occs 0.mdl acc 1.mdl")
     shell("gmm-mixup --mix-up=200 --power=0.25 0.mdl occs 1.mdl")
     frames = gaussians.frames_of_pdfs(case.model.mixtures, case.moments)
-    ours = mixing_up.mix_up(case.model.mixtures, frames, 200)
+    ours = gaussians.mix_up(case.model.mixtures, frames, 200)
     assert len(ours.weights) > 200
     assert_array_equal(
         ours.first_gaussians, parse_file("1.mdl", read_model).mixtures.first_gaussians

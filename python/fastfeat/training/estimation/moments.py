@@ -14,6 +14,7 @@ VARIANCE_FLOOR = 0.01
 LEAST_VARIANCE = 1e-3
 
 _NO_FRAMES = 1e-10
+FRAMES_AT_ONCE = 20_000  # That are held in double precision.
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,3 +89,12 @@ class Moments:
         variances = self.variances
         floored = np.maximum(variances, floor)
         return -self.counts / 2 * (np.log(floored) + variances / floored).sum(axis=-1)
+
+
+def group_moments(frames: Floats, labels: NDArray[Any], size: int) -> Moments:
+    """Group i has the frames whose label is i."""
+    total = Moments(np.zeros((size, 1 + 2 * frames.shape[1])))
+    for first in range(0, len(frames), FRAMES_AT_ONCE):
+        piece = slice(first, first + FRAMES_AT_ONCE)
+        total += Moments.of_frames(frames[piece]).pooled(labels[piece], size)
+    return total

@@ -5,37 +5,32 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.align.dictionary_form.transcripts import TranscribedCorpus
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.align.models.model_features import FeatureSettings
-from fastfeat.corpus.runner import Runner
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training import vocabulary
-from fastfeat.training.feature_store import StoreSetup, store_features
-from fastfeat.training.forecast import Listener
-from fastfeat.training.hmms import SPEECH_STATES
-from fastfeat.training.schedule import count_frames
-from fastfeat.training.spelling import spelled_out
-from fastfeat.training.stored_shards import StoredUtterance
+from fastfeat.training.estimation.hmms import SPEECH_STATES
+from fastfeat.training.features import Workspace, store_features
+from fastfeat.training.shards import TrainingUtterance, count_frames
 
 FEWEST_SECONDS = 30
 ADVISED_SECONDS = 240
 
 
-class Givens(NamedTuple):
+class TrainingInputs(NamedTuple):
     corpus: TranscribedCorpus
     dictionary: Entries
     graphemes: bool
     original: AcousticModel | None  # The model that is adapted.
 
 
-class Material(NamedTuple):
-    utterances: list[StoredUtterance]
+class TrainingData(NamedTuple):
+    utterances: list[TrainingUtterance]
     entries: Entries  # For their words.
     phones: PhoneSet
     features: FeatureSettings
@@ -45,11 +40,11 @@ class Material(NamedTuple):
     rare_phones: dict[str, int]
 
 
-def _speller(givens: Givens) -> Callable[[str], Pronunciation | None]:
-    if not givens.graphemes:
+def _speller(inputs: TrainingInputs) -> Callable[[str], Pronunciation | None]:
+    if not inputs.graphemes:
         return lambda word: None
-    letters = givens.original.phones.in_words if givens.original else None
-    return functools.partial(spelled_out, allowed=letters)
+    letters = inputs.original.phones.in_words if inputs.original else None
+    return functools.partial(vocabulary.spelled_out, allowed=letters)
 
 
 def _warn_of(causes: Mapping[str, str], what: str) -> None:
@@ -58,31 +53,31 @@ def _warn_of(causes: Mapping[str, str], what: str) -> None:
         warn(f"Left out {len(causes)} {what}: {examples(causes)}. {first}: {causes[first]}")
 
 
-def _too_long(utterances: list[StoredUtterance], entries: Entries, least: int) -> dict[str, str]:
+def _too_long(utterances: list[TrainingUtterance], entries: Entries, least: int) -> dict[str, str]:
     """Phones last at least `least` frames on average."""
     shortest = {word: min(len(each.phones) for each in entries[word]) for word in entries}
     causes = {}
     for each in utterances:
-        phones, frames = sum(shortest[word] for word in each.words), each.recorded_frames
+        phones, frames = sum(shortest[word] for word in each.words), count_frames([each])
         if phones * least > frames:
             causes[each.key] = f"Its {phones} phones do not fit into its {frames} frames."
     return causes
 
 
-def _check_amount(seconds: float, givens: Givens, unusable: Mapping[str, str]) -> None:
-    if seconds < FEWEST_SECONDS and not (givens.original and seconds):
+def _check_amount(seconds: float, inputs: TrainingInputs, unusable: Mapping[str, str]) -> None:
+    if seconds < FEWEST_SECONDS and not (inputs.original and seconds):
         others = f" {len(unusable)} utterances or files were left out." if unusable else ""
         raise InputError(
             f"The corpus has {seconds:.1f} s of usable, transcribed audio.{others} Training needs "
             f"at least {FEWEST_SECONDS} s, and five minutes for a good model. With less, use a "
             "published model, or adapt one with `adapt`."
         )
-    if seconds < ADVISED_SECONDS and not givens.original:
+    if seconds < ADVISED_SECONDS and not inputs.original:
         warn(f"The corpus has only {seconds:.0f} s of audio. Five minutes give a better model.")
 
 
 def _fingerprint(
-    features: str, utterances: list[StoredUtterance], entries: Entries, phones: PhoneSet
+    features: str, utterances: list[TrainingUtterance], entries: Entries, phones: PhoneSet
 ) -> str:
     digest = hashlib.sha256(json.dumps([features, entries, phones.ids]).encode())
     for each in utterances:
@@ -90,9 +85,9 @@ def _fingerprint(
     return digest.hexdigest()
 
 
-def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | None) -> Material:
-    corpus, dictionary, original = givens.corpus, givens.dictionary, givens.original
-    transcripts = vocabulary.read_words(corpus.utterances, dictionary, _speller(givens))
+def prepare_data(inputs: TrainingInputs, work: Workspace) -> TrainingData:
+    corpus, dictionary, original = inputs.corpus, inputs.dictionary, inputs.original
+    transcripts = vocabulary.read_words(corpus.utterances, dictionary, _speller(inputs))
     vocabulary.check_unknown_words(transcripts)
     phones = (
         original.phones if original else vocabulary.phone_set_of(dictionary | transcripts.entries)
@@ -104,9 +99,8 @@ def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | N
 
     features = original.features if original else FeatureSettings()
     worded = [each for each in corpus.utterances if each.key not in wordless]
-    # A model that is adapted has heard real pauses.
-    setup = StoreSetup(features, folder, runner, progress, may_add_margins=not original)
-    store = store_features(worded, transcripts.words, setup)
+    # A model that is adapted was trained on real pauses.
+    store = store_features(worded, transcripts.words, features, work, may_pad=not original)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
     # One phone may skip states, but a flat start needs a frame for each.
@@ -114,7 +108,7 @@ def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | N
     _warn_of(too_long, "whose transcript is too long for the audio")
     usable = [each for each in store.utterances if each.key not in too_long]
     unusable = wordless | unreadable | too_long
-    _check_amount(count_frames(usable) * features.seconds_per_frame, givens, unusable)
+    _check_amount(count_frames(usable) * features.seconds_per_frame, inputs, unusable)
 
     spoken = Counter(word for each in usable for word in each.words)
     rare = {} if original else vocabulary.rare_phones(spoken, entries, phones)
@@ -124,7 +118,7 @@ def take_in(givens: Givens, folder: Path, runner: Runner, progress: Listener | N
             f"{len(rare)} phones occur fewer than {vocabulary.FEWEST_OCCURRENCES} times, so their "
             f"boundaries will be rough: {listed}. Check their spelling, or record more of them."
         )
-    return Material(
+    return TrainingData(
         utterances=usable,
         entries=entries,
         phones=phones,

@@ -1,5 +1,6 @@
-"""The HMMs that are trained, and what an alignment says about their states."""
+"""The HMMs that are trained: their topology, their transition probabilities, and paths in them."""
 
+import dataclasses
 import functools
 
 import numpy as np
@@ -10,9 +11,11 @@ from fastfeat.gmm.topology import NO_PDF, HmmState, Topology
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.phone_set import PhoneSet
-from fastfeat.training.updates.contexts import CENTRE, LEFT, RIGHT, STATE
+from fastfeat.training.estimation.tree import CENTRE, LEFT, RIGHT, STATE
 
 SPEECH_STATES = 3
+LEAST_FRAMES = 5  # A state with fewer keeps its probabilities.
+LEAST_PROBABILITY = 0.01
 
 _END = HmmState(NO_PDF, NO_PDF, [], [])
 
@@ -60,3 +63,13 @@ def convert_ids(ids: Ints, old: Transitions, new: Transitions, new_pdfs: Ints) -
     """The same path through the same HMMs, when another tree gives the frames their pdfs."""
     places = ids - old.first_ids[old.by_id.state[ids]]
     return (first_ids_of_pdfs(new)[new_pdfs] + places).astype(np.int32)
+
+
+def reestimate_transitions(transitions: Transitions, counts: NDArray[np.int64]) -> Transitions:
+    """`counts` says how often each transition-id occurred."""
+    states = transitions.by_id.state[1:]
+    frames = np.bincount(states, counts[1:])[states]
+    probabilities = np.maximum(counts[1:] / np.maximum(frames, 1), LEAST_PROBABILITY)
+    probabilities /= np.bincount(states, probabilities)[states]
+    log_probs = np.where(frames >= LEAST_FRAMES, np.log(probabilities), transitions.log_probs[1:])
+    return dataclasses.replace(transitions, log_probs=np.append(0.0, log_probs))

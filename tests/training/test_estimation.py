@@ -8,16 +8,24 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.lexicon.phone_set import make_phone_set
-from fastfeat.training.hmms import make_topology
-from fastfeat.training.updates import gaussians, mixing_up
-from fastfeat.training.updates.clustering import cluster_questions
-from fastfeat.training.updates.contexts import context_stats, group_moments
-from fastfeat.training.updates.discriminants import estimate_lda, lda_stats
-from fastfeat.training.updates.moments import Moments
-from fastfeat.training.updates.pronunciations import estimate_probabilities
-from fastfeat.training.updates.semi_tied import estimate_mllt, scatters_around_means
-from fastfeat.training.updates.transition_probabilities import reestimate_transitions
-from fastfeat.training.updates.tying import TreeLimits, build_tree, monophone_tree, pdfs_of_contexts
+from fastfeat.training.estimation import gaussians
+from fastfeat.training.estimation.hmms import make_topology, reestimate_transitions
+from fastfeat.training.estimation.moments import Moments, group_moments
+from fastfeat.training.estimation.pronunciations import estimate_probabilities
+from fastfeat.training.estimation.transforms import (
+    estimate_lda,
+    estimate_mllt,
+    lda_stats,
+    scatters_around_means,
+)
+from fastfeat.training.estimation.tree import (
+    TreeLimits,
+    build_tree,
+    cluster_questions,
+    context_stats,
+    monophone_tree,
+    pdfs_of_contexts,
+)
 from support.trained import draw_frames, joint_densities, random_mixtures
 
 TOPOLOGY = make_topology(make_phone_set("abcd"))
@@ -86,14 +94,14 @@ def test_adapted_means_lie_between_the_old_ones_and_the_frames():
 
 
 def test_gaussians_are_shared_out_by_the_fourth_root_of_the_frames():
-    assert_array_equal(mixing_up.share_out(np.array([1e4, 16e4, 0, 50]), 33), [10, 20, 1, 2])
+    assert_array_equal(gaussians.share_out(np.array([1e4, 16e4, 0, 50]), 33), [10, 20, 1, 2])
 
 
 def test_mixing_up_splits_the_heaviest_and_keeps_each_mixtures_mean():
     old = dataclasses.replace(random_mixtures([2, 1], 5), weights=np.array([0.2, 0.8, 1]))
-    new = mixing_up.mix_up(old, np.array([70, 1e6]), 11)
+    new = gaussians.mix_up(old, np.array([70, 1e6]), 11)
     assert_array_equal(new.first_gaussians, [0, 2, 12])  # Shares of 1 and 10, but none is lost.
-    new = mixing_up.mix_up(old, np.array([1e4, 1e4]), 6)
+    new = gaussians.mix_up(old, np.array([1e4, 1e4]), 6)
     assert_allclose(new.weights, [0.2, 0.4, 0.4, 0.25, 0.25, 0.5])
     assert_allclose(abs(new.means[1] - old.means[1]), 0.2 * np.sqrt(old.variances[1]))
     assert_allclose(new.weights @ new.means, old.weights @ old.means)

@@ -2,6 +2,7 @@
 
 import heapq
 import itertools
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,9 +13,88 @@ from fastfeat.gmm.mixtures import Doubles
 from fastfeat.gmm.topology import Topology
 from fastfeat.gmm.tree import LEAF, NO_NODE, PDF_CLASS, SPLIT, TABLE, Node, Tree
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.training.updates.clustering import cheapest_merges
-from fastfeat.training.updates.contexts import CENTRE, LEFT, RIGHT, STATE, ContextStats
-from fastfeat.training.updates.moments import Moments
+from fastfeat.postprocess.matrices import Floats
+from fastfeat.training.estimation.moments import Moments, group_moments
+
+# The columns of a context. The first three are a tree's keys; beyond an utterance is phone 0.
+LEFT, CENTRE, RIGHT, STATE = range(4)
+
+_RANGES = (1 << 16, 1 << 16, 1 << 16, 1 << 8)
+
+
+class DistinctContexts(NamedTuple):
+    rows: Ints  # In order.
+    labels: NDArray[Any]  # For each given row, its index among those.
+
+
+def distinct_contexts(contexts: Ints) -> DistinctContexts:
+    codes = np.ravel_multi_index(tuple(contexts.T), _RANGES)
+    _, firsts, labels = np.unique(codes, return_index=True, return_inverse=True)
+    return DistinctContexts(contexts[firsts], labels)
+
+
+@dataclass(frozen=True, eq=False)
+class ContextStats:
+    contexts: Ints  # A row for each that occurred.
+    moments: Moments
+
+    def __add__(self, other: "ContextStats") -> "ContextStats":
+        contexts, labels = distinct_contexts(np.vstack([self.contexts, other.contexts]))
+        table = np.zeros((len(contexts), self.moments.table.shape[1]))
+        table[labels[: len(self.contexts)]] = self.moments.table
+        table[labels[len(self.contexts) :]] += other.moments.table
+        return ContextStats(contexts, Moments(table))
+
+
+def context_stats(frames: Floats, contexts: Ints) -> ContextStats:
+    """`contexts` has a row for each frame."""
+    distinct, labels = distinct_contexts(contexts)
+    return ContextStats(distinct, group_moments(frames, labels, len(distinct)))
+
+
+class Merge(NamedTuple):
+    members: list[int]  # Of the cluster that it makes.
+    loss: float
+
+
+def cheapest_merges(groups: Moments, floor: Doubles) -> Iterator[Merge]:
+    """Yield each merge in turn, until one cluster is left."""
+    clusters = Moments(groups.table.copy())
+    members = [[index] for index in range(len(groups))]
+    scores = clusters.log_likelihoods(floor)
+    is_gone = np.zeros(len(groups), bool)
+    losses = np.empty((len(groups), len(groups)))
+
+    def weigh(index: int) -> None:
+        row = scores + scores[index] - (clusters + clusters[index]).log_likelihoods(floor)
+        row[is_gone] = row[index] = np.inf
+        losses[index] = losses[:, index] = row
+
+    for index in range(len(groups)):
+        weigh(index)
+    for _ in range(len(groups) - 1):
+        kept, gone = divmod(int(losses.argmin()), len(groups))
+        members[kept] = members[kept] + members[gone]
+        yield Merge(members[kept], float(losses[kept, gone]))
+        clusters.table[kept] += clusters.table[gone]
+        scores[kept] = clusters[kept].log_likelihoods(floor)
+        is_gone[gone] = True
+        losses[gone] = losses[:, gone] = np.inf
+        weigh(kept)
+
+
+def cluster_questions(phones: Moments) -> NDArray[np.bool_]:
+    """A row for each set of phones that a tree may ask about: each alone, and each cluster.
+
+    `phones` has a group for each phone's number. Those without frames are in no set.
+    """
+    seen = np.flatnonzero(phones.counts)
+    merges = cheapest_merges(phones[seen], phones.variance_floor())
+    sets = [[index] for index in range(len(seen))] + [merge.members for merge in merges]
+    questions = np.zeros((len(sets), len(phones)), bool)
+    for question, members in zip(questions, sets, strict=True):
+        question[seen[members]] = True
+    return questions
 
 
 class TreeLimits(NamedTuple):

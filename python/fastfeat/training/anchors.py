@@ -125,7 +125,7 @@ def _pieces(stretch: Stretch, chances: Doubles) -> Iterator[Piece]:
             yield Piece(range(first * _STEP, end * _STEP), words)
 
 
-def _decoy(stretch: Stretch) -> Stretch:
+def _shuffled(stretch: Stretch) -> Stretch:
     """With the same words in another order."""
     words = np.split(stretch.phones[1:], np.flatnonzero(stretch.phones == PAUSE)[1:])
     order = np.random.default_rng(0).permutation(len(words))
@@ -133,9 +133,9 @@ def _decoy(stretch: Stretch) -> Stretch:
 
 
 def _sure_pieces(stretch: Stretch, likelihoods: Doubles) -> list[Piece]:
-    """Some path fits any words. They count as found only if they fit better than a decoy."""
+    """Some path fits any words. They count as found only if they fit better than when shuffled."""
     paths = _weigh(stretch, likelihoods)
-    lead = paths.score - _weigh(_decoy(stretch), likelihoods).score
+    lead = paths.score - _weigh(_shuffled(stretch), likelihoods).score
     return list(_pieces(stretch, paths.chances)) if lead > _LEAST_LEAD else []
 
 
@@ -156,7 +156,7 @@ def _attempt(
     return [_sure_pieces(each, _likelihoods(each, means, variances)) for each in stretches]
 
 
-def find_footholds(stretches: Sequence[Stretch], phone_count: int) -> list[list[Piece]]:
+def find_anchors(stretches: Sequence[Stretch], phone_count: int) -> list[list[Piece]]:
     """For each stretch its sentences, counted in its own direction; none if it is in doubt."""
     found: list[list[Piece]] = [[] for _ in stretches]
     for factor, first_share in itertools.product(_PACES, _FIRST_SHARES):
