@@ -37,7 +37,7 @@ def test_a_model_that_is_written_reads_back(here):
     again = read_acoustic_model("a.zip")
     assert (again.phones, again.silence) == (model.phones, model.silence)
     assert again.features == model.features
-    assert_same_bits(*(each.acoustics.front_end.context.matrix for each in (again, model)))
+    assert_same_bits(*(each.front_end.context.matrix for each in (again, model)))
 
 
 def test_version_1_has_yaml_and_mfas_defaults():

@@ -107,7 +107,7 @@ def test_the_beam_widens_until_a_path_is_found():
 
 def test_the_likelihood_is_that_of_the_frames_alone():
     speech, acoustics = sentences()[0], aligner().acoustics
-    path, (transitions, mixtures) = aligner().align(speech).path, acoustics.model
+    path, (transitions, mixtures) = aligner().align(speech).path, acoustics.gmm
     frames = acoustics.front_end(speech.features, speech.stats)
     gaussians = np.hstack([frames, frames**2]) @ mixtures.coefficients.T + mixtures.constants
     scores = np.logaddexp.reduceat(gaussians, mixtures.first_gaussians[:-1], axis=1)

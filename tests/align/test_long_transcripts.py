@@ -8,7 +8,7 @@ import pytest
 import soundfile
 
 import fastfeat
-from fastfeat.align.dictionary_form import sentences
+from fastfeat.align.engine import sentences
 from fastfeat.align.engine.long.levelling import levelled, near_speech
 from fastfeat.align.models.acoustic_model import read_acoustic_model
 from support import lines

@@ -3,10 +3,9 @@
 import numpy as np
 import pytest
 
-from fastfeat.align.engine.graphs import GraphCompiler
-from fastfeat.align.engine.search import Search, SearchOptions
+from fastfeat.align.engine.search import GraphCompiler, Search, SearchOptions
 from fastfeat.gmm.mixtures import Mixtures
-from fastfeat.gmm.model import Model
+from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.topology import NO_PDF, HmmState, Topology
 from fastfeat.gmm.transitions import TiedState, Transitions
 from fastfeat.gmm.tree import LEAF, PDF_CLASS, TABLE, Node, Tree
@@ -31,7 +30,7 @@ def random_model(rng, dim):
     mixtures = Mixtures(
         firsts, rng.uniform(0.1, 1, shape[0]), rng.normal(size=shape), rng.uniform(0.5, 2, shape)
     )
-    return Model(transitions, mixtures), Tree(1, 0, nodes)
+    return GmmHmm(transitions, mixtures), Tree(1, 0, nodes)
 
 
 @pytest.mark.parametrize("dim", [3, 13])

@@ -11,9 +11,9 @@ import pytest
 import fastfeat
 from fastfeat import FastfeatWarning, InputError
 from fastfeat.gmm.composer import compose
+from fastfeat.gmm.front_end import write_transform
 from fastfeat.gmm.model import read_model, write_model
 from fastfeat.gmm.parser import parse_file
-from fastfeat.gmm.transforms import write_transform
 from support import lines, write_files
 
 FOLDERS = ("data", "lang", "model", "out")
@@ -150,8 +150,8 @@ def test_stage_3_uses_the_stored_transforms(sat):
 
 def test_a_speaker_too_large_to_keep_in_memory_gives_the_same(sat, monkeypatch):
     wanted = fastfeat.align_data_dir(*FOLDERS, fmllr=True, fmllr_update_type="diag", nj=1)
-    monkeypatch.setattr("fastfeat.align.engine.speakers._FRAMES_AT_ONCE", 1)
-    monkeypatch.setattr("fastfeat.align.engine.speakers._FRAMES_KEPT", 1)
+    monkeypatch.setattr("fastfeat.align.engine.forced._FRAMES_AT_ONCE", 1)
+    monkeypatch.setattr("fastfeat.align.engine.forced._FRAMES_KEPT", 1)
     got = fastfeat.align_data_dir(*FOLDERS, fmllr=True, fmllr_update_type="diag", nj=1)
     assert list(got.scores) == list(wanted.scores)
     assert got.scores == pytest.approx(wanted.scores, rel=1e-4)

@@ -7,9 +7,9 @@ import pytest
 
 from fastfeat import InputError
 from fastfeat.gmm.composer import compose
+from fastfeat.gmm.front_end import read_transform, write_transform
 from fastfeat.gmm.model import read_model, write_model
 from fastfeat.gmm.parser import parse_bytes, parse_file
-from fastfeat.gmm.transforms import read_transform, write_transform
 from fastfeat.gmm.transitions import initial_transitions, write_transitions
 from fastfeat.gmm.tree import read_tree, write_tree
 from support import DATA, shell

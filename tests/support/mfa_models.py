@@ -9,9 +9,9 @@ from praatio import textgrid
 
 from fastfeat.align.models.model_files import zip_model
 from fastfeat.gmm.composer import compose
+from fastfeat.gmm.front_end import write_transform
 from fastfeat.gmm.model import read_model, write_model
 from fastfeat.gmm.parser import parse_file
-from fastfeat.gmm.transforms import write_transform
 from support import DATA
 
 TINY = DATA / "tiny"

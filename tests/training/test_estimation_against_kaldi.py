@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 import fastfeat
 from fastfeat.gmm.composer import compose
 from fastfeat.gmm.fmllr import FmllrStats
-from fastfeat.gmm.model import Model, read_model, write_model
+from fastfeat.gmm.front_end import read_transform
+from fastfeat.gmm.model import GmmHmm, read_model, write_model
 from fastfeat.gmm.parser import parse_file
 from fastfeat.gmm.topology import write_topology
-from fastfeat.gmm.transforms import read_transform
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.gmm.tree import read_tree, write_tree
 from fastfeat.lexicon.phone_set import make_phone_set
@@ -57,7 +57,7 @@ def case(here):
     rng = np.random.default_rng(0)
     tree = tying.monophone_tree(TOPOLOGY)
     transitions = initial_transitions(TOPOLOGY, tree)
-    model = Model(transitions, random_mixtures([3] * tree.num_pdfs, DIM))
+    model = GmmHmm(transitions, random_mixtures([3] * tree.num_pdfs, DIM))
     paths = [random_path(transitions, rng) for _ in range(200)]
     contexts = np.vstack([hmms.frame_contexts(transitions, path) for path in paths])
     left, phone, right, state = contexts.T
@@ -175,7 +175,7 @@ def test_questions_tree_and_converted_alignments(case, here, leaves):
     assert partition(pdfs) == partition(tying.pdfs_of_contexts(theirs, case.contexts))
 
     new = initial_transitions(TOPOLOGY, ours)
-    model = Model(new, random_mixtures([1] * ours.num_pdfs, DIM))
+    model = GmmHmm(new, random_mixtures([1] * ours.num_pdfs, DIM))
     (here / "2.mdl").write_bytes(compose(write_model, model))
     (here / "2.tree").write_bytes(compose(write_tree, ours))
     converted = shell("convert-ali 0.mdl 2.mdl 2.tree ark:ali.ark ark,t:-").split()

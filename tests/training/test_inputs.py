@@ -66,7 +66,7 @@ def test_digital_silence_and_constant_audio_leave_the_model_finite(small, here):
         samples = soundfile.read(path, dtype="int16")[0]
         soundfile.write(path, np.pad(samples, RATE // 2) * (path.parent.name != "s1"), RATE)
     with pytest.warns(fastfeat.FastfeatWarning):
-        mixtures = read_acoustic_model(train().model).acoustics.model.mixtures
+        mixtures = read_acoustic_model(train().model).gmm.mixtures
     assert np.isfinite(mixtures.means).all()
     assert mixtures.variances.min() >= 0.999e-3
 

@@ -30,7 +30,7 @@ def test_kaldi_aligns_with_the_files_inside(trained, here):
     model = read_acoustic_model(trained / "toy.zip")
     for name in ("final.mdl", "final.alimdl"):
         info = shell(f"gmm-info model/{name}").decode()
-        assert f"number of pdfs {model.acoustics.tree.num_pdfs}\n" in info
+        assert f"number of pdfs {model.tree.num_pdfs}\n" in info
     ((name, times),) = make_toy_corpus(here / "new", 1, seed=3, sizes=[1.0]).items()
     words = (here / f"new/s0/{name}.lab").read_text().split()
     found = fastfeat.Aligner(trained / "toy.zip", trained / "toy.dict", fmllr=False)

@@ -75,15 +75,13 @@ def test_the_zip_holds_a_sat_model_and_no_work_is_left(trained):
     assert trained.report.stages == STAGES
     names = {os.path.basename(name) for name in zipfile.ZipFile(trained.report.model).namelist()}
     assert names == {"meta.json", "phones.txt", "tree", "final.mdl", "final.alimdl", "lda.mat"}
-    acoustics = read_acoustic_model(trained.report.model).acoustics
-    adapted, unadapted = acoustics.model.mixtures, acoustics.independent.mixtures
+    acoustics = read_acoustic_model(trained.report.model)
+    adapted, unadapted = acoustics.gmm.mixtures, acoustics.speaker_independent.mixtures
     assert (adapted.dim, acoustics.tree.width) == (40, 3)
     assert 28 < adapted.num_pdfs < len(adapted.weights) / 2
     # Unadapted, the speakers' frames lie further apart.
     assert np.log(unadapted.variances / adapted.variances).mean() > 0.02
-    staying = np.exp(
-        acoustics.model.transitions.log_probs[acoustics.model.transitions.by_id.is_loop]
-    )
+    staying = np.exp(acoustics.gmm.transitions.log_probs[acoustics.gmm.transitions.by_id.is_loop])
     assert staying.std() > 0.1
     assert os.listdir(trained.report.model.parent / ".fastfeat") == ["train-toy.written"]
 
@@ -117,13 +115,13 @@ def test_progress_tells_of_each_iteration(trained):
 def test_the_stored_projection_is_the_lda_turned_by_each_mllt(trained):
     lda, *rotations = trained.estimates[:5]
     assert abs(rotations[0] - np.eye(40)).max() > 0.1
-    stored = read_acoustic_model(trained.report.model).acoustics.front_end.context.matrix
+    stored = read_acoustic_model(trained.report.model).front_end.context.matrix
     np.testing.assert_allclose(stored, np.linalg.multi_dot([*rotations[::-1], lda]), atol=1e-5)
 
 
 def test_silence_has_one_pdf_for_each_state_whatever_its_neighbours(trained):
     model = read_acoustic_model(trained.report.model)
-    assert len(model.acoustics.model.transitions.pdfs_of([model.phones.ids["sil"]])) == 5
+    assert len(model.gmm.transitions.pdfs_of([model.phones.ids["sil"]])) == 5
 
 
 def test_a_killed_run_goes_on_to_the_same_model_with_other_workers(trained, here):
@@ -155,8 +153,11 @@ def test_adapting_moves_only_the_means_towards_a_new_speaker(trained, here):
         report = fastfeat.train_aligner("new", "words.txt", new, adapt=old, progress=told.append)
     assert report.stages == ["adaptation"]
     assert told[1].log_likelihood > told[0].log_likelihood + 0.2
-    before, after = (read_acoustic_model(path).acoustics for path in models[:2])
+    before, after = (read_acoustic_model(path) for path in models[:2])
     assert before.tree == after.tree
-    for old, new in ((before.model, after.model), (before.independent, after.independent)):
+    for old, new in (
+        (before.gmm, after.gmm),
+        (before.speaker_independent, after.speaker_independent),
+    ):
         assert abs(old.mixtures.means - new.mixtures.means).max() > 0.1
         np.testing.assert_allclose(old.mixtures.variances, new.mixtures.variances, rtol=1e-5)

@@ -13,10 +13,10 @@ from fastfeat._base.declared import changed_options, describe, require
 from fastfeat._base.errors import FileError, InputError, OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
-from fastfeat.align.dictionary_form.sentences import Sentence, SentenceAligner, describe_mismatches
 from fastfeat.align.engine.forced import ForcedAligner, Speech
 from fastfeat.align.engine.intervals import Alignment, Interval
 from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.engine.sentences import Sentence, SentenceAligner, describe_mismatches
 from fastfeat.align.models.acoustic_model import find_mfcc_config, is_mfa_model, read_acoustic_model
 from fastfeat.align.models.model_dir import check_phones, read_model_dir
 from fastfeat.align.models.model_features import FeatureSettings
@@ -66,7 +66,7 @@ def _in_order(first: StrPath, second: StrPath) -> tuple[StrPath, StrPath]:
 class _LangAligner:
     def __init__(self, model: StrPath, lang: StrPath, options: SearchOptions, shift: float) -> None:
         acoustics, self._lang = read_model_dir(model), Lang(lang)
-        check_phones(Path(model), acoustics.model, self._lang)
+        check_phones(Path(model), acoustics.gmm, self._lang)
         self._forced, self._frame_shift = ForcedAligner(acoustics, self._lang, options), shift
 
     def align(

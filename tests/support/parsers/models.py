@@ -2,8 +2,7 @@ import functools
 
 import numpy as np
 
-from fastfeat.align.engine.graphs import GraphCompiler
-from fastfeat.align.engine.search import Search, SearchOptions
+from fastfeat.align.engine.search import GraphCompiler, Search, SearchOptions
 from fastfeat.align.models.model_dir import read_model_dir
 from fastfeat.gmm.model import read_model
 from fastfeat.gmm.parser import parse_bytes
@@ -23,7 +22,7 @@ def _good():
 def _align(model=None, tree=None, transducer=None, phones=None):
     """What parses must also be safe to hand to the core."""
     acoustics, lang = _good()
-    model, tree = model or acoustics.model, tree or acoustics.tree
+    model, tree = model or acoustics.gmm, tree or acoustics.tree
     phones = lang.phones if phones is None else phones
     has_phones = phones.issubset(model.transitions.topology.hmm_of_phone)
     if has_phones and model.transitions.fits(tree) and model.mixtures.dim < 100:

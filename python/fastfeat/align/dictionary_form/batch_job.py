@@ -10,15 +10,15 @@ from fastfeat._base.errors import warn
 from fastfeat.align.dictionary_form.batches import Session
 from fastfeat.align.dictionary_form.doubts import Evidence, duration_oddness
 from fastfeat.align.dictionary_form.rendering import Gatherer, Part, Rendered
-from fastfeat.align.dictionary_form.sentences import (
+from fastfeat.align.dictionary_form.transcripts import Transcribed
+from fastfeat.align.engine.intervals import Interval
+from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.engine.sentences import (
     AlignedSentence,
     Sentence,
     SentenceAligner,
     describe_mismatches,
 )
-from fastfeat.align.dictionary_form.transcripts import Transcribed
-from fastfeat.align.engine.intervals import Interval
-from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.models.acoustic_model import AcousticModel, read_acoustic_model
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.align.tiers import Turn, shifted

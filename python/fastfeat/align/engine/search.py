@@ -1,4 +1,4 @@
-"""Finds the best paths through graphs under one acoustic model."""
+"""Compiles transcripts into graphs, and finds the best paths through them."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -10,7 +10,9 @@ from fastfeat import _core
 from fastfeat._base.declared import Options, option, require
 from fastfeat._base.errors import InputError
 from fastfeat.corpus.runner import stop_if_abandoned
-from fastfeat.gmm.model import Model
+from fastfeat.gmm.model import GmmHmm
+from fastfeat.gmm.transitions import Transitions
+from fastfeat.gmm.tree import Tree
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.matrices import Floats
 
@@ -37,6 +39,20 @@ class SearchOptions(Options):
             require(getattr(self, name) >= 0, name, getattr(self, name), "0 or more")
 
 
+class GraphCompiler:
+    """Its graphs serve every model that has these states, whatever its probabilities."""
+
+    def __init__(self, tree: Tree, transitions: Transitions, *, careful: bool = False) -> None:
+        self._hmms, self._careful = _core.HmmSet(tree, transitions), careful
+
+    def compile(
+        self, transducer: _core.Transducer, transcripts: Sequence[Sequence[int]]
+    ) -> list[_core.Graph | InputError]:
+        """For each transcript its graph, or why it has none."""
+        graphs = self._hmms.compile(transducer, transcripts, self._careful, stop_if_abandoned)
+        return [InputError(each) if isinstance(each, str) else each for each in graphs]
+
+
 class BestPath(NamedTuple):
     ids: Ints
     score: float  # The log probability, with the scales applied.
@@ -59,7 +75,7 @@ class Search:
 
     def __init__(
         self,
-        model: Model,
+        model: GmmHmm,
         options: SearchOptions,
         boosted: Collection[int] = (),
         *,

@@ -106,7 +106,7 @@ def align_data_dir(
             if acoustics.front_end.normalisation:
                 inputs.add_cmvn_stats(prepared, nj)
             if fmllr and stage == _SECOND_PASS:
-                _add_stored_transforms(prepared, folder, acoustics.model.mixtures.dim)
+                _add_stored_transforms(prepared, folder, acoustics.gmm.mixtures.dim)
             return _align(prepared, setup, folder, runner)
     finally:
         jobs.load_models.cache_clear()

@@ -11,13 +11,13 @@ import numpy as np
 
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat._base.textfile import decode
-from fastfeat.align.engine.acoustics import Acoustics
 from fastfeat.corpus.runner import Runner
 from fastfeat.datadir import layout
 from fastfeat.datadir.idfile import IdFile, Mask, as_text, rows_of
 from fastfeat.datadir.layout import IdMap
 from fastfeat.datadir.loaded import DataDir
 from fastfeat.datadir.scanning import Ids
+from fastfeat.gmm.model import KaldiModel
 from fastfeat.io.audio.segments import parse_segment
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
@@ -122,7 +122,7 @@ def _segment_faults(segments: IdMap, keys: list[str]) -> IdMap:
     return faults
 
 
-def check_features(data: FeatureDir, acoustics: Acoustics) -> None:
+def check_features(data: FeatureDir, acoustics: KaldiModel) -> None:
     """Wrong features are wrong for every utterance, so say it once."""
     loader = Loader(DECODERS["matrix"])
     for location in map(decode, data.listed.files["feats.scp"].rests()):

@@ -13,10 +13,9 @@ from typing import NamedTuple
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
 from fastfeat._base.textfile import encode, fields
-from fastfeat.align.engine.forced import ForcedAligner, Speech
+from fastfeat.align.engine.forced import ForcedAligner, SpeakerAligner, Speech
 from fastfeat.align.engine.intervals import Placement
 from fastfeat.align.engine.search import SearchOptions
-from fastfeat.align.engine.speakers import SpeakerAligner
 from fastfeat.align.lang_form.inputs import SpeakerShare
 from fastfeat.align.models.model_dir import check_phones, read_model_dir
 from fastfeat.datadir.layout import IdMap
@@ -80,7 +79,7 @@ class LoadedModels(NamedTuple):
 def load_models(setup: RunSetup) -> LoadedModels:
     acoustics = read_model_dir(setup.model_dir, with_independent=setup.fmllr)
     lang = Lang(setup.lang_dir)
-    check_phones(Path(setup.model_dir), acoustics.model, lang)
+    check_phones(Path(setup.model_dir), acoustics.gmm, lang)
     phone_names = {phone: encode(name) for phone, name in lang.phone_names.items()}
     return LoadedModels(ForcedAligner(acoustics, lang, setup.options), lang, phone_names)
 

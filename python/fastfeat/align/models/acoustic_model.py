@@ -3,22 +3,20 @@
 import io
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError, FileError, InputError, OptionError, located
 from fastfeat._base.textfile import StrPath, encode, stream_lines
-from fastfeat.align.engine.acoustics import Acoustics
-from fastfeat.align.engine.frontend import Deltas, FrontEnd, SplicedLda
 from fastfeat.align.models import model_meta
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL, read_model_dir
 from fastfeat.align.models.model_features import RESAMPLING, FeatureSettings
 from fastfeat.align.models.model_files import find_mfa_folder, read_model_files, zip_model
 from fastfeat.features.extractors import Mfcc
 from fastfeat.gmm.composer import compose
-from fastfeat.gmm.model import read_model, write_model
+from fastfeat.gmm.front_end import Deltas, FrontEnd, SplicedLda, read_transform, write_transform
+from fastfeat.gmm.model import KaldiModel, read_model, write_model
 from fastfeat.gmm.parser import parse_bytes
-from fastfeat.gmm.transforms import read_transform, write_transform
 from fastfeat.gmm.tree import read_tree, write_tree
 from fastfeat.lexicon.compiled import SilenceOdds
 from fastfeat.lexicon.lang import parse_symbols, read_symbols
@@ -28,18 +26,19 @@ from fastfeat.postprocess.matrices import Floats
 _MFA_SPLICE = 3  # MFA splices so, whatever the metadata says.
 
 
-@dataclass(frozen=True)
-class AcousticModel:
-    acoustics: Acoustics
+@dataclass(frozen=True, kw_only=True)
+class AcousticModel(KaldiModel):
+    """A model that also knows its phones and features, so that it aligns audio with text."""
+
     phones: PhoneSet
     features: FeatureSettings
-    silence: SilenceOdds
+    silence: SilenceOdds = field(default_factory=SilenceOdds)
     speaker_adapted: bool = False
-    """Whether it was trained with SAT, which an independent twin also shows."""
+    """Whether it was trained with SAT, which a speaker-independent model also shows."""
 
     @property
     def wants_adaptation(self) -> bool:
-        return self.speaker_adapted or self.acoustics.independent is not None
+        return self.speaker_adapted or self.speaker_independent is not None
 
 
 def mfa_front_end(lda: Floats | None) -> FrontEnd:
@@ -53,30 +52,36 @@ def parse_mfa_model(contents: Mapping[str, bytes]) -> AcousticModel:
         raise InputError("There is no tree beside final.mdl.")
     meta = model_meta.parse_meta(contents)
     model = parse_bytes(contents["final.mdl"], "final.mdl", read_model)
-    twin = lda = listed = None
+    independent = lda = listed = None
     if INDEPENDENT_MODEL in contents:
-        twin = parse_bytes(contents[INDEPENDENT_MODEL], INDEPENDENT_MODEL, read_model)
+        independent = parse_bytes(contents[INDEPENDENT_MODEL], INDEPENDENT_MODEL, read_model)
     if "lda.mat" in contents:
         lda = parse_bytes(contents["lda.mat"], "lda.mat", read_transform)
     if "phones.txt" in contents:
         lines = stream_lines(io.BytesIO(contents["phones.txt"]), "phones.txt")
         listed = parse_symbols(lines, "phones.txt")
     tree = parse_bytes(contents["tree"], "tree", read_tree)
-    acoustics = Acoustics(model, tree, mfa_front_end(lda), twin)
-    acoustics.check()
+    kaldi = KaldiModel(model, tree, mfa_front_end(lda), independent)
+    kaldi.check()
     if lda is None:
         dim = model.mixtures.dim // (Deltas().order + 1)
     else:
         dim = lda.shape[1] // (2 * _MFA_SPLICE + 1)
     features = model_meta.features_of(meta, dim)
-    acoustics.check_dimension(features.dim)
+    kaldi.check_dimension(features.dim)
     phones = model_meta.phones_of(meta, listed, model.transitions.topology.hmm_of_phone)
     silence = model_meta.silence_odds_of(meta)
-    return AcousticModel(acoustics, phones, features, silence, model_meta.says_adapted(meta))
+    return AcousticModel(
+        **vars(kaldi),
+        phones=phones,
+        features=features,
+        silence=silence,
+        speaker_adapted=model_meta.says_adapted(meta),
+    )
 
 
 def _read_kaldi_model(folder: Path, config: StrPath | None) -> AcousticModel:
-    acoustics = read_model_dir(folder, with_independent=True)
+    kaldi = read_model_dir(folder, with_independent=True)
     if not (table := folder / "phones.txt").is_file():
         raise FileError(
             f"{folder} has neither MFA's meta.json nor a phones.txt, so its phones have no names. "
@@ -89,12 +94,12 @@ def _read_kaldi_model(folder: Path, config: StrPath | None) -> AcousticModel:
         )
     features = FeatureSettings(Mfcc.from_config(config, **RESAMPLING), subtracts_mean=False)
     try:
-        acoustics.check_dimension(features.dim)
-        modelled = acoustics.model.transitions.topology.hmm_of_phone
+        kaldi.check_dimension(features.dim)
+        modelled = kaldi.gmm.transitions.topology.hmm_of_phone
         phones = kaldi_phone_set({p: n for p, n in read_symbols(table).items() if n in modelled})
     except InputError as error:
         raise located(f"{folder} with {config}", error) from None
-    return AcousticModel(acoustics, phones, features, SilenceOdds())
+    return AcousticModel(**vars(kaldi), phones=phones, features=features)
 
 
 def is_mfa_model(path: StrPath) -> bool:
@@ -117,7 +122,7 @@ def find_mfcc_config(model: StrPath, given: StrPath | None, *folders: Path) -> s
 def read_acoustic_model(
     path: StrPath, mfcc_config: StrPath | None = None, *, to_adapt: bool = True
 ) -> AcousticModel:
-    """Only a Kaldi model needs a config. Unless `to_adapt`, a SAT model's twin is all of it."""
+    """Only a Kaldi model needs a config. Unless `to_adapt`, only final.alimdl is used."""
     source = Path(path)
     if not source.exists():
         raise FileError(f"{path}: there is no such model. Pass the path of its zip or folder.")
@@ -134,8 +139,7 @@ def read_acoustic_model(
 
 def model_zip(model: AcousticModel, name: str) -> bytes:
     """A zip that MFA reads too. `name` is that of the folder in it."""
-    acoustics, context = model.acoustics, model.acoustics.front_end.context
-    lda = context.matrix if isinstance(context, SplicedLda) else None
+    lda = model.lda
     steps = {
         "uses_splices": lda is not None,
         "uses_deltas": lda is None,
@@ -147,11 +151,11 @@ def model_zip(model: AcousticModel, name: str) -> bytes:
     contents = {
         "meta.json": model_meta.describe_model(model.phones, model.features, model.silence, steps),
         "phones.txt": encode("".join(f"{phone}\t{number}\n" for phone, number in table.items())),
-        "tree": compose(write_tree, acoustics.tree),
-        "final.mdl": compose(write_model, acoustics.model),
+        "tree": compose(write_tree, model.tree),
+        "final.mdl": compose(write_model, model.gmm),
     }
-    if acoustics.independent:
-        contents[INDEPENDENT_MODEL] = compose(write_model, acoustics.independent)
+    if model.speaker_independent:
+        contents[INDEPENDENT_MODEL] = compose(write_model, model.speaker_independent)
     if lda is not None:
         contents["lda.mat"] = compose(write_transform, lda)
     return zip_model(contents, name)

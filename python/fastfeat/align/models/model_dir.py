@@ -7,12 +7,10 @@ from fastfeat._base.config import parse_flag
 from fastfeat._base.declared import Option
 from fastfeat._base.errors import InputError, OptionError, located
 from fastfeat._base.textfile import StrPath, fields, file_lines
-from fastfeat.align.engine.acoustics import Acoustics
-from fastfeat.align.engine.frontend import Deltas, FrontEnd, Normalisation, SplicedLda
 from fastfeat.datadir import layout
-from fastfeat.gmm.model import Model, read_model
+from fastfeat.gmm.front_end import Deltas, FrontEnd, Normalisation, SplicedLda, read_transform
+from fastfeat.gmm.model import GmmHmm, KaldiModel, read_model
 from fastfeat.gmm.parser import parse_file
-from fastfeat.gmm.transforms import read_transform
 from fastfeat.gmm.tree import read_tree
 from fastfeat.lexicon.lang import Lang, read_symbols
 from fastfeat.postprocess import context
@@ -53,25 +51,27 @@ def _read_context(folder: Path) -> Deltas | SplicedLda:
     return Deltas(flags["delta_order"], flags["delta_window"], flags["truncate"])
 
 
-def read_model_dir(path: StrPath, *, with_independent: bool = False) -> Acoustics:
+def read_model_dir(path: StrPath, *, with_independent: bool = False) -> KaldiModel:
     """Kaldi's scripts use final.alimdl only when they adapt, so it is read only on request."""
     folder = layout.existing_folder(path, "model directory")
     layout.require_files(folder, "final.mdl", "tree")
-    twin = folder / INDEPENDENT_MODEL
-    acoustics = Acoustics(
-        model=parse_file(folder / "final.mdl", read_model),
+    alimdl = folder / INDEPENDENT_MODEL
+    model = KaldiModel(
+        gmm=parse_file(folder / "final.mdl", read_model),
         tree=parse_file(folder / "tree", read_tree),
         front_end=FrontEnd(_read_normalisation(folder / "cmvn_opts"), _read_context(folder)),
-        independent=parse_file(twin, read_model) if with_independent and twin.is_file() else None,
+        speaker_independent=parse_file(alimdl, read_model)
+        if with_independent and alimdl.is_file()
+        else None,
     )
     try:
-        acoustics.check()
+        model.check()
     except InputError as error:
         raise located(str(folder), error) from None
-    return acoustics
+    return model
 
 
-def check_phones(folder: Path, model: Model, lang: Lang) -> None:
+def check_phones(folder: Path, model: GmmHmm, lang: Lang) -> None:
     """Raise unless the lang directory has the phones of the model in `folder`."""
     problem = None
     if (table := folder / "phones.txt").is_file():

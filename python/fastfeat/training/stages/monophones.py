@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.gmm.model import Model
+from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions, initial_transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.phone_set import PhoneSet
@@ -77,5 +77,5 @@ def train(data: TrainingSet, phones: PhoneSet, size: ModelSize) -> Trainee:
     tree = monophone_tree(topology)
     transitions = initial_transitions(topology, tree)
     mixtures = single_gaussians(data.sum(_flat_moments, transitions, phones))
-    flat = Trainee(Model(transitions, mixtures), tree, phones)
+    flat = Trainee(GmmHmm(transitions, mixtures), tree, phones)
     return iterate(data, flat, ITERATIONS, size)

@@ -8,7 +8,7 @@ import numpy as np
 from fastfeat._base.errors import InputError
 from fastfeat.gmm.fmllr import FmllrStats
 from fastfeat.gmm.mixtures import Doubles
-from fastfeat.gmm.model import Model
+from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions, initial_transitions
 from fastfeat.gmm.tree import Tree
 from fastfeat.io.objects.scalars import Ints
@@ -69,7 +69,7 @@ def _tie_states(data: TrainingSet, trained: Trainee, leaves: int) -> Trainee:
     converted = zip(data.map(_converted_alignment, old, new, built), data.shards, strict=True)
     data.shards = [shard.with_alignment(ids) for ids, shard in converted]
     by_pdf = stats.moments.pooled(tree.pdfs_of_contexts(built, stats.contexts), built.num_pdfs)
-    model = Model(new, gaussians.single_gaussians(by_pdf))
+    model = GmmHmm(new, gaussians.single_gaussians(by_pdf))
     return trained._replace(model=model, unadapted_model=None, tree=built)
 
 
@@ -146,7 +146,7 @@ def train_sat(data: TrainingSet, previous: Trainee, size: ModelSize) -> Trainee:
 def adapt_means(data: TrainingSet, original: Trainee, size: ModelSize) -> Trainee:
     """Move the means of an existing model towards the corpus. Its size stays."""
 
-    def moved(model: Model, moments: Moments) -> Model:
+    def moved(model: GmmHmm, moments: Moments) -> GmmHmm:
         mixtures = gaussians.adapt_means(model.mixtures, moments, MAP_PRIOR_FRAMES)
         return model._replace(mixtures=mixtures)
 

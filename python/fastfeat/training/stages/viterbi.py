@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
-from fastfeat.align.engine.graphs import GraphCompiler
-from fastfeat.align.engine.search import BestPath, Search, SearchOptions
+from fastfeat.align.engine.search import BestPath, GraphCompiler, Search, SearchOptions
 from fastfeat.gmm.fmllr import FmllrStats
 from fastfeat.gmm.mixtures import Doubles, Mixtures
-from fastfeat.gmm.model import Model
+from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.compiled import compile_lexicon
@@ -89,7 +88,7 @@ def model_stats(trained: Trainee, shard: TrainingShard) -> ModelStats:
     return ModelStats(moments, counts, log_likelihood)
 
 
-def _misfits(model: Model, features: Floats, ids: Ints, bounds: NDArray[np.int64]) -> Doubles:
+def _misfits(model: GmmHmm, features: Floats, ids: Ints, bounds: NDArray[np.int64]) -> Doubles:
     """For each utterance, how improbable its aligned pdfs are beside all others, or else NaN.
 
     That is their negative log posterior, averaged over a sample of frames. Unlike the likelihood,
@@ -214,7 +213,7 @@ def iterate(
             wanted = at_first + (size.gaussians - at_first) * iteration // iterations.grow_until
             frames = gaussians.frames_of_pdfs(old, stats.gaussians)
             mixtures = gaussians.mix_up(mixtures, frames, wanted)
-        model = Model(reestimate_transitions(transitions, stats.transitions), mixtures)
+        model = GmmHmm(reestimate_transitions(transitions, stats.transitions), mixtures)
         trained = trained._replace(model=model)
         data.on_iteration(iteration, stats.mean_log_likelihood)
     return trained

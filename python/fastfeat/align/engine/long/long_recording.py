@@ -9,10 +9,9 @@ from collections.abc import Sequence
 
 from fastfeat import _core
 from fastfeat._base.errors import InputError
-from fastfeat.align.engine.graphs import GraphCompiler
 from fastfeat.align.engine.long.anchors import Anchor, find_anchors
 from fastfeat.align.engine.long.pieces import Cutting, Gap, Piece, cut_at_gaps
-from fastfeat.align.engine.search import BestPath, Leeway, Search
+from fastfeat.align.engine.search import BestPath, GraphCompiler, Leeway, Search
 from fastfeat.lexicon.interface import Lexicon
 from fastfeat.postprocess.matrices import Floats
 

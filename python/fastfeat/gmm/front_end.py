@@ -1,4 +1,4 @@
-"""From raw features to what a model was trained on."""
+"""From raw features to what a model takes: CMVN, and then deltas or splicing and LDA."""
 
 import itertools
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
+from fastfeat.gmm.composer import Composer
+from fastfeat.gmm.parser import Parser
 from fastfeat.postprocess import cmvn, context
 from fastfeat.postprocess.matrices import Floats
 
@@ -93,3 +95,15 @@ class FrontEnd:
             )
         bounds = itertools.accumulate(map(len, utterances), initial=0)
         return [self.context(features[start:end]) for start, end in itertools.pairwise(bounds)]
+
+
+def read_transform(parser: Parser) -> Floats:
+    """An LDA, MLLT or fMLLR matrix, with perhaps a last column of offsets."""
+    matrix = parser.array(2)
+    if not matrix.size or not (abs(matrix) < 1e30).all():
+        raise InputError("The transform is empty, or holds values that are not usable numbers.")
+    return matrix.astype(np.float32)
+
+
+def write_transform(out: Composer, matrix: Floats) -> None:
+    out.array(matrix)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import examples
-from fastfeat.align.engine.forced import ForcedAligner, Speech
+from fastfeat.align.engine.forced import ForcedAligner, SpeakerAligner, Speech
 from fastfeat.align.engine.intervals import Alignment, Interval, Placement
 from fastfeat.align.engine.long import voices
 from fastfeat.align.engine.long.levelling import (
@@ -17,7 +17,6 @@ from fastfeat.align.engine.long.levelling import (
     near_speech,
 )
 from fastfeat.align.engine.search import SearchOptions
-from fastfeat.align.engine.speakers import SpeakerAligner
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.lexicon.compiled import CompiledLexicon, compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
@@ -26,16 +25,26 @@ from fastfeat.postprocess.cmvn import Stats, cmvn_stats
 from fastfeat.postprocess.matrices import Floats
 
 
+class Hint(NamedTuple):
+    """About when a word starts, as a subtitle says."""
+
+    word: int  # Its place in the transcript.
+    seconds: float
+
+
 class Sentence(NamedTuple):
     features: Floats  # From `FeatureSettings.compute`.
     words: list[Word]
+    speaker: str | None = None
+    hints: Sequence[Hint] = ()
 
 
 class AlignedSentence(NamedTuple):
     alignment: Alignment
     likelihood: float  # Its log, for each frame.
-    unspoken: list[str]  # Words of a long transcript that the audio lacks.
-    untranscribed: list[Interval]  # Speech in a long recording that the transcript lacks.
+    words: list[Interval | None]  # One for each of the transcript's. None if it is not said.
+    untyped: list[Interval]  # Speech that the transcript lacks.
+    unspoken: list[str]
 
 
 def describe_mismatches(found: AlignedSentence, start: float = 0.0) -> str:
@@ -43,7 +52,7 @@ def describe_mismatches(found: AlignedSentence, start: float = 0.0) -> str:
     notes = []
     if found.unspoken:
         notes.append(f"{len(found.unspoken)} words were not heard: {examples(found.unspoken, 10)}.")
-    if stretches := [f"{start + a:.1f} to {start + b:.1f} s" for _, a, b in found.untranscribed]:
+    if stretches := [f"{start + a:.1f} to {start + b:.1f} s" for _, a, b in found.untyped]:
         notes.append(f"Speech with no transcript was passed over: {examples(stretches, 10)}.")
     return " ".join(notes)
 
@@ -62,7 +71,7 @@ def _join_clitics(intervals: list[Interval], words: Sequence[Word]) -> list[Inte
 def _with_stats(sentences: Mapping[str, Sentence], cepstra: int) -> tuple[dict[str, Floats], Stats]:
     """Each one's features, levelled if it is long, and the CMVN statistics of them all."""
     ready, parts = {}, []
-    for key, (features, _) in sentences.items():
+    for key, (features, *_) in sentences.items():
         counted = near_speech(features[:, 0]) if len(features) else np.zeros(0, bool)
         if len(features) >= SHORTEST_LEVELLED:
             features = levelled(features, cepstra, counted)
@@ -98,7 +107,7 @@ class SentenceAligner:
     def __init__(self, model: AcousticModel, options: SearchOptions, fmllr: bool | None) -> None:
         self.model = model
         self.adapts = model.wants_adaptation if fmllr is None else fmllr
-        self._forced = ForcedAligner(model.acoustics, self.compile({}), options, persistent=True)
+        self._forced = ForcedAligner(model, self.compile({}), options, persistent=True)
 
     def compile(self, entries: Entries) -> CompiledLexicon:
         return compile_lexicon(entries, self.model.phones, self.model.silence)
@@ -171,13 +180,16 @@ class SentenceAligner:
         labels = [word.label for word in words]
         alignment = placement.to_alignment(labels, self.model.phones.labels, 1000 * shift, unknown)
         said = [first < end for first, end in placement.spans]
+        timed = iter(alignment.words)
+        in_step = [next(timed) if is_said else None for is_said in said]
         spoken = [word for word, is_said in zip(words, said, strict=True) if is_said]
         alignment.words[:] = _join_clitics(alignment.words, spoken)
         return AlignedSentence(
             alignment,
             likelihood=placement.path.log_likelihood / len(placement.path.ids),
             unspoken=[label for label, is_said in zip(labels, said, strict=True) if not is_said],
-            untranscribed=[
+            words=in_step,
+            untyped=[
                 Interval("", each.start * shift, each.stop * shift)
                 for each in placement.untranscribed
             ],
