@@ -1,4 +1,5 @@
 #include "audio/flac_decoder.h"
+#include "audio/mix_down.h"
 #include "audio/plain_audio.h"
 #include "audio/shorten.h"
 #include "bindings/bindings.h"
@@ -91,6 +92,16 @@ py::object read_plain_audio(const std::string& path, int64_t start, std::optiona
   return py::make_tuple(out, audio.rate());
 }
 
+template <class Sample>
+Frames<float> mix_frames(Frames<Sample> frames, int rate) {
+  require(frames.ndim() == 2 && frames.shape(1) > 0, "expected (samples, channels)");
+  Frames<float> mixed(frames.shape(0));
+  float* out = mixed.mutable_data();
+  const py::gil_scoped_release unlocked;
+  mix_down(frames.data(), frames.shape(0), int(frames.shape(1)), rate, out);
+  return mixed;
+}
+
 }  // namespace
 
 void bind_audio(py::module_& module) {
@@ -99,6 +110,12 @@ void bind_audio(py::module_& module) {
   module.def("open_flac", &open_flac);
   module.def("open_shorten", &open_shorten);
   module.def("read_plain_audio", &read_plain_audio);
+  module.def("mix_down", &mix_frames<int16_t>, py::arg().noconvert(), py::arg());
+  module.def("mix_down", &mix_frames<float>, py::arg().noconvert(), py::arg());
+  module.def("mix_down_range", [](int64_t first, int64_t last, int64_t length, int rate) {
+    const SampleRange range = mix_down_range({first, last}, length, rate);
+    return std::pair(range.first, range.last);
+  });
 
   py::class_<Flac>(module, "FlacStream")
       .def_property_readonly("rate", [](Flac& f) { return f.decoder.info().format.rate; })

@@ -86,13 +86,6 @@ def test_a_wrong_frame_size_alone_is_ignored():
     assert_samples(read_audio(content[:32] + b"\4" + content[33:]), MONO)
 
 
-@pytest.mark.parametrize("format", ["WAV", "AIFF"])
-def test_floats_on_the_int16_scale_get_a_warning(format):
-    with pytest.warns(FastfeatWarning, match="int16 scale"):
-        read_audio(encoded(MONO * 32768.0, format, "FLOAT"))
-    assert abs(read_audio(encoded(MONO * 8.0, format, "FLOAT")).samples).max() > 32768
-
-
 def natively(here, content, start=0, count=None):
     (here / "a").write_bytes(content)
     return _core.read_plain_audio(b"a", start, count, 1 << 20)

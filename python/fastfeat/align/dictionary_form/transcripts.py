@@ -25,7 +25,7 @@ from fastfeat.corpus.sources.walking import (
     is_note,
     lone_folder,
 )
-from fastfeat.io.audio.opening import open_path
+from fastfeat.io.audio.probe import probe
 from fastfeat.io.audio.segments import Segment
 
 _TEXTGRID = ".textgrid"
@@ -85,9 +85,9 @@ def _read_plain(path: Path) -> str:
 def _with_tiers(recording: Transcribed, whole: Utterance, path: Path, prefix: str) -> Transcribed:
     """`prefix` keeps apart the speakers of files whose tiers have the same names."""
     grid = read_speaker_tiers(path)
-    with open_path(whole.entry) as audio:
-        tiers = timed_for(grid, audio.duration()) if grid.start else grid.tiers
-        is_split = audio.channels == 2 and len(tiers) > 1
+    audio = probe(Path(whole.entry), decode=bool(grid.start))
+    tiers = timed_for(grid, audio.duration) if grid.start else grid.tiers
+    is_split = audio.channels == 2 and len(tiers) > 1
     for number, tier in enumerate(tiers):
         channel = int(number >= len(tiers) / 2) if is_split else None
         speaker = _SPACES.sub("_", prefix + tier.name) or whole.speaker

@@ -20,7 +20,7 @@ from fastfeat.align.engine.intervals import Alignment, FrameTiers, Interval
 from fastfeat.align.lang_form.textgrid import write_textgrid
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import IdMap
-from fastfeat.io.audio.reading import load_duration
+from fastfeat.io.audio.probe import probe
 from fastfeat.io.audio.segments import Segment, parse_segment
 from fastfeat.io.tables.specifiers import parse_location
 
@@ -84,7 +84,7 @@ def _write_textgrid(recording: Recording, parts: list[tuple[float, Alignment]]) 
     duration = 0.0
     if recording.audio and parse_location(recording.audio).is_file:
         with contextlib.suppress(FastfeatError):  # Features are enough to align.
-            duration = load_duration(recording.audio)
+            duration = probe(recording.audio).duration
     with files.blaming(recording.textgrid):
         write_textgrid(recording.textgrid, parts, duration)
 

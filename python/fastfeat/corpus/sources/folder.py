@@ -9,17 +9,17 @@ from fastfeat.corpus.sources import walking
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.corpus.sources.tree_layout import read_tree
-from fastfeat.io.audio.opening import open_path
+from fastfeat.io.audio.probe import probe
 
 
 def _is_audio_file(path: Path) -> bool:
     if walking.is_audio_name(path.name):
         return True
     try:
-        with open_path(path):
-            return True
+        probe(path, decode=False)
     except FastfeatError:
         return False
+    return True
 
 
 def _recognises(given: CorpusPath) -> bool:

@@ -1,29 +1,18 @@
 """Whether a row's times pick a part of its audio, or only describe the whole."""
 
-import contextlib
+from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.corpus.sources.rows import Span
-from fastfeat.corpus.sources.walking import suffix_of
-from fastfeat.io.audio.opening import open_path
+from fastfeat.io.audio.probe import probe
 
 _ROUNDING = 0.1  # Seconds. Manifests round a file's duration, some to one decimal.
-_QUICK_TO_MEASURE = (".wav", ".flac", ".sph")
 
 
-def _duration(path: str, expected: float) -> float:
+def _duration(path: str) -> float:
     """0 if it cannot be read, which the job will report."""
     try:
-        if suffix_of(path) not in _QUICK_TO_MEASURE:
-            import soundfile
-
-            with contextlib.suppress(RuntimeError, TypeError, ValueError):
-                stated = float(soundfile.info(path).duration)  # Only the header is read.
-                # It may cover only the start, as in chained Ogg or an MP3 with no Xing header.
-                if stated >= expected - _ROUNDING:
-                    return stated
-        with open_path(path) as file:
-            return file.duration()
+        return probe(Path(path)).duration
     except FastfeatError:
         return 0
 
@@ -34,7 +23,7 @@ def span_of(path: str, start: float, end: float | None) -> Span | None:
         return Span(start, -1) if start else None
     if end <= start:
         raise InputError(f"It ends at {end:g} s, which is not after its start at {start:g} s.")
-    return Span(start, end) if start or end < _duration(path, end) - _ROUNDING else None
+    return Span(start, end) if start or end < _duration(path) - _ROUNDING else None
 
 
 def suffix_for(span: Span | None) -> str:

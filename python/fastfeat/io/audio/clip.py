@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat import _core
 from fastfeat._base.errors import InputError
 from fastfeat._base.pickling import public
 
@@ -42,14 +43,15 @@ def pick_channel(audio: Audio, channel: int) -> Audio:
 
 
 def mix_down(audio: Audio) -> Audio:
-    """The mean of the channels, as float32. Mono is returned as it is."""
+    """The mean of the channels as float32, with any of opposite polarity inverted first.
+
+    It is for whole recordings: `AudioFile.convert` gives a stretch that equals theirs.
+    """
     if audio.samples.ndim == 1:
         return audio
-    total = audio.samples[0].astype(np.float32)
-    for channel in audio.samples[1:]:
-        total += channel
-    total /= len(audio.samples)
-    return Audio(total, audio.sample_rate)
+    dtype = np.int16 if audio.samples.dtype == np.int16 else np.float32
+    frames = np.ascontiguousarray(audio.samples.T, dtype)
+    return Audio(_core.mix_down(frames, int(audio.sample_rate)), audio.sample_rate)
 
 
 def from_frames(frames: NDArray[Any], rate: int) -> Audio:

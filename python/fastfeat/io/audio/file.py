@@ -10,6 +10,7 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat.io.audio.clip import Audio, from_frames
+from fastfeat.io.audio.converting import OneChannel, converted
 from fastfeat.io.audio.decoder import INT16, Decoder, Frames
 from fastfeat.io.audio.pcm import PcmDecoder, PcmLayout
 from fastfeat.io.audio.window import Spool
@@ -54,17 +55,17 @@ class AudioFile:
     """Samples in any range, for one thread at a time. Positions count the samples of one channel.
 
     `warnings` are sentences that name the file. They are complete once the length is known or the
-    end was read, and it is for the caller to show them.
+    end was read, and it is for the caller to show them. So is `is_cut`.
     """
 
     def __init__(self, name: str, decoder: Decoder, reopen: Callable[[], Decoder]) -> None:
         self.name, self.rate, self.channels = name, decoder.rate, decoder.channels
+        self.format, self.is_cut = decoder.format, False
         self.place: str | None = name  # What errors start with.
         self.warnings: list[str] = []
         self.resources = contextlib.ExitStack()  # Closed with the file.
         self._decoder, self._reopen = decoder, reopen
         self._position: int | None = 0  # None after an error, which leaves a decoder unusable.
-        self._channel: int | None = None
         self._length: int | None = None
         self._spool_failure: FastfeatError | None = None
 
@@ -79,29 +80,55 @@ class AudioFile:
         self.resources.close()
 
     def keep_channel(self, channel: int) -> None:
-        """From now on, the file is this channel alone."""
-        self._channel, self.channels = channel, 1
+        """From now on, the file is this channel alone, unless it has only one."""
+        if self.channels > 1:
+            self._wrap(lambda decoder: OneChannel(decoder, channel))
+
+    def convert(self, rate: int | None = None, mono: bool = False, resample: bool = True) -> None:
+        """From now on, the file has this rate, or is mixed down. Call it before all else.
+
+        Without `resample`, the rate changes only where that is the quicker or the only way to read
+        the file: Opus decodes straight to several rates, and joined files may differ in theirs.
+        """
+        if rate or mono:
+            self._wrap(lambda decoder: converted(decoder, rate, mono, resample))
+
+    def _wrap(self, wrap: Callable[[Decoder], Decoder]) -> None:
+        assert self._position == 0
+        reopen = self._reopen
+        with naming_errors(self.place):
+            self._decoder, self._reopen = wrap(self._decoder), lambda: wrap(reopen())
+        self.rate, self.channels, self._length = self._decoder.rate, self._decoder.channels, None
+
+    def known_length(self) -> int | None:
+        """The true length, if it can be had without decoding."""
+        with naming_errors(self.place):
+            return self._length or self._known_length()
 
     def length(self) -> int:
         """The true length. Where that takes decoding, the samples are kept for later reads."""
+        if length := self.known_length():
+            return length
         with naming_errors(self.place):
-            return self._length or self._known_length() or self._spool()
+            return self._spool()
+
+    def count_samples(self) -> int:
+        """The true length. It keeps no samples: before reading them, ask for `length` instead."""
+        if self.known_length() is None:
+            with naming_errors(self.place):
+                self._move_to(_ENDLESS)
+        assert self._length is not None
+        return self._length
 
     def duration(self) -> float:
-        """In seconds. It keeps no samples: before reading them, ask for the length instead."""
-        with naming_errors(self.place):
-            if self._length is None and self._known_length() is None:
-                self._move_to(_ENDLESS)
-            assert self._length is not None
-            return self._length / self.rate
+        """`count_samples` in seconds."""
+        return self.count_samples() / self.rate
 
     def read(self, start: int = 0, stop: int | None = None) -> Audio:
         """As much of the range as there is."""
         with naming_errors(self.place):
             self._move_to(start)
             frames = self._take(None if stop is None else max(stop - start, 0))
-            if self._channel is not None and frames.shape[1] > 1:
-                frames = frames[:, self._channel, None].copy()
             return from_frames(frames, self.rate)
 
     def pieces(self, start: int = 0, stop: int | None = None, size: int = PIECE) -> Iterator[Audio]:
@@ -156,13 +183,13 @@ class AudioFile:
             self._spool_failure = InputError(str(error))
             raise
         layout = PcmLayout(
-            "signed" if frames.dtype == INT16 else "scaled float",
+            "signed" if frames.dtype == INT16 else "float",
             frames.itemsize,
             big_endian=False,
             channels=frames.shape[1],
             rate=self.rate,
         )
-        self._reopen = functools.partial(PcmDecoder, spool.window(), layout)
+        self._reopen = functools.partial(PcmDecoder, self.format, spool.window(), layout)
         self._restart()
         return spool.window().size // layout.frame_bytes
 
@@ -209,6 +236,7 @@ class AudioFile:
         decoder, self._length = self._decoder, length
         self._warn(decoder.flaws)
         if decoder.is_cut or length < (decoder.promised or 0):
+            self.is_cut = True
             self._warn([f"is shorter than its header says; using its first {length} samples"])
         if unread := decoder.unread_bytes:
             self._warn([f"is {unread} bytes longer than its header says; those are not used"])

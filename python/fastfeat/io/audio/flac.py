@@ -9,7 +9,8 @@ from fastfeat.io.audio.window import ByteWindow
 
 class NativeFlac(Decoder):
     def __init__(self, stream: "_core.FlacStream") -> None:
-        super().__init__(stream.rate, stream.channels, INT16 if stream.bits <= 16 else FLOAT32)
+        dtype = INT16 if stream.bits <= 16 else FLOAT32
+        super().__init__("flac", stream.rate, stream.channels, dtype)
         self._stream = stream
         self.promised = stream.stated_length or None
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
 from fastfeat.io.audio import tags
-from fastfeat.io.audio.decoder import Decoder, chain
+from fastfeat.io.audio.converting import chain
+from fastfeat.io.audio.decoder import Decoder
 from fastfeat.io.audio.window import ByteWindow, WindowScanner
 
 _RATES = {3: (44100, 48000, 32000), 2: (22050, 24000, 16000), 0: (11025, 12000, 8000)}
@@ -171,12 +172,6 @@ def open_mp3(window: ByteWindow) -> Decoder:
         functools.partial(_open_run, window.part(run.start, run.end - run.start), run)
         for run in runs
     )
-    try:
-        for run in runs:
-            decoder.check_unchanged(run.sound.rate, run.sound.channels, f"byte {run.start}")
-    except InputError:
-        decoder.close()
-        raise
     decoder.is_cut = found[-1].is_cut
     last = found[-1]
     # Without a count of frames, zeros may be the part of a download that never came.

@@ -11,7 +11,8 @@ from functools import partial
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio.decoder import Decoder, chain
+from fastfeat.io.audio.converting import chain
+from fastfeat.io.audio.decoder import Decoder
 from fastfeat.io.audio.flac import open_flac
 from fastfeat.io.audio.window import ByteWindow, Spool, WindowScanner
 

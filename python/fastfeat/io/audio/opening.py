@@ -6,9 +6,9 @@ import os
 import stat
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, BinaryIO
 
-from fastfeat._base.errors import InputError
+from fastfeat._base.errors import InputError, KeywordError
 from fastfeat._base.textfile import StrPath
 from fastfeat.io.audio import formats, wav
 from fastfeat.io.audio.decoder import Decoder
@@ -20,6 +20,32 @@ from fastfeat.io.tables.specifiers import parse_location
 
 # Enough of a stream to tell any format by.
 _JUDGED_BYTES = 1 << 14
+
+AudioSource = StrPath | bytes | bytearray | memoryview | BinaryIO
+
+
+def open_audio(
+    source: Any, *, name: str | None = None, allow_pipes: bool = True, cwd: str | None = None
+) -> AudioFile:
+    """Any `AudioSource`. Text is an entry of a wav.scp, and `name` stands for the others."""
+    if isinstance(source, str):
+        return open_entry(source, allow_pipes=allow_pipes, cwd=cwd)
+    if isinstance(source, os.PathLike):
+        return open_path(in_folder(cwd, os.fsdecode(source)), name=name or os.fsdecode(source))
+    if isinstance(source, bytes | bytearray | memoryview):
+        return open_bytes(source, name or "<bytes>")
+    if isinstance(source, io.TextIOBase):
+        raise KeywordError("The file is open for text. Open it with 'rb'.")
+    if not hasattr(source, "read"):
+        raise KeywordError(
+            f"`source` must be a path, bytes or a binary file object, not {type(source).__name__}."
+        )
+    name = name or getattr(source, "name", None)
+    name = name if isinstance(name, str) and name else "<file object>"
+    with naming_errors(name):
+        if getattr(source, "closed", False):
+            raise InputError("The file is closed.")
+        return open_stream(source, name)
 
 
 def open_entry(entry: str, *, allow_pipes: bool = True, cwd: str | None = None) -> AudioFile:

@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
 from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow
 
-# A "scaled float" is on the int16 scale already.
-Coding = Literal["signed", "unsigned", "float", "scaled float", "mu-law", "A-law"]
+Coding = Literal["signed", "unsigned", "float", "mu-law", "A-law"]
 
-_READ_IN_PLACE = (("signed", 2), ("float", 4), ("scaled float", 4))
+_READ_IN_PLACE = (("signed", 2), ("float", 4))
 
 
 class PcmLayout(NamedTuple):
@@ -47,8 +46,11 @@ def _byte_values(coding: Coding) -> NDArray[np.int16]:
 
 
 class PcmDecoder(Decoder):
-    def __init__(self, data: ByteWindow, layout: PcmLayout) -> None:
-        super().__init__(layout.rate, layout.channels, INT16 if layout.width <= 2 else FLOAT32)
+    """Floats come out as they are stored: `ScaledFloats` finds their scale."""
+
+    def __init__(self, format: str, data: ByteWindow, layout: PcmLayout) -> None:
+        dtype = INT16 if layout.width <= 2 else FLOAT32
+        super().__init__(format, layout.rate, layout.channels, dtype)
         self._data, self._layout = data, layout
         self._length, self._position = data.size // layout.frame_bytes, 0
 
@@ -69,8 +71,6 @@ class PcmDecoder(Decoder):
             self._data.read_exactly(offset, out[:count].data.cast("B"))
             if layout.big_endian:
                 out[:count].byteswap(inplace=True)
-        if layout.coding == "float":
-            self.scale_floats(out[:count])
         self._position += count
         return count
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from fastfeat._base.errors import InputError, missing_extra
-from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
+from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames, library_errors
 from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 # For the others, FFmpeg guesses the duration from the bit rate.
@@ -100,7 +100,8 @@ class _Track:
 class MediaDecoder(Decoder):
     def __init__(self, track: _Track, first: Any, later: Iterator[Any]) -> None:
         dtype = INT16 if first.format.bytes <= 2 else FLOAT32
-        super().__init__(first.sample_rate, len(first.layout.channels), dtype)
+        format = track.container.streams.audio[0].codec_context.name
+        super().__init__(format, first.sample_rate, len(first.layout.channels), dtype)
         self._track, self._frames = track, itertools.chain([first], later)
         self._held, self._position = np.empty((0, self.channels), dtype), 0
         self._due_time: float | None = None  # Of the next frame, on the container's clock.
@@ -115,19 +116,19 @@ class MediaDecoder(Decoder):
         self._due_time = frame.time + frame.samples / self.rate
 
     def _convert(self, frame: Any) -> Frames:
-        place = f"{self._position / self.rate:.2f} s"
-        self.check_unchanged(frame.sample_rate, len(frame.layout.channels), place)
+        self.check_unchanged(frame.sample_rate, len(frame.layout.channels), self._position)
         stored = frame.to_ndarray()
         stored = stored.T if frame.format.is_planar else stored.reshape(-1, self.channels)
         samples = stored.astype(self.dtype)
         if stored.dtype.kind == "f":
-            self.scale_floats(samples)
+            samples *= 32768
         elif stored.dtype == np.uint8:
             samples = (samples - 128) * 256
         elif stored.itemsize > 2:
             samples /= 256 ** (stored.itemsize - 2)
         return samples
 
+    @library_errors("PyAV")
     def read_into(self, out: Frames) -> int:
         while not len(self._held):
             if (frame := next(self._frames, None)) is None:
@@ -144,6 +145,7 @@ class MediaDecoder(Decoder):
         self._track.container.close()
 
 
+@library_errors("PyAV")
 def open_media(window: ByteWindow, demuxer: str, description: str = "This format") -> Decoder:
     """The demuxer is named, since some that FFmpeg might choose open other files and addresses."""
     try:
@@ -155,7 +157,10 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
     unread_bytes = _joined_mp4_bytes(window) if demuxer == "mov" else 0
     is_cut = _stated_bytes(window, demuxer) > window.size
     try:
-        container = av.open(reader, "r", format=demuxer, metadata_errors="replace")
+        # Before version 19, tags that are not UTF-8 raise unless PyAV is told otherwise.
+        is_old = int(av.__version__.partition(".")[0]) < 19
+        options: dict[str, Any] = {"metadata_errors": "replace"} if is_old else {}
+        container = av.open(reader, "r", format=demuxer, **options)
     except av.FFmpegError as error:
         raise InputError(f"The file is cut short or damaged: {error.strerror}.") from None
     finally:

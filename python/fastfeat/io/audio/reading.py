@@ -5,23 +5,54 @@ import io
 import math
 import numbers
 import os
+import struct
 from collections.abc import Iterator
-from typing import Any, BinaryIO, cast
+from typing import Any, cast
 
 import numpy as np
 
+from fastfeat import _core
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, KeywordError, OptionError, located, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.io.audio import opening, shortcuts
-from fastfeat.io.audio.clip import Audio, mix_down, pick_channel
+from fastfeat.features.resampler import resample
+from fastfeat.io.audio import opening
+from fastfeat.io.audio.clip import Audio, check_channel, from_frames, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile, naming_errors
-from fastfeat.io.streams import Reader
-
-AudioSource = StrPath | bytes | bytearray | memoryview | BinaryIO
+from fastfeat.io.audio.opening import AudioSource
+from fastfeat.io.streams import TRUSTED_BYTES, Reader, read_array
 
 _MOST_SECONDS = 1e9
+_MOST_PLAIN_SAMPLES = 1 << 23
+_PLAIN_HEADER = struct.Struct("<4sI16sI4x8sI")
+_PLAIN_FIELDS = (b"RIFF", b"WAVEfmt \20\0\0\0\1\0\1\0", b"\2\0\20\0data")
+
+
+def read_plain(path: StrPath, start: int = 0, count: int | None = None) -> Audio | None:
+    """16-bit WAV or FLAC in one call to the core. None for all else, and for a range not within."""
+    # A name that cannot be encoded, or a wrong FASTFEAT_ISA.
+    with contextlib.suppress(ValueError):
+        if b"\0" not in (name := os.fsencode(path)):
+            found = _core.read_plain_audio(name, start, count, _MOST_PLAIN_SAMPLES)
+            return found and from_frames(*found)
+    return None
+
+
+def _read_plain_stream(stream: Reader, in_archive: bool) -> Audio | None:
+    """A plain file that was opened by name, or mono 16-bit WAV in an archive."""
+    if not in_archive:
+        name = stream.name if isinstance(stream.raw, io.FileIO) and stream.seekable() else None
+        is_path = isinstance(name, str) and name != "<stdin>"
+        return read_plain(stream.name) if is_path and stream.tell() == 0 else None
+    if len(start := stream.peek(1)) < _PLAIN_HEADER.size:
+        return None
+    magic, total, layout, rate, rest, size = _PLAIN_HEADER.unpack_from(start)
+    is_plain = (magic, layout, rest) == _PLAIN_FIELDS and total == size + 36 and size % 2 == 0
+    if not (is_plain and 0 < size <= TRUSTED_BYTES and 0 < rate < 1 << 31):
+        return None
+    stream.read(_PLAIN_HEADER.size)
+    return Audio(read_array(stream, (size // 2,), np.dtype(np.int16)), rate)
 
 
 @contextlib.contextmanager
@@ -41,7 +72,7 @@ def _open_for_table(stream: Reader, name: str, in_archive: bool) -> AudioFile:
 
 
 def decode_audio(stream: Reader, name: str, in_archive: bool) -> Audio:
-    if audio := shortcuts.read_usual_stream(stream, in_archive):
+    if audio := _read_plain_stream(stream, in_archive):
         return audio
     with _with_warnings(_open_for_table(stream, name, in_archive)) as file:
         return file.read()
@@ -53,37 +84,11 @@ def decode_duration(stream: Reader, name: str, in_archive: bool) -> float:
         return file.duration()
 
 
-def load_duration(entry: str) -> float:
-    with _with_warnings(opening.open_entry(entry)) as file:
-        return file.duration()
-
-
 def _is_path(source: Any) -> bool:
     """Whether it surely is. Text may also be a command, or a place in an archive."""
     if isinstance(source, str):
         return source.endswith((".wav", ".flac"))
     return isinstance(source, os.PathLike)
-
-
-def _open_source(source: Any, allow_pipes: bool) -> AudioFile:
-    if isinstance(source, str):
-        return opening.open_entry(source, allow_pipes=allow_pipes)
-    if isinstance(source, os.PathLike):
-        return opening.open_path(source)
-    if isinstance(source, bytes | bytearray | memoryview):
-        return opening.open_bytes(source, "<bytes>")
-    if isinstance(source, io.TextIOBase):
-        raise KeywordError("The file is open for text. Open it with 'rb'.")
-    if not hasattr(source, "read"):
-        raise KeywordError(
-            f"`source` must be a path, bytes or a binary file object, not {type(source).__name__}."
-        )
-    name = getattr(source, "name", None)
-    name = name if isinstance(name, str) and name else "<file object>"
-    with naming_errors(name):
-        if getattr(source, "closed", False):
-            raise InputError("The file is closed.")
-        return opening.open_stream(source, name)
 
 
 def _check_seconds(name: str, value: Any) -> None:
@@ -107,8 +112,6 @@ def _read_stretch(file: AudioFile, offset: float, duration: float | None) -> Aud
 
 
 def _at_rate(audio: Audio, rate: int) -> Audio:
-    from fastfeat.features.resampler import resample
-
     if audio.samples.ndim == 1:
         return Audio(resample(audio.samples, audio.sample_rate, rate), rate)
     return Audio(np.stack([resample(row, audio.sample_rate, rate) for row in audio.samples]), rate)
@@ -147,16 +150,17 @@ def read_audio(
         _check_seconds("duration", duration)
 
     is_whole_file = offset == 0 and duration is None and _is_path(source)
-    if is_whole_file and (usual := shortcuts.read_usual_file(cast(StrPath, source))):
-        audio, name = usual, str(source)
-    else:
-        with _with_warnings(_open_source(source, allow_pipes)) as file:
-            audio, name = _read_stretch(file, offset, duration), file.name
-    with naming_errors(name):
+    if is_whole_file and (audio := read_plain(cast(StrPath, source))):
+        if channel is not None or mono:
+            with naming_errors(str(source)):
+                audio = mix_down(audio) if channel is None else pick_channel(audio, channel)
+        is_right = not sample_rate or sample_rate == audio.sample_rate
+        return audio if is_right else _at_rate(audio, cast(int, sample_rate))
+    with _with_warnings(opening.open_audio(source, allow_pipes=allow_pipes)) as file:
         if channel is not None:
-            audio = pick_channel(audio, channel)
-        elif mono:
-            audio = mix_down(audio)
-        if sample_rate is not None and sample_rate != audio.sample_rate:
-            audio = _at_rate(audio, sample_rate)
-    return audio
+            with naming_errors(file.name):
+                check_channel(channel, file.channels)
+        file.convert(sample_rate, mono)
+        if channel is not None:
+            file.keep_channel(channel)
+        return _read_stretch(file, offset, duration)

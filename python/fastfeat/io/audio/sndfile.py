@@ -8,11 +8,22 @@ from typing import Any
 import soundfile
 
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames, UnrecognisedAudio
+from fastfeat.features.scale import FULL_SCALE
+from fastfeat.io.audio.converting import ScaledFloats
+from fastfeat.io.audio.decoder import (
+    FLOAT32,
+    INT16,
+    Decoder,
+    Frames,
+    UnrecognisedAudio,
+    library_errors,
+)
 from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 _FIT_IN_INT16 = ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW")
-_SEEK_EXACTLY = (*_FIT_IN_INT16, "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
+_FLOATS = ("FLOAT", "DOUBLE")
+_SEEK_EXACTLY = (*_FIT_IN_INT16, *_FLOATS, "PCM_24", "PCM_32")
+_FORMAT_NAMES = {"VORBIS": "vorbis", "OPUS": "opus", "MPEG_LAYER_II": "mp2"}
 _UNRECOGNISED_FORMAT, _UNUSABLE_FILE = 1, 7
 _UNKNOWN_LENGTH = 1 << 40
 _SAMPLES_AT_ONCE = 1 << 18
@@ -27,7 +38,8 @@ class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
 class SndfileDecoder(Decoder):
     def __init__(self, file: Any, reader: WindowReader) -> None:
         dtype = INT16 if file.subtype in _FIT_IN_INT16 else FLOAT32
-        super().__init__(file.samplerate, file.channels, dtype)
+        format = _FORMAT_NAMES.get(file.subtype, file.format.lower())
+        super().__init__(format, file.samplerate, file.channels, dtype)
         self._file, self._reader, self._position = file, reader, 0
         self.promised = file.frames if file.frames < _UNKNOWN_LENGTH else None
 
@@ -41,11 +53,12 @@ class SndfileDecoder(Decoder):
     def read_into(self, out: Frames) -> int:
         out = out[: _SAMPLES_AT_ONCE // self.channels]
         count = self._call(self._file.buffer_read_into, out, self.dtype.name)
-        if self.dtype == FLOAT32:
-            self.scale_floats(out[:count])
+        if self.dtype == FLOAT32 and self._file.subtype not in _FLOATS:
+            out[:count] *= FULL_SCALE
         self._position += count
         return count
 
+    @library_errors("soundfile")
     def _call(self, method: Any, *arguments: Any) -> int:
         try:
             return method(*arguments)
@@ -61,6 +74,7 @@ class SndfileDecoder(Decoder):
         self._file.close()
 
 
+@library_errors("soundfile")
 def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: Any) -> Decoder:
     """`layout` describes data that has no header."""
     reader = WindowReader(window, claimed_size)
@@ -75,7 +89,8 @@ def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: 
         raise InputError(f"The audio is damaged or unsupported: {error.error_string}") from None
     finally:
         reader.check()
-    return SndfileDecoder(file, reader)
+    decoder = SndfileDecoder(file, reader)
+    return ScaledFloats(decoder) if file.subtype in _FLOATS else decoder
 
 
 def open_with_libraries(

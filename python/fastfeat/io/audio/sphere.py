@@ -73,7 +73,7 @@ def open_sphere(window: ByteWindow) -> Decoder:
         raise InputError(f"SPHERE compressed as {compression} is not supported; only shorten is.")
 
     data = window.part(header.size, length and length * layout.frame_bytes)
-    decoder = PcmDecoder(data, layout)
+    decoder = PcmDecoder("sphere", data, layout)
     decoder.promised = length
     decoder.unread_bytes = _size_unless_padding(window, header.size + data.size)
     return decoder
@@ -96,7 +96,7 @@ class NativeShorten(Decoder):
                 f"The SPHERE header gives {layout.channels} channels, "
                 f"but the shorten stream has {stream.channels}."
             )
-        super().__init__(layout.rate, layout.channels, INT16)
+        super().__init__("shorten", layout.rate, layout.channels, INT16)
         self._window, self._stream, self._position = window, stream, 0
         self._checksum = header.number("sample_checksum")
         self.promised = header.number("sample_count") or None

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError, warn
 from fastfeat.io.audio import tags
-from fastfeat.io.audio.decoder import Decoder, chain
+from fastfeat.io.audio.converting import ScaledFloats, chain
+from fastfeat.io.audio.decoder import Decoder
 from fastfeat.io.audio.pcm import Coding, PcmDecoder, PcmLayout
 from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, WindowReader, WindowScanner
 from fastfeat.io.streams import Reader
@@ -169,7 +170,7 @@ def _is_stray(window: ByteWindow, header: WavHeader, offset: int) -> bool:
 
 
 def _peak(data: ByteWindow, layout: PcmLayout) -> float:
-    decoder = PcmDecoder(data, layout)
+    decoder = PcmDecoder("wav", data, layout)
     samples = np.zeros((decoder.known_length(), layout.channels), decoder.dtype)
     decoder.read_into(samples)
     return float(np.abs(samples.astype(float)).max(initial=0))
@@ -243,10 +244,10 @@ def open_samples(header: WavHeader, data: ByteWindow) -> Decoder:
         raise InputError("WAV data in an archive must be PCM, float or G.711.")
     if layout.width == 4 and header.bits <= 24 and _fills_low_bytes(data, layout):
         layout = layout._replace(spare_high_bits=32 - header.bits)
-    decoder = PcmDecoder(data, layout)
+    decoder = PcmDecoder("wav", data, layout)
     if header.data_bytes != TO_THE_END:
         decoder.promised = header.data_bytes // layout.frame_bytes
-    return decoder
+    return ScaledFloats(decoder) if layout.coding == "float" else decoder
 
 
 def _fills_low_bytes(data: ByteWindow, layout: PcmLayout) -> bool:

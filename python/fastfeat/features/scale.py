@@ -1,0 +1,46 @@
+"""Tells the scale of samples from their values. Kaldi's features expect the int16 scale."""
+
+import enum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+FULL_SCALE = 32768
+# Decoders and resamplers overshoot 1 a little.
+PLAINLY_UNIT = 1.5
+# Speech that was normalised to unit variance has peaks of 10 to 50.
+PLAINLY_INT16, _PLAINLY_INT16_RMS = 128, 4
+_SCAN = 1 << 16
+
+
+class Scale(enum.Enum):
+    UNIT = enum.auto()  # In [-1, 1].
+    INT16 = enum.auto()
+    BETWEEN = enum.auto()
+    SILENT = enum.auto()  # No values but -1, 0 and 1, as in silence on the int16 scale.
+
+
+def peak(samples: NDArray[Any]) -> float:
+    return max(float(samples.max(initial=0)), -float(samples.min(initial=0)))
+
+
+def implied_scale(floats: NDArray[Any]) -> Scale:
+    """Of one-dimensional floats. It makes no whole copy of them."""
+    # Audio on the int16 scale nearly always gives itself away in a few samples.
+    glimpse = floats[:: len(floats) // 8 + 1].tolist()
+    if any(PLAINLY_INT16 < abs(sample) < np.inf for sample in glimpse):
+        return Scale.INT16
+    highest = peak(floats)
+    if not np.isfinite(highest):
+        return Scale.SILENT  # They are refused later, with the place.
+    if highest > PLAINLY_INT16:
+        return Scale.INT16
+    parts = [floats[start : start + _SCAN] for start in range(0, len(floats), _SCAN)]
+    are_whole = not any(sample % 1 for sample in glimpse) and all(
+        (part == np.rint(part)).all() for part in parts
+    )
+    if highest <= PLAINLY_UNIT:
+        return Scale.SILENT if are_whole else Scale.UNIT
+    power = sum(np.square(part, dtype=np.float64).sum() for part in parts) / len(floats)
+    return Scale.INT16 if are_whole or power > _PLAINLY_INT16_RMS**2 else Scale.BETWEEN

@@ -1,0 +1,29 @@
+"""What an audio file is, without its samples."""
+
+from typing import NamedTuple
+
+from fastfeat.io.audio.opening import AudioSource, open_audio
+
+
+class AudioInfo(NamedTuple):
+    format: str  # The codec, or for plain samples their container: "opus", "wav".
+    sample_rate: int
+    channels: int
+    length: int | None  # In samples of one channel.
+    is_cut: bool
+    warnings: list[str]
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        assert self.length is not None
+        return self.length / self.sample_rate
+
+
+def probe(
+    source: AudioSource, *, decode: bool = True, allow_pipes: bool = True, cwd: str | None = None
+) -> AudioInfo:
+    """Read the headers. Where they state no length, it is found by decoding if `decode` is set."""
+    with open_audio(source, allow_pipes=allow_pipes, cwd=cwd) as file:
+        length = file.count_samples() if decode else file.known_length()
+    return AudioInfo(file.format, file.rate, file.channels, length, file.is_cut, file.warnings)
