@@ -1,4 +1,4 @@
-"""Files that appear whole or not at all, their backups, and the lock on a directory."""
+"""Files that appear whole or not at all, their checksums and backups, and a folder's lock."""
 
 import contextlib
 import errno
@@ -6,11 +6,12 @@ import hashlib
 import itertools
 import os
 import re
+import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, NamedTuple, TypeVar
 
-from fastfeat._base.errors import FileError, located, warn
+from fastfeat._base.errors import FileError, OptionError, located, warn
 from fastfeat._base.textfile import StrPath, encode
 
 T = TypeVar("T", bound="Transaction")
@@ -20,6 +21,7 @@ STATE = ".fastfeat"  # The folder of our records.
 _TEMPORARY = ".fastfeat-tmp"
 _UNSAFE_IN_NAMES = re.compile(r'[/\\%:*?"<>|\x00-\x1f]|^\.')
 _MAX_NAME_BYTES = 200
+_URL = re.compile(r"[a-zA-Z][\w+.-]+:(/|:\w+:/)")  # pathlib has made one slash of the two.
 
 
 @contextlib.contextmanager
@@ -41,7 +43,28 @@ def absolute(path: StrPath) -> Path:
     return Path(os.path.abspath(path))
 
 
+def require_local(path: StrPath) -> Path:
+    """The path of an output."""
+    if _URL.match(os.fspath(path)):
+        raise OptionError(
+            f"{os.fspath(path).partition(':')[0]}://... is a URL, and outputs must be local. "
+            "Write to a folder, and copy that afterwards."
+        )
+    return Path(path)
+
+
+def require_no_link(path: Path) -> Path:
+    """For a folder that lies inside an output, where it may have come with a download."""
+    if path.is_symlink():
+        raise FileError(
+            f"{path} is a link, and fastfeat writes through none inside a folder. "
+            "Remove the link, or name its target as the output."
+        )
+    return path
+
+
 def make_folder(path: Path) -> Path:
+    require_local(path)
     with blaming(path):
         path.mkdir(parents=True, exist_ok=True)
     return path
@@ -57,6 +80,92 @@ def file_name_for(key: str) -> str:
 
 def join_lines(lines: Iterable[str]) -> bytes:
     return encode("\n".join([*lines, ""]))
+
+
+class Content(NamedTuple):
+    """What a file held when we wrote it."""
+
+    size: int
+    checksum: str
+    mtime_ns: int | None = None  # If it is noted, a file that still has it need not be read.
+
+    @classmethod
+    def of(cls, path: StrPath) -> "Content":
+        checksum = _new_checksum()
+        with blaming(Path(path)), open(path, "rb") as file:
+            while chunk := file.read(1 << 20):
+                checksum.update(chunk)
+            return cls(file.tell(), checksum.hexdigest())
+
+    def is_at(self, path: StrPath) -> bool:
+        """Whether the file is there, unedited. A link to such a file is not."""
+        try:
+            status = os.lstat(path)
+        except (OSError, ValueError):
+            return False
+        if not stat.S_ISREG(status.st_mode) or status.st_size != self.size:
+            return False
+        return status.st_mtime_ns == self.mtime_ns or Content.of(path).checksum == self.checksum
+
+
+def _new_checksum() -> Any:
+    import xxhash  # zlib's CRC would take as long as computing the features.
+
+    return xxhash.xxh3_64()
+
+
+def digest(text: str) -> str:
+    """For names that follow from a description."""
+    return hashlib.blake2b(encode(text), digest_size=12).hexdigest()
+
+
+class NewFile:
+    """Written under a temporary name. It has no `fileno`, with which numpy ignores short writes."""
+
+    def __init__(self, file: BinaryIO, path: Path) -> None:
+        self.path = path
+        """Its name once it is whole, which may be changed until then."""
+        self._file, self._checksum, self._size = file, _new_checksum(), 0
+
+    def write(self, data: Any) -> int:
+        self._size += (size := self._file.write(data))
+        self._checksum.update(data)
+        return size
+
+    def writelines(self, buffers: Iterable[Any]) -> None:
+        for each in buffers:
+            self.write(each)
+
+    def tell(self) -> int:
+        return self._size
+
+    def flush(self) -> None:
+        self._file.flush()
+
+    def content(self) -> Content:
+        self.flush()
+        mtime = os.fstat(self._file.fileno()).st_mtime_ns
+        return Content(self._size, self._checksum.hexdigest(), mtime)
+
+
+@contextlib.contextmanager
+def writing(path: Path, durable: bool = True) -> Iterator[NewFile]:
+    """A file that appears when the block ends well. Several writers of one path do no harm.
+
+    A durable file survives a power cut, at the cost of waiting for the disk.
+    """
+    temporary = require_local(path).with_name(f"{_TEMPORARY}{os.urandom(8).hex()}")
+    with blaming(path):
+        try:
+            with open(temporary, "xb", buffering=1 << 18) as file:
+                yield (new := NewFile(file, path))
+                file.flush()
+                if durable:
+                    os.fsync(file.fileno())
+            os.replace(temporary, new.path)
+        except BaseException:
+            temporary.unlink(missing_ok=True)
+            raise
 
 
 class Transaction:
@@ -105,7 +214,7 @@ class Transaction:
     def set_aside(self, path: Path) -> None:
         """Move a file into .backup, which takes no room."""
         with blaming(path):
-            self.move(path, _free_backup(path))
+            self.move(path, free_backup(path))
 
     def finish(self) -> None:
         """Commit now, rather than when the block ends."""
@@ -134,9 +243,9 @@ class Transaction:
                 temporary.unlink(missing_ok=True)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    with Transaction() as transaction:
-        transaction.write(path, data)
+def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
+    with writing(path, durable) as file:
+        file.write(data)
 
 
 def holds(path: Path, data: bytes) -> bool:
@@ -144,9 +253,9 @@ def holds(path: Path, data: bytes) -> bool:
         return path.is_file() and path.stat().st_size == len(data) and path.read_bytes() == data
 
 
-def _free_backup(path: Path) -> Path:
+def free_backup(path: Path) -> Path:
     """Its place in .backup beside it. An earlier backup makes way, and gets a number."""
-    backup = make_folder(path.parent / BACKUP) / path.name
+    backup = make_folder(require_no_link(path.parent / BACKUP)) / path.name
     if os.path.lexists(backup):
         numbered = (backup.with_name(f"{path.name}.{number}") for number in itertools.count(1))
         os.replace(backup, next(older for older in numbered if not os.path.lexists(older)))
@@ -158,20 +267,20 @@ def back_up(path: Path) -> None:
     if path.is_file():
         with blaming(path):
             if not holds(path.parent / BACKUP / path.name, data := path.read_bytes()):
-                write_atomically(_free_backup(path), data)
+                write_atomically(free_backup(path), data)
 
 
 @contextlib.contextmanager
-def locked(folder: Path) -> Iterator[None]:
+def locked(folder: Path, wait: bool = False, quiet: bool = False) -> Iterator[None]:
     """Keep other runs out of a folder. A thread may take its lock again.
 
     The system drops the lock when its process dies, and forked children do not inherit it.
     """
     import filelock
 
-    path = folder.resolve() / ".fastfeat.lock"
+    path = require_no_link(folder.resolve() / ".fastfeat.lock")
     # A soft lock would outlive a killed run.
-    lock = filelock.FileLock(path, blocking=False, is_singleton=True, fallback_to_soft=False)
+    lock = filelock.FileLock(path, blocking=wait, is_singleton=True, fallback_to_soft=False)
     if lock.is_locked:
         yield
         return
@@ -185,7 +294,8 @@ def locked(folder: Path) -> Iterator[None]:
         except OSError as error:
             if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
                 raise
-            warn(f"The file system of {folder} has no locks. Do not start two runs on it.")
+            if not quiet:
+                warn(f"The file system of {folder} has no locks. Do not start two runs on it.")
     try:
         for leftover in folder.glob(f"{_TEMPORARY}*"):
             leftover.unlink(missing_ok=True)

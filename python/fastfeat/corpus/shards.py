@@ -2,14 +2,17 @@
 
 import contextlib
 import itertools
+import math
 import operator
 import os
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeVar
 
 from fastfeat._base.textfile import encode
 from fastfeat.corpus.records import Container, Packed, Utterance
 from fastfeat.io.audio.known_commands import known_command
+
+T = TypeVar("T")
 
 _FEWEST_SHARDS = 32
 _MOST_RECORDINGS_IN_A_SHARD = 512
@@ -98,10 +101,29 @@ def _reading_order(utterances: Sequence[Utterance]) -> _Order:
     return _Order(ordered, joints, wanted)
 
 
+def batch_size(total: float, least: float = 1, most: float = math.inf) -> float:
+    """A share of the work that keeps many workers busy, and does not depend on their number."""
+    return min(max(total / _FEWEST_SHARDS, least), most)
+
+
+def batches(
+    items: Iterable[T], size: float, weight: Callable[[T], float] = lambda _: 1
+) -> Iterator[list[T]]:
+    """The items in order. A batch ends as soon as it weighs `size`."""
+    batch: list[T] = []
+    so_far = 0.0
+    for item in items:
+        batch.append(item)
+        if (so_far := so_far + weight(item)) >= size:
+            yield batch
+            batch, so_far = [], 0.0
+    if batch:
+        yield batch
+
+
 def _shard_size(recordings: int) -> int:
     """A power of two."""
-    size = 1 << max((recordings // _FEWEST_SHARDS).bit_length() - 1, 0)
-    return min(size, _MOST_RECORDINGS_IN_A_SHARD)
+    return 1 << int(batch_size(recordings, most=_MOST_RECORDINGS_IN_A_SHARD)).bit_length() - 1
 
 
 def _fresh_cuts(joints: Sequence[int], wanted: set[int], size: int) -> list[int]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, examples, located, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, decode
-from fastfeat.datadir import idfile, layout, output_dir
+from fastfeat.datadir import idfile, layout, output
 from fastfeat.datadir.idfile import IdFile
 from fastfeat.datadir.layout import FILES
 from fastfeat.datadir.loaded import DataDir
@@ -28,7 +28,7 @@ def _frame_shift(sources: list[DataDir]) -> dict[str, bytes]:
                 f"{folders[0]} and {folder} differ in frame_shift, so their features cannot be "
                 "combined. Make them again with one frame shift."
             )
-    return output_dir.copies(folders[-1], ["frame_shift"]) if folders else {}
+    return output.copies(folders[-1], ["frame_shift"]) if folders else {}
 
 
 def _own_originals(data: DataDir) -> Iterator[bytes]:
@@ -108,7 +108,7 @@ def combine_data(
         raise OptionError("Give at least one data directory to combine.")
     extras = [name for name in layout.extra_file_names(extra_files) if name not in _COMBINED]
     folder = Path(out)
-    output_dir.require_other_folder(folder, map(Path, paths))
+    output.require_other_folder(folder, map(Path, paths))
     loaded = [DataDir.load(path) for path in paths]
     contents = _frame_shift(loaded)
 
@@ -125,6 +125,6 @@ def combine_data(
         contents[name] = _sorted_lines(content) if as_it_is else data.content(name)
     contents["spk2utt"] = data.content("spk2utt")
     for source in loaded:
-        output_dir.warn_of_files_left_behind(source, [*_COMBINED, *extras])
-    output_dir.write_data_dir(folder, contents)
+        output.warn_of_files_left_behind(source, [*_COMBINED, *extras])
+    output.write_data_dir(folder, contents)
     return report

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from fastfeat._base.errors import InputError, OptionError, examples
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, encode
-from fastfeat.datadir import idfile, layout, output_dir
+from fastfeat.datadir import idfile, layout, output
 from fastfeat.datadir.idfile import IdFile, as_text
 from fastfeat.datadir.loaded import DataDir
 
@@ -76,13 +76,13 @@ def copy_data_dir(
     the recordings keep their ids.
     """
     utterance, speaker = _affixes(utt_prefix, utt_suffix), _affixes(spk_prefix, spk_suffix)
-    output_dir.require_other_folder(Path(out), [Path(source)])
+    output.require_other_folder(Path(out), [Path(source)])
     data = DataDir.load(source)
     if "segments" in data.files:
         layout.require_files(data.folder, "wav.scp")
     copy = _renamed(data, utterance, speaker)
     contents = {name: copy.content(name) for name in copy.names()}
-    contents |= output_dir.copies(data.folder, output_dir.UNKEYED_FILES)
-    output_dir.warn_of_files_left_behind(data, contents)
-    output_dir.write_data_dir(Path(out), contents)
+    contents |= output.copies(data.folder, output.UNKEYED_FILES)
+    output.warn_of_files_left_behind(data, contents)
+    output.write_data_dir(Path(out), contents)
     return len(copy)

@@ -8,6 +8,7 @@ import numpy as np
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, examples, warn
+from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.datadir import layout
@@ -97,19 +98,17 @@ def repaired(data: DataDir) -> Repair:
     return Repair(data, RepairReport(len(data), dropped))
 
 
-def _rewrite(data: DataDir) -> None:
-    with files.Transaction() as transaction:
-        changed = False
-        for name in data.names():
-            content = data.content(name)
-            if not files.holds(data.folder / name, content):
-                transaction.write(data.folder / name, content)
-                changed = True
-            del content
-        for name in data.names():
-            # A run that changes nothing must not displace the backup of one that did.
-            if changed or not (data.folder / files.BACKUP / name).exists():
-                files.back_up(data.folder / name)
+def _rewrite(data: DataDir, out: OutputDir) -> None:
+    changed = False
+    for name in data.names():
+        if not files.holds(data.folder / name, content := data.content(name)):
+            out.edit(name, content)
+            changed = True
+        del content
+    for name in data.names():
+        # A run that changes nothing must not displace the backup of one that did.
+        if changed or not (data.folder / files.BACKUP / name).exists():
+            files.back_up(data.folder / name)
 
 
 @public
@@ -130,7 +129,7 @@ def fix_data_dir(
         kinds.setdefault(name, FileKind("utterance"))
     for name in layout.extra_file_names(spk_extra_files):
         kinds.setdefault(name, FileKind("speaker"))
-    with files.locked(folder):
+    with OutputDir(folder, "fix") as out:
         repair = repaired(DataDir.load(folder, kinds))
-        _rewrite(repair.data)
+        _rewrite(repair.data, out)
     return repair.report

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from fastfeat._base import files
 from fastfeat._base.errors import OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.datadir import output_dir
+from fastfeat.datadir import output
 from fastfeat.datadir.layout import FILES
 from fastfeat.datadir.loaded import DataDir
 
@@ -73,11 +74,12 @@ def split_data(data: StrPath, num_split: int, *, per_utt: bool = False) -> list[
             warn(f"{whole.folder / name} and utt2spk differ in their ids. Run fix-data-dir.")
 
     home = whole.folder / (f"split{num_split}utt" if per_utt else f"split{num_split}")
+    files.require_no_link(home)
     folders = []
     for number, rows in enumerate(_rows_of_parts(whole, num_split, per_utt), 1):
         part = whole.take(rows)
-        folders.append(home / str(number))
+        folders.append(files.require_no_link(home / str(number)))
         contents = {name: part.content(name) for name in names}
-        if not output_dir.is_up_to_date(folders[-1], contents):  # Other jobs may be reading it.
-            output_dir.write_data_dir(folders[-1], contents)
+        if not output.is_up_to_date(folders[-1], contents):  # Other jobs may be reading it.
+            output.write_data_dir(folders[-1], contents)
     return folders

@@ -9,7 +9,7 @@ import numpy as np
 from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, decode
-from fastfeat.datadir import idfile, layout, output_dir
+from fastfeat.datadir import idfile, layout, output
 from fastfeat.datadir.idfile import IdFile, Mask, as_text
 from fastfeat.datadir.layout import Level
 from fastfeat.datadir.loaded import DataDir
@@ -133,7 +133,7 @@ def subset_data_dir(
         raise OptionError(f"Give only one of `{'` and `'.join(ways + lists)}`.")
     if bool(lists) == (num_utt is not None):
         raise OptionError("Give either a number of utterances, or `spk_list` or `utt_list`.")
-    output_dir.require_other_folder(Path(out), [Path(source)])
+    output.require_other_folder(Path(out), [Path(source)])
     data = DataDir.load(source)
 
     if spk_list:
@@ -147,8 +147,8 @@ def subset_data_dir(
         raise OptionError(f"{source} has {len(data)} utterances, so {num_utt} cannot be chosen.")
 
     contents = {name: data.content(name) for name in data.names()}
-    contents |= output_dir.copies(data.folder, ["frame_shift"])
+    contents |= output.copies(data.folder, ["frame_shift"])
     if (data.folder / "stm").is_file():
         contents["stm"] = _stm(data)
-    output_dir.write_data_dir(Path(out), contents)
+    output.write_data_dir(Path(out), contents, inputs=filter(None, (spk_list, utt_list)))
     return len(data)

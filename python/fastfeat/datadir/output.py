@@ -5,7 +5,8 @@ from pathlib import Path
 
 from fastfeat._base import files
 from fastfeat._base.errors import OptionError, warn
-from fastfeat._base.written import RecordedTransaction
+from fastfeat._base.output_dir import OutputDir, read_manifest
+from fastfeat._base.textfile import StrPath
 from fastfeat.datadir.layout import FILES
 from fastfeat.datadir.loaded import DataDir
 
@@ -39,16 +40,24 @@ def is_up_to_date(folder: Path, contents: Mapping[str, bytes]) -> bool:
     return is_same and not _outdated(folder, contents)
 
 
-def write_data_dir(folder: Path, contents: Mapping[str, bytes]) -> None:
-    """Replace the folder's data files. Those that we did not write first go to .backup.
+def write_data_dir(
+    folder: Path, contents: Mapping[str, bytes], inputs: Iterable[StrPath] = ()
+) -> None:
+    """Replace the folder's data files, as Kaldi's scripts do. A user's first go to .backup.
 
-    utt2spk is withdrawn first and put back last, so a run that is killed never leaves a mixture
-    of old and new that passes for a data directory.
+    utt2spk is the index, so a killed run never leaves a mixture that passes for a data directory.
     """
-    with files.locked(files.make_folder(folder)), RecordedTransaction(folder, "data-dir") as change:
-        for name in ("utt2spk", *_outdated(folder, contents)):
-            change.withdraw(folder / name)
-        for name in contents:
-            if name != "utt2spk":
-                change.write(folder / name, contents[name])
-        change.write(folder / "utt2spk", contents["utt2spk"])
+    with OutputDir(folder, "data-dir", inputs=inputs, overwrite=True) as out:
+        for name in _outdated(folder, contents):
+            out.remove(name)
+        for name, content in contents.items():
+            (out.write_index if name == "utt2spk" else out.write)(name, content)
+
+
+def derived_lists(folder: Path) -> set[str]:
+    """The lists that `extract` made up when the folder was its own input, if they are unedited."""
+    if not (folder / files.STATE).is_dir():
+        return set()
+    manifest = read_manifest(folder)
+    names = manifest.notes.get("extract", {}).get("derived", ())
+    return {name for name in names if manifest.owner(folder, name) == "extract"}
