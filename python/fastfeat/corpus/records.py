@@ -44,6 +44,28 @@ class Command(str):
     __slots__ = ()
 
 
+class Line(NamedTuple):
+    """A stretch of a transcript that is speech. Places are in characters."""
+
+    start: int
+    end: int
+    speaker: str | None = None  # As typed. They speak until another is named.
+    seconds: float | None = None  # About when it starts in the audio, by a stamp or a subtitle.
+    label_end: int | None = None  # If so, it starts with `speaker`, which may be spoken after all.
+
+
+class TypedText(NamedTuple):
+    """A transcript as it was typed, with its speaker labels and time stamps."""
+
+    text: str
+    lines: tuple[Line, ...]
+
+    @classmethod
+    def of(cls, text: str, speaker: str | None = None) -> "TypedText":
+        """For text that is all speech."""
+        return cls(text, (Line(0, len(text), speaker),))
+
+
 class Utterance(NamedTuple):
     key: str
     audio: str | Packed  # Text is as in a wav.scp, but starts no process unless it is a Command.
@@ -55,6 +77,7 @@ class Utterance(NamedTuple):
     columns: Mapping[str, Any] | None = None  # Those of its row that have no other use.
     transcript: str = ""  # The file that holds its text, if that is one of its own.
     speaker_is_folder: bool = False  # Whether nothing but a folder's name says who speaks.
+    typed: TypedText | None = None  # The transcript from which `text` was taken.
 
     @property
     def speaker_or_key(self) -> str:
@@ -97,3 +120,5 @@ class Corpus:
     """A speaker's name as it was typed, where that differs from the id."""
     inputs: list[str] = field(default_factory=list)
     """The manifests and lists that were read."""
+    failed_places: dict[str, str] = field(default_factory=dict)
+    """The path or place of each entry of `failed` that has no id of its own."""

@@ -57,7 +57,7 @@ def test_any_names_give_unique_ids_that_sort_as_their_speakers(rows):
 
 def test_a_bad_name_or_transcript_fails_alone():
     latin = os.fsdecode(b"caf\xe9")
-    put({"in/a.wav": b"", "in/a.txt": "hi".encode("utf-16"), "in/b\nc.wav": b""})
+    put({"in/a.wav": b"", "in/a.txt": b"h\0i", "in/b\nc.wav": b""})
     put({f"in/{latin}.wav": b""})
     corpus = read("in")
     assert list(said(corpus)) == [latin]

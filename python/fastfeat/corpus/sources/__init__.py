@@ -52,7 +52,8 @@ def find_source(given: CorpusPath, options: SourceOptions, skip: Collection[str]
     if source is None:
         raise _not_accepted(given, _sources(skip))
     for name in changed_options(options):
-        if name not in (*source.options, "split", "allow_pipes", "allow_urls"):
+        is_general = name == "speaker_characters" and not given.for_kaldi
+        if not is_general and name not in (*source.options, "split", "allow_pipes", "allow_urls"):
             raise OptionError(f"`{name}` does not apply to {given.path}: {source.description}.")
     return source
 
@@ -78,6 +79,8 @@ def read_corpus(
     layout = find_source(given, options, skip)
     corpus = layout.read(given, options)
     corpus.layout = layout.name
+    if (count := options.speaker_characters) and "speaker_characters" not in layout.options:
+        corpus.utterances = [u._replace(speaker=u.recording[:count]) for u in corpus.utterances]
     if layout.name != "kaldi":
         corpus.root = os.path.abspath(path if given.is_folder else path.parent)
     require_utterances(path, corpus)

@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from fastfeat._base.errors import FastfeatError
+from fastfeat._base.errors import FastfeatError, OptionError
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import walking
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
-from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.settings import TREE_OPTIONS, SourceOptions
 from fastfeat.corpus.sources.tree_layout import read_tree
 from fastfeat.io.audio.probe import probe
 
@@ -28,6 +28,8 @@ def _recognises(given: CorpusPath) -> bool:
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     if given.is_folder:
+        if options.transcript:
+            raise OptionError(f"`transcript` is for a single audio file, which {given.path} is not.")
         return read_tree(given.tree, options, for_kaldi=given.for_kaldi)
     folder, name = os.path.split(os.path.abspath(given.path))
     file = walking.AudioPath(walking.lone_folder(folder), *os.path.splitext(name))
@@ -39,5 +41,5 @@ SOURCE = Source(
     description="an audio file, or a folder of them",
     recognises=_recognises,
     read=_read,
-    options=("speaker_depth",),
+    options=(*TREE_OPTIONS, "transcript"),
 )

@@ -9,7 +9,7 @@ from fastfeat.corpus.sources import librispeech, libritts, manifests, mls, voxce
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import file_entry
-from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.settings import TREE_OPTIONS, SourceOptions
 from fastfeat.corpus.sources.tree_layout import read_tree
 
 _LAYOUTS = (librispeech.LAYOUT, libritts.LAYOUT, mls.LAYOUT, voxceleb.LAYOUT)
@@ -55,5 +55,5 @@ SOURCE = Source(
     description="a list of audio files, one a line",
     recognises=_recognises,
     read=_read,
-    options=("speaker_depth",),
+    options=TREE_OPTIONS,
 )

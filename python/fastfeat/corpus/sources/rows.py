@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from fastfeat._base.errors import FastfeatError, InputError, examples
 from fastfeat._base.textfile import SPACES
-from fastfeat.corpus.records import Corpus, Packed, Utterance
+from fastfeat.corpus.records import Corpus, Packed, TypedText, Utterance
 from fastfeat.corpus.sources import naming
 from fastfeat.io.audio.segments import Segment
 from fastfeat.io.tables.specifiers import Location, parse_location
@@ -37,6 +37,7 @@ class Row(NamedTuple):
     columns: Mapping[str, Any] | None = None
     transcript: str = ""
     speaker_is_folder: bool = False
+    typed: TypedText | None = None
 
 
 def file_entry(path: str) -> str:
@@ -99,6 +100,7 @@ class CorpusBuilder:
         place, cause = _printable(place), _printable(str(cause))
         placed = cause if cause.startswith(place) else f"{place}: {cause}"
         self._corpus.failed[naming.as_id(place)] = placed
+        self._corpus.failed_places[naming.as_id(place)] = place
 
     @contextlib.contextmanager
     def failing_alone(self, place: str) -> Iterator[None]:
@@ -130,7 +132,7 @@ class CorpusBuilder:
             names = [naming.under_speaker(row.name, row.speaker) for row in self._rows]
             keys = naming.made_unique(names)
         repeated = [key for key, name in zip(keys, names, strict=True) if key != name]
-        self.count("Ids that were taken, and got a number", repeated)
+        self.count("Ids that were taken, and got a number", repeated if for_kaldi else [])
         return keys
 
     def _segments(self, keys: list[str]) -> list[Segment | None]:
@@ -176,5 +178,6 @@ class CorpusBuilder:
             Utterance(key, row.audio, row.speaker, row.text, segment, row.place, None, *row[6:])
             for row, key, segment in columns
         ]
-        self._count_odd_texts(self._corpus.utterances)
+        if for_kaldi:
+            self._count_odd_texts(self._corpus.utterances)
         return self._corpus

@@ -1,11 +1,13 @@
 """The options of all sources: keywords and flags of every job that reads a corpus."""
 
+import os
 from dataclasses import dataclass
 from typing import Any
 
 from fastfeat._base.declared import Options, option, options_of, require
 
 ALL_SPLITS = "all"
+TREE_OPTIONS = ("speaker_depth", "speaker_characters", "tiers")
 COLUMN_OPTIONS = ("audio_column", "text_column", "speaker_column", "id_column")
 
 
@@ -18,6 +20,9 @@ class SourceOptions(Options):
         "In a tree, the folders this deep are the speakers: 1 for SPEAKER/SESSION/FILE. "
         "With 0, each file is its own.",
     )
+    speaker_characters: int = option(0, "If not 0, a file name's first so many are its speaker.")
+    transcript: str = option("", "The transcript of a single audio file, if it is not beside it.")
+    tiers: str = option("", "Of TextGrid and ELAN files, the tiers that are speakers: NAME,NAME.")
     audio_column: str = option("", "A manifest's column with the audio, if not a usual one.")
     text_column: str = option("", "A manifest's column with the transcripts.")
     speaker_column: str = option("", "A manifest's column with the speakers.")
@@ -29,10 +34,16 @@ class SourceOptions(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         require((self.speaker_depth or 0) >= 0, "speaker_depth", self.speaker_depth, "0 or more")
+        characters = self.speaker_characters
+        require(characters >= 0, "speaker_characters", characters, "0 or more")
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> "SourceOptions":
         """Remove these from a job's keywords."""
+        if "transcript" in options:
+            options["transcript"] = os.fspath(options["transcript"] or "")
+        if isinstance(options.get("tiers"), list | tuple):
+            options["tiers"] = ",".join(options["tiers"])
         return cls(**{name: options.pop(name) for name in options_of(cls) if name in options})
 
 

@@ -10,8 +10,8 @@ from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources import naming
 from fastfeat.corpus.sources.corpus_path import SHARD_SUFFIXES, CorpusPath, Source
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
-from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.transcripts import SUFFIXES, rows_of
+from fastfeat.corpus.sources.settings import TREE_OPTIONS, SourceOptions
+from fastfeat.corpus.sources.transcripts import SUFFIXES, Transcripts
 from fastfeat.corpus.sources.walking import AudioPath, FolderTree, is_note, suffix_of
 
 # Release 0.1.0 saw only these. They are named first, so that a.m4a does not take a.wav's id.
@@ -21,7 +21,8 @@ _FIRST_NAMED = frozenset(
 # Notes on a corpus, and what fastfeat writes. Any other file may be speech that we cannot read.
 _NEVER_SPEECH = frozenset(
     ("", ".md", ".pdf", ".html", ".log", ".conf", ".scp", ".ark", ".npy", ".cmvn", ".textgrid")
-) | {".warnings", ".failed"}
+) | {".warnings", ".failed", ".srt", ".vtt", ".dict", ".ctm"}
+_TRANSCRIPTS = frozenset(SUFFIXES) - {".textgrid", ".srt", ".vtt"}  # Those may be results.
 _MAY_BE_AN_INPUT = (".csv", ".tsv", ".json", ".jsonl", ".jsonl.gz", *SHARD_SUFFIXES)
 
 
@@ -98,9 +99,9 @@ class TreeLayout(NamedTuple):
         return 2 * len(fitting) > len(sample) and any(map(self.tells or self.fits, fitting))
 
 
-def transcript_beside(file: AudioPath) -> str | None:
-    found = (file.folder.find(file.stem + suffix) for suffix in SUFFIXES)
-    return next(filter(None, found), None)
+def transcripts_beside(file: AudioPath) -> list[str]:
+    """The best first."""
+    return [path for suffix in SUFFIXES if (path := file.folder.find(file.stem + suffix))]
 
 
 def _describe_plainly(file: AudioPath, depth: int | None) -> Description:
@@ -123,7 +124,7 @@ def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder
         if path in read or is_note(name):
             continue
         is_lone_text = name == "text" and not os.path.exists(os.path.join(folder, "wav.scp"))
-        if is_lone_text or suffix_of(name) in SUFFIXES:
+        if is_lone_text or suffix_of(name) in _TRANSCRIPTS:
             transcripts.append(path)
         elif suffix_of(name) not in _NEVER_SPEECH:
             others.append(path)
@@ -146,6 +147,7 @@ def read_tree(
 ) -> Corpus:
     """Files that do not fit the layout are read as in a plain folder."""
     builder, transcripts, depth = CorpusBuilder(), TranscriptReader(), options.speaker_depth
+    beside_audio = Transcripts(options, strict=not for_kaldi)
     for file in sorted(tree.audio, key=lambda file: file.suffix.lower() not in _FIRST_NAMED):
         path = file.path
         try:
@@ -155,6 +157,8 @@ def read_tree(
             )
             speaker = found.speaker if depth is None else speaker_at(file.folder.parts, depth)
             is_guess = bool(speaker) and not fitting and depth is None
+            if options.speaker_characters:
+                speaker, is_guess = file.stem[: options.speaker_characters], False
             row = Row(
                 found.name,
                 file_entry(path),
@@ -164,13 +168,12 @@ def read_tree(
                 speaker_is_folder=is_guess,
             )
             # A published corpus that was given .lab files for MFA is read by those.
-            beside = transcript_beside(file)
-            if beside and (found.text is None or suffix_of(beside) == ".lab"):
-                transcripts.files_read.add(beside)
-                for each in rows_of(row, beside, options, builder):
-                    builder.add(each)
-            else:
-                builder.add(row)
+            beside = [options.transcript] if options.transcript else transcripts_beside(file)
+            if found.text is not None:
+                beside = [each for each in beside if suffix_of(each) == ".lab"]
+            transcripts.files_read.update(beside)
+            for each in beside_audio.rows(row, beside):
+                builder.add(each)
         except FastfeatError as error:
             builder.fail(file.place or path, error)
     for path, cause in tree.unreadable.items():
@@ -178,6 +181,7 @@ def read_tree(
     shallow = [file.path for file in tree.audio if len(file.folder.parts) < (depth or 0)]
     builder.count("Files above `speaker_depth`, each of which is its own speaker", shallow)
     transcripts.count_unused_lines(builder)
+    beside_audio.name_unused_tiers(builder)
     _count_unused_files(tree, transcripts.files_read, builder)
     return builder.build(for_kaldi=for_kaldi)
 
@@ -191,4 +195,4 @@ def tree_source(name: str, description: str, layout: TreeLayout) -> Source:
     def read(given: CorpusPath, options: SourceOptions) -> Corpus:
         return read_tree(given.tree, options, layout, for_kaldi=given.for_kaldi)
 
-    return Source(name, description, recognises, read, options=("speaker_depth",))
+    return Source(name, description, recognises, read, options=TREE_OPTIONS)
