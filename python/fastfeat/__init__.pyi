@@ -9,12 +9,12 @@ from ._base.errors import InputError as InputError
 from ._base.errors import OptionError as OptionError
 from ._base.instruction_set import isa as isa
 from .align.aligner import Aligner as Aligner
-from .align.aligner import Alignment as Alignment
-from .align.aligner import Interval as Interval
 from .align.dictionary_form.summary import AlignmentSummary as AlignmentSummary
 from .align.dictionary_form.whole_corpus import align_corpus as align_corpus
 from .align.lang_form.directory import align_data_dir as align_data_dir
 from .align.lang_form.outputs import AlignmentReport as AlignmentReport
+from .align.results import Alignment as Alignment
+from .align.results import Interval as Interval
 from .corpus.extract import extract as extract
 from .corpus.iteration import Record as Record
 from .corpus.iteration import read_records as read_records

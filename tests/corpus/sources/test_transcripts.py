@@ -54,7 +54,10 @@ def test_a_lab_file_wins_in_every_job():
     ("text", "wanted"),
     [
         ("Mary: Hi.\nJohn: Yes.", [("Mary", None, "Hi."), ("John", None, "Yes.")]),
-        ("\ufeffMary:\tHi.\r\n\r\nJohn:\r\nYes.\r\n", [("Mary", None, "Hi."), ("John", None, "Yes.")]),
+        (
+            "\ufeffMary:\tHi.\r\n\r\nJohn:\r\nYes.\r\n",
+            [("Mary", None, "Hi."), ("John", None, "Yes.")],
+        ),
         ("spk_0: a\nspeaker 1: b", [("spk_0", None, "a"), ("speaker 1", None, "b")]),
         (">> DR. LEE: a\n**Ann B:** b", [("DR. LEE", None, "a"), ("Ann B", None, "b")]),
         ("小明\uff1a你好\n小红\uff1a再见", [("小明", None, "你好"), ("小红", None, "再见")]),
@@ -69,9 +72,12 @@ def test_a_lab_file_wins_in_every_job():
         ("He said: go.\nShe said: no.\nThey went.", None),
         ("ka: ta", None),
         ("John 3:16", None),
-        ("It was\nlate. We left.\nThe end.", [(None, None, "It was\nlate. We left."), (None, None, "The end.")]),
+        (
+            "It was\nlate. We left.\nThe end.",
+            [(None, None, "It was\nlate. We left."), (None, None, "The end.")],
+        ),
     ],
-)  # fmt: skip
+)
 def test_labels_and_stamps_are_not_speech(text, wanted):
     assert lines_of(text) == (wanted or [(None, None, line) for line in text.split("\n")])
 
@@ -177,7 +183,7 @@ def test_other_tiers_are_passed_over_and_named():
         assert speakers() == ["Bob", "Ann"]
     assert speakers(tiers="ORT, notes") == ["ORT", "notes"]
     assert {each.segment.channel for each in read(tiers="Ann").utterances} == {1}
-    with pytest.raises(fastfeat.InputError, match="none of the tiers.*It has Bob, ORT"):
+    with pytest.raises(fastfeat.InputError, match=r"none of the tiers.*It has Bob, ORT"):
         read(tiers="Eve")
 
 

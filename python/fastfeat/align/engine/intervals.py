@@ -1,40 +1,12 @@
 """Where words and phones lie: in frames as the search finds it, and in seconds as users get it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
-from fastfeat._base.pickling import public
 from fastfeat.align.engine.search import BestPath
+from fastfeat.align.results import Alignment as Alignment
+from fastfeat.align.results import Interval as Interval
 from fastfeat.lexicon.interface import Spans
-
-
-@public
-class Interval(NamedTuple):
-    """A word or a phone, with its times in seconds from the start of the utterance."""
-
-    label: str
-    start: float
-    end: float
-
-
-@public
-@dataclass(frozen=True, eq=False)
-class Alignment:
-    """Where the words and phones of one utterance lie."""
-
-    words: list[Interval]
-    """Silences are gaps. With a lang directory, unknown words bear the label of its OOV word."""
-    phones: list[Interval]
-    """They cover the utterance, silence included."""
-    transition_ids: NDArray[np.int32]
-    """Kaldi's alignment: one id for each frame."""
-    score: float
-    """The path's log probability, with the scales applied."""
-    unknown_words: list[str]
 
 
 class FrameTier(NamedTuple):

@@ -29,7 +29,7 @@ def _recognises(given: CorpusPath) -> bool:
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     if given.is_folder:
         if options.transcript:
-            raise OptionError(f"`transcript` is for a single audio file, which {given.path} is not.")
+            raise OptionError(f"`transcript` is for a single audio file, not for {given.path}.")
         return read_tree(given.tree, options, for_kaldi=given.for_kaldi)
     folder, name = os.path.split(os.path.abspath(given.path))
     file = walking.AudioPath(walking.lone_folder(folder), *os.path.splitext(name))

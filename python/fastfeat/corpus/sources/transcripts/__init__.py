@@ -112,6 +112,6 @@ class Transcripts:
         tiers = [f"{name} (in {examples(paths, 1)})" for name, paths in self._passed_over.items()]
         if tiers:
             builder.say(
-                f"Tiers passed over, since they hold no speaker's sentences: {examples(tiers, 20)}. "
+                f"Tiers passed over, as they hold no speaker's sentences: {examples(tiers, 20)}. "
                 "Choose tiers with `tiers`."
             )

@@ -14,6 +14,7 @@ _STAMP = rf"(?:[\[(#]{_TIMES}[\])#]|{_TIMES}(?=[:\s]|$))"
 _NAME = r"[^\W\d_][\w.'\u2019-]{0,29}(?: [\w#][\w.'\u2019-]{0,29}){0,3}?"
 _COLON = r"(?::(?=\s|$)|\uff1a)"
 _LEADING_STAMP = re.compile(rf"\s*(?P<stamp>{_STAMP})(?:\s?[-:\u2013](?=\s))?")
+_STAMP_AFTER_LABEL = re.compile(rf"\s*(?P<stamp>[\[(#]{_TIMES}[\])#]|{_TIMES}\s*$)")
 _LABEL = re.compile(
     rf"\s*(?:>>\s?|-\s?)?\*{{0,2}}\[?(?P<name>{_NAME})\]?\*{{0,2}}"
     rf"(?:\s{{0,4}}(?P<stamp>{_STAMP})(?:{_COLON}|\s*$)|\s?{_COLON}|:\*\*)"
@@ -21,7 +22,7 @@ _LABEL = re.compile(
 _PARTICLES = frozenset(("van", "von", "de", "der", "den", "da", "del", "la", "le", "al", "bin"))
 _SENTENCE_END = re.compile(r"[.!?\u2026\u3002\uff01\uff1f\u061f\u0964]\W{0,3}$")
 _SHORTEST_WRAPPED_LINE = 40
-_MOST_LINES_IN_A_TITLE = 3
+_OPENING_LINES = 4  # In a dialogue, a label comes this soon, even after a title.
 
 
 class _RawLine(NamedTuple):
@@ -75,7 +76,7 @@ def _sure_names(lines: list[_RawLine]) -> set[str]:
     counts = Counter(name for _, name in labels)
     paragraphs = sum(line.follows_gap for line in lines)
     turns = paragraphs if paragraphs > 1 else len(lines)
-    is_dialogue = len(labels) > 1 and any(line.label for line in lines[: _MOST_LINES_IN_A_TITLE + 1])
+    is_dialogue = len(labels) > 1 and any(line.label for line in lines[:_OPENING_LINES])
     sure = set()
     for line, name in labels:
         assert line.label
@@ -95,10 +96,8 @@ def _line(raw: _RawLine, sure_names: set[str]) -> Line:
         speech, seconds = raw.stamp.end(), _seconds(raw.stamp["stamp"])
     if (label := raw.label) and label["name"] in sure_names:
         speech, speaker = label.end(), label["name"]
-        if stamp := label if label["stamp"] else _LEADING_STAMP.match(raw.text, speech):
-            # After a label, a bare time in the middle of a line is spoken.
-            if stamp is label or not stamp["stamp"][0].isdigit() or stamp.end() == len(raw.text):
-                speech, seconds = stamp.end(), _seconds(stamp["stamp"])
+        if stamp := label if label["stamp"] else _STAMP_AFTER_LABEL.match(raw.text, speech):
+            speech, seconds = stamp.end(), _seconds(stamp["stamp"])
     elif label and _is_capitalised(label["name"]) and raw.text[label.end() :].strip():
         speaker, maybe_label = label["name"], raw.start + label.end()
     end = raw.start + len(raw.text.rstrip())
