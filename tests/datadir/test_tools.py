@@ -96,7 +96,7 @@ def test_the_shortest_are_measured_where_no_file_says():
 
 def test_files_in_the_way_are_kept_but_our_own_are_replaced():
     write_files(Path("out"), text="mine\n", utt2lang="mine\n", notes="mine\n")
-    with pytest.warns(FastfeatWarning, match="utt2lang, text"):
+    with pytest.warns(FastfeatWarning, match="text, utt2lang"):
         fastfeat.subset_data_dir("d", "out", 3)
     os.remove("d/spk2gender")
     fastfeat.subset_data_dir("d", "out", 2)

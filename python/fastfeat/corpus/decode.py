@@ -2,21 +2,23 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, located, warn
 from fastfeat.corpus.records import Container, Packed, Utterance
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.corpus.shards import by_key, recording_of
 from fastfeat.datadir.layout import IdMap
-from fastfeat.io.audio.clip import Audio, pick_channel
+from fastfeat.io.audio.clip import Audio, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile
 from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.audio.opening import open_bytes, open_entry
 from fastfeat.io.audio.segments import segment_range
 from fastfeat.io.streams import READ_ERRORS, pipes_allowed
+
+T = TypeVar("T")
 
 # What spoils one item and leaves the rest unharmed.
 ITEM_ERRORS = (FastfeatError, MemoryError)
@@ -61,6 +63,28 @@ class Excerpt(NamedTuple):
     first: int
     last: int
     channel: int | None  # None for all of them.
+
+    @property
+    def rate(self) -> int:
+        return self.file.rate
+
+    @property
+    def length(self) -> int:
+        return self.last - self.first
+
+    @property
+    def seconds(self) -> float:
+        return self.length / self.file.rate
+
+    @property
+    def recording_seconds(self) -> float:
+        return self.file.duration()
+
+    def mono(self) -> Audio:
+        return mix_down(self.read())
+
+    def mono_pieces(self) -> Iterator[Audio]:
+        return map(mix_down, self.pieces())
 
     def read(self) -> Audio:
         return self._own_channel(self.file.read(self.first, self.last))
@@ -120,29 +144,41 @@ def open_recording(recording: FetchedRecording, access: Access) -> AudioFile:
 
 
 def excerpts(
-    recording: FetchedRecording, access: Access, failures: Failures, *, any_channel: bool = True
+    recording: FetchedRecording,
+    access: Access,
+    failures: Failures,
+    *,
+    mono: bool = False,
+    rate: int | None = None,
+    any_channel: bool = True,
 ) -> Iterator[Excerpt]:
     """Each is readable until the next is asked for. Warns of what is wrong with the file.
 
     Kaldi refuses a segment that names no channel of several, unless `any_channel`.
     """
     stop_if_abandoned()
+    utterances = recording.utterances
+    names_channels = any(each.segment and each.segment.channel is not None for each in utterances)
     try:
         with open_recording(recording, access) as file:
+            file.convert(rate, mono and not names_channels, resample=False)
             if not (length := file.length()):
                 raise InputError(f"{file.name}: The audio has no samples.")
-            for utterance in recording.utterances:
+            is_used = False
+            for utterance in utterances:
                 stop_if_abandoned()
                 try:
                     excerpt = _locate(utterance, file, length, any_channel)
+                    _require_whole(excerpt, length)
                 except InputError as error:
                     failures.add([utterance], error)
                 else:
+                    is_used = True
                     yield excerpt
-            for message in file.warnings:
+            for message in file.warnings if is_used else ():
                 warn(message)
     except ITEM_ERRORS as error:
-        failures.add(recording.utterances, error)
+        failures.add(utterances, error)
 
 
 def _locate(utterance: Utterance, file: AudioFile, length: int, any_channel: bool) -> Excerpt:
@@ -155,17 +191,48 @@ def _locate(utterance: Utterance, file: AudioFile, length: int, any_channel: boo
     return Excerpt(utterance, file, span.first, span.last, segment.channel)
 
 
-def decode(utterances: Sequence[Utterance], access: Access, failed: IdMap) -> Iterator[Clip]:
-    """The audio of each utterance, by recording. The cause of each failure goes into `failed`."""
-    failures = Failures(failed)
+def _require_whole(excerpt: Excerpt, length: int) -> None:
+    """Words must not be paired with audio that lacks some. Segments before the cut are sound."""
+    if excerpt.file.is_cut and excerpt.utterance.text and excerpt.last == length:
+        raise InputError(
+            f"{excerpt.file.name} is cut short at {length / excerpt.rate:.2f} s, so it may lack "
+            "words of its transcript. Fetch the file again."
+        )
+
+
+def map_excerpts(
+    function: Callable[[Excerpt], T],
+    utterances: Iterable[Utterance],
+    access: Access,
+    failures: Failures,
+    *,
+    mono: bool = True,
+    rate: int | None = None,
+) -> Iterator[tuple[Utterance, T]]:
+    """The corpus loop: what `function` makes of each utterance, recording by recording.
+
+    An error fails that utterance alone. With `mono`, channels are mixed down unless a segment
+    names one. `rate` is the one that `function` will resample to: Opus decodes straight to it.
+    """
     for recording in recordings(utterances, failures):
-        for excerpt in excerpts(recording, access, failures):
+        for excerpt in excerpts(recording, access, failures, mono=mono, rate=rate):
             try:
-                audio = excerpt.read()
+                result = function(excerpt)
             except ITEM_ERRORS as error:
                 failures.add([excerpt.utterance], error)
             else:
-                yield Clip(excerpt.utterance, audio, excerpt.file.duration(), excerpt.file.channels)
+                yield excerpt.utterance, result
+                del result  # Hours of features should not wait beside the next recording.
+
+
+def decode(utterances: Sequence[Utterance], access: Access, failed: IdMap) -> Iterator[Clip]:
+    """The audio of each utterance, by recording. The cause of each failure goes into `failed`."""
+
+    def clip(each: Excerpt) -> Clip:
+        return Clip(each.utterance, each.read(), each.recording_seconds, each.file.channels)
+
+    for _, result in map_excerpts(clip, utterances, access, Failures(failed), mono=False):
+        yield result
 
 
 def _is_costly(audio: str | Packed) -> bool:

@@ -32,6 +32,10 @@ def naming_errors(name: str | None) -> Iterator[None]:
             raise InputError(str(error)) from None
         except MemoryError:
             raise _too_long() from None
+        except (*READ_ERRORS, Warning):
+            raise
+        except Exception as error:  # A library's own, which must fail this file alone.
+            raise FastfeatError(f"The decoder failed: {error!r}.") from error
     except READ_ERRORS as error:
         raise error if name is None else located(name, error) from None
 

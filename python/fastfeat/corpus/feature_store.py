@@ -1,0 +1,93 @@
+"""A corpus's features in scratch files, for jobs that then visit them in another order.
+
+Each recording is decoded once, however many speakers it has.
+"""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fastfeat._base import files
+from fastfeat._base.errors import FileError
+from fastfeat.corpus import shards
+from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
+from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.runner import Runner
+from fastfeat.datadir.layout import IdMap
+from fastfeat.features.plan import Floats
+
+Compute = Callable[[Excerpt], tuple[Floats, Any]]  # The features, and a small value to go along.
+
+
+class StoredFeatures(NamedTuple):
+    path: Path
+    offset: int
+    frames: int
+    dim: int
+    seconds: float
+    recording_seconds: float
+    info: Any
+
+    def load(self) -> Floats:
+        features = np.empty((self.frames, self.dim), np.float32)
+        with files.blaming(self.path), open(self.path, "rb") as file:
+            file.seek(self.offset)
+            if features.size and file.readinto(features.data) != features.nbytes:
+                raise FileError(f"{self.path} was cut short during the run.")
+        return features
+
+
+class FeatureStore(NamedTuple):
+    stored: dict[str, StoredFeatures]
+    failed: IdMap
+    checksum: str
+    """Of all the features."""
+
+
+def _store_shard(
+    compute: Compute, folder: Path, access: Access, rate: int | None, utterances: list[Utterance]
+) -> FeatureStore:
+    stored, failures = {}, Failures()
+    with files.writing(folder / "features", durable=False) as file:
+
+        def measure(excerpt: Excerpt) -> tuple[Floats, StoredFeatures]:
+            features, info = compute(excerpt)
+            (frames, dim), lengths = features.shape, (excerpt.seconds, excerpt.recording_seconds)
+            return features, StoredFeatures(folder, file.tell(), frames, dim, *lengths, info)
+
+        results = map_excerpts(measure, utterances, access, failures, rate=rate)
+        for utterance, (features, place) in results:
+            stored[utterance.key] = place
+            file.write(np.ascontiguousarray(features, np.float32).ravel())
+        # Named by its content, so a job that is repeated changes nothing.
+        checksum = file.content().checksum
+        file.path = folder / f"{checksum}.features"
+    placed = {key: each._replace(path=file.path) for key, each in stored.items()}
+    return FeatureStore(placed, failures.causes, checksum)
+
+
+def store_features(
+    compute: Compute,
+    utterances: Sequence[Utterance],
+    folder: Path,
+    runner: Runner,
+    access: Access,
+    rate: int | None = None,
+) -> FeatureStore:
+    """Write `folder`/*.features, which are the caller's to remove. `rate` is `map_excerpts`'s."""
+    job = functools.partial(_store_shard, compute, files.absolute(folder), access, rate)
+    stored: dict[str, StoredFeatures] = {}
+    failed: IdMap = {}
+    checksums, tally = [], runner.tally(len(utterances))
+    with contextlib.closing(runner.stream(job, shards.split(utterances))) as parts:
+        for part in parts:
+            stored |= part.stored
+            failed |= part.failed
+            checksums.append(part.checksum)
+            seconds = sum(each.seconds for each in part.stored.values())
+            tally(len(part.stored) + len(part.failed), seconds)
+    return FeatureStore(stored, failed, files.digest(" ".join(checksums)))
