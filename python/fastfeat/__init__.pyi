@@ -9,6 +9,9 @@ from ._base.errors import InputError as InputError
 from ._base.errors import OptionError as OptionError
 from ._base.instruction_set import isa as isa
 from .align.aligner import Aligner as Aligner
+from .align.compare import AlignmentComparison as AlignmentComparison
+from .align.compare import BoundaryErrors as BoundaryErrors
+from .align.compare import compare_alignments as compare_alignments
 from .align.dictionary_form.summary import AlignmentSummary as AlignmentSummary
 from .align.dictionary_form.whole_corpus import align_corpus as align_corpus
 from .align.lang_form.directory import align_data_dir as align_data_dir

@@ -57,6 +57,7 @@ SCRIPTS = {
     "steps.parquet_audio": ("parquet-audio",),
     "steps.plp_pitch_vad": ("make-plp", "make-mfcc-pitch", "make-fbank-pitch", "make-vad"),
     "steps.align": ("align",),
+    "steps.compare": ("compare-alignments",),
     "steps.training": ("train-aligner",),
     "steps.plot": ("plot",),
     "steps.link_tools": ("link-tools",),

@@ -11,7 +11,7 @@ from fastfeat._base.textfile import StrPath, encode, stream_lines
 from fastfeat.align.models import model_meta
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL, read_model_dir
 from fastfeat.align.models.model_features import RESAMPLING, FeatureSettings
-from fastfeat.align.models.model_files import find_mfa_folder, read_model_files, zip_model
+from fastfeat.align.models.model_files import ModelFiles, find_mfa_folder, zip_model
 from fastfeat.features.extractors import Mfcc
 from fastfeat.gmm.composer import compose
 from fastfeat.gmm.front_end import Deltas, FrontEnd, SplicedLda, read_transform, write_transform
@@ -128,7 +128,8 @@ def read_acoustic_model(
         raise FileError(f"{path}: there is no such model. Pass the path of its zip or folder.")
     if not is_mfa_model(source):
         return _read_kaldi_model(source, mfcc_config)
-    contents = read_model_files(find_mfa_folder(source) or source)
+    with ModelFiles.open(source) as files:
+        contents = files.read()
     if not to_adapt and INDEPENDENT_MODEL in contents:
         contents["final.mdl"] = contents.pop(INDEPENDENT_MODEL)
     try:
@@ -137,7 +138,7 @@ def read_acoustic_model(
         raise InputError(f"{path}: {error}") from None
 
 
-def model_zip(model: AcousticModel, name: str) -> bytes:
+def model_zip(model: AcousticModel, name: str, dictionary: bytes | None = None) -> bytes:
     """A zip that MFA reads too. `name` is that of the folder in it."""
     lda = model.lda
     steps = {
@@ -158,4 +159,6 @@ def model_zip(model: AcousticModel, name: str) -> bytes:
         contents[INDEPENDENT_MODEL] = compose(write_model, model.speaker_independent)
     if lda is not None:
         contents["lda.mat"] = compose(write_transform, lda)
+    if dictionary:
+        contents["dictionary/default.dict"] = dictionary
     return zip_model(contents, name)
