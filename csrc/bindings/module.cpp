@@ -10,5 +10,6 @@ PYBIND11_MODULE(_core, module) {
   fastfeat::bind_audio(module);
   fastfeat::bind_corpus(module);
   fastfeat::bind_pitch(module);
+  fastfeat::bind_g2p(module);
   fastfeat::bind_training(module);
 }

@@ -36,7 +36,7 @@ def test_cmudict_reads_as_published(read):
         b";;; # CMUdict\n;;;\n#SHARP  SH AA1 R P\n;SEMI  S EH1 M IY0\n(1)  W AH1 N\n"
         b"D\xc9J\xc0  D EY2 JH AA1\nREAD  R EH1 D\nREAD(1)  R IY1 D\nbath(2) B AA1 TH # place\n"
     )
-    with pytest.warns(fastfeat.FastfeatWarning, match=r"0\.dict:6: this is not UTF-8"):
+    with pytest.warns(fastfeat.FastfeatWarning, match=r"0\.dict:6: this line is not UTF-8"):
         words = read(text)
     assert said(words, "read") == ["R EH1 D", "R IY1 D"]
     assert said(words, "bath") == ["B AA1 TH"]
@@ -50,9 +50,9 @@ def test_a_file_as_people_save_it_gives_the_same_words(read, end):
 
 
 def test_extra_dictionaries_add_words_and_pronunciations(read):
-    words = read("a 0.5 ax\n", "A ax\na ey\nb b iy\n")
+    words = read("a 0.5 ax\n", "A ax\nA ey\nB b iy\n")
     assert words["a"] == [Pronunciation(("ax",), 0.5), Pronunciation(("ey",))]
-    assert list(words.entries(["zork", "b", "a", "b"])) == ["a", "b"]
+    assert list(words) == ["a", "b"]
 
 
 def test_pronunciations_with_phones_that_the_model_lacks_are_skipped_with_a_warning(read):
@@ -71,6 +71,7 @@ def test_pronunciations_with_phones_that_the_model_lacks_are_skipped_with_a_warn
         ("b b\n\na 0.5 0.5\n", r"0\.dict:3: the word has no phones"),
         ("a 0.5 1.5 ax\n", r"0\.dict:1: the numbers 0.5 1.5 are not usable"),
         ("a -0.5 ax\n", "not usable"),
+        ("a ax\ncafé k\nthé t\n".encode("latin-1"), r"0\.dict:2: this is not UTF-8"),
         (";;; nothing\n", "is empty"),
         ("a ax\n".encode("utf-16"), "UTF-16"),
     ],

@@ -25,7 +25,7 @@ from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import read_audio
 from fastfeat.lexicon.dictionary import as_paths, read_dictionary
 from fastfeat.lexicon.lang import Lang
-from fastfeat.lexicon.text import UNKNOWN, Normaliser
+from fastfeat.lexicon.vocabulary import Vocabulary
 from fastfeat.postprocess.matrices import Floats, as_matrix
 
 # Pickles of release 0.1.0 look for the last two here.
@@ -108,16 +108,17 @@ class _DictionaryAligner:
         self._words = read_dictionary(
             dictionaries[0], dictionaries[1:], sentences.model.phones.in_words
         )
+        self._vocabulary = Vocabulary(self._words, noise=sentences.model.phones.noise)
 
     def align(
         self, audio: Any, text: str | Sequence[str], stats: ArrayLike | None, rate: int | None
     ) -> Alignment:
-        words = Normaliser(self._words).words(text if isinstance(text, str) else " ".join(text))
+        words = self._vocabulary.words(text if isinstance(text, str) else " ".join(text))
         self._words.warn_of_skipped()
         if not words:
             raise InputError("The transcript has no words.")
         sentence = Sentence(_to_features(audio, rate, self._sentences.model.features), words)
-        entries = self._words.entries({UNKNOWN, *(word.key for word in words)})
+        entries = self._vocabulary.entries(word.key for word in words)
         ((_, found),) = self._sentences.align(
             {"": sentence}, self._sentences.compile(entries), stats
         )

@@ -59,6 +59,7 @@ SCRIPTS = {
     "steps.align": ("align",),
     "steps.compare": ("compare-alignments",),
     "steps.training": ("train-aligner",),
+    "steps.g2p": ("g2p",),
     "steps.plot": ("plot",),
     "steps.link_tools": ("link-tools",),
 }

@@ -1,6 +1,7 @@
 """Pronunciation dictionaries: plain, with MFA's or Kaldi's probabilities, or CMUdict's."""
 
 import bisect
+import contextlib
 import itertools
 import os
 import re
@@ -13,7 +14,7 @@ from typing import NamedTuple
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat._base.textfile import StrPath, encode, first_stray_line, text_of
-from fastfeat.lexicon.text import standard_spelling
+from fastfeat.lexicon.text import caseless, lower_case, standard_text
 
 MAX_DICTIONARY_BYTES = 1 << 29
 
@@ -62,12 +63,22 @@ class DictionaryFile:
 
     name: str
     lines: list[str]
-    words: list[str]  # Sorted. Blank lines and comments are left out.
+    spellings: list[str]  # The word of each line.
+    words: list[str]  # Caseless and sorted. Blank lines and comments are left out.
     rows: list[int]  # Where in `lines` each of `words` is.
 
     def rows_of(self, word: str) -> list[int]:
         first = bisect.bisect_left(self.words, word)
         return self.rows[first : bisect.bisect_right(self.words, word, first)]
+
+    def has_prefix(self, prefix: str) -> bool:
+        at = bisect.bisect_left(self.words, prefix)
+        return at < len(self.words) and self.words[at].startswith(prefix)
+
+    @cached_property
+    def is_in_capitals(self) -> bool:
+        """As CMUdict is. Its case then tells nothing."""
+        return sum(map(str.isupper, self.spellings)) > 0.9 * len(self.words)
 
     def pronunciation(self, row: int) -> Pronunciation:
         text = self.lines[row].split(None, 1)[1]
@@ -115,20 +126,27 @@ def _is_entry(line: str, place: str) -> bool:
 
 def _lines_of(data: bytes, name: str) -> list[str]:
     text = text_of(data, name)
-    if number := first_stray_line(text):
-        warn(f"{name}:{number}: this is not UTF-8. No transcript will match words of that kind.")
-    return text.split("\n")
+    lines = text.split("\n")
+    if first := first_stray_line(text):
+        # CMUdict 0.7b has one such line.
+        if first_stray_line("\n".join(lines[first:])):
+            raise InputError(f"{name}:{first}: this is not UTF-8. Save the dictionary as that.")
+        warn(f"{name}:{first}: this line is not UTF-8, so its word counts as unknown.")
+    return lines
 
 
-def _words_of(lines: list[str]) -> list[str]:
-    """The first field of each line, or nothing if it has no second."""
+def _headwords(lines: list[str]) -> str:
+    """A line for the first field of each line, which is empty if that has no second."""
     heads = "\n".join([parts[0] if len(parts := line.split(None, 1)) > 1 else "" for line in lines])
-    return _VARIANT_NUMBER.sub("", standard_spelling(heads)).split("\n")
+    return _VARIANT_NUMBER.sub("", standard_text(heads))
 
 
 def index_dictionary(data: bytes, name: str) -> DictionaryFile:
     lines = _lines_of(data, name)
-    words = _words_of(lines)
+    heads = _headwords(lines)
+    folded = caseless(heads)
+    spellings = heads.split("\n")
+    words = spellings if folded == heads else folded.split("\n")
     rows = sorted(range(len(words)), key=words.__getitem__)
     words = [words[row] for row in rows]
     # Sorting has brought the lines that are no entries to the front, among the punctuation.
@@ -137,11 +155,24 @@ def index_dictionary(data: bytes, name: str) -> DictionaryFile:
     words[:front], rows[:front] = [words[at] for at in entries], [rows[at] for at in entries]
     if not words:
         raise InputError(f"{name} is empty. A dictionary has a word and its phones on each line.")
-    return DictionaryFile(name, lines, words, rows)
+    return DictionaryFile(name, lines, spellings, words, rows)
+
+
+class _Line(NamedTuple):
+    part: DictionaryFile
+    row: int
+
+    @property
+    def spelling(self) -> str:
+        typed = self.part.spellings[self.row]
+        return lower_case(typed) if typed.isupper() and self.part.is_in_capitals else typed
 
 
 class Dictionary(Mapping[str, list[Pronunciation]]):
-    """The words of some files. With `phones`, pronunciations that have others are skipped."""
+    """The words of some files. With `phones`, pronunciations that have others are skipped.
+
+    A word is found in any case. Among words that differ only by case, the typed one is chosen.
+    """
 
     def __init__(
         self, parts: Sequence[DictionaryFile], phones: Collection[str] | None = None
@@ -157,32 +188,71 @@ class Dictionary(Mapping[str, list[Pronunciation]]):
             return found
         raise KeyError(word)
 
+    def _lines_of(self, word: str) -> list[_Line]:
+        """Of all words with these letters. Maße and Masse meet only if one is not listed."""
+        folded = caseless(word)
+        lines = [_Line(part, row) for part in self._parts for row in part.rows_of(folded)]
+        if len(lines) < 2:
+            return lines
+        return [each for each in lines if lower_case(each.spelling) == lower_case(word)] or lines
+
+    def label(self, word: str) -> str:
+        """The word in lower case, unless its case tells it from another word."""
+        lower = lower_case(word)
+        if word == lower or len(lines := self._lines_of(word)) < 2:
+            return lower
+        spellings = {each.spelling for each in lines}
+        return word if word in spellings and len(spellings) > 1 else lower
+
     def _look_up(self, word: str) -> list[Pronunciation]:
+        lines, label = self._lines_of(word), self.label(word)
+        if len(lines) > 1:
+            lines = [each for each in lines if each.spelling == label] or lines
         usable: dict[tuple[str, ...], Pronunciation] = {}
-        for part in self._parts:
-            for row in part.rows_of(word):
-                if phrase := part.phrase(row):
-                    self._phrases.append(phrase)
-                    continue
-                each = part.pronunciation(row)
-                if self._phones is None or self._phones.issuperset(each.phones):
-                    usable.setdefault(each.phones, each)
-                else:
-                    self._skipped.append((word, frozenset(each.phones) - self._phones))
+        for part, row in lines:
+            if phrase := part.phrase(row):
+                self._phrases.append(phrase)
+                continue
+            each = part.pronunciation(row)
+            if self._phones is None or self._phones.issuperset(each.phones):
+                usable.setdefault(each.phones, each)
+            else:
+                self._skipped.append((label, frozenset(each.phones) - self._phones))
         if usable:
             self._found[word] = list(usable.values())
         return list(usable.values())
 
+    def has_prefix(self, prefix: str) -> bool:
+        return any(part.has_prefix(caseless(prefix)) for part in self._parts)
+
+    def all_pronunciations(self) -> Iterator[tuple[str, tuple[str, ...]]]:
+        """Each usable line's word and phones. A bad line is an error only for its own word."""
+        for part in self._parts:
+            for row in part.rows:
+                with contextlib.suppress(InputError):
+                    phones = part.pronunciation(row).phones
+                    is_usable = self._phones is None or self._phones.issuperset(phones)
+                    if is_usable and not part.phrase(row):
+                        yield part.spellings[row], phones
+
+    @property
+    def line_count(self) -> int:
+        return sum(len(part.rows) for part in self._parts)
+
+    def content(self) -> bytes:
+        """All that decides what `all_pronunciations` gives."""
+        texts = ["\n".join(part.lines) for part in self._parts]
+        return encode("\0".join([*texts, *sorted(self._phones or ())]))
+
     def __iter__(self) -> Iterator[str]:
-        words = {word for part in self._parts for word in part.words}
+        words = {self.label(part.spellings[row]) for part in self._parts for row in part.rows}
         return (word for word in sorted(words) if word in self)
+
+    def __bool__(self) -> bool:
+        return bool(self._parts)
 
     def __len__(self) -> int:
         return sum(1 for _ in self)
-
-    def entries(self, words: Iterable[str]) -> Entries:
-        """The pronunciations of those words that have any, in the order of the alphabet."""
-        return {word: self[word] for word in sorted(set(words)) if word in self}
 
     def warn_of_skipped(self) -> None:
         """Say which of the pronunciations looked up since the last call could not be used."""
@@ -203,8 +273,8 @@ class Dictionary(Mapping[str, list[Pronunciation]]):
             )
 
 
-def _read_file(path: Path) -> DictionaryFile:
-    with files.blaming(path), open(path, "rb") as file:
+def read_dictionary_file(path: StrPath) -> DictionaryFile:
+    with files.blaming(Path(path)), open(path, "rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_DICTIONARY_BYTES:
             raise InputError(f"{path} is over {MAX_DICTIONARY_BYTES >> 20} MB: not a dictionary.")
         return index_dictionary(file.read(), str(path))
@@ -219,7 +289,9 @@ def read_dictionary(
     path: StrPath, extra_paths: Iterable[StrPath] = (), phones: Collection[str] | None = None
 ) -> Dictionary:
     """The extra files add words, and further pronunciations of known words."""
-    return Dictionary([_read_file(Path(each)) for each in (path, *as_paths(extra_paths))], phones)
+    return Dictionary(
+        [read_dictionary_file(each) for each in (path, *as_paths(extra_paths))], phones
+    )
 
 
 def _format_line(word: str, pronunciation: Pronunciation) -> str:

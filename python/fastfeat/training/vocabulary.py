@@ -11,7 +11,8 @@ from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.corpus.records import Utterance
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet, make_phone_set
-from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN, Normaliser
+from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN
+from fastfeat.lexicon.vocabulary import Vocabulary
 
 MAX_PHONES = 1000
 FEWEST_OCCURRENCES = 10  # Of a phone, for its model to be trusted.
@@ -32,7 +33,7 @@ def read_words(
     spell: Callable[[str], Pronunciation | None],
 ) -> Transcripts:
     """`spell` may give a pronunciation for a word that the dictionary lacks."""
-    normaliser = Normaliser(dictionary or None)
+    normaliser = Vocabulary(dictionary or None)
     words: dict[str, list[str]] = {}
     entries: Entries = {}
     unknown: Counter[str] = Counter()

@@ -38,7 +38,7 @@ from fastfeat.corpus.decode import Access
 from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.lexicon.dictionary import Dictionary, read_dictionary
-from fastfeat.lexicon.text import UNKNOWN, Normaliser
+from fastfeat.lexicon.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -53,7 +53,7 @@ class _Wording(NamedTuple):
 
 
 def _read_script(corpus: TranscribedCorpus, dictionary: Dictionary) -> _Wording:
-    script, normaliser = _Wording([], [], Counter()), Normaliser(dictionary)
+    script, normaliser = _Wording([], [], Counter()), Vocabulary(dictionary)
     for utterance in corpus.utterances:
         words = normaliser.words(utterance.text or "")
         (script.passages if words else script.wordless).append(Passage(utterance, words))
@@ -83,7 +83,7 @@ def _job(
     whole = [key for key, count in counts.items() if count == len(recordings[key].utterances)]
     return template._replace(
         sessions=batch,
-        entries=words.entries({UNKNOWN, *(w.key for each in passages for w in each.words)}),
+        entries=Vocabulary(words).entries(w.key for each in passages for w in each.words),
         recordings={key: recordings[key] for key in whole},
         names={key: recordings[key].name for key in counts},
     )

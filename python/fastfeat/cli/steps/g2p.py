@@ -1,0 +1,49 @@
+"""g2p."""
+
+import os
+import sys
+from typing import Annotated
+
+from fastfeat._base.declared import require
+from fastfeat._base.errors import examples
+from fastfeat._base.textfile import read_text, text_of
+from fastfeat.cli.command import script
+from fastfeat.cli.console import Console
+from fastfeat.lexicon.dictionary import format_dictionary, read_dictionary
+from fastfeat.lexicon.vocabulary import GUESSES, Vocabulary
+
+
+def _texts(source: str) -> list[str]:
+    if source == "-":
+        return [text_of(sys.stdin.buffer.read(), "standard input", strict=True, utf16=True)]
+    if not os.path.isdir(source):
+        return [read_text(source, strict=True, utf16=True)]
+    from fastfeat.corpus.sources import read_corpus
+    from fastfeat.corpus.sources.settings import SourceOptions
+
+    corpus = read_corpus(source, SourceOptions(split="all"), for_kaldi=False)
+    return [utterance.text or "" for utterance in corpus.utterances]
+
+
+@script()
+def g2p(
+    console: Console,
+    text: str,
+    dictionary: str,
+    *,
+    num_pronunciations: Annotated[int, "The most guesses to give for a word."] = GUESSES,
+    extra_dictionary: Annotated[tuple[str, ...], "More words. May be given several times."] = (),
+) -> None:
+    """Guess the pronunciations of the words that DICTIONARY lacks, and print them as a dictionary.
+
+    TEXT is a list of words or any other text file, - for standard input, or a corpus's folder.
+    """
+    require(0 < num_pronunciations <= GUESSES, "num_pronunciations", num_pronunciations, "1 to 5")
+    texts = _texts(text)
+    vocabulary = Vocabulary(read_dictionary(dictionary, extra_dictionary))
+    unknown = {word.key for each in texts for word in vocabulary.words(each) if not word.known}
+    guessed = vocabulary.guesses(unknown, num_pronunciations)
+    sys.stdout.buffer.write(format_dictionary(guessed))
+    console.say(f"Guessed {len(guessed)} of the {len(unknown)} words that {dictionary} lacks.")
+    if rest := sorted(unknown - guessed.keys()):
+        console.warn(f"The dictionary's words do not have the letters of {examples(rest, 8)}.")

@@ -1,0 +1,186 @@
+"""From a transcript as people type it to words, and from any word to its pronunciations."""
+
+import itertools
+import re
+from collections.abc import Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from fastfeat.lexicon import numbers
+from fastfeat.lexicon.dictionary import Dictionary, Entries, Pronunciation
+from fastfeat.lexicon.splitting import AS_APOSTROPHES, BRACKETS, Splitter
+from fastfeat.lexicon.text import (
+    BRACKETED,
+    CUTOFF,
+    LAUGHTER,
+    NOISE_WORDS,
+    UNKNOWN,
+    Word,
+    lower_case,
+    standard_text,
+    standard_text_with_places,
+)
+from fastfeat.lexicon.unspaced import UNSPACED_LETTERS
+
+if TYPE_CHECKING:
+    from fastfeat.lexicon.g2p import G2p
+
+GUESSES = 5  # For the audio to choose from.
+_VARIANTS_OF_A_READING = 3
+_LAST_RESORT = 0.01  # The probability that an unknown word or a number is none of its guesses.
+
+_OPENS, _CLOSES, _NEITHER = r"[<\[{(]", r"[>\]})]", f"[^{re.escape(BRACKETS)}]*"
+# A bracket that opens inside a word, as in "dog(s)", is a part of that word.
+_IN_BRACKETS = (
+    rf"(?<![^\W{UNSPACED_LETTERS}])"
+    rf"({_OPENS}{_NEITHER}(?:{_OPENS}{_NEITHER}{_CLOSES}{_NEITHER})*{_CLOSES}+)"
+)
+_BETWEEN_SPACES = re.compile(r"\S+")
+_LAUGH = re.compile(r".(laugh|laughing|laughter|lachen|lg)\W+")
+_CUT_SHORT = re.compile(r".(cutoff|hes|hesitation)([-_].+)?\W")
+# GigaSpeech's punctuation.
+_SPELLED_MARKS = ("<comma>", "<period>", "<questionmark>", "<exclamationpoint>")
+
+
+class Vocabulary:
+    """A dictionary, with the numbers of its language and guesses for the words that it lacks.
+
+    Without a dictionary, every word counts as known. Without a `language`, that is told from the
+    dictionary when the first number comes. `noise` is the phone of words that cannot be guessed.
+    """
+
+    def __init__(
+        self, dictionary: Dictionary | None, language: str | None = None, noise: str = "spn"
+    ) -> None:
+        self._dictionary, self._noise = dictionary, noise
+        self._language = numbers.language_code(language) if language else None
+        self._splitter = Splitter(dictionary)
+        self._words_of_tokens: dict[str, list[Word]] = {}
+        self._read: Entries = {}
+        self._guessed: Entries = {}
+
+    def words(self, typed: str) -> list[Word]:
+        text, starts, ends = standard_text_with_places(numbers.join_numbers(typed))
+        words: list[Word] = []
+        for offset, (label, key, known, attached, start, end, optional) in self._words_in(text, 0):
+            if words and (sum_key := self._end_of_sum(words[-1].key, key)):
+                key = sum_key
+            start, end = starts[offset + start], ends[offset + end - 1]
+            words.append(Word(label, key, known, attached, start, end, optional))
+        return words
+
+    def entries(self, keys: Iterable[str]) -> Entries:
+        """The pronunciations of words' keys, but for NOISE_WORDS that the dictionary lacks."""
+        noise = self._listed(UNKNOWN) or [Pronunciation((self._noise,))]
+        last_resort = [Pronunciation(each.phones, _LAST_RESORT) for each in noise]
+        entries = {}
+        for key in sorted({UNKNOWN, *keys}):
+            if listed := self._listed(key):
+                entries[key] = listed
+            elif key not in NOISE_WORDS:
+                likely = self._readings(key) + self._guesses(key)
+                entries[key] = likely + last_resort if likely else noise
+        return entries
+
+    def guesses(self, keys: Iterable[str], most: int | None = None) -> Entries:
+        """What `entries` has guessed for those of the keys that are unknown words."""
+        unknown = sorted(key for key in set(keys) if not self._is_known(key))
+        guessed = {key: self._guesses(key) + self._readings(key) for key in unknown}
+        return {key: found[:most] for key, found in guessed.items() if found}
+
+    def _words_in(self, text: str, offset: int) -> Iterator[tuple[int, Word]]:
+        """Each word, after the place in the whole text from which its own places count."""
+        for number, stretch in enumerate(re.split(_IN_BRACKETS, text)):
+            if number % 2:
+                yield from self._words_in_brackets(stretch, offset)
+            else:
+                for token in _BETWEEN_SPACES.finditer(stretch):
+                    for word in self._words_of_token(token[0]):
+                        yield offset + token.start(), word
+            offset += len(stretch)
+
+    def _words_in_brackets(self, typed: str, offset: int) -> Iterator[tuple[int, Word]]:
+        text = lower_case(typed)
+        if text in _SPELLED_MARKS:
+            return
+        if text in NOISE_WORDS or self._listed(text):
+            label = key = text
+        elif _CUT_SHORT.fullmatch(text):
+            label, key = "_".join(text.split()), CUTOFF
+        elif _LAUGH.fullmatch(text):
+            label = key = LAUGHTER
+        elif text.startswith("("):
+            for place, word in self._words_in(typed[1:-1], offset + 1):
+                yield place, word._replace(optional=True)
+            return
+        else:
+            label = key = BRACKETED
+        yield offset, Word(label, key, end=len(typed))
+
+    def _words_of_token(self, token: str) -> list[Word]:
+        if token not in self._words_of_tokens:
+            words, end = [], 0
+            searched = token.translate(AS_APOSTROPHES)
+            for text, attached in self._splitter.split(token):
+                start = searched.index(text.translate(AS_APOSTROPHES), end)
+                end = start + len(text)
+                key = lower_case(text) if self._dictionary is None else self._dictionary.label(text)
+                words.append(Word(key, key, self._is_known(key), attached, start, end))
+            self._words_of_tokens[token] = words
+        return self._words_of_tokens[token]
+
+    def _end_of_sum(self, last_key: str, key: str) -> str | None:
+        """In "$5 million", the second word sounds as "million dollars". Its key says so."""
+        sign = numbers.currency_before(last_key)
+        if not sign or not self._numbers or key not in self._numbers.magnitudes:
+            return None
+        texts = [key, *(f"{key} {name}" for name in self._numbers.currency_names(sign))]
+        self._read[key + sign] = self._pronounce(map(numbers.Reading, texts))
+        return key + sign
+
+    def _is_known(self, key: str) -> bool:
+        if self._dictionary is None or key in self._dictionary or key in NOISE_WORDS:
+            return True
+        is_read = numbers.is_number(key) or not numbers.DIGITS.search(key)
+        return is_read and bool(self._readings(key))
+
+    def _listed(self, key: str) -> list[Pronunciation]:
+        return [] if self._dictionary is None else self._dictionary.get(key, [])
+
+    def _guesses(self, key: str) -> list[Pronunciation]:
+        if self._dictionary is None or not any(map(str.isalpha, key)) or self._is_known(key):
+            return []
+        if key not in self._guessed:
+            self._guessed[key] = self._g2p.guess(key, GUESSES)
+        return self._guessed[key]
+
+    def _readings(self, key: str) -> list[Pronunciation]:
+        """Of a number, or of a word with numbers in it, such as mp3."""
+        if key not in self._read and numbers.DIGITS.search(key) and self._numbers:
+            self._read[key] = self._pronounce(self._numbers.readings_in(key))
+        return self._read.get(key, [])
+
+    def _pronounce(self, readings: Iterable[numbers.Reading]) -> list[Pronunciation]:
+        found: dict[tuple[str, ...], Pronunciation] = {}
+        for text, probability in readings:
+            tokens = standard_text(text).replace("-", " ").split()
+            keys = [piece.text for token in tokens for piece in self._splitter.split(token)]
+            choices = [self._listed(key) or self._guesses(key)[:1] for key in keys]
+            for said in itertools.islice(itertools.product(*choices), _VARIANTS_OF_A_READING):
+                if phones := tuple(phone for word in said for phone in word.phones):
+                    found.setdefault(phones, Pronunciation(phones, probability))
+        return list(found.values())
+
+    @cached_property
+    def _numbers(self) -> numbers.NumberReader | None:
+        if self._dictionary is None:
+            return None
+        code = self._language or numbers.language_of(self._dictionary)
+        return numbers.NumberReader(code) if code else None
+
+    @cached_property
+    def _g2p(self) -> "G2p":
+        from fastfeat.lexicon.g2p import load_g2p
+
+        assert self._dictionary is not None
+        return load_g2p(self._dictionary)
