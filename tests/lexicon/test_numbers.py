@@ -73,6 +73,16 @@ def test_the_language_is_told_from_the_dictionary():
     assert language_of(NumberReader("en").common_words()) == "en"
 
 
+@pytest.mark.parametrize(
+    ("language", "of_model", "said"),
+    [(None, "german", "eins"), ("en", "german", "one"), (None, "unknown", "spn")],
+)
+def test_the_user_s_language_comes_before_the_model_s(language, of_model, said):
+    words = whole_word_dictionary(["one", "eins"])
+    vocabulary = Vocabulary(words, language, model_language=of_model)
+    assert vocabulary.entries(["1"])["1"][0].phones == (said,)
+
+
 def test_a_number_of_an_unknown_language_is_an_unknown_word():
     vocabulary = Vocabulary(whole_word_dictionary(["one", "ka"]))
     assert [word.known for word in vocabulary.words("ka 1")] == [True, False]

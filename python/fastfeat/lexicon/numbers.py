@@ -162,7 +162,8 @@ class NumberReader:
         if rules and len(str(number)) <= _MOST_DIGITS:
             with contextlib.suppress(NoRuleForNumberError):
                 found = self._engine.format_number(number, ruleset_names=rules)
-                return list(dict.fromkeys([found.text, *found.text_by_ruleset.values()]))
+                texts = dict.fromkeys([found.text, *found.text_by_ruleset.values()])
+                return [text for text in texts if not DIGITS.search(text)]
         return []
 
     def _plainly(self, groups: list[str]) -> str:

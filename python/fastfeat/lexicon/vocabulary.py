@@ -1,11 +1,13 @@
 """From a transcript as people type it to words, and from any word to its pronunciations."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from fastfeat._base.errors import OptionError
 from fastfeat.lexicon import numbers
 from fastfeat.lexicon.dictionary import Dictionary, Entries, Pronunciation
 from fastfeat.lexicon.splitting import AS_APOSTROPHES, BRACKETS, Splitter
@@ -45,13 +47,19 @@ _SPELLED_MARKS = ("<comma>", "<period>", "<questionmark>", "<exclamationpoint>")
 class Vocabulary:
     """A dictionary, with the numbers of its language and guesses for the words that it lacks.
 
-    Without a dictionary, every word counts as known. Without a `language`, that is told from the
-    dictionary when the first number comes. `noise` is the phone of words that cannot be guessed.
+    Without a dictionary, every word counts as known. Numbers are read in the user's `language`,
+    or else in the model's if there are rules for that, or else in the one that the dictionary has
+    the words for. `noise` is the phone of words that cannot be guessed.
     """
 
     def __init__(
-        self, dictionary: Dictionary | None, language: str | None = None, noise: str = "spn"
+        self,
+        dictionary: Dictionary | None,
+        language: str | None = None,
+        noise: str = "spn",
+        model_language: str | None = None,
     ) -> None:
+        self._model_language = model_language
         self._dictionary, self._noise = dictionary, noise
         self._language = numbers.language_code(language) if language else None
         self._splitter = Splitter(dictionary)
@@ -175,7 +183,11 @@ class Vocabulary:
     def _numbers(self) -> numbers.NumberReader | None:
         if self._dictionary is None:
             return None
-        code = self._language or numbers.language_of(self._dictionary)
+        code = self._language
+        if not code and self._model_language:
+            with contextlib.suppress(OptionError):
+                code = numbers.language_code(self._model_language)
+        code = code or numbers.language_of(self._dictionary)
         return numbers.NumberReader(code) if code else None
 
     @cached_property
