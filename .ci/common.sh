@@ -15,3 +15,14 @@ run_from_readme() {
   [ "$(wc -l <<<"$line")" = 1 ]
   bash -exc "$line"
 }
+
+# Installs packages from conda-forge in $scratch/NAME. The lock keeps two checks out of its cache.
+conda_environment() {
+  flock /tmp/fastfeat-micromamba.lock micromamba create -y -q -p "$scratch/$1" -c conda-forge "${@:2}"
+}
+
+# Makes an empty virtual environment in $scratch/NAME, and puts it first on PATH.
+enter_venv() {
+  python3 -m venv "$scratch/$1"
+  export PATH="$scratch/$1/bin:$PATH"
+}
