@@ -32,6 +32,7 @@ inline void require(bool condition, const char* message) {
 }
 
 void bind_features(py::module_& module);
+void bind_filtering(py::module_& module);
 void bind_matrix(py::module_& module);
 void bind_align(py::module_& module);
 void bind_audio(py::module_& module);

@@ -5,6 +5,7 @@ PYBIND11_MODULE(_core, module) {
   module.doc() = "The compiled core of fastfeat. Not a public interface.";
   module.def("isa", [] { return fastfeat::isa().name; });
   fastfeat::bind_features(module);
+  fastfeat::bind_filtering(module);
   fastfeat::bind_matrix(module);
   fastfeat::bind_align(module);
   fastfeat::bind_audio(module);

@@ -14,16 +14,6 @@ namespace {
 // Threads take this many frames at a time: enough to hide the hand-over, few enough to balance.
 constexpr int64_t kFramesPerPiece = 256;
 
-// Where a complex transform leaves a bin. Follows the recursion in fft.h.
-int complex_slot(int bin, int size) {
-  if (size == 1) return 0;
-  if (size % 4 == 0 && bin % 2 == 1) {
-    return size / 4 * (bin % 4 == 1 ? 2 : 3) + complex_slot(bin / 4, size / 4);
-  }
-  const int radix = smallest_factor(size);
-  return bin % radix * (size / radix) + complex_slot(bin / radix, size / radix);
-}
-
 struct Location {
   int re, im;
   float sign;  // Of the imaginary part.

@@ -9,17 +9,19 @@ namespace fastfeat::FASTFEAT_ISA {
 // Transforms up to this size are unrolled into straight-line code.
 constexpr int kLeafSize = 16;
 
-constexpr int radix_of(int size) { return size % 2 == 0 ? 2 : size % 3 == 0 ? 3 : 5; }
+constexpr int radix_of(int size) {
+  return size % 2 == 0 ? 2 : size % 3 == 0 ? 3 : size % 5 == 0 ? 5 : 7;
+}
 
-// One pass of a transform whose size is a constant, then `descend` on each of its parts.
-template <int kSize, template <int> class Part>
+// One pass of a transform whose size is a constant, then the transform of each of its parts.
+template <int kSize, bool kPower, template <int, bool> class Part>
 FASTFEAT_INLINE void split(Span in, Span z, Roots roots) {
   constexpr bool kUnroll = kSize <= kLeafSize;
   if constexpr (kSize % 4 == 0) {
     split_radix_pass<kUnroll>(in, z, kSize / 4, roots);
-    Part<kSize / 4>::power(z + kSize / 4 * 3, roots.every(4));
-    Part<kSize / 4>::power(z + kSize / 2, roots.every(4));
-    Part<kSize / 2>::power(z, roots.every(2));
+    Part<kSize / 4, kPower>::transform(z + kSize / 4 * 3, roots.every(4));
+    Part<kSize / 4, kPower>::transform(z + kSize / 2, roots.every(4));
+    Part<kSize / 2, kPower>::transform(z, roots.every(2));
   } else {
     constexpr int kRadix = radix_of(kSize), kPart = kSize / kRadix;
     if constexpr (kRadix == 2) {
@@ -29,77 +31,90 @@ FASTFEAT_INLINE void split(Span in, Span z, Roots roots) {
       odd_radix_pass(in, z, kRadix, kPart, roots, pairs);
     }
     FASTFEAT_UNROLL
-    for (int j = 0; j < kRadix; ++j) Part<kPart>::power(z + j * kPart, roots.every(kRadix));
+    for (int j = 0; j < kRadix; ++j) {
+      Part<kPart, kPower>::transform(z + j * kPart, roots.every(kRadix));
+    }
   }
 }
 
-template <int kSize>
+template <int kSize, bool kPower>
 struct InRegisters {
-  static FASTFEAT_INLINE void power(Span z, Roots roots) {
-    if constexpr (kSize == 1) {
+  static FASTFEAT_INLINE void transform(Span z, Roots roots) {
+    if constexpr (kSize > 1) {
+      split<kSize, kPower, InRegisters>(z, z, roots);
+    } else if constexpr (kPower) {
       z.re[0] = z.re[0] * z.re[0] + z.im[0] * z.im[0];
-    } else {
-      split<kSize, InRegisters>(z, z, roots);
     }
   }
 };
 
-template <int kSize>
+template <int kSize, bool kPower>
 struct InMemory {
-  static FASTFEAT_NOINLINE void power(Span z, Roots roots) {
+  static FASTFEAT_NOINLINE void transform(Span z, Roots roots) {
     if constexpr (kSize > kLeafSize) {
-      split<kSize, InMemory>(z, z, roots);
+      split<kSize, kPower, InMemory>(z, z, roots);
     } else {
       Vec re[kSize], im[kSize];
-      split<kSize, InRegisters>(z, {re, im}, roots);
+      split<kSize, kPower, InRegisters>(z, {re, im}, roots);
       FASTFEAT_UNROLL
-      for (int i = 0; i < kSize; ++i) z.re[i] = re[i];
+      for (int i = 0; i < kSize; ++i) {
+        z.re[i] = re[i];
+        if constexpr (!kPower) z.im[i] = im[i];
+      }
     }
   }
 };
 
-// A complex transform of any size. With `power` false it keeps both parts of every bin.
-inline void complex_fft(Span z, int size, Roots roots, bool power, Complex* pairs) {
-  switch (power ? size : 0) {
+// A complex transform of any size. With `kPower` false it keeps both parts of every bin.
+template <bool kPower>
+void complex_fft(Span z, int size, Roots roots, Complex* pairs) {
+  switch (size) {
     case 1:
-      return InRegisters<1>::power(z, roots);
+      return InRegisters<1, kPower>::transform(z, roots);
     case 2:
-      return InMemory<2>::power(z, roots);
+      return InMemory<2, kPower>::transform(z, roots);
     case 3:
-      return InMemory<3>::power(z, roots);
+      return InMemory<3, kPower>::transform(z, roots);
     case 4:
-      return InMemory<4>::power(z, roots);
+      return InMemory<4, kPower>::transform(z, roots);
     case 5:
-      return InMemory<5>::power(z, roots);
+      return InMemory<5, kPower>::transform(z, roots);
+    case 7:
+      return InMemory<7, kPower>::transform(z, roots);
     case 8:
-      return InMemory<8>::power(z, roots);
+      return InMemory<8, kPower>::transform(z, roots);
     case 15:
-      return InMemory<15>::power(z, roots);
+      return InMemory<15, kPower>::transform(z, roots);
     case 16:
-      return InMemory<16>::power(z, roots);
+      return InMemory<16, kPower>::transform(z, roots);
     case 25:
-      return InMemory<25>::power(z, roots);
+      return InMemory<25, kPower>::transform(z, roots);
     case 32:
-      return InMemory<32>::power(z, roots);
+      return InMemory<32, kPower>::transform(z, roots);
+    case 49:
+      return InMemory<49, kPower>::transform(z, roots);
     case 64:
-      return InMemory<64>::power(z, roots);
+      return InMemory<64, kPower>::transform(z, roots);
     case 128:
-      return InMemory<128>::power(z, roots);
+      return InMemory<128, kPower>::transform(z, roots);
   }
-  if (size == 1) return;
   if (size % 4 == 0) {
     split_radix_pass<false>(z, z, size / 4, roots);
-    complex_fft(z + size / 4 * 3, size / 4, roots.every(4), power, pairs);
-    complex_fft(z + size / 2, size / 4, roots.every(4), power, pairs);
-    return complex_fft(z, size / 2, roots.every(2), power, pairs);
+    complex_fft<kPower>(z + size / 4 * 3, size / 4, roots.every(4), pairs);
+    complex_fft<kPower>(z + size / 2, size / 4, roots.every(4), pairs);
+    return complex_fft<kPower>(z, size / 2, roots.every(2), pairs);
   }
   const int radix = smallest_factor(size), part = size / radix;
   if (radix == 2) {
     radix2_pass<false>(z, z, part, roots);
+  } else if (radix == 3) {
+    Complex in_registers[3];
+    odd_radix_pass(z, z, 3, part, roots, in_registers);
   } else {
     odd_radix_pass(z, z, radix, part, roots, pairs);
   }
-  for (int j = 0; j < radix; ++j) complex_fft(z + j * part, part, roots.every(radix), power, pairs);
+  for (int j = 0; j < radix; ++j)
+    complex_fft<kPower>(z + j * part, part, roots.every(radix), pairs);
 }
 
 template <int kSize>
@@ -110,7 +125,7 @@ FASTFEAT_INLINE void real_leaf_in_registers(const Vec* in, Vec* x, Roots roots) 
     x[1] = difference * difference;
   } else {
     real_pass<true>(in, x, kSize / 4, roots);
-    InRegisters<kSize / 4>::power({x + kSize / 2, x + kSize / 4 * 3}, roots.every(4));
+    InRegisters<kSize / 4, true>::transform({x + kSize / 2, x + kSize / 4 * 3}, roots.every(4));
     real_leaf_in_registers<kSize / 2>(x, x, roots.every(2));
   }
 }
@@ -118,13 +133,14 @@ FASTFEAT_INLINE void real_leaf_in_registers(const Vec* in, Vec* x, Roots roots) 
 // Finishes a real transform. `x` holds its first pass if 4 divides its size, else its input.
 inline void finish_real_fft(const Fft& fft, Vec* x) {
   const bool power = fft.spectrum != Spectrum::kComplex;
+  const auto transform = power ? complex_fft<true> : complex_fft<false>;
   Vec* const spare = x + fft.size;
   Roots roots{fft.roots, 1};
   int size = fft.size;
   bool one_pass_ahead = false;
   while (size % 4 == 0) {
     const Span odd{x + size / 2, x + size / 4 * 3};
-    complex_fft(odd, size / 4, roots.every(4), power, reinterpret_cast<Complex*>(spare));
+    transform(odd, size / 4, roots.every(4), reinterpret_cast<Complex*>(spare));
     size /= 2;
     roots = roots.every(2);
     if (size == kLeafSize && power) {
@@ -144,7 +160,7 @@ inline void finish_real_fft(const Fft& fft, Vec* x) {
   }
   // What cannot be halved any further goes through a complex transform.
   memset(spare, 0, size * sizeof(Vec));
-  complex_fft({x, spare}, size, roots, power, reinterpret_cast<Complex*>(spare + size));
+  transform({x, spare}, size, roots, reinterpret_cast<Complex*>(spare + size));
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -47,6 +47,16 @@ static inline int smallest_factor(int size) {
   return size;
 }
 
+// Where a complex transform leaves a bin. Follows the recursion in fft.h.
+static inline int complex_slot(int bin, int size) {
+  if (size == 1) return 0;
+  if (size % 4 == 0 && bin % 2 == 1) {
+    return size / 4 * (bin % 4 == 1 ? 2 : 3) + complex_slot(bin / 4, size / 4);
+  }
+  const int radix = smallest_factor(size);
+  return bin % radix * (size / radix) + complex_slot(bin / radix, size / radix);
+}
+
 // The non-zero weights of a matrix. Rows are interleaved in groups, so that their sums overlap.
 struct SparseMatrix {
   static constexpr int kGroup = 4;

@@ -4,6 +4,7 @@ from fastfeat._core.align import *
 from fastfeat._core.audio import *
 from fastfeat._core.corpus import *
 from fastfeat._core.features import *
+from fastfeat._core.filtering import *
 from fastfeat._core.g2p import *
 from fastfeat._core.matrix import *
 from fastfeat._core.pitch import *

@@ -71,6 +71,13 @@ def gaussian_noise(length: int, deviation: float) -> Noise | None:
     return Noise(salts, deviation * 6.4210406128e-3, deviation * 5.7739542823e-9)
 
 
+def roots_of_unity(size: int) -> Floats:
+    """exp(-2 pi i k / size), as rows of real and imaginary parts."""
+    angles = np.arange(size) * (-2 * np.pi / size)
+    # Rounding makes the roots on the axes exact, whatever the system's sine gives there.
+    return np.stack([np.cos(angles), np.sin(angles)], axis=1).round(14).astype(np.float32)
+
+
 def smallest_factor(size: int) -> int:
     return next((p for p in range(2, int(size**0.5) + 1) if size % p == 0), size)
 
@@ -127,10 +134,7 @@ class Plan:
 
     @property
     def roots(self) -> Floats:
-        """exp(-2 pi i k / fft_size), as rows of real and imaginary parts."""
-        angles = np.arange(self.fft_size) * (-2 * np.pi / self.fft_size)
-        # Rounding makes the roots on the axes exact, whatever the system's sine gives there.
-        return np.stack([np.cos(angles), np.sin(angles)], axis=1).round(14).astype(np.float32)
+        return roots_of_unity(self.fft_size)
 
     @property
     def noise(self) -> Noise | None:
