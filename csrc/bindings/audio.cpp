@@ -2,37 +2,11 @@
 #include "audio/mix_down.h"
 #include "audio/plain_audio.h"
 #include "audio/shorten.h"
-#include "bindings/bindings.h"
+#include "audio/tags.h"
+#include "bindings/python_source.h"
 
 namespace fastfeat {
 namespace {
-
-// An object with `size` and `read_exactly(offset, buffer)`, for use without the GIL.
-class PythonSource : public ByteSource {
- public:
-  explicit PythonSource(const py::object& window)
-      : read_(window.attr("read_exactly")), size_(field<int64_t>(window, "size")) {}
-
-  int64_t size() const override { return size_; }
-
-  void read(int64_t offset, int64_t count, uint8_t* out) override {
-    const py::gil_scoped_acquire locked;
-    const auto view = py::memoryview::from_memory(out, count);
-    // A traceback could keep the view for longer than the decoder keeps the memory.
-    const auto release = view.attr("release");
-    try {
-      read_(offset, view);
-    } catch (const py::error_already_set&) {
-      release();
-      throw;
-    }
-    release();
-  }
-
- private:
-  py::object read_;
-  int64_t size_;
-};
 
 // A decoder together with the source that it points to.
 template <class Decoder>
@@ -110,6 +84,15 @@ void bind_audio(py::module_& module) {
   module.def("open_flac", &open_flac);
   module.def("open_shorten", &open_shorten);
   module.def("read_plain_audio", &read_plain_audio);
+  module.def("after_tags", [](const py::object& window, int64_t offset) {
+    PythonSource source(window);
+    require(offset >= 0, "the offset is negative");
+    return after_tags(source, offset, source.size());
+  });
+  module.def("before_last_tags", [](const py::object& window) {
+    PythonSource source(window);
+    return before_last_tags(source);
+  });
   module.def("mix_down", &mix_frames<int16_t>, py::arg().noconvert(), py::arg());
   module.def("mix_down", &mix_frames<float>, py::arg().noconvert(), py::arg());
   module.def("mix_down_range", [](int64_t first, int64_t last, int64_t length, int rate) {

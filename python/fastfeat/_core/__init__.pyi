@@ -7,6 +7,7 @@ from fastfeat._core.features import *
 from fastfeat._core.filtering import *
 from fastfeat._core.g2p import *
 from fastfeat._core.matrix import *
+from fastfeat._core.mp3 import *
 from fastfeat._core.pitch import *
 from fastfeat._core.training import *
 

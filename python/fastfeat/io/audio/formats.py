@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio import flac, sphere, tags, wav
+from fastfeat.io.audio import flac, mp3, sphere, tags, wav
 from fastfeat.io.audio.decoder import Decoder, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow
 
@@ -135,14 +135,16 @@ def open_decoder(window: ByteWindow, name: str) -> Decoder:
 
 
 def _open_unmarked(window: ByteWindow, name: str) -> Decoder:
-    from fastfeat.io.audio import mp3, sndfile
-
     suffix = os.path.splitext(name)[1].lower()
     if codec := _HEADERLESS_CODECS.get(suffix):
+        from fastfeat.io.audio import sndfile
+
         rate = 6000 if suffix == ".vox6" else 8000
         return sndfile.open_sndfile(
             window, format="RAW", subtype=codec, channels=1, samplerate=rate
         )
+    if mp3.has_frames(window, after_junk=False):
+        return mp3.open_mp3(window)
     if decoder := flac.open_bare_frames(window):
         return decoder
     if mp3.has_frames(window):
@@ -187,8 +189,6 @@ def refuse_unless_audio(start: bytes, name: str) -> None:
     # What follows a tag is out of sight, and HTK is told by its length.
     if start.startswith(b"ID3") or _HTK_WAVEFORM.match(start):
         return
-    from fastfeat.io.audio import mp3
-
     try:
         if not mp3.has_frames(window):
             _open_unmarked(window, name).close()

@@ -14,6 +14,7 @@ from fastfeat._base.errors import InputError, warn
 from fastfeat.io.audio import tags
 from fastfeat.io.audio.converting import ScaledFloats, chain
 from fastfeat.io.audio.decoder import Decoder
+from fastfeat.io.audio.mp3 import open_mp3
 from fastfeat.io.audio.pcm import Coding, PcmDecoder, PcmLayout
 from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, WindowReader, WindowScanner
 from fastfeat.io.streams import Reader
@@ -207,7 +208,7 @@ def _next_file(window: ByteWindow, header: WavHeader, offset: int) -> int | None
     """Where another WAV file was joined to this one."""
     scanner = WindowScanner(window)
     for _ in range(_MOST_CHUNKS):
-        offset = tags.after_tags(scanner, offset)
+        offset = tags.after_tags(window, offset)
         start = scanner.at(offset, 13)
         padding = int(start.startswith(b"\0"))
         if start.startswith(MAGICS, padding) and start.startswith(b"WAVE", padding + 8):
@@ -225,8 +226,6 @@ def _open_part(part: _Part) -> Decoder:
         decoder.unread_bytes = part.stray_bytes
         return decoder
     if header.tag == _MP3:
-        from fastfeat.io.audio.mp3 import open_mp3
-
         decoder = open_mp3(data)
     else:
         from fastfeat.io.audio.sndfile import open_with_libraries
