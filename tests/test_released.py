@@ -2,14 +2,12 @@
 
 import hashlib
 import json
-import os
-import shutil
 
 import numpy as np
 import pytest
 
 import fastfeat
-from support import DATA, assert_same_bits
+from support import DATA
 
 RELEASED = DATA / "released" / "0.1.0"
 
@@ -44,32 +42,3 @@ def checksum(array):
 def test_results_keep_their_bits(name, speech):
     pinned = json.loads((RELEASED / "checksums.json").read_text())
     assert checksum(CALLS[name](speech)) == pinned[name]
-
-
-@pytest.fixture
-def released_corpus(here):
-    """The stored corpus as if it had been made here: git keeps neither its times nor its place."""
-    shutil.copytree(RELEASED / "corpus", here, dirs_exist_ok=True)
-    for path in [*here.rglob("*.scp"), *here.rglob("owner.json")]:
-        path.write_text(path.read_text().replace("/corpus/", f"{here}/"))
-    for path in here.glob("audio/*"):
-        os.utime(path, (1_700_000_000, 1_700_000_000))
-    for record in here.glob("*/*/.fastfeat/*/*.json"):
-        for name, (_, time) in json.loads(record.read_text()).get("stamps", {}).items():
-            os.utime(record.parents[2] / name, ns=(time, time))
-    return here
-
-
-def test_released_archives_are_resumed(released_corpus):
-    before = dict(fastfeat.read_table("scp:train/feats.scp"))
-    report = fastfeat.make_mfcc("train", mfcc_config=None)
-    assert (report.done, report.reused) == (3, 3)
-    for key, features in fastfeat.read_table("scp:train/feats.scp"):
-        assert_same_bits(features, before[key])
-    assert fastfeat.make_cmvn("train") == 2
-    assert fastfeat.validate_data_dir("train", no_text=True) == []
-
-
-def test_released_npy_files_are_resumed(released_corpus):
-    report = fastfeat.extract("train", "npy", format="npy", feature_type="fbank")
-    assert (report.done, report.reused) == (3, 3)

@@ -60,7 +60,7 @@ def test_every_path_writes_the_same_files(varied, here, monkeypatch, options):
         return stored(here / "out")
 
     in_the_core = run(_compute_recording=None)
-    assert any(name.endswith(".1.ark") for name in in_the_core)
+    assert any(name.endswith(".ark") for name in in_the_core)
     assert run(_content=lambda *_: None) == in_the_core
     assert run(_content=lambda *_: None, _MOST_SAMPLES_AT_ONCE=100) == in_the_core
 
@@ -86,7 +86,7 @@ def test_make_cmvn_gives_the_same_bits_for_any_number_of_jobs(here):
     for nj in (1, 3):
         fastfeat.make_cmvn(here, nj=nj)
         assert fastfeat.open_table("scp:cmvn.scp")["s1"][0, -1] == 500
-        seen.add((here / f"data/cmvn_{here.name}.ark").read_bytes())
+        seen.add(next(here.glob("data/cmvn_*.ark")).read_bytes())
     assert len(seen) == 1
 
 

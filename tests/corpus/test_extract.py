@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -58,10 +59,9 @@ def test_mixed_rates_are_named_and_can_be_resampled(tree):
 
 def test_npy_files_replace_an_earlier_run(tree, speech):
     fastfeat.extract(tree, "out")
-    fastfeat.extract(SAMPLE, "out", format="npy", dither=0)
+    fastfeat.extract(SAMPLE, "out", format="npy", dither=0, overwrite=True)
     assert_same_bits(np.load("out/npy/speech.npy"), fastfeat.mfcc(speech, dither=0))
     assert fastfeat.validate_data_dir("out", no_feats=True, no_text=True) == []
-    assert len(lines("out/.backup/text")) == 4
     assert fastfeat.extract(SAMPLE, "out", format="npy", dither=0).reused == 1
 
 
@@ -116,6 +116,27 @@ def test_pitch_beside_other_features(here, speech):
     assert_same_bits(got[:, :13].copy(), fastfeat.mfcc(speech, dither=0)[: len(got)])
     pitch = fastfeat.Pitch(process=True)(speech)
     assert (got[:, 13:15] == pitch[: len(got), :2]).all()  # The third column has noise.
+
+
+def test_channels_are_mixed_down_unless_one_is_chosen(here):
+    samples = noise(4000)
+    soundfile.write("a.wav", np.stack([0 * samples, samples], axis=1), 16000)
+    for out, options, wanted in (("mixed", {}, samples / 2), ("one", {"channel": 1}, samples)):
+        fastfeat.extract("a.wav", out, dither=0, **options)
+        got = fastfeat.open_table(f"scp:{out}/feats.scp")["a"]
+        assert_same_bits(got, fastfeat.mfcc(wanted, dither=0, scale=1))
+
+
+def test_a_cut_file_with_a_transcript_fails_alone(corpus):
+    os.truncate("audio/s1-15.wav", 5000)
+    assert list(fastfeat.extract(corpus, "out").failed) == ["s1-15"]
+
+
+@pytest.mark.parametrize("options", [{}, {"deltas": True, "add_pitch": True, "stack_count": 2}])
+def test_the_report_gives_the_features_kind(here, options):
+    report = fastfeat.extract(SAMPLE, "out", sample_rate=8000, **options)
+    dim = fastfeat.open_table("scp:out/feats.scp")["speech"].shape[1]
+    assert (report.feature_type, report.sample_rate, report.dim) == ("mfcc", 8000, dim)
 
 
 def test_a_wav_scp_for_kaldi_names_commands(tree):

@@ -138,7 +138,7 @@ def test_the_children_of_a_killed_run_do_not_keep_its_lock(corpus):
 
 def test_a_kill_at_any_step_leaves_old_or_new_features_or_none(corpus, old_and_new):
     outcomes = set()
-    for step in (1, 20, 43, 46, 48, 61, 100, 127, 130, 132, 133, 999):
+    for step in (1, 20, 81, 100, 121, 122, 123, 999):
         subprocess.run([sys.executable, "-c", DIE_AT_RENAME, str(step)])
         there = (corpus / "feats.scp").exists()
         outcomes.add(old_and_new.index(as_bytes()) if there else None)

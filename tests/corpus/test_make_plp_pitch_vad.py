@@ -38,7 +38,7 @@ def test_make_plp(data):
     flags = ["--config=conf/plp.conf", "--cepstral-scale=2"]
     cli("compute-plp-feats", *flags, "scp:train/wav.scp", "ark:wanted")
     assert_same_tables(table("scp:train/feats.scp"), table("ark:wanted"))
-    assert (data / "data/raw_plp_train.1.ark").exists()
+    assert list(data.glob("data/raw_plp_train.*.ark"))
     assert lines(data / "conf/plp.conf") == ["--lpc-order=14", "--cepstral-scale=2.0"]
 
 
@@ -54,7 +54,7 @@ def test_features_with_pitch(data, kind):
     left, right = table("ark:left"), table("ark:right")
     wanted = {key: np.hstack([left[key], right[key][: len(left[key])]]) for key in left}
     assert_same_tables(table("scp:train/feats.scp"), wanted)
-    assert (data / f"data/raw_{kind}_pitch_train.1.ark").exists()
+    assert list(data.glob(f"data/raw_{kind}_pitch_train.*.ark"))
     assert lines(data / "conf/pitch.conf") == ["--max-f0=300", "--frame-shift=12.0"]
 
 
@@ -88,7 +88,7 @@ def test_make_vad(data):
     flags = ["--config=conf/vad.conf", "--vad-frames-context=1"]
     cli("compute-vad", *flags, "scp:train/feats.scp", "ark:wanted")
     assert_same_tables(table("scp:train/vad.scp"), table("ark:wanted"))
-    assert lines("vad/vad_train.1.scp") == lines(data / "vad.scp")
+    assert "/vad/vad_train." in lines(data / "vad.scp")[0]
     assert lines(data / ".backup/vad.scp") == ["old somewhere"]
 
 

@@ -45,7 +45,7 @@ def test_a_faster_copy_has_a_higher_tone(here, rate):
 
 def test_each_recording_gets_its_own_seeded_gain(corpus):
     def gains(seed):
-        fastfeat.extract(corpus, "out", volume=(0.125, 2), seed=seed, **PLAIN)
+        fastfeat.extract(corpus, "out", volume=(0.125, 2), seed=seed, **PLAIN, overwrite=True)
         return [float(line.split()[-2]) for line in lines("out/wav.scp")]
 
     drawn = gains(0)

@@ -1,20 +1,26 @@
-"""What a rerun replaces is ours, and whoever else reads it is named."""
+"""An index reads what it always did or fails, and only a finished result replaces one."""
 
 import os
 import shutil
 import warnings
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import fastfeat
 from fastfeat import FastfeatWarning
-from support import lines, write_files
+from support import cli, lines, write_files
 from support.corpora import put
 
 
 def as_bytes(index):
     return {key: matrix.tobytes() for key, matrix in fastfeat.read_table(f"scp:{index}")}
+
+
+def snapshot(folder):
+    paths = (path for path in Path(folder).rglob("*") if path.is_file())
+    return {p: p.read_bytes() for p in paths if not {".fastfeat", "log"} & {*p.parts}}
 
 
 def said_by(function, *arguments, **keywords):
@@ -24,37 +30,174 @@ def said_by(function, *arguments, **keywords):
     return "\n".join(str(each.message) for each in caught)
 
 
-@pytest.mark.parametrize("is_rerun", [False, True])
+@pytest.mark.filterwarnings("ignore:.*older than the features")
+@pytest.mark.parametrize("index", ["feats.scp", "cmvn.scp", "vad.scp"])
+def test_a_stale_index_never_reads_another_utterance(here, index):
+    put({f"in/{n:02}.wav": n for n in range(64)})
+
+    def run():
+        fastfeat.extract("in", "data/all", nj=1)
+        fastfeat.make_vad("data/all", vad_config=None, nj=1)
+
+    run()
+    fastfeat.subset_data_dir("data/all", "far/dev", 4, first=True)
+    before = as_bytes(f"far/dev/{index}")
+    os.remove("in/00.wav")
+    run()
+    with pytest.raises(fastfeat.FileError, match="No such file"):
+        fastfeat.open_table(f"scp:far/dev/{index}")["00"]
+    if index == "feats.scp":
+        assert fastfeat.open_table("scp:far/dev/feats.scp")["03"].tobytes() == before["03"]
+
+
+def test_the_same_features_keep_their_names(here):
+    put({"in/a.wav": 0})
+    fastfeat.extract("in", "out")
+    before = snapshot("out")
+    os.utime("in/a.wav", (1, 1))
+    assert fastfeat.extract("in", "out").reused == 0
+    assert snapshot("out") == before
+
+
+@pytest.mark.parametrize("change", [{"seed": 1}, {"feature_type": "fbank"}], ids=str)
+def test_archives_stay_for_as_long_as_a_neighbour_reads_them(here, change):
+    put({"in/a.wav": 0, "in/b.wav": 1})
+    fastfeat.extract("in", "data/train")
+    fastfeat.copy_data_dir("data/train", "data/copy")
+    before = as_bytes("data/copy/feats.scp"), as_bytes("data/copy/cmvn.scp")
+    fastfeat.extract("in", "data/train", overwrite=True, **change)
+    assert (as_bytes("data/copy/feats.scp"), as_bytes("data/copy/cmvn.scp")) == before
+    shutil.rmtree("data/copy")
+    fastfeat.extract("in", "data/train", **change)
+    assert len(list(Path("data/train/data").glob("*.ark"))) == 3
+
+
 @pytest.mark.parametrize(
-    "name",
+    "run",
     [
-        "data/raw_mfcc_out.1.ark",
-        "data/raw_mfcc_out.1.scp",
-        "data/cmvn_out.ark",
-        "data/cmvn_out.scp",
-        "log/failed.txt",
-        "log/extract.warnings",
+        lambda **more: fastfeat.extract("train", "out", **more),
+        lambda **more: fastfeat.extract("train", "out", format="npy", **more),
+        lambda **more: fastfeat.extract("train", "out", overwrite=True, **more),
+        lambda **more: fastfeat.make_mfcc("train", None, "out", **more),
     ],
 )
-def test_a_users_file_under_any_of_our_names_is_kept(here, name, is_rerun):
+def test_a_run_that_fails_leaves_the_earlier_result_whole(corpus, here, run):
+    run(nj=1)
+    os.mkdir("away")
+    for path in Path("audio").glob("s[01]*"):
+        path.rename(f"away/{path.name}")
+    before = snapshot(here)
+    with pytest.raises(fastfeat.InputError, match=r"Only 20 of 40 .* left as they were"):
+        run(nj=1)
+    assert snapshot(here) == before
+
+
+def test_a_first_run_that_fails_leaves_what_it_has_for_a_better_one_to_replace(corpus):
+    for key in ("s0-00", "s0-01", "s0-02", "s0-03"):
+        os.rename(f"audio/{key}.wav", key)
+    for done in (36, 37):
+        with pytest.raises(fastfeat.InputError, match=f"Only {done} of 40"):
+            fastfeat.extract(corpus, "out", seed=done)
+        assert len(lines("out/feats.scp")) == done
+        os.rename(f"s0-0{done - 36}", f"audio/s0-0{done - 36}.wav")
+
+
+@pytest.mark.parametrize(
+    ("flags", "shown"),
+    [
+        ("--feature-type=fbank", "--feature-type: was fbank, is now mfcc"),
+        ("--num-ceps=5", "--num-ceps: was 5, is now the default"),
+        ("--deltas=true", "--deltas: was true"),
+        ("--speed=0.9,1.0", "--speed: was 0.9,1.0"),
+        ("--format=npy", "--format: was npy, is now ark"),
+        ("--stack-step=2", "--stack-step: was 2"),
+        ("--mix-down=false", "--mix-down: was false"),
+    ],
+)
+def test_a_forgotten_flag_stops_the_run_and_is_shown(here, flags, shown):
     put({"in/a.wav": 0})
-    if is_rerun:
+    cli("extract", flags, "in", "out")
+    before = snapshot("out")
+    said = cli("extract", "in", "out", status=1).stderr
+    assert shown in said
+    assert "--overwrite" in said
+    assert snapshot("out") == before
+    assert "16000 Hz, mfcc of dimension 13, in" in cli("extract", "--overwrite", "in", "out").stderr
+    assert len(list(Path("out").rglob("*.ark"))) == 2
+
+
+def test_a_users_list_stays_where_it_is(here):
+    put({"in/a.wav": 0, "in/a.txt": "typed", "out/text": "a mine\n", "out/spk2gender": "a f\n"})
+    with pytest.raises(fastfeat.FileError, match="holds text, which fastfeat did not write"):
         fastfeat.extract("in", "out")
-    put({f"out/{name}": "mine"})
-    with pytest.warns(FastfeatWarning, match=Path(name).name):
-        fastfeat.extract("in", "out", seed=1)
-    assert lines(Path("out", name).parent / ".backup" / Path(name).name) == ["mine"]
-    assert not said_by(fastfeat.extract, "in", "out", seed=2)
+    os.remove("in/a.txt")
+    fastfeat.extract("in", "out")
+    assert (lines("out/text"), lines("out/spk2gender")) == (["a mine"], ["a f"])
+    with pytest.warns(FastfeatWarning, match="spk2gender, text"):
+        fastfeat.extract("in", "out", overwrite=True)
+    assert lines("out/.backup/text") == ["a mine"]
+
+
+def test_anothers_features_are_not_replaced_unasked(here):
+    put({"in/a.wav": 0, "out/feats.scp": "a kaldis.ark:2\n"})
+    with pytest.raises(fastfeat.OptionError, match="scp was not written by fastfeat"):
+        fastfeat.extract("in", "out", format="npy")
+
+
+def test_a_log_goes_beside_a_users_file(corpus):
+    put({"out/log/failed.txt": "mine", "audio/s0-00.wav": "not audio"})
+    report = fastfeat.extract(corpus, "out")
+    assert (lines("out/log/failed.txt"), len(lines(report.failure_file))) == (["mine"], 1)
 
 
 def test_an_edited_numpy_file_is_kept(here):
     put({"in/a.wav": 0})
     fastfeat.extract("in", "out", format="npy")
-    edited = Path("out/npy/a.npy").read_bytes()[:-4] + bytes(4)
-    put({"out/npy/a.npy": edited})
+    np.save("out/npy/a.npy", np.load("out/npy/a.npy") + 1)
     os.utime("out/npy/a.npy", (1, 1))
-    assert "a.npy" in said_by(fastfeat.extract, "in", "out", format="npy")
-    assert Path("out/npy/.backup/a.npy").read_bytes() == edited
+    with pytest.raises(fastfeat.FileError, match=r"npy/a\.npy"):
+        fastfeat.extract("in", "out", format="npy")
+
+
+@pytest.mark.parametrize("name", ["utt2dur", "global.cmvn"])
+def test_an_input_under_one_of_our_names_is_never_replaced(here, name):
+    put({"a.wav": 0, f"out/{name}": "--dither=0\n"})
+    with pytest.raises(fastfeat.OptionError, match="is an input"):
+        fastfeat.extract("a.wav", "out", config=f"out/{name}", global_cmvn=True, overwrite=True)
+    assert lines(f"out/{name}") == ["--dither=0"]
+
+
+@pytest.mark.parametrize("link", ["data", "log", "conf", ".backup", ".fastfeat", ".fastfeat/mfcc"])
+def test_a_link_in_a_data_directory_is_not_followed(corpus, here, link):
+    put({"mine/staged/thesis": "precious", "mine/a.record": "too", corpus / "utt2dur": "old"})
+    (corpus / link).parent.mkdir(exist_ok=True)
+    os.symlink(here / "mine", corpus / link)
+    before = snapshot("mine")
+    with pytest.raises(fastfeat.FileError, match="is a link"):
+        fastfeat.make_mfcc(corpus, nj=1)
+    assert snapshot("mine") == before
+
+
+def test_a_link_that_the_user_names_is_followed(corpus, here):
+    os.mkdir("disk"), os.symlink(here / "disk", corpus / "data")
+    fastfeat.make_mfcc(corpus, None, corpus / "data", nj=1)
+    assert list(Path("disk").glob("*.ark"))
+
+
+def test_no_step_takes_a_url_for_a_folder(corpus, here):
+    fastfeat.make_mfcc(corpus, nj=1)
+    url = "s3://bucket/out"
+    for run in (
+        lambda: fastfeat.extract(corpus, url),
+        lambda: fastfeat.make_mfcc(corpus, url),
+        lambda: fastfeat.make_mfcc(corpus, None, url),
+        lambda: fastfeat.make_cmvn(corpus, None, url),
+        lambda: fastfeat.subset_data_dir(corpus, url, 1),
+        lambda: fastfeat.combine_data(url, [corpus]),
+    ):
+        with pytest.raises(fastfeat.OptionError, match="outputs must be local"):
+            run()
+    assert not Path("s3:").exists()
 
 
 def test_a_replaced_list_of_statistics_is_backed_up(corpus):
@@ -64,64 +207,29 @@ def test_a_replaced_list_of_statistics_is_backed_up(corpus):
     assert lines(corpus / ".backup/cmvn.scp") == ["s0 elsewhere.ark:3"]
 
 
-def test_a_copy_with_new_times_is_redone_without_backups_or_warnings(here):
+def test_kaldis_steps_keep_features_of_another_type(corpus):
+    fastfeat.make_mfcc(corpus, nj=1)
+    before = as_bytes(corpus / "feats.scp")
+    fastfeat.make_fbank(corpus, nj=1)
+    assert as_bytes(corpus / ".backup/feats.scp") == before
+
+
+def test_a_copy_with_new_times_is_still_ours(here):
     put({"in/a.wav": 0})
-    fastfeat.extract("in", "a/out")
-    shutil.copytree("a", "b", copy_function=shutil.copy)
-    shutil.rmtree("a")
-    os.rename("b", "a")
-    assert not said_by(fastfeat.make_mfcc, "a/out", mfcc_config=None, compress=False)
-    assert not Path("a/out/data/.backup").exists()
+    fastfeat.extract("in", "out", format="npy")
+    shutil.copytree("out", "copy", copy_function=shutil.copy)
+    assert fastfeat.extract("in", "copy", format="npy").reused == 1
+    assert lines("copy/npy.scp") == [f"a {here}/copy/npy/a.npy"]
 
 
-def test_a_folder_of_features_is_known_through_a_link(corpus):
-    fastfeat.make_mfcc(corpus, None, "mfcc")
-    fastfeat.make_cmvn(corpus, None, "mfcc")
-    os.symlink("mfcc", "link")
+def test_directories_of_one_name_share_a_folder_of_archives(corpus):
     other = shutil.copytree(corpus, "b/train")
-    with pytest.raises(fastfeat.OptionError, match="holds the features of"):
-        fastfeat.make_mfcc(other, None, "link")
-    before = as_bytes(corpus / "cmvn.scp")
-    with pytest.warns(FastfeatWarning, match="cmvn_train.ark may belong to another"):
-        fastfeat.make_cmvn(other, None, "link", fake=True)
-    assert as_bytes(corpus / "cmvn.scp") == before
-
-
-def test_a_copy_is_named_if_the_archives_that_it_reads_change(here):
-    put({"in/a.wav": 0, "in/b.wav": 1})
-    fastfeat.extract("in", "data/train")
-    fastfeat.copy_data_dir("data/train", "data/copy")
-    os.utime("in/a.wav")
-    assert not said_by(fastfeat.extract, "in", "data/train")
-    said = said_by(fastfeat.extract, "in", "data/train", seed=1)
-    assert "copy/feats.scp" in said
-    assert "copy/cmvn.scp" in said
-
-
-@pytest.mark.parametrize("change", [{}, {"feature_type": "fbank"}], ids=str)
-def test_archives_stay_for_as_long_as_a_copy_reads_them(here, change):
-    put({"in/a.wav": 0, "in/b.wav": 1})
-    fastfeat.extract("in", "data/train")
-    fastfeat.copy_data_dir("data/train", "data/copy")
-    before = as_bytes("data/copy/feats.scp")
-    os.remove("in/b.wav")
-    os.remove("data/copy/cmvn.scp")
-    fastfeat.extract("in", "data/train", **change)
-    assert as_bytes("data/copy/feats.scp") == before
-    shutil.rmtree("data/copy")
-    fastfeat.extract("in", "data/train", **change)
-    assert not Path("data/train/data/raw_mfcc_train.2.ark").exists()
-
-
-def test_a_shards_own_index_follows_a_moved_folder_and_comes_back_if_lost(corpus, here):
-    fastfeat.make_mfcc(corpus)
-    moved = Path(shutil.move(corpus, here / "audio"))
-    assert fastfeat.make_mfcc(moved).reused == 40
-    fastfeat.make_cmvn(moved)
-    os.remove(moved / "data/raw_mfcc_train.2.scp")
-    assert not said_by(fastfeat.make_mfcc, moved)
-    own = [lines(moved / f"data/raw_mfcc_train.{number}.scp")[0] for number in (1, 2)]
-    assert own == lines(moved / "feats.scp")[:2]
+    for data in (corpus, other):
+        fastfeat.make_mfcc(data, "log", "mfcc", nj=1)
+    before = as_bytes(corpus / "feats.scp")
+    fastfeat.make_mfcc(other, "log", "mfcc", nj=1, seed=1)
+    assert as_bytes(corpus / "feats.scp") == before
+    assert len(list(Path("mfcc").glob("*.ark"))) == 80
 
 
 def test_what_was_made_from_older_features_is_named(corpus):
@@ -130,7 +238,6 @@ def test_what_was_made_from_older_features_is_named(corpus):
     said = said_by(fastfeat.make_mfcc, corpus, frame_shift=20, write_utt2num_frames=False)
     for name in ("cmvn.scp", "vad.scp", "global.cmvn", "utt2num_frames"):
         assert f"{name} is older" in said
-    assert "vad.scp is older" in said_by(fastfeat.extract, corpus, corpus)
 
 
 def test_a_list_that_cannot_be_written_beside_the_audio_is_named(here):

@@ -12,7 +12,7 @@ import errno
 import itertools
 import os
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,6 +82,7 @@ class OutputDir:
         inputs: Iterable[StrPath] = (),
         overwrite: bool = False,
         shared: bool = False,
+        announce_backups: bool = True,
     ) -> None:
         self.folder, self.job, self.overwrite = files.require_local(folder), job, overwrite
         self.work = self.folder / files.STATE / job
@@ -93,7 +94,10 @@ class OutputDir:
         """Plain values that are committed with the files, for the job's next run."""
         self.displaced: list[str] = []
         """The names that `free_name` gave in place of those that were wanted."""
+        self.after_commit: list[Callable[[], object]] = []
+        """They are called, still under the lock, when the block has ended well."""
         self._input_paths, self._shared = list(inputs), shared
+        self._announces_backups = announce_backups
         self._inputs: set[tuple[int, int] | None] | None = None
         self._staging = self.work / "staged"
         self._numbers = itertools.count()
@@ -127,6 +131,8 @@ class OutputDir:
         with self._closing:
             if failure is None:
                 self.commit()
+                for function in self.after_commit:
+                    function()
 
     def _clear_work(self) -> None:
         """Of links, and of what a killed run had staged."""
@@ -233,6 +239,10 @@ class OutputDir:
         """A file that must not stay beside the new ones, whoever wrote it."""
         self._removed.add(name)
 
+    def stale(self) -> set[str]:
+        """The files of the last run that a commit would now remove."""
+        return self.earlier - self._kept - self._staged.keys()
+
     def commit(self, keep_earlier: bool = False) -> None:
         """Put what is staged in place now. With `keep_earlier`, the last run's files stay until
         the next commit, since an index in another folder may still name them."""
@@ -245,7 +255,7 @@ class OutputDir:
             leaving = [name for name in self._removed - new.keys() if self._exists(name)]
             in_the_way = [name for name in moving if self._exists(name)] + leaving
             users = self._check_the_way(moving, in_the_way)
-            stale = set() if keep_earlier else self.earlier - self._kept - new.keys()
+            stale = set() if keep_earlier else self.stale()
             leaving += [name for name in stale - self._removed if self._is_removable(name)]
             outgoing = self._record(new, moving, [*leaving, *stale])
             if outgoing or moving:
@@ -256,9 +266,9 @@ class OutputDir:
         self.earlier -= stale
         self._kept.update(new)
         self._staged, self._removed, self._edited, self._index = {}, set(), set(), None
-        if backed_up := sorted(users):
+        if users and self._announces_backups:
             warn(
-                f"{self.folder}: fastfeat did not write {examples(backed_up)} as it stood. "
+                f"{self.folder}: fastfeat did not write {examples(sorted(users))} as it stood. "
                 f"What was there is now in {files.BACKUP}, beside each."
             )
 
@@ -301,9 +311,8 @@ class OutputDir:
         listed, is_moving = self.manifest.files, set(moving)
         outgoing = {name: listed[name] for name in (*moving, *gone) if name in listed}
         for name, content in new.items():
-            owner = self.owner(name)
             if name in self._edited:
-                if owner:
+                if owner := self.owner(name):
                     listed[name] = Entry(owner, content)
             elif name in is_moving:
                 listed[name] = Entry(self.job, content)

@@ -1,39 +1,71 @@
 """extract: from a corpus in any layout to a data directory with features, in one step."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from fastfeat._base import files
 from fastfeat._base.declared import check_names, one_of, options_of, whole_number
 from fastfeat._base.errors import OptionError, examples, warn
+from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat._base.written import RecordedTransaction
+from fastfeat.corpus import overwriting
+from fastfeat.corpus.cmvn_vad import encoded_stats, over_shards
 from fastfeat.corpus.decode import Access, common_rate
+from fastfeat.corpus.job import (
+    ExtractionReport,
+    FeatureJob,
+    Outcome,
+    compute_features,
+    require_most,
+)
+from fastfeat.corpus.outputs import Logs, Subfolder, archive_folder, warn_of_older, write_derived
 from fastfeat.corpus.perturb import Perturbation
 from fastfeat.corpus.recipe import (
     Recipe,
     Stacking,
+    Wanted,
+    config_lines,
     gather_options,
     pitch_beside,
     recipe_options,
 )
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.report import ExtractionReport, require_most
 from fastfeat.corpus.runner import Progress, Runner, job_count
-from fastfeat.corpus.sinks import INDEXES
+from fastfeat.corpus.sinks import lists
+from fastfeat.corpus.sinks.features import ArkSink, NpySink
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.steps.data_dir_job import IN_PLACE_JOB, Output, make_data_dir
 from fastfeat.datadir import layout
+from fastfeat.datadir.output import derived_lists
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.features.sinc import MAX_RATE
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
+from fastfeat.postprocess.cmvn import Stats
 from fastfeat.postprocess.context import MAX_CONTEXT
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
+
+_SINKS = {sink.format: sink for sink in (ArkSink, NpySink)}
+# One of these that is left from another run would change what the new lists mean.
+_MISLEADING = (layout.SEGMENTS, layout.FEATS, layout.NPY)
+
+
+class _Output(NamedTuple):
+    """What is to be left, and where."""
+
+    folder: StrPath
+    format: str = "ark"
+    compress: bool = False
+    global_cmvn: bool = False
+    kaldi_wav_scp: bool = False
+    overwrite: bool = False
+    in_place: bool = False  # Whether the folder is the input too.
+    inputs: Sequence[StrPath] = ()
+    most_must_succeed: bool = True
 
 
 @public
@@ -47,7 +79,7 @@ def extract(
     format: str = "ark",
     compress: bool = False,
     sample_rate: int | None = None,
-    mix_down: bool = False,
+    mix_down: bool | None = None,
     speed: Sequence[float] | float | str | None = None,
     volume: Sequence[float] | str | None = None,
     add_pitch: bool = False,
@@ -55,6 +87,7 @@ def extract(
     stack_step: int = 1,
     global_cmvn: bool = False,
     kaldi_wav_scp: bool = False,
+    overwrite: bool = False,
     nj: int | None = None,
     executor: "Executor | None" = None,
     progress: Callable[[Progress], None] | None = None,
@@ -76,7 +109,8 @@ def extract(
     corpus's statistics to OUT/global.cmvn. With `kaldi_wav_scp`, wav.scp names commands for audio
     that Kaldi cannot open. The rest is as for `make_mfcc`.
     """
-    one_of("format", format, INDEXES)
+    one_of("format", format, _SINKS)
+    files.require_local(out)
     reading = options_of(SourceOptions)
     check_names(options, recipe_options(feature_type) | reading)
     how_to_read = SourceOptions.take_from(options)
@@ -98,30 +132,141 @@ def extract(
         options |= {"sample_frequency": rate} if rate else {}
     recipe = Recipe.build(feature_type, options, deltas)
     recipe = recipe._replace(
-        mix_down=bool(mix_down),
+        mix_down=options.get("channel", -1) < 0 if mix_down is None else bool(mix_down),
         pitch=pitch_beside(recipe.extractor) if add_pitch else None,
         stacking=stacking,
         perturbation=_with_sortable_ids(perturbation, corpus),
     )
-    output = Output(
-        Path(out),
+    output = _Output(
+        out,
         format,
-        compress,
+        compress=bool(compress),
         global_cmvn=global_cmvn,
         kaldi_wav_scp=kaldi_wav_scp,
+        overwrite=overwrite,
         in_place=in_place,
-        config=config,
+        inputs=[source, *corpus.inputs, *([config] if config else [])],
     )
-    report = make_data_dir(corpus, recipe, output, Runner(nj, executor, progress))
-    require_most(report)
-    return report
+    return require_most(_make_data_dir(corpus, recipe, output, Runner(nj, executor, progress)))
 
 
 def write_data_dir(
     corpus: Corpus, out: Path, recipe: Recipe, runner: Runner, compress: bool = True
 ) -> ExtractionReport:
     """`extract` for other jobs. It raises only if no utterance succeeds."""
-    return make_data_dir(corpus, recipe, Output(out, compress=compress), runner)
+    output = _Output(
+        out, compress=compress, overwrite=True, inputs=corpus.inputs, most_must_succeed=False
+    )
+    return _make_data_dir(corpus, recipe, output, runner)
+
+
+def _make_data_dir(
+    corpus: Corpus, recipe: Recipe, output: _Output, runner: Runner
+) -> ExtractionReport:
+    sink = _SINKS[output.format]
+    with (
+        OutputDir(
+            output.folder, "extract", inputs=output.inputs, overwrite=output.overwrite
+        ) as out,
+        archive_folder(out) as archives,
+    ):
+        users_lists = _lists_to_leave(out, output, recipe)
+        job = FeatureJob(
+            recipe,
+            Wanted(output.compress and sink is ArkSink, stats=True, keep_empty=False),
+            data=out,
+            archives=archives if sink is ArkSink else Subfolder(out, "npy/"),
+            prefix=f"raw_{recipe.feature_type}_{files.absolute(out.folder).name}",
+            logs=Logs(out.folder, None, "extract"),
+            log_names=("failed.txt", "extract.warnings"),
+            sink=sink,
+            most_must_succeed=output.most_must_succeed,
+        )
+        overwriting.check_earlier_features(corpus, job)
+        outcome = compute_features(corpus, job, runner)
+        _write_lists(corpus, job, outcome, output, users_lists)
+        stats = encoded_stats(_speaker_totals(outcome))
+        write_derived(out, archives, layout.CMVN, stats, outcome.archive_names)
+        if output.global_cmvn:
+            out.write(layout.GLOBAL_CMVN, _global_cmvn(outcome))
+    if outcome.has_changed:
+        remedies = {layout.VAD: "Run make-vad again."}
+        if not output.global_cmvn:
+            remedies[layout.GLOBAL_CMVN] = "Remove it, or set `global_cmvn`."
+        warn_of_older(out.folder, remedies)
+    return outcome.report
+
+
+def _lists_to_leave(out: OutputDir, output: _Output, recipe: Recipe) -> set[str]:
+    """In a folder that is its own input, those that we did not make up."""
+    if not output.in_place:
+        return set()
+    about_features = {*layout.INDEXES, layout.UTT2DUR, layout.UTT2NUM_FRAMES}
+    names = {*layout.FILES, layout.SPK2UTT} - about_features - derived_lists(out.folder)
+    names = {name for name in names if os.path.lexists(out.folder / name)}
+    if layout.WAV in names and (output.kaldi_wav_scp or not recipe.perturbation.is_none):
+        raise OptionError(
+            f"`speed`, `volume` and `kaldi_wav_scp` would change {out.folder / layout.WAV}, "
+            "which is the input. Choose another folder for the output."
+        )
+    return names
+
+
+def _write_lists(
+    corpus: Corpus, job: FeatureJob, outcome: Outcome, output: _Output, users_lists: set[str]
+) -> None:
+    out, recipe = job.data, job.recipe
+    if layout.WAV in users_lists:
+        tables = lists.tables_of(corpus)
+        if outcome.report.failed:
+            warn(f"{out.folder} is the input, so its lists keep what failed. Run fix-data-dir.")
+    else:
+        records = [result.record for result in outcome.results]
+        seconds = {k: s for each in records for k, s in zip(each.keys, each.seconds, strict=True)}
+        tables = lists.finished_tables(corpus, recipe.perturbation, seconds)
+    if output.kaldi_wav_scp:
+        tables[layout.WAV] = lists.readable_by_kaldi(corpus, tables[layout.WAV])
+    contents = lists.file_contents(tables)
+    if output.in_place:
+        out.notes["derived"] = sorted(contents.keys() - users_lists)
+    contents |= outcome.side_files(recipe)
+    configs = {layout.config_name(recipe.feature_type): recipe.as_config()}
+    if recipe.pitch:
+        configs[layout.config_name("pitch")] = config_lines(recipe.pitch.extractor)
+    for name, options in configs.items():
+        if out.is_input(name):
+            out.keep(name)
+        else:
+            out.write(name, files.join_lines(options))
+    for name in users_lists:
+        out.keep(name)
+        content = contents.pop(name, None)
+        if (
+            content
+            and layout.WAV not in users_lists
+            and not files.holds(out.folder / name, content)
+        ):
+            warn(
+                f"{out.folder / name} is yours and is left as it is, so it may not fit the other "
+                "lists. Choose another folder for the output to get them all."
+            )
+    for name, content in contents.items():
+        out.write(name, content)
+    for name in layout.FILES.keys() - users_lists:
+        if name in _MISLEADING or out.overwrite or out.owner(name) == "data-dir":
+            out.remove(name)  # Unless it is written too.
+
+
+def _speaker_totals(outcome: Outcome) -> Iterator[tuple[str, Stats]]:
+    stored = [result.sums for result in outcome.results if result.sums]
+    return over_shards([each.speakers for each in stored], (each.load() for each in stored))
+
+
+def _global_cmvn(outcome: Outcome) -> bytes:
+    """As text, which other toolkits read too, but with every digit: Kaldi's seven lose frames."""
+    total: Any = sum(stats for _, stats in _speaker_totals(outcome))
+    sums, squares = (" ".join(map(repr, row)) for row in total.tolist())
+    return f" [\n  {sums} \n  {squares} ]\n".encode()
 
 
 def _resampling_options(feature_type: str, rate: int, given: dict[str, Any]) -> dict[str, Any]:
@@ -149,14 +294,14 @@ def _is_in_place(source: Path, out: Path) -> bool:
 def _has_made_up_speakers(folder: Path) -> bool:
     """Whether a run in place wrote its utt2spk for want of one."""
     path = folder / "utt2spk"
-    if not RecordedTransaction(folder, IN_PLACE_JOB).is_ours(path):
+    if layout.UTT2SPK not in derived_lists(folder):
         return False
     return all(key == speaker for key, speaker in layout.read_table_file(path).items())
 
 
 def _read(source: Path, options: SourceOptions, in_place: bool, threads: int) -> Corpus:
     """The lists that a run in place left must not hide what has failed or is new."""
-    is_from_audio = RecordedTransaction(source, IN_PLACE_JOB).is_ours(source / "wav.scp")
+    is_from_audio = layout.WAV in derived_lists(source)
     skip = {"kaldi"} if in_place and is_from_audio else set()
     with_utt2spk = not _has_made_up_speakers(_home_of(source))
     corpus = read_corpus(source, options, skip=skip, threads=threads, with_utt2spk=with_utt2spk)

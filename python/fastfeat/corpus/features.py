@@ -95,8 +95,17 @@ def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRec
 
 
 def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator[Computed]:
-    any_channel = work.recipe.mix_down or work.recipe.utterance.channel >= 0
-    for excerpt in decode.excerpts(recording, work.access, work.failures, any_channel=any_channel):
+    recipe, options = work.recipe, work.recipe.extractor
+    has_channel = recipe.utterance.channel >= 0
+    resamples = options.allow_downsample and options.allow_upsample
+    for excerpt in decode.excerpts(
+        recording,
+        work.access,
+        work.failures,
+        mono=recipe.mix_down and not has_channel,
+        rate=int(options.sample_frequency) if resamples else None,
+        any_channel=recipe.mix_down or has_channel,
+    ):
         try:
             copies = _compute_copies(excerpt, work)
         except ITEM_ERRORS as error:

@@ -31,6 +31,7 @@ from fastfeat.postprocess.context import add_deltas, stack_frames
 # Options that name tables or formats, where a data directory has fixed files.
 TOOL_ONLY = ("vtln_map", "utt2spk", "write_utt2dur", "output_format", "debug_mel")
 
+_NO_BEARING = ("threads", "allow_downsample", "allow_upsample")  # On the values.
 _PROCESSED_AT_ANY_RATE = {"process": True, "allow_downsample": True, "allow_upsample": True}
 
 Remark = Callable[[str, str], None]  # Takes an utterance's id and a sentence about it.
@@ -125,6 +126,27 @@ class Recipe(NamedTuple):
     @property
     def seconds_per_frame(self) -> float:
         return computer_for(self.extractor).seconds_per_frame * self.stacking.step
+
+    @property
+    def dim(self) -> int:
+        pitch = computer_for(self.pitch.extractor).dim if self.pitch else 0
+        return (self.computer().dim + pitch) * (3 if self.deltas else 1) * self.stacking.frames
+
+    def as_flags(self) -> dict[str, str]:
+        """`extract`'s options that would give these features, where they are not the defaults."""
+        speeds = [copy.speed for copy in self.perturbation.copies]
+        own = changed_options(self.extractor) | changed_options(self.utterance)
+        further = {
+            "deltas": self.deltas,
+            "add_pitch": bool(self.pitch),
+            "stack_count": self.stacking.frames > 1 and self.stacking.frames,
+            "stack_step": self.stacking.step > 1 and self.stacking.step,
+            "speed": speeds != [1] and ",".join(map(str, speeds)),
+            "volume": ",".join(map(str, self.perturbation.volume or ())),
+        }
+        flags = {"feature_type": self.feature_type, **own}
+        flags |= {name: value for name, value in further.items() if value}
+        return {name: flag_value(flags[name]) for name in flags if name not in _NO_BEARING}
 
     def as_config(self) -> list[str]:
         return config_lines(self.extractor, self.utterance)

@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
 from fastfeat._base.textfile import encode
@@ -22,11 +22,6 @@ _LONG_SECONDS, _PIECE_SECONDS = 3600, 900
 _SEEKABLE = (b"RIFF", b"RIFX", b"RF64", b"BW64", b"fLaC", b"NIST")
 
 _key = operator.attrgetter("key")
-
-
-class Shard(NamedTuple):
-    number: int  # From 1.
-    utterances: list[Utterance]
 
 
 class _Order(NamedTuple):
@@ -131,7 +126,7 @@ def _fresh_cuts(joints: Sequence[int], wanted: set[int], size: int) -> list[int]
     return [at for first, last in itertools.pairwise(bounds) for at in joints[first:last:size]]
 
 
-def _cuts_like_before(order: _Order, size: int, earlier: Mapping[str, int]) -> list[int]:
+def _cuts_like_before(order: _Order, size: int, earlier: Collection[str]) -> list[int]:
     """A new recording joins the shard before it, which is cut anew only if it has doubled."""
     runs: list[list[int]] = []
     for at in order.joints:
@@ -147,23 +142,15 @@ def _cuts_like_before(order: _Order, size: int, earlier: Mapping[str, int]) -> l
     return cuts
 
 
-def cut_into_shards(utterances: Sequence[Utterance], earlier: Mapping[str, int]) -> list[Shard]:
-    """`earlier` has the number of each shard of the last run, by its first utterance.
+def split(utterances: Sequence[Utterance], earlier: Collection[str] = ()) -> list[list[Utterance]]:
+    """`earlier` has the first utterance of each shard of the last run.
 
-    Those cuts and numbers are kept, so that a change to the corpus spoils only its own shard.
+    Those cuts are kept, so that a change to the corpus spoils only its own shard.
     """
     order = _reading_order(utterances)
     size = _shard_size(len(order.joints))
-    if any(each.key in earlier for each in order.utterances):
+    if earlier and any(each.key in earlier for each in order.utterances):
         cuts = _cuts_like_before(order, size, earlier)
     else:
         cuts = _fresh_cuts(order.joints, order.wanted, size)
-    parts = [order.utterances[a:b] for a, b in itertools.pairwise([*cuts, len(order.utterances)])]
-    taken = {earlier.get(part[0].key) for part in parts}
-    free = (number for number in itertools.count(1) if number not in taken)
-    return [Shard(earlier.get(part[0].key) or next(free), part) for part in parts]
-
-
-def split(utterances: Sequence[Utterance]) -> list[list[Utterance]]:
-    """The shards of a job that does not resume."""
-    return [shard.utterances for shard in cut_into_shards(utterances, {})]
+    return [order.utterances[a:b] for a, b in itertools.pairwise([*cuts, len(order.utterances)])]

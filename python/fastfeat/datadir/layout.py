@@ -13,6 +13,18 @@ from fastfeat.io.audio.segments import parse_segment
 IdMap = dict[str, str]  # From an id to the rest of its line.
 Level = Literal["utterance", "speaker", "recording"]
 
+FEATS, NPY, CMVN, VAD = INDEXES = ("feats.scp", "npy.scp", "cmvn.scp", "vad.scp")
+WAV, SEGMENTS, TEXT = "wav.scp", "segments", "text"
+UTT2SPK, SPK2UTT, UTT2UNIQ = "utt2spk", "spk2utt", "utt2uniq"
+UTT2DUR, UTT2NUM_FRAMES, FRAME_SHIFT = "utt2dur", "utt2num_frames", "frame_shift"
+RECO2DUR, RECO2FILE_AND_CHANNEL = "reco2dur", "reco2file_and_channel"
+GLOBAL_CMVN = "global.cmvn"
+
+
+def config_name(feature_type: str) -> str:
+    """Where a data directory records the options of its features."""
+    return f"conf/{feature_type}.conf"
+
 
 def _rule(holds: Callable[[str], bool], wanted: str) -> Callable[[str], None]:
     def check(rest: str) -> None:

@@ -11,7 +11,6 @@ from fastfeat._base import files
 from fastfeat._base.errors import InputError, did_you_mean
 from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.decode import Access, decode
-from fastfeat.corpus.sinks import INDEXES
 from fastfeat.corpus.sources.kaldi import read_audio_lists
 from fastfeat.datadir import layout
 from fastfeat.features.extractors import Pitch, Vad, computer_for
@@ -64,8 +63,8 @@ def find(source: StrPath, key: str | None, kind: str = "matrix") -> tuple[str, A
     if os.fspath(source).endswith(".npy"):
         return key or Path(source).stem, _load_npy(source)
     folder = layout.existing_folder(source)
-    npy = (folder / INDEXES["npy"]).is_file()
-    index = layout.read_table_file(folder / INDEXES["npy" if npy else "ark"])
+    npy = (folder / layout.NPY).is_file()
+    index = layout.read_table_file(folder / (layout.NPY if npy else layout.FEATS))
     key = _choose(index, key, folder)
     return key, _load_npy(index[key]) if npy else read_object(index[key], "matrix")
 

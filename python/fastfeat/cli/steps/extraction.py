@@ -9,8 +9,8 @@ from fastfeat._base.declared import Option, options_of
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio, running
+from fastfeat.corpus.job import ExtractionReport
 from fastfeat.corpus.recipe import TOOL_ONLY, recipe_options
-from fastfeat.corpus.report import ExtractionReport
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.postprocess.cmvn import parse_dims
@@ -22,7 +22,7 @@ _EXTRACT_OPTIONS = [
     Option("format", str, "ark", "ark, or npy for one file an utterance in OUT/npy."),
     Option("compress", bool, False, "Compress the archives, as Kaldi's scripts do."),
     Option("sample_rate", int, None, "Resample all audio to this rate, in Hz."),
-    Option("mix_down", bool, False, "Average the channels."),
+    Option("mix_down", bool, None, "Mix the channels. Default: true, unless --channel is given."),
     Option("speed", str, None, "Make a copy at each of these speeds, such as 0.9,1.0,1.1."),
     Option("volume", str, None, "Draw each recording's gain from this range, such as 0.125,2."),
     Option("add_pitch", bool, False, "Append Kaldi's three pitch features."),
@@ -30,6 +30,7 @@ _EXTRACT_OPTIONS = [
     Option("stack_step", int, 1, "Do so at every this many frames, as FunASR's lfr_n."),
     Option("global_cmvn", bool, False, "Write the whole corpus's statistics to OUT/global.cmvn."),
     Option("kaldi_wav_scp", bool, False, "In wav.scp, name commands for what Kaldi cannot open."),
+    Option("overwrite", bool, False, "Replace features that were made with other options."),
 ]
 
 
@@ -75,12 +76,14 @@ def run_and_sum_up(
     notes = [f"{report.reused} were up to date"] if report.reused else []
     if report.failed:
         notes.append(f"{len(report.failed)} failed, listed in {report.failure_file}")
+    if report.dropped:
+        notes.append(f"{report.dropped} of the last run's are gone")
     if report.warnings:
         notes.append(f"{len(report.warnings)} warning{'s' * (len(report.warnings) != 1)}")
     count = f"{report.done} utterance{'s' * (report.done != 1)}"
-    summary = (
-        f"{where}: {count}, {describe_audio(report.seconds)}, in {time.monotonic() - began:.2f} s"
-    )
+    kind = f"{report.sample_rate:g} Hz, {report.feature_type} of dimension {report.dim}"
+    took = f"{time.monotonic() - began:.2f} s"
+    summary = f"{where}: {count}, {describe_audio(report.seconds)}, {kind}, in {took}"
     console.say("; ".join([summary, *notes]) + ".")
 
 

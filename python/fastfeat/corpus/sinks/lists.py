@@ -1,7 +1,7 @@
 """The lists of the data directory that `extract` leaves."""
 
 import shlex
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Mapping
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError
@@ -40,13 +40,13 @@ def _segment(line: str, copy: Copy) -> str:
 def _copy_of(tables: Tables, corpus: Corpus, copy: Copy, perturbation: Perturbation) -> Tables:
     """As utils/perturb_data_dir_speed.sh makes it."""
     changes: dict[str, Callable[[str], str]] = {
-        "utt2spk": lambda speaker: copy.prefix + speaker,
-        "segments": lambda line: _segment(line, copy),
-        "reco2dur": lambda seconds: f"{float(seconds) / copy.speed:.7g}",
+        layout.UTT2SPK: lambda speaker: copy.prefix + speaker,
+        layout.SEGMENTS: lambda line: _segment(line, copy),
+        layout.RECO2DUR: lambda seconds: f"{float(seconds) / copy.speed:.7g}",
     }
     entries = {each.recording: _entry(each, copy, perturbation) for each in corpus.utterances}
     copied = {}
-    for name, table in (tables | {"wav.scp": entries}).items():
+    for name, table in (tables | {layout.WAV: entries}).items():
         change = changes.get(name, str)
         try:
             copied[name] = {copy.prefix + key: change(value) for key, value in table.items()}
@@ -59,43 +59,42 @@ def _only(tables: Tables, keys: Collection[str]) -> Tables:
     """The lines for these utterances, and for their speakers and recordings."""
     ids = {
         "utterance": keys,
-        "speaker": {tables["utt2spk"][key] for key in keys},
+        "speaker": {tables[layout.UTT2SPK][key] for key in keys},
         "recording": keys,
     }
-    if "segments" in tables:
-        ids["recording"] = {layout.first_word(tables["segments"][key]) for key in keys}
+    if layout.SEGMENTS in tables:
+        ids["recording"] = {layout.first_word(tables[layout.SEGMENTS][key]) for key in keys}
     return {
         name: {key: table[key] for key in ids[FILES[name].level] if key in table}
         for name, table in tables.items()
     }
 
 
-def _close_segments(segments: IdMap, utt2dur: str) -> None:
+def _close_segments(segments: IdMap, durations: Mapping[str, float]) -> None:
     """Kaldi's scripts stop at an end of -1."""
-    for line in utt2dur.split("\n")[:-1]:
-        key, seconds = fields(line)
+    for key, seconds in durations.items():
         recording, start, end, *channel = fields(segments[key])
         if float(end) < 0:
-            end = f"{float(start) + float(seconds):.12g}"
+            end = f"{float(start) + float(f'{seconds:.7g}'):.12g}"  # As utt2dur rounds it.
             segments[key] = " ".join([recording, start, end, *channel])
 
 
 def finished_tables(
-    corpus: Corpus, perturbation: Perturbation, keys: list[str], utt2dur: str
+    corpus: Corpus, perturbation: Perturbation, durations: Mapping[str, float]
 ) -> Tables:
     """The corpus and its copies, cut down to the utterances that have features."""
     tables = tables_of(corpus)
     if not perturbation.is_none:
         tables = _only(tables, [each.key for each in corpus.utterances])
         if len(perturbation.copies) > 1 or perturbation.copies[0].prefix:
-            tables["utt2uniq"] = {key: key for key in tables["utt2spk"]} | tables.get(
-                "utt2uniq", {}
+            tables[layout.UTT2UNIQ] = {key: key for key in tables[layout.UTT2SPK]} | tables.get(
+                layout.UTT2UNIQ, {}
             )
         copies = [_copy_of(tables, corpus, copy, perturbation) for copy in perturbation.copies]
         tables = {n: {k: v for copy in copies for k, v in copy[n].items()} for n in tables}
-    tables = _only(tables, keys)
-    if " -" in "".join(tables.get("segments", {}).values()):
-        _close_segments(tables["segments"], utt2dur)
+    tables = _only(tables, durations)
+    if " -" in "".join(tables.get(layout.SEGMENTS, {}).values()):
+        _close_segments(tables[layout.SEGMENTS], durations)
     return tables
 
 
@@ -112,7 +111,9 @@ def file_contents(tables: Tables) -> dict[str, bytes]:
         if content.count(b"\n") != len(table) or b"\r" in content:
             key = next(k for k in in_byte_order(table) if {"\n", "\r"} & {*k, *table[k]})
             raise InputError(f"{name} cannot hold the line break in {key!r} {table[key]!r}.")
-    return contents | {"spk2utt": files.join_lines(layout.spk2utt_lines(tables["utt2spk"]))}
+    return contents | {
+        layout.SPK2UTT: files.join_lines(layout.spk2utt_lines(tables[layout.UTT2SPK]))
+    }
 
 
 def _segment_line(utterance: Utterance) -> str:

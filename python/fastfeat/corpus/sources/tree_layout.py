@@ -20,7 +20,20 @@ _FIRST_NAMED = frozenset(
 ) | {".aif", ".aiff", ".aifc", ".au", ".caf"}
 # Notes on a corpus, and what fastfeat writes. Any other file may be speech that we cannot read.
 _NEVER_SPEECH = frozenset(
-    ("", ".md", ".pdf", ".html", ".log", ".conf", ".scp", ".ark", ".npy", ".cmvn", ".textgrid")
+    (
+        "",
+        ".md",
+        ".pdf",
+        ".html",
+        ".log",
+        ".conf",
+        ".scp",
+        ".ark",
+        ".npy",
+        ".cmvn",
+        ".origin",
+        ".textgrid",
+    )
 ) | {".warnings", ".failed", ".srt", ".vtt", ".dict", ".ctm"}
 _TRANSCRIPTS = frozenset(SUFFIXES) - {".textgrid", ".srt", ".vtt"}  # Those may be results.
 _MAY_BE_AN_INPUT = (".csv", ".tsv", ".json", ".jsonl", ".jsonl.gz", *SHARD_SUFFIXES)

@@ -1,0 +1,73 @@
+"""Keeps a forgotten flag from replacing the features that a folder holds."""
+
+import contextlib
+
+import numpy as np
+
+from fastfeat._base.config import flag_name
+from fastfeat._base.errors import FastfeatError, OptionError
+from fastfeat._base.output_dir import OutputDir
+from fastfeat._base.textfile import file_lines, key_and_rest
+from fastfeat.corpus.job import FeatureJob, describe
+from fastfeat.corpus.recipe import Recipe, gather_options, recipe_options
+from fastfeat.corpus.records import Corpus
+from fastfeat.datadir import layout
+from fastfeat.features.extractors import EXTRACTORS
+from fastfeat.io.tables.entries import read_object
+from fastfeat.io.tables.specifiers import parse_location
+
+
+def check_earlier_features(corpus: Corpus, job: FeatureJob) -> None:
+    """Raises, before any work, if they are not ours or were made with other options."""
+    out = job.data
+    for index in () if out.overwrite else (layout.FEATS, layout.NPY):
+        if out.is_users(index):
+            raise OptionError(
+                f"{out.folder / index} was not written by fastfeat, or was edited since. Choose "
+                "another folder, or pass `overwrite` to move it to .backup and go on."
+            )
+        owner = out.owner(index)
+        notes = out.manifest.notes.get(owner or "", {})
+        if owner and not notes.get("has_failed"):
+            wanted, earlier = describe(job), notes.get("options")
+            if earlier is None:
+                wanted["dimension"] = str(job.recipe.dim)
+                earlier = _evident_options(out, index, wanted, corpus)
+            _require_same(out, earlier, wanted)
+    # Release 0.1.0 kept no record of its lists, so they are backed up as if they were a user's.
+    out.overwrite |= bool(out.notes.get("has_unrecorded_lists"))
+
+
+def _require_same(out: OutputDir, earlier: dict[str, str], wanted: dict[str, str]) -> None:
+    differences = [
+        f"\n  {name if name == 'dimension' else flag_name(name)}: "
+        f"was {earlier.get(name, 'the default')}, is now {wanted.get(name, 'the default')}"
+        for name in earlier | wanted
+        if earlier.get(name) != wanted.get(name)
+    ]
+    if differences:
+        raise OptionError(
+            f"{out.folder} holds features that were made with other options:{''.join(differences)}"
+            "\nGive the same options, choose another folder, or pass `overwrite` to replace them."
+        )
+
+
+def _evident_options(
+    out: OutputDir, index: str, wanted: dict[str, str], corpus: Corpus
+) -> dict[str, str]:
+    """For a subset, or an older release's folder. What its files do not show is taken to agree."""
+    options, kind = dict(wanted), wanted["feature_type"]
+    configs = {each: out.folder / layout.config_name(each) for each in (kind, *EXTRACTORS)}
+    if found := next((each for each, path in configs.items() if path.is_file()), None):
+        options = {name: options[name] for name in options if name not in recipe_options(kind)}
+        options |= Recipe.build(found, gather_options(found, configs[found], {})).as_flags()
+    if (index == layout.FEATS) != (wanted["format"] == "ark"):
+        options["format"] = "ark" if index == layout.FEATS else "npy"
+    if out.owner(layout.UTT2UNIQ) == "extract" and layout.UTT2UNIQ not in corpus.carried:
+        options.setdefault("speed", "given")
+    with contextlib.suppress(FastfeatError, OSError, ValueError, StopIteration):
+        location = key_and_rest(next(file_lines(out.folder / index))[1])[1]
+        if parse_location(location).is_file:
+            first = np.load(location) if index == layout.NPY else read_object(location, "matrix")
+            options["dimension"] = str(first.shape[1])
+    return options

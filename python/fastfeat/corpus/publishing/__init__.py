@@ -1,1 +1,0 @@
-"""Puts finished files in place, touching only those that we wrote."""

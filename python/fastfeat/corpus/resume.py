@@ -1,0 +1,218 @@
+"""What a worker does with a shard: reuse its features, or compute them and keep a record.
+
+The record is named by a fingerprint of all that went into the shard. The shard's files wait beside
+it until the whole run is published, and the record stays for the next run.
+"""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+import fastfeat
+from fastfeat._base import files
+from fastfeat._base.errors import FastfeatError, InputError, collecting_warnings
+from fastfeat._base.files import Content
+from fastfeat._base.textfile import in_byte_order
+from fastfeat.corpus.decode import Access
+from fastfeat.corpus.features import ShardWork, compute_all
+from fastfeat.corpus.recipe import Recipe, Wanted
+from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.sinks.features import ArkSink
+from fastfeat.corpus.stamps import input_stamps
+from fastfeat.datadir.layout import IdMap
+from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
+
+RECORD_VERSION = 3
+
+
+class Task(NamedTuple):
+    """All that a worker needs, besides its shard."""
+
+    recipe: Recipe
+    sink: ArkSink
+    wanted: Wanted
+    access: Access
+    # Kernels and decoders may round otherwise in another release, and a result never mixes two.
+    release: str = fastfeat.__version__
+
+
+@dataclass
+class ShardRecord:
+    version: int = RECORD_VERSION
+    # The utterances that succeeded, in the order of their file.
+    keys: list[str] = field(default_factory=list)
+    offsets: list[int] = field(default_factory=list)
+    frames: list[int] = field(default_factory=list)
+    seconds: list[float] = field(default_factory=list)
+    failed: IdMap = field(default_factory=dict)
+    remarks: dict[str, list[str]] = field(default_factory=dict)  # The ids for each sentence.
+    warnings: list[str] = field(default_factory=list)
+    files: dict[str, Content] = field(default_factory=dict)
+
+
+class SortedLines(NamedTuple):
+    """The lines for some utterances, sorted. Workers spell them, to spare the driver."""
+
+    keys: str
+    index: str
+    frames: str
+    seconds: str
+
+
+class SpeakerSums(NamedTuple):
+    """A shard's CMVN sums. They wait on disk, since there may be a speaker for each utterance."""
+
+    speakers: list[str]
+    path: Path  # Bare float64 values: the statistics of each speaker in turn.
+
+    def load(self) -> dict[str, Stats]:
+        with files.blaming(self.path):
+            values = np.fromfile(self.path).reshape(len(self.speakers), 2, -1)
+        return dict(zip(self.speakers, values, strict=True))
+
+
+class ShardResult(NamedTuple):
+    fingerprint: str
+    record: ShardRecord
+    paths: dict[str, str]  # Where each of the record's files is now.
+    lines: SortedLines
+    reused: bool
+    sums: SpeakerSums | None
+
+
+def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
+    if task.release != fastfeat.__version__:
+        raise FastfeatError(
+            f"A worker has fastfeat {fastfeat.__version__}, and this run is {task.release}'s. "
+            "Install the same release on all machines."
+        )
+    fingerprint = _fingerprint(shard, task)
+    record_path = task.sink.work / f"{fingerprint}.record"
+    speaker_of = _speakers(shard, task) if task.wanted.stats else {}
+    record = _load(record_path)
+    paths = _find_files(record, task.sink) if record else None
+    sums = None
+    if record is None or paths is None:
+        record, sums = _compute(shard, task, record_path, speaker_of)
+        paths = {name: str(task.sink.staged(name, each)) for name, each in record.files.items()}
+    record.failed = _failures_of_copies(record.failed, shard, task)
+    result = ShardResult(fingerprint, record, paths, _lines(record, task.sink), sums is None, None)
+    if speaker_of and record.keys:
+        return result._replace(sums=_store_sums(result, task.sink, speaker_of, sums))
+    return result
+
+
+def _fingerprint(shard: list[Utterance], task: Task) -> str:
+    """A random one, which matches no record, if the shard's inputs cannot be told."""
+    stamps = input_stamps((each.audio for each in shard), task.access.cwd)
+    if stamps is None:
+        return os.urandom(12).hex()
+    how = task.release, task.recipe.description(), task.access.allow_pipes
+    where = task.sink.index, task.wanted.compressed, task.wanted.keep_empty
+    what = [(each.key, each.audio, each.segment, each.warp, bool(each.text)) for each in shard]
+    return files.digest(json.dumps([how, where, what, stamps], check_circular=False, default=repr))
+
+
+def _load(path: Path) -> ShardRecord | None:
+    try:
+        record = ShardRecord(**json.loads(path.read_bytes()))
+        record.files = {name: Content(*each) for name, each in record.files.items()}
+    except (OSError, ValueError, TypeError, AttributeError):
+        return None
+    return record if record.version == RECORD_VERSION else None
+
+
+def _find_files(record: ShardRecord, sink: ArkSink) -> dict[str, str] | None:
+    """Each is published or staged. None if any is gone or changed."""
+    paths = {}
+    for name, content in record.files.items():
+        path = sink.published(name)
+        if not (content.is_at(path) or content.is_at(path := str(sink.staged(name, content)))):
+            return None
+        paths[name] = path
+    return paths
+
+
+def _speakers(shard: list[Utterance], task: Task) -> IdMap:
+    return {
+        copy.prefix + each.key: copy.prefix + each.speaker_or_key
+        for copy in task.recipe.perturbation.copies
+        for each in shard
+    }
+
+
+def _compute(
+    shard: list[Utterance], task: Task, record_path: Path, speaker_of: IdMap
+) -> tuple[ShardRecord, dict[str, Stats]]:
+    """Returns each speaker's statistics too."""
+    work = ShardWork(task.recipe, task.wanted, task.access)
+    record = ShardRecord(failed=work.failures.causes, remarks=work.remarks)
+    sums: dict[str, Stats] = {}
+    with collecting_warnings() as warnings, task.sink.writer(record.files) as write:
+        for computed in compute_all(shard, work):
+            try:
+                record.offsets.append(write(computed))
+            except InputError as error:
+                record.failed[computed.key] = str(error)
+                continue
+            record.keys.append(computed.key)
+            record.frames.append(computed.frames)
+            record.seconds.append(computed.seconds)
+            if computed.stats is not None:
+                if (speaker := speaker_of[computed.key]) in sums:
+                    sums[speaker] += computed.stats
+                else:
+                    sums[speaker] = computed.stats.copy()
+            del computed  # Hours of features should not wait beside the next recording.
+    record.warnings = list(dict.fromkeys(warnings))
+    if not work.failures.worth_retrying:
+        files.write_atomically(record_path, json.dumps(vars(record)).encode(), durable=False)
+    return record, sums
+
+
+def _store_sums(
+    result: ShardResult, sink: ArkSink, speaker_of: IdMap, sums: dict[str, Stats] | None
+) -> SpeakerSums:
+    """They are kept apart from the record, so that new speakers do not cost new features."""
+    record = result.record
+    speakers = [speaker_of[key] for key in record.keys]
+    name = f"{result.fingerprint}.{files.digest(' '.join(speakers))}.sums"
+    stored = SpeakerSums(list(dict.fromkeys(speakers)), sink.work / name)
+    if sums is None:
+        if stored.path.is_file() and stored.path.stat().st_size:
+            return stored
+        sums, load = {}, sink.loader()
+        locations = sink.locations(record.keys, record.offsets, result.paths)
+        for speaker, location in zip(speakers, locations, strict=True):
+            sums[speaker] = add_stats(sums.get(speaker), cmvn_stats(load(location)))
+    values = b"".join(sums[speaker].tobytes() for speaker in stored.speakers)
+    files.write_atomically(stored.path, values, durable=False)
+    return stored
+
+
+def _lines(record: ShardRecord, sink: ArkSink) -> SortedLines:
+    """With the trailing spaces that Kaldi's tools write."""
+    paths = {name: sink.published(name) for name in record.files}
+    locations = sink.locations(record.keys, record.offsets, paths)
+    row_of = {key: row for row, key in enumerate(record.keys)}
+    rows = [(key, row_of[key]) for key in in_byte_order(record.keys)]
+    return SortedLines(
+        keys="".join([f"{key}\n" for key, _ in rows]),
+        index="".join([f"{key} {locations[row]}\n" for key, row in rows]),
+        frames="".join([f"{key} {record.frames[row]} \n" for key, row in rows]),
+        seconds="".join([f"{key} {record.seconds[row]:.7g} \n" for key, row in rows]),
+    )
+
+
+def _failures_of_copies(failed: IdMap, shard: list[Utterance], task: Task) -> IdMap:
+    """With each one's place, which is no part of the record: a new line moves all below it."""
+    placed = {}
+    for each in shard if failed else ():
+        for key in task.recipe.perturbation.keys_of([each.key]):
+            if cause := failed.get(key) or failed.get(each.key):
+                placed[key] = f"{each.place}: {cause}" if each.place else cause
+    return placed

@@ -1,1 +1,0 @@
-"""Tells which shards are up to date, and redoes the others."""

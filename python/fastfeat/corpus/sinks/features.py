@@ -1,0 +1,95 @@
+"""The files that hold a shard's features: one Kaldi archive, or one numpy file an utterance."""
+
+import contextlib
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import numpy as np
+
+from fastfeat._base import files
+from fastfeat._base.files import Content
+from fastfeat.corpus.recipe import Computed
+from fastfeat.datadir import archives, layout
+from fastfeat.features.plan import Floats
+from fastfeat.io.objects.arrays import encode_array
+from fastfeat.io.objects.kinds import DECODERS
+from fastfeat.io.tables.entries import Loader
+from fastfeat.io.tables.writer import write_entry
+
+Write = Callable[[Computed], int]  # Returns the offset of the values in their file.
+
+
+@dataclass(frozen=True)
+class ArkSink:
+    format: ClassVar[str] = "ark"
+    index: ClassVar[str] = layout.FEATS
+
+    folder: Path  # Where its files will be published. Both paths are absolute.
+    work: Path  # Where they wait for that.
+    prefix: str
+
+    def staged(self, name: str, content: Content) -> Path:
+        """Named by its content, so that a job which is repeated writes the same again."""
+        return self.work / f"{files.digest(name + content.checksum)}.staged"
+
+    @contextlib.contextmanager
+    def writer(self, written: dict[str, Content]) -> Iterator[Write]:
+        """Enters the shard's files in `written`, under the names that they will have."""
+
+        def write(computed: Computed) -> int:
+            values = computed.values
+            buffers = values if isinstance(values, list) else encode_array(values, False)
+            size = write_entry(file, computed.key, buffers).value
+            return file.tell() - size
+
+        with files.writing(self.work / "archive") as file:
+            yield write
+            content = file.content()
+            # The job's name keeps apart data directories that share the folder.
+            name = archives.name_for(self.prefix, self.work.name, content.checksum)
+            file.path = self.staged(name, content)
+        if content.size:
+            written[name] = content
+
+    def locations(
+        self, keys: Sequence[str], offsets: Sequence[int], paths: Mapping[str, str]
+    ) -> list[str]:
+        """How an index names each utterance of a shard. `paths` has the place of each file."""
+        return [f"{path}:{offset}" for path in paths.values() for offset in offsets]
+
+    def loader(self) -> Callable[[str], Floats]:
+        return Loader(DECODERS["matrix"]).load
+
+    def published(self, name: str) -> str:
+        return f"{self.folder}{os.sep}{name}"
+
+
+class NpySink(ArkSink):
+    format = "npy"
+    index = layout.NPY
+
+    @contextlib.contextmanager
+    def writer(self, written: dict[str, Content]) -> Iterator[Write]:
+        def write(computed: Computed) -> int:
+            name = self._name(computed.key)
+            with files.writing(self.work / "matrix", durable=False) as file:
+                np.save(file, computed.values)
+                written[name] = file.content()
+                file.path = self.staged(name, written[name])
+            return 0
+
+        yield write
+
+    def _name(self, key: str) -> str:
+        return f"{files.file_name_for(key)}.npy"
+
+    def locations(
+        self, keys: Sequence[str], offsets: Sequence[int], paths: Mapping[str, str]
+    ) -> list[str]:
+        return [paths[self._name(key)] for key in keys]
+
+    def loader(self) -> Callable[[str], Floats]:
+        return np.load
