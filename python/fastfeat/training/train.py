@@ -124,7 +124,7 @@ def _sentences(
     short = [each for each in stage.utterances if not is_long(each)]
     if not (long := list(filter(is_long, stage.utterances))):
         return Sentences(short, {})
-    if before.gmm:
+    if before.model:
         model = before.trainee()
     elif ends := sentences_at_ends(long, data.entries, data.phones):
         with training_set(short + ends, data.entries, work.folder, work.runner) as shards:
