@@ -73,7 +73,7 @@ def data(here):
 def test_subsets_are_kaldis(way, count, wanted):
     fastfeat.subset_data_dir("d", "out", count, **({way: True} if way else {}))
     assert ids("out/utt2spk") == wanted
-    assert fastfeat.validate_data_dir("out") == []
+    assert fastfeat.validate_data_dir("out", no_archives=True) == []
 
 
 def test_a_subset_from_a_list():
@@ -102,7 +102,7 @@ def test_files_in_the_way_are_kept_but_our_own_are_replaced():
     fastfeat.subset_data_dir("d", "out", 2)
     assert sorted(os.listdir("out/.backup")) == ["text", "utt2lang"]
     assert lines("out/.backup/text") == lines("out/notes") == ["mine"]
-    assert fastfeat.validate_data_dir("out") == []
+    assert fastfeat.validate_data_dir("out", no_archives=True) == []
 
 
 def test_a_run_that_dies_while_renaming_leaves_no_data_directory(monkeypatch):

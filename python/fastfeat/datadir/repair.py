@@ -1,20 +1,22 @@
 """fix-data-dir: sort a data directory, and keep only the ids that all its files share."""
 
+import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from fastfeat._base import files
-from fastfeat._base.errors import InputError, examples, warn
+from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, in_byte_order
-from fastfeat.datadir import layout
+from fastfeat.datadir import archives, layout
 from fastfeat.datadir.idfile import IdFile, as_text
 from fastfeat.datadir.layout import FILES, FileKind, Level
 from fastfeat.datadir.loaded import DataDir
+from fastfeat.datadir.moved import Move, with_paths_repaired
 
 # In these, a bad value marks an utterance as unusable; elsewhere it is left for the validator.
 _DROP_UNLESS_POSITIVE = ("utt2dur", "utt2num_frames")
@@ -29,6 +31,8 @@ class RepairReport:
     """The number of utterances left."""
     dropped: dict[str, list[str]]
     """For each file, the utterances that were dropped because it had no usable line for them."""
+    moved: int = 0
+    """The number of entries whose paths were repaired."""
 
 
 class Repair(NamedTuple):
@@ -113,13 +117,28 @@ def _rewrite(data: DataDir, out: OutputDir) -> None:
 
 @public
 def fix_data_dir(
-    data: StrPath, *, utt_extra_files: Iterable[str] = (), spk_extra_files: Iterable[str] = ()
+    data: StrPath,
+    *,
+    utt_extra_files: Iterable[str] = (),
+    spk_extra_files: Iterable[str] = (),
+    moved_from: StrPath | None = None,
+    moved_to: StrPath | None = None,
 ) -> RepairReport:
     """Sort and filter a data directory, as Kaldi's utils/fix_data_dir.sh does.
 
     The files as they were go to DATA/.backup, where no earlier backup is overwritten. The extra
     files are further ones to filter, by utterance or by speaker.
+
+    If the directory was moved with its archives, the paths in its scp files are repaired. Where
+    the files went cannot always be seen: every path in the folder `moved_from` then becomes one
+    in `moved_to`.
     """
+    told = None
+    if moved_from and moved_to:
+        new = archives.require_listable(files.absolute(layout.existing_folder(moved_to, "folder")))
+        told = Move.between(os.fspath(moved_from), str(new))
+    elif moved_from or moved_to:
+        raise OptionError("`moved_from` and `moved_to` go together.")
     folder = layout.existing_folder(data)
     layout.require_files(folder, "utt2spk")
     if (folder / "segments").exists():
@@ -131,5 +150,6 @@ def fix_data_dir(
         kinds.setdefault(name, FileKind("speaker"))
     with OutputDir(folder, "fix") as out:
         repair = repaired(DataDir.load(folder, kinds))
-        _rewrite(repair.data, out)
-    return repair.report
+        fixed, moved = with_paths_repaired(repair.data, told)
+        _rewrite(fixed, out)
+    return replace(repair.report, moved=moved)

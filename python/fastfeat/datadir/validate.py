@@ -11,6 +11,7 @@ from fastfeat._base.textfile import StrPath, encode, fields, file_lines, key_and
 from fastfeat.datadir import layout
 from fastfeat.datadir.kaldi_limits import warn_of_what_stops_kaldi
 from fastfeat.datadir.layout import FILES, IdMap
+from fastfeat.datadir.validate_features import feature_problems
 
 _EXCUSES = {"text": "no_text", "feats.scp": "no_feats", "wav.scp": "no_wav"}
 _RESERVED_WORDS = frozenset(("<s>", "</s>", "#0"))
@@ -138,12 +139,16 @@ def validate_data_dir(
     no_wav: bool = False,
     no_spk_sort: bool = False,
     non_print: bool = False,
+    no_archives: bool = False,
 ) -> list[str]:
     """Check a data directory as Kaldi's utils/validate_data_dir.sh does, and list every problem.
 
     The list is empty if it is valid. The `no_` arguments make a file, or the agreement of
     speaker and utterance order, optional; `non_print` allows unprintable text. What fastfeat
     can use but Kaldi's script would stop at gives a warning.
+
+    Unless `no_archives` is set, each entry's archive must be there and long enough, and the
+    CMVN statistics and VAD must be of these features.
     """
     folder = layout.existing_folder(data)
     problems: list[str] = []
@@ -172,4 +177,8 @@ def validate_data_dir(
     if wav := found.get("wav.scp"):
         tildes = [key for key, rest in wav.table.items() if rest.startswith("~")]
         problems += [f"{wav.at(key)}: ~ is not expanded. Write the full path." for key in tildes]
+    if not no_archives:
+        tables = {name: file.table for name, file in found.items()}
+        for name, key, message in feature_problems(folder, tables):
+            problems.append(f"{found[name].at(key)}: {message}")
     return problems

@@ -45,11 +45,19 @@ def fix_data_dir(
     *,
     utt_extra_files: Annotated[str, "More files to filter by utterance, space-separated."] = "",
     spk_extra_files: Annotated[str, "More files to filter by speaker."] = "",
+    moved_from: Annotated[str, "A folder, as the scp files spell it, that has been moved."] = "",
+    moved_to: Annotated[str, "Where that folder is now."] = "",
 ) -> None:
     """Sort a data directory and keep the ids its files share, as utils/fix_data_dir.sh does."""
     report = fastfeat.fix_data_dir(
-        data, utt_extra_files=utt_extra_files.split(), spk_extra_files=spk_extra_files.split()
+        data,
+        utt_extra_files=utt_extra_files.split(),
+        spk_extra_files=spk_extra_files.split(),
+        moved_from=moved_from,
+        moved_to=moved_to,
     )
+    if report.moved:
+        console.say(f"Repaired the paths of {report.moved} entries.")
     _tell_of_repair(console, data, report)
     console.say(f"The old files are in {os.path.join(data, BACKUP)}.")
 
@@ -64,6 +72,7 @@ def validate_data_dir(
     no_wav: Annotated[bool, "wav.scp may be missing."] = False,
     no_spk_sort: Annotated[bool, "Speakers need not sort as their utterances do."] = False,
     non_print: Annotated[bool, "text may hold unprintable characters."] = False,
+    no_archives: Annotated[bool, "Do not look into the archives."] = False,
 ) -> int:
     """List every problem of a data directory that utils/validate_data_dir.sh would stop at."""
     problems = fastfeat.validate_data_dir(
@@ -73,6 +82,7 @@ def validate_data_dir(
         no_wav=no_wav,
         no_spk_sort=no_spk_sort,
         non_print=non_print,
+        no_archives=no_archives,
     )
     return _tell_of_problems(console, data, problems)
 
@@ -139,7 +149,7 @@ def copy_data_dir(
         utt_suffix=utt_suffix,
     )
     console.say(f"Copied {copied} utterances from {srcdir} to {destdir}.")
-    switches = excuses_for_features_and_text(Path(destdir)) | switches
+    switches = excuses_for_features_and_text(Path(destdir)) | switches | {"no_archives": True}
     return _tell_of_problems(console, destdir, fastfeat.validate_data_dir(destdir, **switches))
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from fastfeat._base.errors import FastfeatError, InputError, located
+from fastfeat._base.errors import FastfeatError, FileError, InputError, located
 from fastfeat._base.textfile import decode, key_and_rest, stream_lines, without_bom
 from fastfeat.io.audio.known_commands import command_to_read_directly, decode_known_command
 from fastfeat.io.objects.kinds import Decoder, Encoder, decoder_for
@@ -136,7 +136,13 @@ class Loader:
             raise located(text, error) from None
 
     def load_at(self, path: str, offset: int) -> Any:
-        file = self._idle.pop(path, None) or open_file(in_folder(self._cwd, path))
+        try:
+            file = self._idle.pop(path, None) or open_file(in_folder(self._cwd, path))
+        except FileNotFoundError as error:
+            raise FileError(
+                f"{error.strerror}. If the data directory was moved, fix-data-dir repairs its "
+                "paths. If the archives were made again, this scp is out of date."
+            ) from None
         try:
             file.seek(offset)
             if not file.peek(1):
