@@ -6,12 +6,14 @@
 #include <random>
 #include <vector>
 
+#include "checksum.h"
 #include "features/engine.h"
 #include "gmm/kernels.h"
 #include "matrix/kernels.h"
 
 namespace fastfeat {
 
+bool check_mp3();
 bool check_pitch_plp_and_vad();
 
 namespace {
@@ -23,14 +25,6 @@ std::vector<T> random_values(size_t count, int low, int high, float unit = 1) {
   std::vector<T> values(count);
   for (T& value : values) value = T((low + int(bits() % (high - low + 1))) * unit);
   return values;
-}
-
-template <class T>
-void print(const char* what, int which, const T* values, size_t count) {
-  uint64_t hash = 0xcbf29ce484222325;  // FNV-1a.
-  const auto* bytes = reinterpret_cast<const uint8_t*>(values);
-  for (size_t i = 0; i < count * sizeof(T); ++i) hash = (hash ^ bytes[i]) * 0x100000001b3;
-  std::printf("%s %d %016llx\n", what, which, static_cast<unsigned long long>(hash));
 }
 
 std::vector<Root> roots_of_unity(int size) {
@@ -165,6 +159,7 @@ int main() {
   for (const int rows : {3, 9, 64, 301}) good &= check_compression(rows, rows % 2 ? 13 : 80);
   check_filters();
   check_cmvn();
+  good &= check_mp3();
   good &= check_pitch_plp_and_vad();
   for (int gaussians = 1; gaussians < 14; ++gaussians) good &= check_scores(gaussians);
   return !good;

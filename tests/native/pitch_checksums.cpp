@@ -3,6 +3,7 @@
 #include <random>
 #include <vector>
 
+#include "checksum.h"
 #include "pitch/processing.h"
 #include "pitch/tracker.h"
 #include "plp/kernels.h"
@@ -21,10 +22,7 @@ std::vector<float> uniform(size_t count, float low, float high) {
 }
 
 void print_floats(const char* what, int which, const std::vector<float>& values) {
-  const auto* bytes = reinterpret_cast<const unsigned char*>(values.data());
-  unsigned long long hash = 0;
-  for (size_t i = 0; i < values.size() * sizeof(float); ++i) hash = hash * 1000003 + bytes[i];
-  std::printf("%s %d %016llx\n", what, which, hash);
+  print(what, which, values.data(), values.size());
 }
 
 bool check_tracker(int states, int frames, bool online) {

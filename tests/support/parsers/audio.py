@@ -3,6 +3,7 @@ from fastfeat.io.audio.opening import open_bytes
 from support import SAMPLE
 from support.audio_files import MONO, STEREO, encoded, id3_tag
 from support.flac_encoder import SubframeStyle, encode_flac
+from support.mp3_frames import INTENSITY, JOINT, MID_SIDE, random_stream
 from support.shorten_encoder import encode_shorten
 
 
@@ -19,6 +20,10 @@ def wav(data):
 
 def flac(data):
     _read(b"fLaC" + data)
+
+
+def mp3(data):
+    _read(b"\xff" + data)
 
 
 def sphere(data):
@@ -43,9 +48,16 @@ FLAC_FILES = [
     encode_flac(_SHORT, bits=24, stereo="left-side", style=_LINEAR),
 ]
 SHORTEN_FILES = [encode_shorten(_SHORT), encode_shorten(_SHORT[:1] & 255, "mu-law")]
+MP3_FILES = [
+    random_stream(48000, JOINT, INTENSITY | MID_SIDE, frames=4, crc=True, scfsi=5),
+    random_stream(22050, JOINT, INTENSITY, frames=5, free_size=260),
+    random_stream(8000, frames=5, free_size=200),
+    encoded(format="MP3") + id3_tag(20) + encoded(STEREO, "MP3", rate=32000),
+]
 SEEDS = {
     wav: [_WAV, _WAV[:20] + b"\3" + _WAV[21:34] + b"\x20" + _WAV[35:], encoded(MONO[:99]) * 2],
     flac: [file[4:] for file in FLAC_FILES],
+    mp3: [file[1:] for file in MP3_FILES],
     sphere: [file[7:] for file in (*SHORTEN_FILES, encoded(_SHORT, "NIST"))],
     other_audio: [
         id3_tag(20) + encoded(format="MP3"),
