@@ -31,6 +31,21 @@ Lexicon make_lexicon(int start, const py::array& finals, const py::array& first_
   return lexicon;
 }
 
+// Each interval is a tuple of a label, a start, an end, and perhaps a confidence or None.
+py::bytes ctm_lines(std::string_view prefix, const py::sequence& intervals, int decimals) {
+  std::string text;
+  for (const py::handle each : intervals) {
+    const auto fields = each.cast<py::tuple>();
+    const auto label = py::reinterpret_steal<py::bytes>(
+        PyUnicode_AsEncodedString(py::object(fields[0]).ptr(), "utf-8", "surrogateescape"));
+    if (!label) throw py::error_already_set();
+    CtmEntry entry{std::string_view(label), fields[1].cast<double>(), fields[2].cast<double>(), {}};
+    if (fields.size() > 3 && !fields[3].is_none()) entry.confidence = fields[3].cast<double>();
+    append_ctm_line(prefix, entry, decimals, text);
+  }
+  return py::bytes(text);
+}
+
 // Reads a fastfeat.gmm.tree.Tree.
 Tree make_tree(const py::handle& source) {
   Tree tree{field<int>(source, "width"), field<int>(source, "centre"), {}};
@@ -214,15 +229,10 @@ void bind_align(py::module_& module) {
       .def("align", &align_all)
       .def("find_gaps", &gaps_of)
       .def("probe", &probe_of);
-  py::class_<AlignmentLines>(module, "AlignmentLines")
-      .def(py::init<double, std::map<int, std::string>>())
-      .def("add_ids", [](AlignmentLines& self, std::string_view key,
-                         const Array<int32_t>& ids) { self.add_ids(key, ids.data(), ids.size()); })
-      .def("add_phones", &AlignmentLines::add_phones)
-      .def("add_words", &AlignmentLines::add_words)
-      .def("ids", [](const AlignmentLines& self) { return py::bytes(self.ids()); })
-      .def("phones", [](const AlignmentLines& self) { return py::bytes(self.phones()); })
-      .def("words", [](const AlignmentLines& self) { return py::bytes(self.words()); });
+  module.def("id_line", [](std::string_view key, const Array<int32_t>& ids) {
+    return py::bytes(id_line(key, ids.data(), ids.size()));
+  });
+  module.def("ctm_lines", &ctm_lines);
   py::class_<Probe>(module, "Probe")
       .def_readonly("first_word", &Probe::first_word)
       .def_readonly("last_word", &Probe::last_word)

@@ -8,63 +8,49 @@
 namespace fastfeat {
 namespace {
 
-// As printf's "%.3f " gives it, in any locale and ten times as fast.
-void append_seconds(double seconds, std::string& text) {
-  if (!(seconds >= 0 && seconds < 1e12)) throw std::invalid_argument("a time is out of range");
-  const double scaled = seconds * 1000;
-  auto thousandths = int64_t(scaled + 0.5);
-  if (double(thousandths) - scaled == 0.5) {  // What the product lost decides a seeming tie.
-    const double lost = std::fma(seconds, 1000, -scaled);
-    thousandths -= lost < 0 || (lost == 0 && thousandths % 2);
+// As printf's "%.*f" gives it, in any locale and ten times as fast.
+void append_number(double value, int decimals, std::string& text) {
+  if (!(value >= 0 && value < 1e12)) throw std::invalid_argument("a time is out of range");
+  const int scale = decimals >= 3 ? 1000 : decimals == 2 ? 100 : 10;
+  const double scaled = value * scale;
+  auto units = int64_t(scaled + 0.5);
+  if (double(units) - scaled == 0.5) {  // What the product lost decides a seeming tie.
+    const double lost = std::fma(value, scale, -scaled);
+    units -= lost < 0 || (lost == 0 && units % 2);
   }
   char digits[32];
-  char* end = std::to_chars(digits, digits + 20, thousandths / 1000).ptr;
+  char* end = std::to_chars(digits, digits + 20, units / scale).ptr;
   *end++ = '.';
-  for (const int unit : {100, 10, 1}) *end++ = char('0' + thousandths / unit % 10);
-  *end++ = ' ';
+  for (int unit = scale / 10; unit; unit /= 10) *end++ = char('0' + units / unit % 10);
   text.append(digits, end - digits);
 }
 
 }  // namespace
 
-void AlignmentLines::add_ids(std::string_view key, const int32_t* ids, size_t count) {
+std::string id_line(std::string_view key, const int32_t* ids, size_t count) {
   constexpr size_t kLongest = 12;  // With a sign and a space.
-  ids_.append(key).push_back(' ');
-  const size_t start = ids_.size();
-  ids_.resize(start + count * kLongest);
-  char* end = ids_.data() + start;
-  for (size_t i = 0; i < count; ++i) {
-    end = std::to_chars(end, end + kLongest - 1, ids[i]).ptr;
-    *end++ = ' ';
-  }
-  ids_.resize(end - ids_.data());
-  ids_.push_back('\n');
+  std::string line(key);
+  line.resize(key.size() + 1 + count * kLongest, ' ');
+  char* end = line.data() + key.size() + 1;
+  for (size_t i = 0; i < count; ++i) end = std::to_chars(end, end + kLongest - 1, ids[i]).ptr + 1;
+  line.resize(end - line.data());
+  line.push_back('\n');
+  return line;
 }
 
-void AlignmentLines::add_phones(std::string_view key, const std::vector<int>& phones,
-                                const Bounds& bounds) {
-  for (size_t i = 0; i < phones.size(); ++i) {
-    begin_ctm_line(key, bounds.at(i), bounds.at(i + 1), phones_);
-    phones_.append(phone_names_.at(phones[i])).push_back('\n');
+void append_ctm_line(std::string_view prefix, const CtmEntry& entry, int decimals,
+                     std::string& text) {
+  text.append(prefix);
+  append_number(entry.start, decimals, text);
+  text.push_back(' ');
+  append_number(entry.end - entry.start, decimals, text);
+  text.append(" ").append(entry.label);
+  std::replace(text.end() - entry.label.size(), text.end(), ' ', '_');  // It must stay one field.
+  if (entry.confidence) {
+    text.push_back(' ');
+    append_number(*entry.confidence, 3, text);
   }
-}
-
-void AlignmentLines::add_words(std::string_view key, std::string_view labels, const Spans& spans,
-                               const Bounds& bounds) {
-  for (const auto& [first, end] : spans) {
-    const std::string_view label = labels.substr(0, labels.find(' '));
-    labels.remove_prefix(std::min(label.size() + 1, labels.size()));
-    if (first >= end) continue;
-    begin_ctm_line(key, bounds.at(first), bounds.at(end), words_);
-    words_.append(label).append(" \n");  // As Kaldi's lines end.
-  }
-}
-
-void AlignmentLines::begin_ctm_line(std::string_view key, double start, double end,
-                                    std::string& text) const {
-  text.append(key).append(" 1 ");
-  append_seconds(start * frame_shift_ / 1000, text);
-  append_seconds((end - start) * frame_shift_ / 1000, text);
+  text.push_back('\n');
 }
 
 }  // namespace fastfeat

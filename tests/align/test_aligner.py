@@ -33,11 +33,11 @@ def test_audio_in_any_form_gives_the_same_alignment(aligner):
     assert faster.words[2].start == pytest.approx(wanted.words[2].start, abs=0.021)
 
 
-def test_the_dictionary_may_come_first_and_all_of_it_pickles(aligner, monkeypatch):
+def test_all_of_an_aligner_pickles(aligner, monkeypatch):
     Path("extra.dict").write_text("yeah y eh\n")
     kaldi = fastfeat.Aligner(
-        "words.dict",
         TINY / "model",
+        "words.dict",
         mfcc_config=TINY / "mfcc.conf",
         extra_dictionaries="extra.dict",
     )
@@ -91,7 +91,9 @@ def test_what_cannot_be_aligned_raises(aligner, audio, text, message):
 
 def test_options_of_the_other_form_are_refused(aligner):
     with pytest.raises(fastfeat.OptionError, match="need a dictionary"):
-        fastfeat.Aligner(TINY / "model", TINY / "lang", fmllr=True)
+        fastfeat.Aligner(TINY / "model", TINY / "lang", language="en")
+    with pytest.raises(fastfeat.OptionError, match=r"model.zip, first"):
+        fastfeat.Aligner("words.dict", "model.zip")
     with pytest.raises(fastfeat.OptionError, match="frame_shift"):
         fastfeat.Aligner("model.zip", "words.dict", frame_shift=20)
     with pytest.raises(fastfeat.InputError, match="pass features"):

@@ -55,9 +55,11 @@ def test_what_only_the_audio_or_the_transcript_has_is_reported(aligner):
     Path("long").mkdir()
     soundfile.write("long/a.wav", np.concatenate(audio), 8000)
     Path("long/a.txt").write_text("".join([*texts[:4], *texts[6:], "know " * 40]))
-    with pytest.warns(fastfeat.FastfeatWarning, match="a.wav: .* not heard: know.* no transcript"):
+    with pytest.warns(fastfeat.FastfeatWarning) as said:
         fastfeat.align_corpus("long", "words.dict", "model.zip", "out", nj=1)
-    assert "Speech with no transcript was passed over: 6." in lines("out/doubts.tsv")[1]
+    assert "left blank: a.wav at 6." in str(said[0].message)
+    assert 'left out: a.wav "know know' in str(said[1].message)
+    assert {"untyped", "unsaid"} <= {line.split("\t")[5] for line in lines("out/doubts.tsv")}
 
 
 @pytest.mark.parametrize("dither", [0, 0.5])

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -9,8 +10,8 @@ import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning, InputError
-from fastfeat.align.ctm import read_ctm
-from support import cli, lines, write_files
+from fastfeat.align.outputs.ctm import read_ctm
+from support import DATA, cli, lines, write_files
 
 FOLDERS = ("data", "lang", "model", "out")
 
@@ -23,33 +24,82 @@ def names(folder):
     return sorted(path.name for path in Path(folder).iterdir() if path.name[0] != ".")
 
 
+def contents(folder="out"):
+    return {path: path.read_bytes() for path in Path(folder).glob("[!.]*") if path.is_file()}
+
+
 def test_only_our_own_stale_files_are_removed(tiny):
     from_audio(textgrid=True, nj=2)
     write_files(tiny / "out/textgrids", **{"mine.TextGrid": "mine", "f2-01.TextGrid": "corrected"})
-    write_files(tiny / "out", **{"trans.7": "Kaldi's"})
-    with pytest.warns(FastfeatWarning, match=r"also holds trans\.7"):
-        from_audio(nj=1)
+    with pytest.warns(FastfeatWarning, match=r"textgrids/f2-01_aligned.TextGrid"):
+        from_audio(textgrid=True, nj=2)
+    from_audio(nj=1)
     assert names("out/textgrids") == ["f2-01.TextGrid", "mine.TextGrid"]
+    assert lines("out/textgrids/f2-01.TextGrid") == ["corrected"]
     assert "ali.2.gz" not in names("out")
-    assert lines("out/trans.7") == ["Kaldi's"]
 
 
-def test_the_files_of_a_release_without_records_are_ours(tiny):
-    fastfeat.align_data_dir(*FOLDERS, nj=2)
-    Path("out/.fastfeat/align.written").unlink()
-    fastfeat.align_data_dir(*FOLDERS, nj=1)
-    assert "ali.2.gz" not in names("out")
+@pytest.mark.parametrize("name", ["trans.1", "ali.1.gz"])
+def test_a_file_that_kaldi_would_take_for_ours_stops_the_run(tiny, name):
+    write_files(tiny / "out", **{name: "Kaldi's"})
+    with pytest.raises(fastfeat.FileError, match="overwrite"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1)
+    assert names("out") == [name]
+    with pytest.warns(FastfeatWarning, match=r"\.backup"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1, overwrite=True)
+    assert lines(f"out/.backup/{name}") == ["Kaldi's"]
+
+
+@pytest.mark.parametrize("has_record", [True, False])
+def test_a_folder_of_an_earlier_release_is_aligned_into_again(tiny, has_record):
+    shutil.copytree(DATA / "released/0.2.0/corpus/ali", "out")
+    if not has_record:  # As 0.1.0 left it.
+        shutil.rmtree("out/.fastfeat")
+    before = names("out")
+    from_audio(nj=1, textgrid=has_record, acoustic_scale=0.2)
+    assert (names("out"), len(names("out/textgrids"))) == (before, 4)
+    assert lines("out/scores.txt") != lines(DATA / "released/0.2.0/corpus/ali/scores.txt")
     assert not Path("out/.backup").exists()
 
 
 @pytest.mark.parametrize(("suffix", "content"), [(".txt", "yes " * 99), (".flac", "no audio")])
-def test_a_run_that_wholly_fails_leaves_no_old_alignments(tiny, suffix, content):
-    from_audio()
+def test_a_run_that_wholly_fails_leaves_the_earlier_alignments(tiny, suffix, content):
+    from_audio(nj=1)
+    before = contents()
     for path in tiny.glob(f"audio/*/*{suffix}"):
         path.write_text(content)
     with pytest.raises(InputError):
-        from_audio()
-    assert set(names("out")) <= {"data", "failed.txt", "unknown_words.txt"}
+        from_audio(nj=1)
+    assert contents() == before
+
+
+def test_a_first_run_that_fails_leaves_only_the_causes(tiny):
+    write_files(tiny / "data", text="".join(f"{x} {'yes ' * 99}\n" for x in ("f2-01", "m1-00")))
+    with pytest.raises(InputError, match="No utterance could be aligned"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1)
+    assert names("out") == ["failed.txt", "unknown_words.txt"]
+
+
+def test_alignments_of_features_that_are_out_of_reach_are_not_dropped(tiny):
+    fastfeat.align_data_dir(*FOLDERS, nj=1)
+    before, index = contents(), Path("data/feats.scp")
+    index.write_text(index.read_text().replace("m1-00 ", "m1-00 unmounted"))
+    with pytest.raises(fastfeat.FileError, match=r"cannot be read now.*m1-00"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1)
+    assert contents() == before
+    assert list(fastfeat.align_data_dir(*FOLDERS, nj=1, overwrite=True).failed) == ["m1-00"]
+
+
+def test_a_second_corpus_does_not_replace_the_first(tiny):
+    shutil.copytree("audio", "other")
+    from_audio(nj=1)
+    before = contents(), contents("out/data")
+    with pytest.raises(fastfeat.FileError, match=r"another corpus.*`overwrite`"):
+        from_audio("other", nj=1)
+    assert (contents(), contents("out/data")) == before
+    fastfeat.align_data_dir("out/data", *FOLDERS[1:], nj=1)
+    from_audio(nj=1)
+    assert len(from_audio("other", nj=1, overwrite=True).scores) == 4
 
 
 def test_times_follow_the_real_frame_shift(tiny):
@@ -82,13 +132,6 @@ def test_times_follow_a_stored_frame_shift(tiny):
     Path("data/frame_shift").write_text("0.03\n")
     fastfeat.align_data_dir(*FOLDERS, nj=1)
     assert read_ctm(Path("out/phones.ctm"), key)[-1].end == pytest.approx(3 * usual)
-
-
-def test_features_of_an_earlier_run_are_named_when_unused(tiny):
-    from_audio(nj=1)
-    fastfeat.align_data_dir("out/data", *FOLDERS[1:], nj=1)
-    with pytest.warns(FastfeatWarning, match="out/data is from an earlier run"):
-        fastfeat.align_data_dir(*FOLDERS, nj=1)
 
 
 def test_lists_in_any_order_give_each_utterance_its_own_lines(tiny):

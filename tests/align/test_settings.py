@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat import FastfeatWarning, InputError
+from fastfeat import InputError
 from fastfeat.gmm.composer import compose
 from fastfeat.gmm.front_end import write_transform
 from fastfeat.gmm.model import read_model, write_model
@@ -135,9 +135,27 @@ def test_the_first_pass_uses_the_speaker_independent_model(sat):
         found.append(np.array([matrix for _, matrix in fastfeat.read_table("ark:out/trans.1")]))
     assert (found[1][..., :-1] == np.eye(16)).all()
     np.testing.assert_allclose(found[1][..., -1], found[0][..., -1] + 20, atol=1e-3)
-    with pytest.warns(FastfeatWarning, match="Set `fmllr`"):
-        fastfeat.align_data_dir(*FOLDERS, beam=1e5)
-    assert not Path("out/final.alimdl").exists()
+
+
+def test_a_sat_model_adapts_unless_told_not_to(sat):
+    adapted = fastfeat.align_data_dir(*FOLDERS, fmllr=True, nj=1)
+    assert fastfeat.align_data_dir(*FOLDERS, nj=1) == adapted
+    plain = fastfeat.align_data_dir(*FOLDERS, fmllr=False, beam=1e5, nj=1)
+    assert all(score < adapted.scores[key] for key, score in plain.scores.items())
+    assert not {"final.alimdl", "trans.1"} & {path.name for path in Path("out").iterdir()}
+
+
+def test_an_aligner_adapts_or_else_uses_the_speaker_independent_model(sat):
+    long = dict(fastfeat.read_table("scp:data/feats.scp"))["f2-01"]
+    short, words = long[: len(long) // 6], " ".join([WORDS] * 6)
+    found = align(short), align(long, words)
+    assert align(short, fmllr=False, beam=1e5).score < found[0].score
+    shutil.move("model/final.alimdl", "model/final.mdl")
+    assert_alike(found[0], align(short))
+    unadapted = align(long, words)
+    assert found[1].score != unadapted.score
+    ends = [[word.end for word in each.words] for each in (found[1], unadapted)]
+    assert ends[0] == pytest.approx(ends[1], abs=0.05)
 
 
 def test_stage_3_uses_the_stored_transforms(sat):

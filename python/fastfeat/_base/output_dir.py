@@ -231,6 +231,11 @@ class OutputDir:
         self.write(name, data)
         self._edited.add(name)
 
+    def unstage(self, names: Iterable[str]) -> None:
+        """Take back what was written under the names."""
+        for name in names:
+            self._staged.pop(name, None)
+
     def keep(self, name: str) -> None:
         """Leave a file of the last run as it is, and as ours."""
         self._kept.add(name)

@@ -1,5 +1,6 @@
 """Aligns one utterance."""
 
+import dataclasses
 import functools
 import inspect
 import os
@@ -7,25 +8,32 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.declared import changed_options, describe, require
-from fastfeat._base.errors import FileError, InputError, OptionError, warn
+from fastfeat._base.errors import InputError, OptionError, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
-from fastfeat.align.engine.forced import ForcedAligner, Speech
-from fastfeat.align.engine.intervals import Alignment, Interval
+from fastfeat.align.engine.forced import SpeakerAligner, Speech
 from fastfeat.align.engine.search import SearchOptions
-from fastfeat.align.engine.sentences import Sentence, SentenceAligner, describe_mismatches
-from fastfeat.align.models.acoustic_model import find_mfcc_config, is_mfa_model, read_acoustic_model
-from fastfeat.align.models.model_dir import check_phones, read_model_dir
+from fastfeat.align.engine.sentences import Sentence
+from fastfeat.align.models.hub import is_model_name
+from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
 from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.align.outputs.reports import describe_mismatches
+from fastfeat.align.results import Alignment, DoubtfulStretch, Interval
+from fastfeat.align.with_dictionary import (
+    DictionarySetup,
+    ModelOptions,
+    read_vocabulary,
+    timed_words,
+)
+from fastfeat.align.with_lang import LangSetup, is_lang_dir
 from fastfeat.features.samples import as_array, looks_normalised
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import read_audio
-from fastfeat.lexicon.dictionary import as_paths, read_dictionary
-from fastfeat.lexicon.lang import Lang
-from fastfeat.lexicon.vocabulary import Vocabulary
+from fastfeat.lexicon.dictionary import as_paths
 from fastfeat.postprocess.matrices import Floats, as_matrix
 
 # Pickles of release 0.1.0 look for the last two here.
@@ -35,50 +43,28 @@ _FULL_SCALE = 32768
 _MOST_CHANNELS = 64
 
 
-def takes_dictionary(lexicon: StrPath, model: StrPath) -> bool:
-    """Whether `lexicon` is to be read as a dictionary, and not as a lang directory."""
-    if not (os.path.exists(lexicon) or os.path.exists(model)):
-        raise FileError(
-            f"{model}: there is no such model directory or zip, nor is {lexicon} a dictionary or "
-            "lang directory. Pass paths: MFA's models are not downloaded by name. They are "
-            "published at https://mfa-models.readthedocs.io."
-        )
-    if not os.path.isdir(lexicon):
-        return os.path.exists(lexicon) or is_mfa_model(model)
-    if os.path.isfile(model) or (is_mfa_model(model) and not Path(lexicon, "L.fst").exists()):
-        inside = sorted(Path(lexicon).glob("**/*.dict"))
-        raise FileError(
-            f"{lexicon} is a folder, but {model} needs a dictionary: a file with a word and its "
-            f"phones on each line{f', such as {inside[0]}' if inside else ''}."
-        )
-    return False
-
-
-def _in_order(first: StrPath, second: StrPath) -> tuple[StrPath, StrPath]:
-    """The model, and then its lexicon. A dictionary may come first, as it does in the command."""
-    if os.path.isfile(first) and os.path.exists(second):
-        with open(first, "rb") as file:
-            if file.read(2) != b"PK" and not str(first).endswith((".zip", ".mdl")):
-                return second, first
-    return first, second
-
-
-class _LangAligner:
-    def __init__(self, model: StrPath, lang: StrPath, options: SearchOptions, shift: float) -> None:
-        acoustics, self._lang = read_model_dir(model), Lang(lang)
-        check_phones(Path(model), acoustics.gmm, self._lang)
-        self._forced, self._frame_shift = ForcedAligner(acoustics, self._lang, options), shift
+class _WithLang:
+    def __init__(self, setup: LangSetup) -> None:
+        self._aligner = setup.load()
 
     def align(
         self, features: Any, words: str | Sequence[str], stats: ArrayLike | None, rate: int | None
     ) -> Alignment:
         if rate is not None or isinstance(features, Audio | str | os.PathLike):
             raise InputError("With a lang directory, pass features, such as fastfeat.mfcc gives.")
-        lang = self._lang
-        ids, unknown = lang.to_ids(fields(words) if isinstance(words, str) else list(words))
-        placement = self._forced.align(Speech(as_matrix(features), ids, stats))
-        labels = [lang.word_names[word] for word in ids]
-        return placement.to_alignment(labels, lang.phone_names, self._frame_shift, unknown)
+        aligner = self._aligner
+        ids, unknown = aligner.lang.to_ids(fields(words) if isinstance(words, str) else list(words))
+        speech = Speech(as_matrix(features), ids, stats)
+        speaker = SpeakerAligner(aligner.forced, [""], lambda _: speech)
+        transform = speaker.adapt() if aligner.setup.fmllr else None
+        # With too little speech for a transform, the speaker-independent model fits better.
+        if transform is not None and np.array_equal(transform, np.eye(*transform.shape)):
+            transform = None
+        if not (placement := dict(speaker.align(transform)).get("")):
+            raise InputError(speaker.failed[""])
+        found, path = aligner.describe(placement, ids), placement.path
+        said, phones = [w.interval for w in found.words], [Interval(*p) for p in found.phones]
+        return Alignment(said, phones, path.ids, path.score, unknown)
 
 
 def _to_features(given: Any, rate: int | None, settings: FeatureSettings) -> Floats:
@@ -102,31 +88,51 @@ def _to_features(given: Any, rate: int | None, settings: FeatureSettings) -> Flo
     return settings.compute(Audio(samples, rate or int(settings.mfcc.sample_frequency)))
 
 
-class _DictionaryAligner:
-    def __init__(self, sentences: SentenceAligner, dictionaries: Sequence[StrPath]) -> None:
-        self._sentences = sentences
-        self._words = read_dictionary(
-            dictionaries[0], dictionaries[1:], sentences.model.phones.in_words
+class _WithDictionary:
+    def __init__(
+        self, setup: DictionarySetup, path: StrPath | None, extras: list[str], using: ModelOptions
+    ) -> None:
+        self._aligner = setup.load()
+        self._vocabulary, self._dictionary = read_vocabulary(
+            setup.model, self._aligner.model, path, extras, using
         )
-        self._vocabulary = Vocabulary(self._words, noise=sentences.model.phones.noise)
 
     def align(
         self, audio: Any, text: str | Sequence[str], stats: ArrayLike | None, rate: int | None
     ) -> Alignment:
+        aligner, settings = self._aligner, self._aligner.model.features
         words = self._vocabulary.words(text if isinstance(text, str) else " ".join(text))
-        self._words.warn_of_skipped()
+        self._dictionary.warn_of_skipped()
         if not words:
             raise InputError("The transcript has no words.")
-        sentence = Sentence(_to_features(audio, rate, self._sentences.model.features), words)
-        entries = self._vocabulary.entries(word.key for word in words)
-        ((_, found),) = self._sentences.align(
-            {"": sentence}, self._sentences.compile(entries), stats
-        )
+        features = _to_features(audio, rate, settings)
+        lexicon = aligner.compile(self._vocabulary.entries(word.key for word in words))
+        ((_, found),) = aligner.align({"": Sentence(features, words)}, lexicon, stats)
         if isinstance(found, str):
             raise InputError(found)
-        if mismatches := describe_mismatches(found):
-            warn(mismatches)
-        return found.alignment
+        timed = timed_words(words, found, len(features) * settings.seconds_per_frame)
+        alignment = dataclasses.replace(
+            found.alignment,
+            words=[word.interval for word in timed if word.said],
+            untyped=list(found.untyped),
+            unsaid=[word.interval for word in timed if not (word.said or word.optional)],
+        )
+        _warn_of_mismatches(alignment)
+        return alignment
+
+
+def _warn_of_mismatches(alignment: Alignment) -> None:
+    kinds = {"untyped": alignment.untyped, "unsaid": alignment.unsaid}
+    for sentence in describe_mismatches(
+        DoubtfulStretch("", "", start, end, 0, kind, label)
+        for kind, intervals in kinds.items()
+        for label, start, end in intervals
+    ):
+        warn(sentence)
+
+
+def _looks_like_a_model(path: StrPath) -> bool:
+    return os.fspath(path).endswith(".zip") or Path(path, "final.mdl").exists()
 
 
 @public
@@ -135,54 +141,69 @@ class Aligner:
 
     Parameters
     ----------
-    model_dir : path
-        A model of the Montreal Forced Aligner's (MFA's), as a zip or a folder. Or Kaldi's:
-        final.mdl and tree, and perhaps final.mat and the cmvn, splice and delta options.
-    lang_dir : path
-        A pronunciation dictionary, which may also come first. Or, for a Kaldi model, a directory
+    model_dir : path or str
+        A model of the Montreal Forced Aligner's (MFA's), as a zip, a folder or its name on Hugging
+        Face. Or Kaldi's: final.mdl and tree, and perhaps final.mat and the cmvn, splice and delta
+        options.
+    lang_dir : path, optional
+        A pronunciation dictionary, unless the model holds one. Or, for a Kaldi model, a directory
         made by prepare_lang.sh with its phones.
     frame_shift : float, default 10.0
         With a lang directory: the time between frames, in milliseconds.
     extra_dictionaries : paths
         With a dictionary: more words and pronunciations.
     fmllr : bool, optional
-        With a dictionary: adapt to an utterance that has over 5 s of speech. A SAT model does so
-        by default.
+        Adapt to an utterance that has over 5 s of speech. A SAT model does so by default.
     mfcc_config : path, optional
         With a dictionary and a Kaldi model: the options of its features.
+    dialect : str, optional
+        Which of the model's own dictionaries to use, if not its default.
+    language : str, optional
+        With a dictionary: the language in which numbers are read, if not the model's.
     """
 
     def __init__(
         self,
         model_dir: StrPath,
-        lang_dir: StrPath,
+        lang_dir: StrPath | None = None,
         *,
         frame_shift: float = 10.0,
         extra_dictionaries: Iterable[StrPath] = (),
         fmllr: bool | None = None,
         mfcc_config: StrPath | None = None,
+        dialect: str | None = None,
+        language: str | None = None,
         **options: Any,
     ) -> None:
         require(frame_shift > 0, "frame_shift", frame_shift, "positive")
-        search, (model, lexicon) = SearchOptions(**options), _in_order(model_dir, lang_dir)
+        search = SearchOptions(**options)
         extras = [os.path.abspath(path) for path in as_paths(extra_dictionaries)]
-        self._paths = os.path.abspath(model), os.path.abspath(lexicon)
-        self._keywords = changed_options(search)
-        self._backend: _LangAligner | _DictionaryAligner
-        if takes_dictionary(lexicon, model):
-            require(frame_shift == 10, "frame_shift", frame_shift, "left to the model's features")
-            config = find_mfcc_config(model, mfcc_config)
-            self._keywords |= {"extra_dictionaries": extras, "fmllr": fmllr, "mfcc_config": config}
-            sentences = SentenceAligner(read_acoustic_model(model, config), search, fmllr)
-            self._backend = _DictionaryAligner(sentences, [lexicon, *extras])
-        elif extras or fmllr or mfcc_config:
-            raise OptionError(
-                "`extra_dictionaries`, `fmllr` and `mfcc_config` need a dictionary, "
-                f"but {lexicon} is taken for a lang directory."
-            )
-        else:
+        self._paths = (
+            model_dir if is_model_name(model_dir) else os.path.abspath(model_dir),
+            os.path.abspath(lang_dir) if lang_dir and os.path.exists(lang_dir) else lang_dir,
+        )
+        self._keywords = changed_options(search) | {"fmllr": fmllr}
+        self._backend: _WithLang | _WithDictionary
+        if lang_dir and _looks_like_a_model(lang_dir) and not _looks_like_a_model(model_dir):
+            raise OptionError(f"Pass the model, {lang_dir}, first and its lexicon second.")
+        if lang_dir and is_lang_dir(lang_dir, model_dir):
+            if extras or mfcc_config or dialect or language:
+                raise OptionError(
+                    "`extra_dictionaries`, `mfcc_config`, `dialect` and `language` need a "
+                    f"dictionary, but {lang_dir} is a lang directory."
+                )
+            adapts = Path(model_dir, INDEPENDENT_MODEL).is_file() if fmllr is None else fmllr
+            paths = os.fspath(model_dir), os.fspath(lang_dir)
+            self._backend = _WithLang(LangSetup(*paths, search, frame_shift, adapts))
             self._keywords["frame_shift"] = frame_shift
-            self._backend = _LangAligner(model, lexicon, search, frame_shift)
+        else:
+            require(frame_shift == 10, "frame_shift", frame_shift, "left to the model's features")
+            chosen = {"dialect": dialect, "language": language}
+            using = ModelOptions.take_from({**chosen, "fmllr": fmllr, "mfcc_config": mfcc_config})
+            setup = DictionarySetup.of(model_dir, using, search)
+            self._backend = _WithDictionary(setup, lang_dir, extras, using)
+            self._keywords |= {**chosen, "extra_dictionaries": extras}
+            self._keywords["mfcc_config"] = setup.mfcc_config
 
     def align(
         self,

@@ -61,3 +61,55 @@ class Alignment:
     """Speech that the transcript lacks. The labels are empty."""
     unsaid: Sequence[Interval] = ()
     """Words that the audio lacks, each with the time between the words around it."""
+
+
+@public
+class DoubtfulStretch(NamedTuple):
+    """A stretch of a recording that is worth checking. Times are in seconds from its start."""
+
+    file: str
+    speaker: str
+    start: float
+    end: float
+    doubt: float
+    """About how many words are wrong there. Infinite where an utterance failed."""
+    kind: str
+    """`untyped` speech, `unsaid` words, `doubtful` words, or a `failed` utterance."""
+    text: str
+    """The words as they were typed, or the cause of the failure."""
+
+
+@public
+@dataclass(frozen=True)
+class AlignmentSummary:
+    """What `align_corpus` did. Each file of the corpus is in one of the first three."""
+
+    aligned: list[str]
+    failed: dict[str, str]
+    """The cause for each file of which any utterance failed. Its other utterances are written."""
+    without_transcript: list[str]
+    unknown_words: dict[str, int]
+    """How often each occurs, the commonest first."""
+    doubts: dict[str, float]
+    """For each utterance, the doubt of its worst stretch; the most doubtful first."""
+    seconds: float
+    """Audio that was aligned."""
+    stretches: Sequence[DoubtfulStretch] = ()
+    """The rows of doubts.tsv."""
+
+
+@public
+@dataclass(frozen=True)
+class AlignmentReport:
+    """What `align_data_dir` did."""
+
+    scores: dict[str, float]
+    """The log probability of each utterance that was aligned."""
+    seconds: float
+    """The audio in those."""
+    retried: list[str]
+    """Those that needed the retry beam."""
+    failed: dict[str, str]
+    """The cause, for each utterance that was not aligned."""
+    unknown_words: dict[str, int]
+    """How often each word that the lexicon lacks occurs, the commonest first."""

@@ -44,9 +44,12 @@ class Command:
     error_status = 255
     standard = (*STANDARD_OPTIONS.values(), _ALLOW_PIPES)
 
-    def __init__(self, function: Function, more_options: Mapping[str, Option]) -> None:
+    def __init__(
+        self, function: Function, more_options: Mapping[str, Option], usage: str = ""
+    ) -> None:
+        """`usage` names the arguments, where the function's parameters would mislead."""
         self.name = function.__name__.replace("_", "-")
-        self._function = function
+        self._function, self._arguments = function, usage
         parameters = list(inspect.signature(function).parameters.values())[1:]
         self._positionals = [p for p in parameters if p.kind is p.POSITIONAL_OR_KEYWORD]
         self._repeated = [p for p in parameters if p.kind is p.VAR_POSITIONAL]
@@ -136,7 +139,7 @@ class Command:
         names = [(each.name.upper(), each.default is each.empty) for each in self._positionals]
         words = [name if required else f"[{name}]" for name, required in names]
         words += [f"[{each.name.upper()} ...]" for each in self._repeated]
-        return f"usage: fastfeat {self.name} [options] {' '.join(words)}"
+        return f"usage: fastfeat {self.name} [options] {self._arguments or ' '.join(words)}"
 
     def _help(self) -> str:
         import textwrap
@@ -188,5 +191,7 @@ def tool(more_options: Mapping[str, Option] | None = None) -> Callable[[Function
     return lambda function: Command(function, more_options or {})
 
 
-def script(more_options: Mapping[str, Option] | None = None) -> Callable[[Function], Command]:
-    return lambda function: Script(function, more_options or {})
+def script(
+    more_options: Mapping[str, Option] | None = None, usage: str = ""
+) -> Callable[[Function], Command]:
+    return lambda function: Script(function, more_options or {}, usage)

@@ -11,8 +11,8 @@ from fastfeat._base.declared import require
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.align.ctm import read_ctm
 from fastfeat.align.engine.intervals import Interval
+from fastfeat.align.outputs.ctm import read_ctm
 from fastfeat.datadir import layout
 from fastfeat.plotting.drawing import Scene, draw
 from fastfeat.plotting.finding import Track, find, find_pitch, find_vad

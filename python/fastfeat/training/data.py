@@ -8,9 +8,9 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
-from fastfeat.align.dictionary_form.transcripts import TranscribedCorpus
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.corpus.records import Corpus
 from fastfeat.lexicon.dictionary import Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training import vocabulary
@@ -23,7 +23,7 @@ ADVISED_SECONDS = 240
 
 
 class TrainingInputs(NamedTuple):
-    corpus: TranscribedCorpus
+    corpus: Corpus
     dictionary: Entries
     graphemes: bool
     original: AcousticModel | None  # The model that is adapted.
@@ -87,13 +87,16 @@ def _fingerprint(
 
 def prepare_data(inputs: TrainingInputs, work: Workspace) -> TrainingData:
     corpus, dictionary, original = inputs.corpus, inputs.dictionary, inputs.original
-    transcripts = vocabulary.read_words(corpus.utterances, dictionary, _speller(inputs))
+    typed = [each for each in corpus.utterances if each.text is not None]
+    transcripts = vocabulary.read_words(typed, dictionary, _speller(inputs))
     vocabulary.check_unknown_words(transcripts)
     phones = (
         original.phones if original else vocabulary.phone_set_of(dictionary | transcripts.entries)
     )
     entries = vocabulary.with_noise_words(transcripts.entries, dictionary, phones)
-    wordless = dict.fromkeys(corpus.without_transcript, "It has no transcript.")
+    wordless = {
+        each.key: "It has no transcript." for each in corpus.utterances if each.text is None
+    }
     wordless |= {key: "It has no words." for key, words in transcripts.words.items() if not words}
     _warn_of(wordless, "without a transcript")
 

@@ -7,20 +7,20 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from fastfeat._base.declared import one_of, whole_number
+from fastfeat._base.declared import one_of
 from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.align.dictionary_form.summary import AlignmentSummary
-from fastfeat.align.dictionary_form.transcripts import TranscriptRules, read_transcribed
-from fastfeat.align.dictionary_form.whole_corpus import align_corpus
+from fastfeat.align.commands import align_corpus
 from fastfeat.align.models.acoustic_model import (
     AcousticModel,
     is_mfa_model,
     model_zip,
     read_acoustic_model,
 )
+from fastfeat.align.results import AlignmentSummary
 from fastfeat.corpus.runner import Runner, job_count
+from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.lexicon.dictionary import Entries, as_paths, read_dictionary
 from fastfeat.training import destination, schedule
@@ -267,16 +267,13 @@ def train_aligner(
         raise OptionError("`adapt` has one stage, so `stop_after` does not go with it.")
     jobs = _JOBS_ON_AN_EXECUTOR if nj is None and executor is not None else job_count(nj)
     runner = Runner(jobs, executor, None)
-    rules = TranscriptRules(
-        whole_number("speaker_characters", speaker_characters, 0, 1000),
-        None if transcript is None else Path(transcript),
-    )
+    source_options |= {"speaker_characters": speaker_characters, "transcript": transcript}
     original = None if adapt is None else _read_original(adapt)
     dictionaries = [
         Path(each) for each in (dictionary, *as_paths(extra_dictionaries)) if each is not None
     ]
     entries = _read_entries(dictionaries, original)
-    transcribed = read_transcribed(Path(corpus), SourceOptions(**source_options), rules)
+    transcribed = read_corpus(corpus, SourceOptions.take_from({**source_options}), for_kaldi=False)
 
     inputs = TrainingInputs(transcribed, entries, graphemes, original)
     report = _train(inputs, _Settings(path, dictionaries, stop_after or "final", runner, progress))
@@ -287,8 +284,6 @@ def train_aligner(
         report.dictionary,
         path,
         textgrids,
-        speaker_characters=speaker_characters,
-        transcript=transcript,
         nj=nj,
         executor=executor,
         **source_options,

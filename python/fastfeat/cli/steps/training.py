@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 from fastfeat._base.declared import options_of
 from fastfeat._base.errors import OptionError
-from fastfeat.align.dictionary_form.summary import SUMMARY
+from fastfeat.align.outputs.reports import SUMMARY
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio

@@ -16,7 +16,7 @@ from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 # Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, and our own.
 _NOTES = re.compile(
     r"(readme|licen[cs]e|copying|notes?|speakers|chapters|books|metainfo|segments|handles"
-    r"|failed|(.*\.)?(unknown_words|left_out))\.txt",
+    r"|failed|(.*\.)?(unknown_words|left_out))\.txt|(summary|doubts|words)(_aligned\d*)?\.tsv",
     re.IGNORECASE,
 )
 

@@ -83,7 +83,11 @@ def _interval_tiers(values: _Values, path: StrPath) -> list[Tier]:
 
 
 def read_textgrid(path: StrPath) -> TextGrid:
-    values = _Values(read_text(path, strict=True, utf16=True))
+    return parse_textgrid(read_text(path, strict=True, utf16=True), path)
+
+
+def parse_textgrid(text: str, path: StrPath) -> TextGrid:
+    values = _Values(text)
     try:
         if not values.text().startswith("ooTextFile") or values.text() != "TextGrid":
             raise ValueError("its first lines name another kind of file.")

@@ -1,1 +1,0 @@
-"""`align` with a dictionary: from recordings and transcripts as typed to TextGrids."""

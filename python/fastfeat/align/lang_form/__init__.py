@@ -1,1 +1,0 @@
-"""`align` with a Kaldi lang directory: from a data directory to Kaldi's files."""

@@ -1,0 +1,409 @@
+"""Alignment with a dictionary: text as it was typed, and features as the model was trained on."""
+
+import contextlib
+import functools
+import math
+import os
+import re
+import shutil
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+from fastfeat._base import files
+from fastfeat._base.declared import Options, check_names, option, options_of
+from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
+from fastfeat._base.textfile import StrPath
+from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.engine.sentences import AlignedSentence, Hint, Sentence, SentenceAligner
+from fastfeat.align.job import AlignedBatch, Job, Output, Totals, aligner_for
+from fastfeat.align.models.acoustic_model import (
+    AcousticModel,
+    find_mfcc_config,
+    read_acoustic_model,
+)
+from fastfeat.align.models.dialects import dialects_of
+from fastfeat.align.models.hub import find_model
+from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.align.recordings import (
+    AlignedUtterance,
+    Recording,
+    Timed,
+    TimedWord,
+    list_recordings,
+    start_of,
+    typed_text,
+)
+from fastfeat.corpus import shards
+from fastfeat.corpus.decode import Access, Excerpt
+from fastfeat.corpus.feature_store import StoredFeatures, store_features
+from fastfeat.corpus.records import Corpus, TypedText, Utterance
+from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.sources import read_corpus
+from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.lexicon.dictionary import (
+    Dictionary,
+    Entries,
+    Pronunciation,
+    as_paths,
+    read_dictionary_file,
+)
+from fastfeat.lexicon.text import Word
+from fastfeat.lexicon.vocabulary import Vocabulary
+from fastfeat.postprocess.matrices import Floats
+
+T = TypeVar("T")
+
+_MOST_SECONDS_IN_A_POOL = 1200  # Ample for CMVN and fMLLR, and a few seconds of work.
+_FEWEST_SECONDS_ALONE = 0  # Speakers with less are pooled, and lean on voices like theirs.
+# Frames need not reach the end of the audio. As in MFA, a last interval this near it does.
+_FRAMES_TO_THE_END = 2
+_SAMPLES_AT_ONCE = 1 << 22
+_NUMBER = re.compile(r"\d{1,20}")
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class ModelOptions(Options):
+    """How to use a model and a dictionary."""
+
+    dialect: str = option("", "Which of the model's own dictionaries to use, if not its default.")
+    language: str = option("", "The language in which numbers are read, if not the model's: en.")
+    fmllr: bool | None = option(None, "Adapt to each speaker. Default: true for a SAT model.")
+    mfcc_config: str = option("", "A Kaldi model's MFCC options.")
+
+    @classmethod
+    def take_from(cls, options: dict[str, Any]) -> "ModelOptions":
+        """Remove these from a job's keywords. None is the default."""
+        given = {name: options.pop(name, None) for name in options_of(cls)}
+        given["mfcc_config"] = given["mfcc_config"] and os.fspath(given["mfcc_config"])
+        return cls(**{name: value for name, value in given.items() if value is not None})
+
+
+class DictionarySetup(NamedTuple):
+    model: str
+    mfcc_config: str | None
+    search: SearchOptions
+    fmllr: bool | None
+    run_id: bytes  # A worker that outlives a run must not reuse its model.
+
+    @classmethod
+    def of(
+        cls, model: StrPath, options: ModelOptions, search: SearchOptions, *config_folders: Path
+    ) -> "DictionarySetup":
+        """A model that is given by name is downloaded."""
+        path = find_model(model)
+        config = find_mfcc_config(path, options.mfcc_config, *config_folders)
+        return cls(os.path.abspath(path), config, search, options.fmllr, os.urandom(8))
+
+    def load(self) -> SentenceAligner:
+        model = read_acoustic_model(self.model, self.mfcc_config, to_adapt=self.fmllr is not False)
+        return SentenceAligner(model, self.search, self.fmllr)
+
+
+def read_vocabulary(
+    path: str,
+    model: AcousticModel,
+    dictionary: StrPath | None,
+    extras: Iterable[StrPath],
+    options: ModelOptions,
+) -> tuple[Vocabulary, Dictionary]:
+    """`path` is the model's. Its own dictionary serves unless a file is given."""
+    dialects = dialects_of(path)
+    # MFA's users name a dictionary as they name a model.
+    if dictionary and not os.path.exists(dictionary) and dialects.matching(os.fspath(dictionary)):
+        main = dialects.read(os.fspath(dictionary))
+    elif not dictionary:
+        main = dialects.read(options.dialect)
+    elif options.dialect:
+        raise OptionError(
+            f"`dialect` chooses among a model's dictionaries, but {dictionary} is given."
+        )
+    elif os.path.isdir(dictionary):
+        inside = sorted(Path(dictionary).glob("**/*.dict"))
+        raise FileError(
+            f"{dictionary} is a folder, but the model needs a dictionary: a file with a word and "
+            f"its phones on each line{f', such as {inside[0]}' if inside else ''}."
+        )
+    else:
+        main = read_dictionary_file(Path(dictionary))
+    more = [read_dictionary_file(Path(each)) for each in extras]
+    words = Dictionary([main, *more], model.phones.in_words)
+    return Vocabulary(words, options.language, model.phones.noise, dialects.language), words
+
+
+class Script(NamedTuple):
+    """A transcript as the words to be found."""
+
+    words: list[Word]
+    hints: list[Hint]
+
+
+def read_script(typed: TypedText, vocabulary: Vocabulary) -> Script:
+    # With spaces for all that is not speech, the words keep their places.
+    speech, end = [], 0
+    for line in typed.lines:
+        speech += [" " * (line.start - end), typed.text[line.start : line.end]]
+        end = line.end
+    words, hints = vocabulary.words("".join(speech)), []
+    places = [word.start for word in words]
+    for line in typed.lines:
+        first = bisect_left(places, line.start)
+        for at in range(first, bisect_left(places, line.label_end or 0)):
+            words[at] = words[at]._replace(optional=True)
+        if line.seconds is not None and first < bisect_left(places, line.end):
+            hints.append(Hint(first, line.seconds))
+    return Script(words, hints)
+
+
+def timed_words(words: Sequence[Word], found: AlignedSentence, seconds: float) -> list[TimedWord]:
+    """A word that was split at an apostrophe is shown whole, unless a pause parts it."""
+    next_starts = [seconds]
+    for interval in reversed(found.words):
+        next_starts.append(interval.start if interval else next_starts[-1])
+    timed: list[TimedWord] = []
+    last_end = 0.0
+    for word, interval, next_start in zip(words, found.words, next_starts[:0:-1], strict=True):
+        place = word.start, word.end
+        if interval is None:
+            timed.append(
+                TimedWord(word.label, last_end, next_start, 0, *place, False, word.optional)
+            )
+            continue
+        own = TimedWord(word.label, *interval[1:], interval.confidence, *place, True, word.optional)
+        if word.attached and timed and timed[-1].said and last_end == own.start:
+            stem = timed.pop()
+            both = [each.confidence for each in (stem, own) if each.confidence is not None]
+            label, confidence = stem.label + own.label, min(both, default=None)
+            own = stem._replace(label=label, end=own.end, confidence=confidence, last=own.last)
+        timed.append(own)
+        last_end = own.end
+    return timed
+
+
+class _Passage(NamedTuple):
+    key: str
+    speaker: str | None
+    features: StoredFeatures
+    script: Script
+    seconds: float
+
+
+def _guesses_chosen(words: Sequence[Word], found: AlignedSentence) -> Iterator[tuple[str, Any]]:
+    phones = found.alignment.phones
+    starts = [phone.start for phone in phones]
+    for word, interval in zip(words, found.words, strict=True):
+        if interval and not word.known:
+            own = phones[bisect_left(starts, interval.start) : bisect_left(starts, interval.end)]
+            yield word.key, tuple(phone.label for phone in own)
+
+
+def _described(passage: _Passage, found: AlignedSentence, model: AcousticModel) -> AlignedUtterance:
+    end, reach = passage.seconds, _FRAMES_TO_THE_END * model.features.seconds_per_frame
+    words = timed_words(passage.script.words, found, end)
+    phones: list[Timed] = [p for p in found.alignment.phones if p.label != model.phones.silence]
+    if phones and phones[-1][1] < end < (last := phones[-1][2]) + reach:
+        phones[-1] = (*phones[-1][:2], end)
+        for at, word in enumerate(words):
+            if word.end >= last:
+                words[at] = word._replace(start=word.start if word.said else end, end=end)
+    return AlignedUtterance(words, phones, found.untyped, None, passage.features.recording_seconds)
+
+
+class _Pools(NamedTuple):
+    """A batch. The utterances of a pool are normalised and adapted together."""
+
+    pools: list[list[_Passage]]
+    entries: Entries
+
+    @property
+    def keys(self) -> list[str]:
+        return [passage.key for pool in self.pools for passage in pool]
+
+    def align(self, aligner: SentenceAligner) -> AlignedBatch:
+        batch, lexicon = AlignedBatch(), aligner.compile(self.entries)
+        for pool in self.pools:
+            sentences = {
+                key: Sentence(features.load(), script.words, speaker, script.hints)
+                for key, speaker, features, script, _ in pool
+            }
+            results = dict(aligner.align(sentences, lexicon))
+            for passage in pool:
+                if isinstance(found := results[passage.key], str):
+                    batch.totals.failed[passage.key] = found
+                else:
+                    batch.utterances[passage.key] = _described(passage, found, aligner.model)
+                    batch.totals.seconds += passage.features.seconds
+                    batch.totals.pronunciations.update(_guesses_chosen(passage.script.words, found))
+        return batch
+
+
+def _seconds(passages: Iterable[_Passage]) -> float:
+    return sum(each.seconds for each in passages)
+
+
+def _in_equal_parts(passages: list[_Passage]) -> list[list[_Passage]]:
+    total = _seconds(passages)
+    count = math.ceil(total / _MOST_SECONDS_IN_A_POOL)
+    parts: dict[int, list[_Passage]] = defaultdict(list)
+    before = 0.0
+    for passage in passages:
+        parts[int(before * count / total)].append(passage)
+        before += passage.seconds
+    return list(parts.values())
+
+
+def _pools(passages: list[_Passage]) -> list[list[_Passage]]:
+    """They follow from the utterances alone, however a corpus is cut into shards or jobs."""
+    # Ids that count a shard's rows keep the corpus's order if their numbers sort as numbers.
+    ordered = sorted(passages, key=lambda each: _NUMBER.sub(lambda n: n[0].zfill(20), each.key))
+    speakers: dict[str | None, list[_Passage]] = defaultdict(list)
+    for passage in ordered:
+        speakers[passage.speaker].append(passage)
+    alone = {
+        name for name, own in speakers.items() if name and _seconds(own) >= _FEWEST_SECONDS_ALONE
+    }
+    pooled = [each for name, own in speakers.items() if name not in alone for each in own]
+    groups = [own for name, own in speakers.items() if name in alone]
+    pools = [part for group in (*groups, pooled) for part in _in_equal_parts(group)]
+    # In the corpus's order, few recordings wait for their other speakers at any time.
+    places = {each.key: at for at, each in enumerate(passages)}
+    return sorted(pools, key=lambda pool: places[pool[0].key])
+
+
+def _compute(settings: FeatureSettings, excerpt: Excerpt) -> tuple[Floats, None]:
+    if excerpt.length > _SAMPLES_AT_ONCE:
+        return settings.compute_in_pieces(excerpt.mono_pieces(), excerpt.rate), None
+    return settings.compute(excerpt.mono()), None
+
+
+def _length_of(utterance: Utterance, features: StoredFeatures) -> float:
+    """Rounding to samples must not take it past the end of its segment or its recording."""
+    segment = utterance.segment
+    end = min(segment.end if segment and segment.end > 0 else math.inf, features.recording_seconds)
+    return min(features.seconds, end - start_of(utterance))
+
+
+def _check_vocabulary(unknown: Counter[str], total: int) -> None:
+    if 2 * unknown.total() > total:
+        message = (
+            f"The dictionary has no usable pronunciation for {unknown.total()} of the transcripts' "
+            f"{total} words: {examples(word for word, _ in unknown.most_common())}. It must be for "
+            "their language and for the model's phones."
+        )
+        if unknown.total() == total > 20:
+            raise InputError(message)
+        warn(message)
+
+
+@dataclass
+class CorpusAlignment:
+    """A corpus, its words and a model, read and ready to be aligned."""
+
+    corpus: Corpus
+    recordings: list[Recording]
+    """All of the corpus's, also those that have no transcript or could not be read."""
+    setup: DictionarySetup
+    vocabulary: Vocabulary
+    scripts: dict[str, Script]
+    """Those of the utterances that have words."""
+    inputs: list[StrPath]
+    """The files that no output may replace."""
+    totals: Totals
+
+    @classmethod
+    def read(
+        cls, source: StrPath, dictionary: StrPath | None, model: StrPath, options: dict[str, Any]
+    ) -> "CorpusAlignment":
+        """`options` are `extra_dictionaries`, and those of the model, the source and the search."""
+        options = dict(options)
+        extras = as_paths(options.pop("extra_dictionaries", ()))
+        known = options_of(ModelOptions) | options_of(SourceOptions) | options_of(SearchOptions)
+        check_names(options, known)
+        using, reading = ModelOptions.take_from(options), SourceOptions.take_from(options)
+        folders = [Path(source)] if isinstance(source, str | os.PathLike) else []
+        setup = DictionarySetup.of(model, using, SearchOptions(**options), *folders)
+        acoustic = aligner_for(setup).model
+        vocabulary, words = read_vocabulary(setup.model, acoustic, dictionary, extras, using)
+        corpus = read_corpus(source, reading, for_kaldi=False)
+        recordings = list_recordings(corpus)
+        spoken = [u for each in recordings if has_transcript(each) for u in each.utterances]
+
+        scripts, totals = {}, Totals()
+        for utterance in spoken:
+            if (script := read_script(typed_text(utterance), vocabulary)).words:
+                scripts[utterance.key] = script
+                totals.words += len(script.words)
+                totals.unknown_words.update(each.label for each in script.words if not each.known)
+            else:
+                totals.failed[utterance.key] = "The transcript has no words."
+        words.warn_of_skipped()
+        _check_vocabulary(totals.unknown_words, totals.words)
+        inputs = [
+            *corpus.inputs,
+            *extras,
+            *filter(None, [dictionary, setup.mfcc_config]),
+            setup.model,
+        ]
+        inputs += {each.transcript for each in corpus.utterances if each.transcript}
+        return cls(corpus, recordings, setup, vocabulary, scripts, inputs, totals)
+
+    @property
+    def model(self) -> AcousticModel:
+        return aligner_for(self.setup).model
+
+    def _batches(self, stored: Mapping[str, StoredFeatures]) -> Iterator[_Pools]:
+        passages = [
+            _Passage(each.key, each.speaker, own, self.scripts[each.key], _length_of(each, own))
+            for each in self.corpus.utterances
+            if (own := stored.get(each.key))
+        ]
+        size = shards.batch_size(_seconds(passages), most=_MOST_SECONDS_IN_A_POOL)
+        for pools in shards.batches(_pools(passages), size, _seconds):
+            keys = {word.key for pool in pools for each in pool for word in each.script.words}
+            yield _Pools(pools, self.vocabulary.entries(keys))
+
+    @contextlib.contextmanager
+    def run(self, output: Output[T], scratch: Path, runner: Runner) -> Iterator[Iterator[T]]:
+        """Gives what the output makes of each recording that has a transcript.
+
+        Features wait in a folder under `scratch`, which the workers must see.
+        """
+        settings, folder = self.model.features, scratch / "features"
+        utterances = [each for each in self.corpus.utterances if each.key in self.scripts]
+        runner.tally(len(utterances))
+        shutil.rmtree(folder, ignore_errors=True)  # A killed run may have left it.
+        try:
+            store = store_features(
+                functools.partial(_compute, settings),
+                utterances,
+                files.make_folder(folder),
+                runner._replace(progress=None),
+                Access.here(),
+                rate=int(settings.mfcc.sample_frequency),
+            )
+            self.totals.failed |= store.failed
+            recordings = list(filter(has_transcript, self.recordings))
+            job = Job(self.setup, list(self._batches(store.stored)), recordings, self.totals)
+            with contextlib.closing(job.run(output, runner)) as items:
+                yield items
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+
+    def guessed(self) -> Entries:
+        """For each unknown word the guesses that the audio chose, or else the likeliest."""
+        unknown = {
+            word.key for each in self.scripts.values() for word in each.words if not word.known
+        }
+        chosen, entries = self.totals.pronunciations, {}
+        for key, guesses in self.vocabulary.guesses(unknown).items():
+            counts = {each.phones: chosen[key, each.phones] for each in guesses}
+            ranked = sorted(counts, key=lambda phones: -counts[phones])
+            entries[key] = [Pronunciation(p) for p in ranked if counts[p] or p == ranked[0]]
+        return entries
+
+
+def has_transcript(recording: Recording) -> bool:
+    return any(each.text is not None for each in recording.utterances)

@@ -1,0 +1,69 @@
+"""Recordings with several speakers, and the tiers that each gets."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import fastfeat
+from support.mfa_models import labels, read_tiers, set_up
+from support.textgrids import write_grid
+
+DURATION = 4.0
+TIERS = {
+    "Ann Lée": [(0.5, 2.34, "So, so no\nso sin.")],
+    "Bob": [(0.25, 1.71, '"Oh yen yes"'), (2.5, 3.45, "yen no")],
+}
+
+
+@pytest.fixture
+def talk(here):
+    """Two people speak at once, each on a channel."""
+    set_up(here)
+    channels = np.zeros((int(8000 * DURATION), 2), np.int16)
+    for name, channel, start in (("f2/01", 0, 4000), ("m1/00", 1, 2000), ("m1/02", 1, 20000)):
+        samples = fastfeat.read_audio(f"corpus/{name}.flac").samples
+        channels[start : start + len(samples), channel] = samples
+    Path("talks").mkdir()
+    soundfile.write("talks/a b.wav", channels, 8000)
+    return Path("talks/a b.TextGrid")
+
+
+def align(corpus="talks", out="out"):
+    return fastfeat.align_corpus(corpus, "words.dict", "model.zip", out, nj=1)
+
+
+def test_each_tier_is_a_speaker_on_a_channel(talk):
+    write_grid(talk, TIERS)
+    assert align().aligned == ["a b.wav"]
+    found = read_tiers("out/a b.TextGrid")
+    assert list(found) == ["Ann Lée - words", "Ann Lée - phones", "Bob - words", "Bob - phones"]
+    assert labels(found["Bob - words"]) == "oh yen yes yen no"
+    align("corpus", "alone")
+    for tier, name, offset in (("Ann Lée", "f2/01", 0.5), ("Bob", "m1/00", 0.25)):
+        alone = [start + offset for start, _, _ in read_tiers(f"alone/{name}.TextGrid")["words"]]
+        starts = [start for start, _, _ in found[f"{tier} - words"]]
+        assert starts[: len(alone)] == pytest.approx(alone, abs=0.021)
+
+
+def test_one_bad_interval_fails_alone_and_the_transcript_is_kept(talk):
+    samples, rate = soundfile.read("talks/a b.wav", dtype="int16")
+    samples[28000:29600, 1] = samples[4000:5600, 1]
+    soundfile.write("talks/a b.wav", samples, rate)
+    write_grid(talk, {**TIERS, "Bob": [*TIERS["Bob"], (3.5, 3.7, "yes " * 9), (3.8, 3.9, "?")]})
+    before = talk.read_bytes()
+    with pytest.warns(fastfeat.FastfeatWarning, match="a b_aligned.TextGrid"):
+        summary = align(out="talks")
+    assert summary.failed["a b.wav"].startswith("2 of its 5 utterances failed. Bob at 3.5 s: No")
+    assert talk.read_bytes() == before
+    assert labels(read_tiers("talks/a b_aligned.TextGrid")["Bob - words"]) == "oh yen yes yen no"
+
+
+def test_a_speaker_whose_channel_is_silent_fails(talk):
+    samples, rate = soundfile.read("talks/a b.wav", dtype="int16")
+    samples[:, 0] = 0
+    soundfile.write("talks/a b.wav", samples, rate)
+    write_grid(talk, TIERS)
+    assert "Ann Lée at 0.5 s: The audio is silent" in align().failed["a b.wav"]
+    assert labels(read_tiers("out/a b.TextGrid")["Bob - words"]) == "oh yen yes yen no"
