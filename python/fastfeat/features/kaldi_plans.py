@@ -36,7 +36,7 @@ def _spectrogram_plan(options: SpectrogramOptions) -> Plan:
 
 @plan_for.register
 def _fbank_plan(options: FbankOptions) -> Plan:
-    frames = framing(options)
+    frames = _scaled_framing(options)
     filters, energy = mel_filters(options, frames["fft_size"]), None
     if options.use_energy:
         energy = log_energy(options, len(filters) if options.htk_compat else 0)
@@ -52,7 +52,7 @@ def _fbank_plan(options: FbankOptions) -> Plan:
 
 @plan_for.register
 def _mfcc_plan(options: MfccOptions) -> Plan:
-    frames = framing(options)
+    frames = _scaled_framing(options)
     filters, ceps = mel_filters(options, frames["fft_size"]), options.num_ceps
     rule = f"from 1 to `num_mel_bins` ({len(filters)})"
     require(1 <= ceps <= len(filters), "num_ceps", ceps, rule)
@@ -103,6 +103,19 @@ def framing(options: FrameOptions) -> dict[str, Any]:
         "window": weights.window(options.window_type, length, options.blackman_coeff),
         "fft_size": fft_size,
     }
+
+
+def _scaled_framing(options: FbankOptions | MfccOptions) -> dict[str, Any]:
+    """The window takes the factor, so it holds whatever scale the samples come in."""
+    frames = framing(options)
+    if options.unit_scale:
+        if options.use_energy and options.raw_energy:
+            raise OptionError(
+                "`unit_scale` does not reach an energy that is taken before the window. Set "
+                "`raw_energy` to false; or, for int16 samples, use a `scale` of 1/32768 instead."
+            )
+        frames["window"] = frames["window"] / 32768
+    return frames
 
 
 def _samples_in(options: FrameOptions, name: str, low: int, high: int) -> int:

@@ -1,11 +1,12 @@
 """The options of the features that come from a spectrum, and what all feature types share."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from fastfeat._base.declared import Options, one_of, option, options_of, require, whole_number
 from fastfeat._base.errors import InputError
 from fastfeat.features import weights
+from fastfeat.features.presets import preset_options
 
 MAX_THREADS = 1024
 MAX_SHIFT = 1 << 30
@@ -30,6 +31,8 @@ _SHARED: dict[str, tuple[Any, str]] = {
     "scale": (None, "Factor on the samples: 32768 for audio in [-1, 1]."),
     "num_ceps": (13, "Number of cepstra, C0 included."),
     "cepstral_lifter": (22.0, "Constant of the lifter; 0 for none."),
+    "preset": ("", "Start from a toolkit's options: lhotse, wenet, funasr or whisper."),
+    "unit_scale": (False, "Give the values for samples in [-1, 1], as lhotse does."),
     "threads": (1, "Threads for one call."),
 }
 
@@ -49,7 +52,21 @@ class SignalOptions(Options):
     scale: float | None
     threads: int
 
+    _preset_type: ClassVar[str] = ""  # Its name in the presets, if it has the option `preset`.
+
+    if not TYPE_CHECKING:
+
+        def __new__(cls, *args, **options):
+            self = super().__new__(cls, *args, **options)
+            if preset := options.get("preset"):
+                unset = preset_options(preset, cls._preset_type).items()
+                vars(self)["_from_preset"] = {n: v for n, v in unset if n not in options}
+            return self
+
     def __post_init__(self) -> None:
+        # A preset only stands for its options, so its name is not kept.
+        if (from_preset := vars(self).pop("_from_preset", None)) is not None:
+            vars(self).update(from_preset, preset="")
         super().__post_init__()
         require(self.sample_frequency > 0, "sample_frequency", self.sample_frequency, "positive")
         check_seed(self.seed)
@@ -133,6 +150,10 @@ class FbankOptions(MelOptions):
     use_energy: bool = option(False, "Add a column with the log energy.")
     use_log_fbank: bool = option(True, "Take the log of the filters' outputs.")
     use_power: bool = option(True, "Filter the power; if false, the magnitude.")
+    unit_scale: bool = shared_option("unit_scale")
+    preset: str = shared_option("preset")
+
+    _preset_type = "fbank"
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -142,3 +163,7 @@ class MfccOptions(MelOptions):
     num_ceps: int = shared_option("num_ceps")
     use_energy: bool = option(True, "Replace C0 with the log energy.")
     cepstral_lifter: float = shared_option("cepstral_lifter")
+    unit_scale: bool = shared_option("unit_scale")
+    preset: str = shared_option("preset")
+
+    _preset_type = "mfcc"

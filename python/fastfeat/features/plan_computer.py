@@ -10,12 +10,18 @@ from fastfeat.features.engine import Engine, FrameSpan
 from fastfeat.features.kaldi_plans import doubt_about, plan_for
 from fastfeat.features.options import FrameOptions, SignalOptions, needs_resampling
 from fastfeat.features.plan import Floats, Plan
-from fastfeat.features.resampler import CHUNK, Resampler
+from fastfeat.features.resampler import CHUNK, Resampler, resample
 from fastfeat.features.samples import check_finite, is_native, to_native
 from fastfeat.features.signals import Call, Signal
 from fastfeat.features.stream import ChunkedFrames, Stream
 from fastfeat.features.utterance import subtract_mean
-from fastfeat.features.whisper_mel import FULL_SCALE, WhisperOptions, limit_range, whisper_plan
+from fastfeat.features.whisper_mel import (
+    FULL_SCALE,
+    RATE,
+    WhisperOptions,
+    limit_range,
+    whisper_plan,
+)
 
 
 def refuse_to_stream_means(subtracts_mean: bool) -> None:
@@ -89,15 +95,23 @@ class WhisperComputer(Computer):
     """A plan, and then a floor that depends on the whole utterance."""
 
     def __init__(self, options: WhisperOptions) -> None:
-        self.options, self.dim = options, options.num_mel_bins
+        self.options = self._whisper = options
+        self.dim = options.num_mel_bins
         self._unlimited = PlanComputer(options, whisper_plan(options.num_mel_bins))
         self.seconds_per_frame = self._unlimited.seconds_per_frame
 
     def num_frames(self, num_samples: int) -> int:
-        return self._unlimited.num_frames(num_samples)
+        return self._unlimited.num_frames(max(num_samples, round(self._whisper.pad_to * RATE)))
 
     def fill(self, signals: Sequence[Signal], outs: Sequence[Floats], threads: int) -> None:
-        scaled = [Signal(x.samples, x.rate, scale=x.scale / FULL_SCALE) for x in signals]
-        self._unlimited.fill(scaled, outs, threads)
+        self._unlimited.fill(list(map(self._prepared, signals)), outs, threads)
         for out in outs:
             limit_range(out)
+
+    def _prepared(self, signal: Signal) -> Signal:
+        samples, rate = signal.samples, signal.rate
+        if len(samples) < self._whisper.pad_to * (rate or RATE):
+            if rate and needs_resampling(self.options, rate):
+                samples = resample(samples, rate, RATE)
+            samples, rate = self._whisper.padded(samples), None
+        return Signal(samples, rate, scale=signal.scale / FULL_SCALE)

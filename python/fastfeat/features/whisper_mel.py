@@ -8,6 +8,7 @@ from fastfeat._base.declared import option, require
 from fastfeat.features import weights
 from fastfeat.features.options import SignalOptions, shared_option
 from fastfeat.features.plan import Floats, Log, Plan
+from fastfeat.features.samples import Samples
 
 RATE, FFT_SIZE, HOP = 16000, 400, 160
 FULL_SCALE = 32768  # Whisper's samples are in [-1, 1].
@@ -22,7 +23,10 @@ class WhisperOptions(SignalOptions):
     allow_upsample: bool = shared_option("allow_upsample")
     scale: float | None = shared_option("scale")
     threads: int = shared_option("threads")
+    pad_to: float = option(0.0, "Pad shorter audio with silence to so many seconds, such as 30.")
+    preset: str = shared_option("preset")
 
+    _preset_type = "whisper"
     sample_frequency = float(RATE)
     frame_shift = 1000 * HOP / RATE
     seed = 0
@@ -30,6 +34,12 @@ class WhisperOptions(SignalOptions):
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.num_mel_bins in (80, 128), "num_mel_bins", self.num_mel_bins, "80 or 128")
+        require(0 <= self.pad_to <= 3600, "pad_to", self.pad_to, "from 0 to 3600 seconds")
+
+    def padded(self, samples: Samples) -> Samples:
+        """For samples at 16 kHz."""
+        missing = round(self.pad_to * RATE) - len(samples)
+        return np.pad(samples, (0, missing)) if missing > 0 else samples
 
 
 def whisper_plan(num_mel_bins: int) -> Plan:
