@@ -13,6 +13,8 @@ from fastfeat.corpus import runner as workers
 from fastfeat.corpus.runner import Runner
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
+# Some tests force a fork, which newer Pythons warn of if an earlier test has left a thread.
+pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
 
 
 def early_ones_last(number):
@@ -58,6 +60,46 @@ def test_a_worker_that_is_killed_is_an_error(monkeypatch):
     monkeypatch.setattr(workers, "can_fork", lambda: True)
     with pytest.raises(fastfeat.FastfeatError, match="worker process was killed"):
         list(Runner(2, None, None).stream(lambda _: os.kill(os.getpid(), signal.SIGKILL), [1, 2]))
+
+
+@on_linux
+def test_threads_that_python_does_not_know_of_prevent_a_fork():
+    script = """
+import ctypes, numpy
+from fastfeat.corpus.runner import can_fork
+numpy.ones((300, 300)) @ numpy.ones((300, 300))
+print(can_fork())
+libc = ctypes.CDLL(None)
+libc.pthread_create(ctypes.byref(ctypes.c_ulong()), None, libc.pause, None)
+print(can_fork())
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "2"}
+    said = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
+    assert said == "True\nFalse\n"
+
+
+@on_linux
+@pytest.mark.parametrize("nj", [1, 2])
+def test_a_failed_command_is_noticed_though_sigchld_is_ignored(nj, monkeypatch):
+    monkeypatch.setattr(workers, "can_fork", lambda: True)
+    before = signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    try:
+        assert list(Runner(nj, None, None).stream(subprocess.call, ["true", "false"])) == [0, 1]
+        assert signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
+    finally:
+        signal.signal(signal.SIGCHLD, before)
+
+
+@on_linux
+def test_a_command_that_reads_the_terminal_fails_and_does_not_hang():
+    script = """
+import fcntl, os, pty, subprocess, termios
+from fastfeat.corpus.runner import Runner
+fcntl.ioctl(pty.openpty()[1], termios.TIOCSCTTY, 0)
+print(*Runner(2, None, None).stream(subprocess.call, [["true"], ["cat", "/dev/tty"]]))
+"""
+    command = [sys.executable, "-c", script]
+    assert subprocess.check_output(command, start_new_session=True, timeout=60) == b"0 1\n"
 
 
 def test_only_the_last_process_pool_is_kept_for_the_exit_handler():

@@ -1,6 +1,7 @@
 """What the commands that work through a corpus share: where they run, and the progress bar."""
 
 import contextlib
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -50,6 +51,8 @@ def _progress_bar(console: Console) -> Iterator[Callable[[Progress], None]]:
 @contextlib.contextmanager
 def running(console: Console, options: dict[str, Any]) -> Iterator[dict[str, Any]]:
     """Yield `options` with the flags in RUN_OPTIONS replaced by the library's keywords."""
+    # pyarrow's allocator would start a thread, which keeps the workers from being forked.
+    os.environ.setdefault("JE_ARROW_MALLOC_CONF", "background_thread:false")
     options = dict(options)
     address, cmd = options.pop("scheduler", ""), options.pop("cmd", "run.pl")
     if "run.pl" not in cmd and not address:

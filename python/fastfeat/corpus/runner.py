@@ -14,6 +14,7 @@ import sys
 import threading
 import time
 import traceback
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -60,8 +61,8 @@ def stop_if_abandoned() -> None:
 
 
 def _run_job(function: Function, number: int, job: Any) -> Finished:
-    with collecting_warnings() as warnings:
-        return Finished(number, function(job), warnings)
+    with collecting_warnings() as messages:
+        return Finished(number, function(job), messages)
 
 
 def _or_raise(outcome: Finished | BaseException) -> Finished:
@@ -116,7 +117,44 @@ def can_fork() -> bool:
         return False
     import multiprocessing
 
-    return not multiprocessing.current_process().daemon
+    return not (multiprocessing.current_process().daemon or _has_native_threads())
+
+
+def _thread_count() -> int:
+    try:
+        return len(os.listdir("/proc/self/task"))
+    except OSError:
+        return 1
+
+
+def _has_native_threads() -> bool:
+    """Such as pyarrow's, which Python does not count.
+
+    numpy's OpenBLAS ends its own whenever the process forks, so a trial fork leaves the others.
+    """
+    if _thread_count() == 1:
+        return False
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)
+        if not (child := os.fork()):
+            os._exit(0)
+    with contextlib.suppress(ChildProcessError):
+        os.waitpid(child, 0)
+    return _thread_count() > 1
+
+
+@contextlib.contextmanager
+def _heeding_children() -> Iterator[None]:
+    """While SIGCHLD is ignored, no worker can be waited for, and every command seems to succeed."""
+    is_ignored = hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN
+    if not is_ignored or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)
 
 
 def _die_with_the_driver() -> None:
@@ -128,7 +166,9 @@ def _die_with_the_driver() -> None:
 
 
 def _serve(function: Function, jobs: Sequence[Any], numbers: int, done: "Connection") -> None:
-    os.setpgid(0, 0)  # The commands that it starts can then be ended with it.
+    # The commands that it starts can then be ended with it. And they have no terminal: one that
+    # asks for a password fails, where in the background it would be stopped for good.
+    os.setsid()
     gc.freeze()  # Collecting would touch, and so copy, all of the driver's objects.
     threading.Thread(target=_die_with_the_driver, daemon=True).start()
     try:
@@ -193,7 +233,8 @@ def on_processes(function: Function, jobs: Sequence[Any], count: int) -> Iterato
             process.kill()  # It may have no group yet.
         for process, connection in zip(processes, connections, strict=False):
             process.join()
-            process.close()
+            with contextlib.suppress(ValueError):  # The program's own handler has reaped it.
+                process.close()
             connection.close()
         os.close(numbers)
         os.close(submissions)
@@ -297,7 +338,7 @@ class Runner(NamedTuple):
         if self.executor is not None and self.nj is None:
             ahead = MOST_SUBMITTED // _AHEAD_FOR_EACH_WORKER  # Its size is unknown.
         early: dict[int, Finished] = {}
-        with self._workers(function, jobs, threads) as pool:
+        with _heeding_children(), self._workers(function, jobs, threads) as pool:
             for number in range(min(ahead, len(jobs))):
                 pool.submit(number)
             for number in range(len(jobs)):
@@ -319,7 +360,7 @@ class Runner(NamedTuple):
         tally = self.tally(total)
         ahead = len(jobs) if self.executor is not None else MOST_SUBMITTED
         results = {}
-        with self._workers(function, jobs, threads=False) as pool:
+        with _heeding_children(), self._workers(function, jobs, threads=False) as pool:
             for number in range(min(ahead, len(jobs))):
                 pool.submit(number)
             for number in range(ahead, ahead + len(jobs)):
