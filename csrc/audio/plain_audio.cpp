@@ -46,8 +46,7 @@ bool PlainAudio::open(std::unique_ptr<ByteSource> source) {
   try {
     if (size >= 12) {
       source_->read(0, size, start);
-      is_flac_ = is_named(start, "fLaC");
-      if (is_flac_ ? open_flac() : open_wav({start, size})) return true;
+      if (open_format({start, size})) return true;
     }
   } catch (const BadAudio&) {
   }
@@ -55,9 +54,16 @@ bool PlainAudio::open(std::unique_ptr<ByteSource> source) {
   return false;
 }
 
+bool PlainAudio::open_format(ByteSpan start) {
+  if (is_named(start.data, "RIFF")) return open_wav(start);
+  if (is_named(start.data, "fLaC")) return open_flac();
+  return takes_lossy_ && open_mp3();
+}
+
 // Takes only a file that ends with its samples, so that no size in it can be stale.
 bool PlainAudio::open_wav(ByteSpan start) {
-  if (!is_named(start.data, "RIFF") || !is_named(start.data + 8, "WAVE")) return false;
+  if (!is_named(start.data + 8, "WAVE")) return false;
+  format_ = Format::kWav;
   channels_ = 0;
   for (int64_t offset = 12; offset + 8 <= start.size;) {
     const uint8_t* chunk = start.data + offset;
@@ -81,6 +87,7 @@ bool PlainAudio::open_wav(ByteSpan start) {
 
 bool PlainAudio::open_flac() {
   if (!flac_.open(*source_)) return false;
+  format_ = Format::kFlac;
   const StreamInfo& info = flac_.info();
   rate_ = info.format.rate;
   channels_ = info.format.channels;
@@ -89,20 +96,48 @@ bool PlainAudio::open_flac() {
          length_ * channels_ <= kMostSamplesInAByte * source_->size();
 }
 
-bool PlainAudio::read(int64_t start, int64_t count, int16_t* out) {
+bool PlainAudio::open_mp3() {
+  // Other formats may hold MP3 frames, or follow a tag too.
+  if (!mp3::starts_with_frames(*source_, mp3_bytes_)) return false;
+  mp3::Index index = mp3::find_frames(*source_, mp3_bytes_);
+  if (index.tracks.size() > 1 || index.is_cut || index.damaged_at) return false;
+  mp3_track_ = std::move(index.tracks[0]);
+  if (mp3_track_.sound.layer != 3 || mp3_track_.promised > mp3_track_.length) return false;
+  mp3_.open(mp3_bytes_, mp3_track_);
+  format_ = Format::kMp3;
+  rate_ = mp3_track_.sound.rate;
+  channels_ = mp3_track_.sound.channels;
+  length_ = mp3_track_.length;
+  return true;
+}
+
+template <class Read>
+bool PlainAudio::try_reading(int64_t start, int64_t count, Read read) {
   if (!source_ || start < 0 || count < 0 || count > length_ - start) return false;
   try {
-    if (!is_flac_) {
-      const int64_t frame_bytes = 2 * channels_;
-      source_->read(wav_samples_offset_ + start * frame_bytes, count * frame_bytes,
-                    reinterpret_cast<uint8_t*>(out));
-      return true;
-    }
-    if (read_flac(start, count, out)) return true;
+    if (read()) return true;
   } catch (const BadAudio&) {
   }
   source_.reset();
   return false;
+}
+
+bool PlainAudio::read(int64_t start, int64_t count, int16_t* out) {
+  return try_reading(start, count, [&] {
+    if (format_ != Format::kWav) return format_ == Format::kFlac && read_flac(start, count, out);
+    const int64_t frame_bytes = 2 * channels_;
+    source_->read(wav_samples_offset_ + start * frame_bytes, count * frame_bytes,
+                  reinterpret_cast<uint8_t*>(out));
+    return true;
+  });
+}
+
+bool PlainAudio::read(int64_t start, int64_t count, float* out) {
+  return try_reading(start, count, [&] {
+    if (format_ != Format::kMp3) return false;
+    mp3_.seek(start);
+    return mp3_.read(count, out) == count && !mp3_.damaged_at();
+  });
 }
 
 bool PlainAudio::read_flac(int64_t start, int64_t count, int16_t* out) {

@@ -1,4 +1,4 @@
-// Whole, 16-bit WAV and FLAC files, for native code that decodes many without returning to Python.
+// Whole, flawless audio files, for native code that decodes many without returning to Python.
 //
 // A method that returns false has declined: the file is missing, damaged, unusual or of another
 // format. Python's reader handles every such case, and words the message.
@@ -7,35 +7,51 @@
 #include <memory>
 
 #include "audio/flac_decoder.h"
+#include "mp3/decoder.h"
 
 namespace fastfeat {
 
 // For one thread. Reuse it: it keeps its buffers.
 class PlainAudio {
  public:
+  // WAV and FLAC are taken only with 16 bits.
+  enum class Format { kWav, kFlac, kMp3 };
+
+  explicit PlainAudio(bool takes_lossy = false) : takes_lossy_(takes_lossy) {}
+
   // A negative size means up to the end of the file.
   bool open_file(const char* path, int64_t offset = 0, int64_t size = -1);
   // The memory must outlive its use.
   bool open_memory(const uint8_t* data, int64_t size);
 
-  bool is_flac() const { return is_flac_; }
+  Format format() const { return format_; }
+  bool is_lossy() const { return format_ != Format::kWav && format_ != Format::kFlac; }
   int rate() const { return rate_; }
   int channels() const { return channels_; }
   // In samples a channel; positive, and plausible for the size of the file.
   int64_t length() const { return length_; }
 
-  // Interleaved. The range must lie within length().
+  // Interleaved, as floats if the format is lossy. The range must lie within length().
   bool read(int64_t start, int64_t count, int16_t* out);
+  bool read(int64_t start, int64_t count, float* out);
 
  private:
   bool open(std::unique_ptr<ByteSource> source);
+  bool open_format(ByteSpan start);
   bool open_wav(ByteSpan start);
   bool open_flac();
+  bool open_mp3();
+  template <class Read>
+  bool try_reading(int64_t start, int64_t count, Read read);
   bool read_flac(int64_t start, int64_t count, int16_t* out);
 
+  const bool takes_lossy_;
   std::unique_ptr<ByteSource> source_;  // Null once declined.
   FlacDecoder flac_;
-  bool is_flac_ = false;
+  ReadAhead mp3_bytes_;
+  mp3::Track mp3_track_;
+  mp3::Decoder mp3_;
+  Format format_ = Format::kWav;
   int rate_ = 0, channels_ = 0;
   int64_t length_ = 0, wav_samples_offset_ = 0;
 };

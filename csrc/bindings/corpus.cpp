@@ -7,7 +7,7 @@
 namespace fastfeat {
 namespace {
 
-// Reads a fastfeat.corpus.native.LoopSettings.
+// Reads a fastfeat.corpus.native_loop.LoopSettings.
 std::unique_ptr<ShardLoop> make_loop(const Engine& engine, const py::object& source) {
   const ShardSettings settings{field<int64_t>(source, "offset"),
                                field<int64_t>(source, "slack"),
@@ -42,15 +42,17 @@ void add_rate(ShardLoop& loop, int rate, const py::list& sources) {
   loop.add_rate(rate, std::move(filters));
 }
 
-// Reads a fastfeat.corpus.native.LoopItem, by position, which is quicker than by name.
+// Reads a fastfeat.corpus.native_loop.LoopItem, by position, which is quicker than by name.
 ShardItem make_item(const py::tuple& source) {
-  ShardItem item{std::string_view(source[0].cast<py::bytes>()),
-                 Content(source[1].cast<int>()),
-                 source[2].cast<double>(),
+  ShardItem item{source[0].cast<int64_t>(),
+                 std::string_view(source[1].cast<py::bytes>()),
+                 Content(source[2].cast<int>()),
                  source[3].cast<double>(),
-                 source[4].cast<int>(),
+                 source[4].cast<double>(),
+                 source[5].cast<int>(),
                  {}};
-  for (const py::handle copy : source[5]) {
+  require(item.recording >= 0 && item.channel >= ShardItem::kMixedDown, "the item is out of range");
+  for (const py::handle copy : source[6]) {
     const auto [seed, scale] = copy.cast<std::pair<uint64_t, float>>();
     item.copies.push_back({seed, scale});
   }

@@ -54,7 +54,8 @@ std::pair<int64_t, int64_t> byte_range(const mp3::Track& track) {
 void bind_mp3(py::module_& module) {
   module.def("has_mp3_frames", [](const py::object& window, bool after_junk) {
     PythonSource source(window);
-    return mp3::has_frames(source, after_junk);
+    ReadAhead bytes;
+    return after_junk ? mp3::has_frames(source) : mp3::starts_with_frames(source, bytes);
   });
 
   using mp3::Track;

@@ -34,7 +34,6 @@ void* Arena::take(int64_t bytes) {
 
 ShardProgress ShardLoop::run(const std::vector<ShardItem>& items, Arena arena) {
   ShardProgress progress;
-  open_content_ = nullptr;
   for (const ShardItem& item : items) {
     std::vector<FinishedMatrix> copies;
     if (open(item)) {
@@ -47,7 +46,6 @@ ShardProgress ShardLoop::run(const std::vector<ShardItem>& items, Arena arena) {
         copies = compute_copies(item, filters->second, arena);
       }
     }
-    if (copies.empty()) open_content_ = nullptr;
     progress.items.push_back(std::move(copies));
     if (arena.used() >= kOutputAtOnce) break;
   }
@@ -55,15 +53,16 @@ ShardProgress ShardLoop::run(const std::vector<ShardItem>& items, Arena arena) {
 }
 
 bool ShardLoop::open(const ShardItem& item) {
-  const char* content = item.content.data();
-  if (content != open_content_) {
-    const bool opened =
+  if (item.recording != recording_) {
+    const char* content = item.content.data();
+    recording_ = item.recording;
+    is_open_ =
         item.kind == Content::kBytes
             ? audio_.open_memory(reinterpret_cast<const uint8_t*>(content), item.content.size())
             : item.content.find('\0') == item.content.npos && audio_.open_file(content);
-    open_content_ = opened ? content : nullptr;
   }
-  return open_content_ && (item.kind != Content::kFlacPath || audio_.is_flac());
+  return is_open_ &&
+         (item.kind != Content::kFlacPath || audio_.format() == PlainAudio::Format::kFlac);
 }
 
 bool ShardLoop::read_samples(const ShardItem& item) {
@@ -75,16 +74,35 @@ bool ShardLoop::read_samples(const ShardItem& item) {
     first = nearest_sample(item.start, rate);
     last = std::min(nearest_sample(end, rate), last);
   }
-  num_samples_ = last - first;
-  const bool has_channel = item.channel < 0 ? channels == 1 : item.channel < channels;
-  if (!has_channel || num_samples_ <= 0 || num_samples_ > kMostSamples / channels ||
-      num_samples_ < settings_.shortest_utterance * rate) {
+  const int64_t count = last - first;
+  const bool has_channel =
+      item.channel == ShardItem::kOnlyChannel ? channels == 1 : item.channel < channels;
+  if (!has_channel || count <= 0 || count > kMostSamples / channels ||
+      count < settings_.shortest_utterance * rate) {
     return false;
   }
-  int16_t* samples = with_room(samples_, num_samples_ * channels);
-  if (!audio_.read(first, num_samples_, samples)) return false;
-  if (channels > 1) {
-    for (int64_t i = 0; i < num_samples_; ++i) samples[i] = samples[i * channels + item.channel];
+  return audio_.is_lossy() ? read_channel({first, last}, item.channel, floats_)
+                           : read_channel({first, last}, item.channel, integers_);
+}
+
+template <class Sample>
+bool ShardLoop::read_channel(SampleRange wanted, int channel, std::vector<Sample>& buffer) {
+  const int channels = audio_.channels();
+  const bool mixes = channels > 1 && channel == ShardItem::kMixedDown;
+  const SampleRange range = mixes ? mix_down_range(wanted, audio_.length(), audio_.rate()) : wanted;
+  const int64_t count = std::min(range.last, audio_.length()) - range.first;
+  if (count > 2 * kMostSamples / channels) return false;
+  Sample* samples = with_room(buffer, count * channels);
+  if (!audio_.read(range.first, count, samples)) return false;
+
+  signal_.samples = samples;
+  signal_.is_int16 = std::is_same_v<Sample, int16_t> && !mixes;
+  signal_.num_samples = wanted.last - wanted.first;
+  if (mixes) {
+    mix_down(samples, count, channels, audio_.rate(), with_room(mixed_, count));
+    signal_.samples = mixed_.data() + (wanted.first - range.first);
+  } else if (channels > 1) {
+    for (int64_t i = 0; i < count; ++i) samples[i] = samples[i * channels + channel];
   }
   return true;
 }
@@ -95,7 +113,7 @@ std::vector<FinishedMatrix> ShardLoop::compute_copies(const ShardItem& item,
   for (size_t i = 0; i < filters.size(); ++i) {
     std::optional<FinishedMatrix> matrix = compute(job_for(item.copies[i], filters[i]), arena);
     if (!matrix) return {};
-    matrix->seconds = float(double(float(num_samples_)) / audio_.rate());
+    matrix->seconds = float(double(float(signal_.num_samples)) / audio_.rate());
     copies.push_back(*matrix);
   }
   return copies;
@@ -103,21 +121,18 @@ std::vector<FinishedMatrix> ShardLoop::compute_copies(const ShardItem& item,
 
 // Resamples if there is a filter. The job has no samples if there would be too many.
 Job ShardLoop::job_for(const CopyRequest& copy, const std::optional<OwnedFilter>& owned) {
-  Job job{};
+  Job job = signal_;
   job.seed = copy.seed;
   job.scale = copy.scale;
-  job.samples = samples_.data();
-  job.is_int16 = true;
-  job.num_samples = num_samples_;
   if (!owned) return job;
 
   const Filter filter{int(owned->firsts.size()), owned->step, owned->taps, owned->firsts.data(),
                       owned->weights.data()};
-  const int64_t size = (num_samples_ * filter.phases + filter.step - 1) / filter.step;
+  const int64_t size = (job.num_samples * filter.phases + filter.step - 1) / filter.step;
   if (size > kMostSamples) return Job{};
   float* resampled = with_room(resampled_, size);
   const MatrixKernels& kernels = matrix_kernels();
-  kernels.resample(filter, {samples_.data(), true, 0, num_samples_, resampled, 0, size},
+  kernels.resample(filter, {job.samples, job.is_int16, 0, job.num_samples, resampled, 0, size},
                    AlignedBytes(kernels.resample_scratch_bytes(filter)).get());
   job.samples = resampled;
   job.is_int16 = false;

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "audio/mix_down.h"
 #include "audio/plain_audio.h"
 #include "features/engine.h"
 #include "matrix/layouts.h"
@@ -30,10 +31,14 @@ struct CopyRequest {
 };
 
 struct ShardItem {
+  // In place of a channel's number: the audio must have only one; or all are mixed down.
+  static constexpr int kOnlyChannel = -1, kMixedDown = -2;
+
+  int64_t recording;         // A number that its segments share. They follow each other.
   std::string_view content;  // Followed by a zero.
   Content kind;
   double start, end;  // In seconds. A negative start means no segment, a negative end all the rest.
-  int channel;        // Negative if the audio must have only one.
+  int channel;
   std::vector<CopyRequest> copies;
 };
 
@@ -87,6 +92,8 @@ class ShardLoop {
  private:
   bool open(const ShardItem& item);
   bool read_samples(const ShardItem& item);
+  template <class Sample>
+  bool read_channel(SampleRange range, int channel, std::vector<Sample>& buffer);
   std::vector<FinishedMatrix> compute_copies(const ShardItem& item, const RateFilters& filters,
                                              Arena& arena);
   Job job_for(const CopyRequest& copy, const std::optional<OwnedFilter>& filter);
@@ -96,12 +103,14 @@ class ShardLoop {
   const Engine& engine_;
   const ShardSettings settings_;
   std::map<int, RateFilters> filters_;
-  PlainAudio audio_;
-  const char* open_content_ = nullptr;  // Segments of one recording follow each other.
+  // A long recording stays open from call to call, since opening it means finding all its frames.
+  PlainAudio audio_{true};
+  int64_t recording_ = -1;
+  bool is_open_ = false;
   // These only grow, so that nothing is cleared or allocated for each utterance.
-  std::vector<int16_t> samples_;
-  std::vector<float> resampled_, features_;
-  int64_t num_samples_ = 0;
+  std::vector<int16_t> integers_;
+  std::vector<float> floats_, mixed_, resampled_, features_;
+  Job signal_{};  // Only its samples are set.
 };
 
 }  // namespace fastfeat

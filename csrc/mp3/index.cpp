@@ -221,9 +221,14 @@ void add_part(Run* first, Run* last, std::vector<Track>& tracks) {
 
 }  // namespace
 
-bool has_frames(ByteSource& source, bool after_junk) {
+bool starts_with_frames(ByteSource& source, ReadAhead& bytes) {
+  const int64_t start = after_tags(source, 0, source.size());
+  return Walker(source, bytes, source.size()).find_run(start, start + 1) == start;
+}
+
+bool has_frames(ByteSource& source) {
   ReadAhead bytes;
-  const int64_t limit = std::min(source.size(), after_junk ? kMostLeadingJunk : 1);
+  const int64_t limit = std::min(source.size(), kMostLeadingJunk);
   return Walker(source, bytes, source.size()).find_run(0, limit) < limit;
 }
 

@@ -37,8 +37,10 @@ struct Index {
   std::optional<int64_t> damaged_at;  // The first byte at which junk interrupts the frames.
 };
 
-// Whether frames start at the first byte or, `after_junk`, in the first 64 kB.
-bool has_frames(ByteSource& source, bool after_junk);
+// Whether nothing but tags comes before the first frame. Attaches `bytes`.
+bool starts_with_frames(ByteSource& source, ReadAhead& bytes);
+// Whether frames start anywhere in the first 64 kB.
+bool has_frames(ByteSource& source);
 
 // Throws BadAudio if there are no frames, or too many damaged places. Attaches `bytes`.
 Index find_frames(ByteSource& source, ReadAhead& bytes);

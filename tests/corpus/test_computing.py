@@ -3,9 +3,12 @@
 import os
 import shutil
 import struct
+import tarfile
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 import soundfile
 
@@ -16,6 +19,7 @@ from fastfeat.corpus.decode import Access, decode
 from fastfeat.corpus.records import Packed, Utterance
 from fastfeat.io.audio.segments import Segment
 from support import assert_same_bits, lines, noise, write_files
+from support.audio_files import encoded, id3_tag
 
 
 def stored(out):
@@ -49,6 +53,10 @@ def varied(here):
     ids=str,
 )
 def test_every_path_writes_the_same_files(varied, here, monkeypatch, options):
+    assert_every_path_agrees(monkeypatch, varied, **options)
+
+
+def assert_every_path_agrees(monkeypatch, source, **options):
     def run(**patches):
         shutil.rmtree("out", ignore_errors=True)
         with monkeypatch.context() as patch:
@@ -56,13 +64,63 @@ def test_every_path_writes_the_same_files(varied, here, monkeypatch, options):
                 patch.setattr(
                     native_loop if hasattr(native_loop, name) else shard_features, name, value
                 )
-            fastfeat.extract(varied, "out", sample_rate=16000, nj=1, **options)
-        return stored(here / "out")
+            assert not fastfeat.extract(source, "out", sample_rate=16000, nj=1, **options).failed
+        return stored(Path("out"))
 
     in_the_core = run(_compute_recording=None)
     assert any(name.endswith(".ark") for name in in_the_core)
     assert run(_content=lambda *_: None) == in_the_core
     assert run(_content=lambda *_: None, _MOST_SAMPLES_AT_ONCE=100) == in_the_core
+
+
+@pytest.fixture
+def lossy(here):
+    left, right = noise((2, 100000)) // 4
+    right[40000:] = -left[40000:]  # These must not cancel.
+    files = {
+        "a.mp3": id3_tag() + encoded(left, "MP3", rate=48000),
+        "b.mp3": encoded(np.stack([left, right]), "MP3", rate=44100),
+        "c.mp3": encoded(left[:20000], "MP3", rate=16000) * 2,
+        "d.wav": encoded(np.stack([left, right]), rate=48000),
+    }
+    for name, content in files.items():
+        (here / name).write_bytes(content)
+    return list(files)
+
+
+@pytest.mark.parametrize("options", [{}, {"channel": 0, "speed": "0.9,1"}], ids=str)
+def test_the_core_takes_segments_of_lossy_and_stereo_files(lossy, here, monkeypatch, options):
+    spans = {"1": "0 -1", "2": "1.3 1.9", "3": "0.4 0.7", "4": "1.95 -1"}
+    keys = [(f"{name[0]}{n}", name[0], span) for name in lossy for n, span in spans.items()]
+    data = write_files(
+        here / "d",
+        wav="".join(f"{name[0]} {name}\n" for name in lossy),
+        segments="".join(" ".join(fields) + "\n" for fields in keys),
+        utt2spk="".join(f"{key} {recording}\n" for key, recording, _ in keys),
+    )
+    monkeypatch.setattr(native_loop, "_ITEMS_IN_A_CALL", 3)
+    assert_every_path_agrees(monkeypatch, data, **options)
+
+
+@pytest.mark.parametrize("shard", ["a.tar", "a.parquet"])
+def test_the_core_takes_lossy_members_of_shards(lossy, monkeypatch, shard):
+    if shard == "a.tar":
+        with tarfile.open(shard, "w") as tar:
+            for name in lossy:
+                tar.add(name)
+    else:
+        cells = [{"bytes": Path(name).read_bytes(), "path": name} for name in lossy]
+        pyarrow.parquet.write_table(pyarrow.table({"audio": cells}), shard)
+    assert_every_path_agrees(monkeypatch, shard)
+
+
+@pytest.mark.parametrize("flaw", ["shorter", "damaged"])
+def test_the_core_leaves_a_flawed_mp3_to_be_reported(here, flaw):
+    content = encoded(noise(40000), "MP3", rate=16000)
+    rest = b"" if flaw == "shorter" else bytes(999) + content[5999:]
+    (here / "a.mp3").write_bytes(content[:5000] + rest)
+    with pytest.warns(fastfeat.FastfeatWarning, match=flaw):
+        fastfeat.extract(write_files(here / "d", wav="a a.mp3", utt2spk="a a"), "out", nj=1)
 
 
 @pytest.mark.parametrize("compress", [False, True])

@@ -31,7 +31,7 @@ void read_track(ReadAhead& bytes, const mp3::Track& track, int64_t somewhere) {
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace fastfeat;
   MemorySource source(data, size);
-  mp3::has_frames(source, true);
+  mp3::has_frames(source);
   mp3::stated_track(source);
   ReadAhead bytes;
   mp3::Index index;

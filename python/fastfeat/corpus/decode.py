@@ -143,6 +143,11 @@ def open_recording(recording: FetchedRecording, access: Access) -> AudioFile:
     return open_bytes(recording.content, recording.utterances[0].entry)
 
 
+def names_channels(utterances: Iterable[Utterance]) -> bool:
+    """If any of a recording's segments does, the recording cannot be mixed down as it is read."""
+    return any(each.segment and each.segment.channel is not None for each in utterances)
+
+
 def excerpts(
     recording: FetchedRecording,
     access: Access,
@@ -158,10 +163,9 @@ def excerpts(
     """
     stop_if_abandoned()
     utterances = recording.utterances
-    names_channels = any(each.segment and each.segment.channel is not None for each in utterances)
     try:
         with open_recording(recording, access) as file:
-            file.convert(rate, mono and not names_channels, resample=False)
+            file.convert(rate, mono and not names_channels(utterances), resample=False)
             if not (length := file.length()):
                 raise InputError(f"{file.name}: The audio has no samples.")
             is_used = False

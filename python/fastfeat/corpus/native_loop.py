@@ -1,8 +1,9 @@
 """The core's shard loop: decoding, resampling, features, compression and CMVN sums in one call.
 
-It takes whole 16-bit WAV and FLAC about which there is nothing to say, and declines the rest.
+It takes MP3 and 16-bit WAV and FLAC about which there is nothing to say, and declines the rest.
 """
 
+import itertools
 import os
 import threading
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import numpy as np
 
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
-from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording
+from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording, names_channels
 from fastfeat.corpus.perturb import resampling_rates
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted, package, utterance_seed
 from fastfeat.corpus.records import Utterance
@@ -34,6 +35,7 @@ _ITEMS_IN_A_CALL = 32
 _ARENA_BYTES = 1 << 24  # Only its start is touched, unless an utterance is long.
 _PATH, _FLAC_PATH, _BYTES = range(3)
 _NO_SEGMENT = -1.0
+_ONLY_CHANNEL, _MIXED_DOWN = -1, -2
 _MOST_CHANNELS = 1 << 16
 
 _this_thread = threading.local()
@@ -53,6 +55,7 @@ class LoopSettings(NamedTuple):
 
 
 class LoopItem(NamedTuple):
+    recording: int
     content: bytes
     kind: int
     start: float
@@ -103,6 +106,7 @@ class NativeLoop:
             stats=wanted.stats and self._is_final,
         )
         self._loop = _core.ShardLoop(computer.engine.native, settings)
+        self._recording_numbers = itertools.count()
         # Without dither and gains, every utterance asks for the same copies.
         varies = computer.plan.dither or recipe.perturbation.volume
         self._alike = None if varies else self._copies(Utterance("", "", ""))
@@ -114,26 +118,30 @@ class NativeLoop:
         """
         items: dict[str, LoopItem | None] = {}
         for recording in recordings:
-            content = _content(recording, self._access)
-            for utterance in recording.utterances:
-                items[utterance.key] = self._item(utterance, *content) if content else None
+            items.update(self._items(recording))
         results = self._run([item for item in items.values() if item])
         for key, item in items.items():
             matrices = next(results) if item else None
             yield self._computed(key, matrices) if matrices else []
 
-    def _item(self, utterance: Utterance, content: bytes, kind: int) -> LoopItem | None:
-        recipe, segment = self._recipe, utterance.segment
-        if utterance.warp is not None:
-            return None
-        start, end, channel = _NO_SEGMENT, _NO_SEGMENT, recipe.utterance.channel
-        if segment:
-            start, end = segment.start, segment.end
-            if segment.channel is not None:
-                if channel > 0 or segment.channel > _MOST_CHANNELS:
-                    return None
-                channel = segment.channel
-        return LoopItem(content, kind, start, end, channel, self._alike or self._copies(utterance))
+    def _items(self, recording: FetchedRecording) -> Iterator[tuple[str, LoopItem | None]]:
+        content, number = _content(recording, self._access), next(self._recording_numbers)
+        mixes = self._recipe.mix_down and not names_channels(recording.utterances)
+        for utterance in recording.utterances:
+            channel = self._channel(utterance, mixes)
+            if content is None or channel is None or utterance.warp is not None:
+                yield utterance.key, None
+                continue
+            segment, copies = utterance.segment, self._alike or self._copies(utterance)
+            start, end = (segment.start, segment.end) if segment else (_NO_SEGMENT, _NO_SEGMENT)
+            yield utterance.key, LoopItem(number, *content, start, end, channel, copies)
+
+    def _channel(self, utterance: Utterance, mixes: bool) -> int | None:
+        """None where the choices conflict."""
+        chosen = self._recipe.utterance.channel
+        if utterance.segment and (own := utterance.segment.channel) is not None:
+            return own if chosen <= 0 and own <= _MOST_CHANNELS else None
+        return chosen if chosen >= 0 else _MIXED_DOWN if mixes else _ONLY_CHANNEL
 
     def _copies(self, utterance: Utterance) -> list[tuple[int, float]]:
         extractor, perturbation = self._recipe.extractor, self._recipe.perturbation
