@@ -28,6 +28,7 @@ def readings(text, listed=ENGLISH, language="en"):
         ("1984", "1984", "nineteen eighty four"),
         ("1984", "1984", "one thousand nine hundred and eighty four"),
         ("2010", "2010", "twenty ten"),
+        ("1905", "1905", "nineteen oh five"),
         ("21st", "21st", "twenty first"),
         ("3", "3", "third"),
         ("007", "007", "oh oh seven"),

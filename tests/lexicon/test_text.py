@@ -36,6 +36,7 @@ def spelled(text, vocabulary=VOCABULARY):
         ("can\u2019t \u2018the dog\u2019 'zork'", "can't the dog zork?"),
         ("dogs' 'em", "dogs' 'em"),
         ("dog's l'apply m'l'apply's", "dog +'s l' +apply m' +l' +apply +'s"),
+        ("dog's'em", "dog +'s +'em"),
         ("zork's o'zork", "zork? +'s o'zork?"),
         ("well-known well/known well\u2011known x-ray", "well known well known well known x-ray"),
         ("well-zork blip-zork zo- dog-", "well zork? blip-zork? zo-? dog"),
