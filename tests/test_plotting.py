@@ -1,10 +1,14 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 from matplotlib.image import imread
 
 import fastfeat
-from fastfeat import InputError
+from fastfeat import InputError, plotting
 from support import SAMPLE, cli, write_files
+from support.mfa_models import set_up
 
 FEATURES = np.arange(200.0).reshape(100, 2) % 7
 
@@ -62,3 +66,41 @@ def test_every_source_of_pitch_and_voicing_gives_the_same_picture(here, speech):
 def test_what_cannot_be_drawn(here, sources, message):
     with pytest.raises(InputError, match=message):
         fastfeat.plot(FEATURES, "a.png", **sources)
+
+
+@pytest.fixture
+def scenes(here, monkeypatch):
+    """What is drawn, in a folder with a corpus, a dictionary and a model."""
+    set_up(here)
+    drawn = []
+    monkeypatch.setattr(plotting, "draw", lambda scene: drawn.append(scene) or Figure((1, 1)))
+    return drawn
+
+
+def words_of(scene):
+    return " ".join(each.label for each in next(iter(scene.tiers.values())))
+
+
+@pytest.mark.parametrize("form", ["textgrid", "csv", "json", "ctm", "srt", "vtt"])
+def test_any_result_is_drawn_over_its_audio(scenes, form):
+    fastfeat.align_corpus("corpus", "words.dict", "model.zip", "out", output_format=form, nj=1)
+    fastfeat.align_corpus("corpus/m1/00.flac", "words.dict", "model.zip", f"one.{form}", nj=1)
+    fastfeat.extract("corpus", "data", nj=1)
+    fastfeat.plot("corpus/m1/00.flac", "a.png", alignment="out")
+    fastfeat.plot("corpus", "a.png", alignment="out", utterance="m1/00.flac")
+    fastfeat.plot("data", "a.png", alignment="out", utterance="m1-00")
+    fastfeat.plot("out", "a.png", utterance="m1/00")
+    fastfeat.plot(f"one.{form}", "a.png")
+    for path in Path("out/m1").glob("00.*"):
+        fastfeat.plot(path, "a.png")
+    for scene in scenes:
+        assert words_of(scene) == "oh yen yes"
+        assert next(iter(scene.tiers.values()))[0].start == pytest.approx(0.14, abs=0.03)
+        assert scene.features.seconds == pytest.approx(1.46, abs=0.03)
+
+
+def test_a_stretch_is_drawn_with_the_words_in_it(scenes):
+    fastfeat.align_corpus("corpus", "words.dict", "model.zip", "out", nj=1)
+    fastfeat.plot("out/m1/00.TextGrid", "a.png", start=0.4, end=0.5)
+    assert (words_of(scenes[0]), scenes[0].features.start) == ("yen", pytest.approx(0.4, abs=0.005))
+    assert scenes[0].features.seconds == pytest.approx(0.1, abs=0.005)

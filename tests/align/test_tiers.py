@@ -7,6 +7,8 @@ import pytest
 import soundfile
 
 import fastfeat
+from fastfeat.corpus import decode
+from support import lines
 from support.mfa_models import labels, read_tiers, set_up
 from support.textgrids import write_grid
 
@@ -67,3 +69,25 @@ def test_a_speaker_whose_channel_is_silent_fails(talk):
     write_grid(talk, TIERS)
     assert "Ann Lée at 0.5 s: The audio is silent" in align().failed["a b.wav"]
     assert labels(read_tiers("out/a b.TextGrid")["Bob - words"]) == "oh yen yes yen no"
+
+
+def test_a_ctm_names_each_speakers_channel(talk):
+    write_grid(talk, TIERS)
+    fastfeat.align_corpus("talks", "words.dict", "model.zip", "out", output_format="ctm", nj=1)
+    rows = [line.split() for line in lines("out/words.ctm")]
+    assert [(row[0], row[1]) for row in rows] == [("a_b", "1")] * 5 + [("a_b", "2")] * 5
+    assert " ".join(row[4] for row in rows) == "so so no so sin oh yen yes yen no"
+
+
+def test_tiers_whose_names_differ_by_a_space_stay_apart(talk):
+    write_grid(talk, dict(zip(("Ann B", "Ann_B"), TIERS.values(), strict=True)))
+    align()
+    assert list(read_tiers("out/a b.TextGrid"))[::2] == ["Ann B - words", "Ann_B - words"]
+
+
+def test_a_recording_is_decoded_once_whatever_its_speakers(talk, monkeypatch):
+    write_grid(talk, TIERS)
+    opened, open_recording = [], decode.open_recording
+    monkeypatch.setattr(decode, "open_recording", lambda *a: opened.append(a) or open_recording(*a))
+    assert align().aligned == ["a b.wav"]
+    assert len(opened) == 1

@@ -182,7 +182,7 @@ class Aligner:
             model_dir if is_model_name(model_dir) else os.path.abspath(model_dir),
             os.path.abspath(lang_dir) if lang_dir and os.path.exists(lang_dir) else lang_dir,
         )
-        self._keywords = changed_options(search) | {"fmllr": fmllr}
+        self._keywords: dict[str, Any] = changed_options(search) | {"fmllr": fmllr}
         self._backend: _WithLang | _WithDictionary
         if lang_dir and _looks_like_a_model(lang_dir) and not _looks_like_a_model(model_dir):
             raise OptionError(f"Pass the model, {lang_dir}, first and its lexicon second.")

@@ -3,6 +3,7 @@
 import contextlib
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,6 +27,7 @@ from fastfeat.align.outputs.tiers import EXTRA_TIERS
 from fastfeat.align.results import AlignmentReport, AlignmentSummary
 from fastfeat.align.with_dictionary import CorpusAlignment, has_transcript
 from fastfeat.align.with_lang import LangSetup, plan_batches
+from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.gmm.fmllr import UPDATE_TYPES
@@ -146,7 +148,8 @@ def _write_results(
             recording_files.keep_results_of_absent_folders(out, task.corpus.root, task.recordings)
         if guessed := task.guessed():
             stem = f"{os.path.splitext(output.only_file)[0]}." if output.only_file else ""
-            writer.add(Piece(stem + reports.GUESSED, format_dictionary(guessed)))
+            writer.add(Piece(name := stem + reports.GUESSED, format_dictionary(guessed)))
+            summary = replace(summary, guessed_dictionary=out.folder / writer.name_for(name))
         if not output.only_file:
             writer.add(reports.WORDS_HEADER)
     elif output.only_file or out.manifest.files.keys() - reports.OF_THE_LATEST_RUN:
@@ -249,14 +252,18 @@ def align_data_dir(
         warn("`fmllr_update_type` has no effect unless `fmllr` is true.")
     model = aligner_for(setup).model
     _check_folders(data, model_dir, folder, makes_features=bool(recipe))
-    corpus = data_dir.read_transcribed(data, reading) if recipe else None
-    stored = None if corpus else data_dir.read_feature_dir(Path(data), {}, reading.allow_pipes)
+    source: Corpus | FeatureDir
+    if recipe:
+        source = data_dir.read_transcribed(data, reading)
+    else:
+        source = data_dir.read_feature_dir(Path(data), {}, reading.allow_pipes)
 
     with OutputDir(folder, "align", overwrite=overwrite) as directory:
-        _claim(directory, places_of(data, folder), data_dir.listing_of(corpus or stored))
-        if corpus and recipe:
-            stored = data_dir.extract(corpus, recipe, directory.path("data"), runner, reading)
-        assert stored
+        _claim(directory, places_of(data, folder), data_dir.listing_of(source))
+        stored = source
+        if isinstance(stored, Corpus):
+            assert recipe
+            stored = data_dir.extract(stored, recipe, directory.path("data"), runner, reading)
         data_dir.check_features(stored, model)
         if model.front_end.normalisation:
             data_dir.add_cmvn_stats(stored, nj)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -34,7 +35,7 @@ class Interval(_Labelled):
             self.confidence = confidence
         return self
 
-    def _replace(self, **changes: Any) -> "Interval":  # type: ignore[override]
+    def _replace(self, **changes: Any) -> "Interval":
         return Interval(**{**self._asdict(), "confidence": self.confidence, **changes})
 
     def __repr__(self) -> str:
@@ -96,6 +97,8 @@ class AlignmentSummary:
     """Audio that was aligned."""
     stretches: Sequence[DoubtfulStretch] = ()
     """The rows of doubts.tsv."""
+    guessed_dictionary: Path | None = None
+    """The file with the pronunciations that were guessed for unknown words, if any were."""
 
 
 @public

@@ -1,5 +1,6 @@
 """A picture of one utterance's features, and perhaps of its alignment, pitch and voicing."""
 
+import io
 import os
 from pathlib import Path
 
@@ -11,19 +12,24 @@ from fastfeat._base.declared import require
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
-from fastfeat.align.engine.intervals import Interval
-from fastfeat.align.outputs.ctm import read_ctm
-from fastfeat.datadir import layout
+from fastfeat.corpus.sources.walking import is_audio_name
+from fastfeat.plotting.alignments import find_tiers, is_result, source_of
 from fastfeat.plotting.drawing import Scene, draw
-from fastfeat.plotting.finding import Track, find, find_pitch, find_vad
+from fastfeat.plotting.finding import (
+    Subject,
+    Track,
+    find_audio,
+    find_features,
+    find_pitch,
+    find_vad,
+)
 from fastfeat.postprocess.matrices import as_matrix
 
 
-def _tiers(alignment: StrPath, key: str) -> dict[str, list[Interval]]:
-    tiers = {name: read_ctm(Path(alignment, f"{name}.ctm"), key) for name in ("words", "phones")}
-    if not tiers["phones"]:
-        raise InputError(f"{alignment} has no alignment of {key}; its failed.txt may say why.")
-    return tiers
+def _subject(features: StrPath | ArrayLike, key: str | None, frame_shift: float | None) -> Subject:
+    if not isinstance(features, str | os.PathLike):
+        return Subject(key or "", Track(as_matrix(features), (frame_shift or 10) / 1000))
+    return find_features(features, key, frame_shift) or find_audio(features, key)
 
 
 @public
@@ -33,38 +39,56 @@ def plot(
     *,
     utterance: str | None = None,
     alignment: StrPath | None = None,
+    start: float = 0.0,
+    end: float | None = None,
     frame_shift: float | None = None,
     pitch: StrPath | ArrayLike | None = None,
     vad: StrPath | ArrayLike | None = None,
 ) -> str:
-    """Draw an utterance's features into a PNG file, and return its id.
+    """Draw an utterance into a PNG file, and return its id. Needs the extra `plot`.
 
-    `features` is a data directory, an rspecifier, a .npy file or a matrix; `utterance` defaults
-    to the first. `alignment` is an output folder of `align_data_dir`, whose word and phone
-    boundaries are then drawn too. `frame_shift` is in milliseconds. Needs the extra `plot`.
-
-    `pitch`, as NCCF and Hz, and `vad` are drawn over the features. Each is an rspecifier, a .npy
-    file or an array, with the features' frame shift; or a data directory, from whose audio it is
-    computed unless there is a vad.scp.
+    Parameters
+    ----------
+    features : path or matrix
+        Features: a data directory, an rspecifier, a .npy file or a matrix. Or an audio file or a
+        corpus, whose spectrogram is drawn. Or a file or folder that `align` wrote, which is drawn
+        over its audio.
+    png : path
+        The picture to write.
+    utterance : str, optional
+        The id of an utterance, or the name of a recording. The default is the first.
+    alignment : path, optional
+        A file or folder that `align` wrote, in any format.
+    start, end : float, optional
+        The stretch to draw, in seconds.
+    frame_shift : float, optional
+        Of features, in milliseconds. The default is the data directory's, or 10.
+    pitch, vad : path or array, optional
+        NCCF and Hz, and voicing decisions, to draw over the features. Each is an rspecifier, a
+        .npy file or an array, with the features' frame shift; or a data directory, from whose
+        audio it is computed unless there is a vad.scp.
     """
-    if Path(png).suffix.lower() != ".png":
+    if files.require_local(png).suffix.lower() != ".png":
         raise OptionError(f"The picture's name must end in .png, unlike {png}.")
-    key, values = utterance or "", features
-    if isinstance(features, str | os.PathLike):
-        key, values = find(features, utterance)
-        frame_shift = frame_shift or layout.read_frame_shift(Path(features))
-    matrix, shift = as_matrix(values), frame_shift or 10.0  # type: ignore[arg-type]
-    require(shift > 0, "frame_shift", shift, "positive")
-    if not np.isfinite(matrix).any():
+    require(frame_shift is None or frame_shift > 0, "frame_shift", frame_shift, "positive")
+    if isinstance(features, str | os.PathLike) and not alignment and is_result(Path(features)):
+        alignment = features
+        features, name = source_of(Path(features))
+        utterance = utterance or (None if is_audio_name(features) else name)
+    subject = _subject(features, utterance, frame_shift)
+    key, track = subject.key, subject.features
+    if not np.isfinite(track.values).any():
         raise InputError(f"The utterance {key} has no frames to draw.")
+    end = track.seconds if end is None else min(end, track.seconds)
+    require(0 <= start < end, "start", start, f"from 0 to less than the end, {end:g}")
     scene = Scene(
         title=key,
-        features=Track(matrix, shift / 1000),
-        tiers=_tiers(alignment, key) if alignment else {},
-        pitch=None if pitch is None else find_pitch(pitch, key or None, shift / 1000),
-        vad=None if vad is None else find_vad(vad, key or None, shift / 1000),
+        features=track,
+        tiers=find_tiers(Path(alignment), key, subject.names, subject.start) if alignment else {},
+        pitch=None if pitch is None else find_pitch(pitch, key or None, track.shift),
+        vad=None if vad is None else find_vad(vad, key or None, track.shift),
     )
-    figure = draw(scene)
-    with files.Transaction(under_lock=False) as transaction, transaction.open(Path(png)) as file:
-        figure.savefig(file, format="png")
+    figure, picture = draw(scene.cut(start, end)), io.BytesIO()
+    figure.savefig(picture, format="png")
+    files.write_atomically(Path(png), picture.getvalue())
     return key

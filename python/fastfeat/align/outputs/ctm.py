@@ -24,12 +24,12 @@ def recording_ctm(
     aligned: AlignedRecording, names: Sequence[str] = CTM_FILES, decimals: int = 3
 ) -> list[Piece]:
     """Sorted by recording, channel and time, as scoring tools want."""
-    recording = aligned.recording
+    recording, (words, phones) = aligned.recording, names
     lines: dict[tuple[str, str], list[Any]] = defaultdict(list)
     for turn in aligned.turns:
         channel = recording.ctm_channel or str(turn.channel + 1)
-        for name, intervals in zip(names, (turn.said, turn.phones), strict=True):
-            lines[name, channel] += intervals
+        lines[words, channel] += turn.said
+        lines[phones, channel] += turn.phones
     pieces = []
     for (name, channel), intervals in lines.items():
         intervals.sort(key=lambda each: each.start)

@@ -85,7 +85,7 @@ def _recordings_of_others(out: OutputDir) -> set[str]:
 
 def may_replace(out: OutputDir, name: str, data: bytes) -> bool:
     """Whether no other corpus's result is lost if a file that another job wrote is replaced."""
-    if name in reports.OF_THE_LATEST_RUN:
+    if name in reports.OF_THE_LATEST_RUN or name.endswith(f".{reports.GUESSED}"):
         return True
     if (notes := out.manifest.notes.get(out.owner(name) or "")) is None:
         # Release 0.2.0 noted no corpus, and the name of its job is lost when folders are moved.

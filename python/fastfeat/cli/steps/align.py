@@ -91,6 +91,11 @@ def _align_with_dictionary(
     with running(console, options) as keywords:
         summary = fastfeat.align_corpus(corpus, dictionary or None, model, out, **keywords)
     _warn_of_unknown_words(console, summary.unknown_words, out)
+    if summary.guessed_dictionary:
+        console.say(
+            f"The guesses at them are in {summary.guessed_dictionary}. To correct them, edit "
+            "that and pass it as --extra-dictionary."
+        )
     _warn_of_losses(console, summary)
     console.say(
         f"{out}: {len(summary.aligned)} files aligned, {len(summary.failed)} failed, "

@@ -135,7 +135,7 @@ def parse_plain(text: str) -> TypedText:
 
 def parse_cues(cues: Sequence[Cue]) -> TypedText:
     """Each cue is a line, or several where labels show that the speaker changes in it."""
-    shown = sorted((cue for cue in cues if cue.text.strip()), key=lambda cue: cue.seconds)
+    shown = sorted((cue for cue in cues if cue.text.strip()), key=lambda cue: cue.start)
     texts = ["\n".join(filter(None, map(str.strip, cue.text.split("\n")))) for cue in shown]
     text = "\n\n".join(texts)
     raw_lines = [
@@ -147,7 +147,7 @@ def parse_cues(cues: Sequence[Cue]) -> TypedText:
         line = _line(raw, sure_names)
         if raw.follows_gap:
             cue = next(waiting)
-            lines.append(line._replace(speaker=line.speaker or cue.speaker, seconds=cue.seconds))
+            lines.append(line._replace(speaker=line.speaker or cue.speaker, seconds=cue.start))
         elif line.speaker:
             lines.append(line)
         else:

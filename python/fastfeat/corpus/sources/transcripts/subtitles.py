@@ -3,7 +3,7 @@
 import html
 import io
 import re
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import read_text
@@ -14,7 +14,8 @@ _TAG = re.compile(r"<[^<>]*>")
 
 
 class Cue(NamedTuple):
-    seconds: float  # When it is shown.
+    start: float
+    end: float
     text: str
     speaker: str | None = None
 
@@ -36,14 +37,19 @@ def read_srt(path: str) -> list[Cue]:
     text = read_text(path, strict=True, utf16=True)
     events = SSAFile.from_string(text, format_="srt").events
     _check_count(path, text, len(events))
-    return [Cue(event.start / 1000, html.unescape(event.plaintext)) for event in events]
+    return [Cue(e.start / 1000, e.end / 1000, html.unescape(e.plaintext)) for e in events]
 
 
-def _by_voice(seconds: float, payload: str) -> list[Cue]:
+def _seconds(timestamp: Any) -> float:
+    hours, minutes, seconds, milliseconds = timestamp.to_tuple()
+    return 3600 * hours + 60 * minutes + seconds + milliseconds / 1000
+
+
+def _by_voice(start: float, end: float, payload: str) -> list[Cue]:
     unnamed, *named = _VOICE.split(payload)
     spoken = [(None, unnamed), *zip(named[::2], named[1::2], strict=True)]
     return [
-        Cue(seconds, html.unescape(_TAG.sub("", text)), name and html.unescape(name.strip()))
+        Cue(start, end, html.unescape(_TAG.sub("", text)), name and html.unescape(name.strip()))
         for name, text in spoken
     ]
 
@@ -65,7 +71,7 @@ def read_vtt(path: str) -> list[Cue]:
         if rolls and lines and _TAG.sub("", lines[0]).strip() == last_line:
             del lines[0]
         last_line = _TAG.sub("", lines[-1]).strip() if lines else last_line
-        hours, minutes, seconds, milliseconds = caption.start_time.to_tuple()
-        start = 3600 * hours + 60 * minutes + seconds + milliseconds / 1000
-        cues += _by_voice(start, "\n".join(lines))
+        cues += _by_voice(
+            _seconds(caption.start_time), _seconds(caption.end_time), "\n".join(lines)
+        )
     return cues
