@@ -30,6 +30,7 @@ from support.trained import draw_frames, joint_densities, random_mixtures
 
 TOPOLOGY = make_topology(make_phone_set("abcd"))
 A, B, C, D = range(3, 7)
+ROOTS = 10 + 5 * 5  # The states of silence, and those of spn and the four phones.
 
 
 @pytest.mark.parametrize("dim", [1, 13, 40])
@@ -109,16 +110,22 @@ def test_mixing_up_splits_the_heaviest_and_keeps_each_mixtures_mean():
 
 def test_transitions_follow_their_counts_above_a_floor():
     old = initial_transitions(TOPOLOGY, monophone_tree(TOPOLOGY))
-    first = old.first_ids[10]
+    first = old.first_ids[12]  # The middle state of a phone, the two after it, and the next phone.
     counts = np.zeros(len(old.log_probs), np.int64)
-    counts[first : first + 5] = [45, 5, 0, 1, 3]
+    counts[first : first + 7] = [45, 5, 0, 5, 5, 1, 3]
     new = np.exp(reestimate_transitions(old, counts).log_probs)
-    assert_allclose(new[first : first + 5], [0.9 / 1.01, 0.1 / 1.01, 0.01 / 1.01, 0.5, 0.5])
+    assert_allclose(new[first : first + 7], [0.9 / 1.01, 0.1 / 1.01, 0.01 / 1.01, 1, 1, 0.5, 0.5])
 
 
-def test_a_phone_may_last_one_frame_as_in_mfa():
-    states = TOPOLOGY.hmms[TOPOLOGY.hmm_of_phone[A]]
-    assert [state.targets for state in states] == [[1, 2, 3], [1, 2], [3], []]
+@pytest.mark.parametrize("shortest", [3, 4, 5])
+def test_a_phone_has_its_shortest_length_and_loops_only_in_the_middle(shortest):
+    topology = make_topology(make_phone_set("a"), shortest)
+    states = topology.hmms[topology.hmm_of_phone[A]]
+    assert [number for number, state in enumerate(states) if number in state.targets] == [2]
+    number, frames = 0, 0
+    while states[number].targets:
+        number, frames = max(states[number].targets), frames + 1
+    assert frames == shortest
 
 
 def triphone_frames(shift_of, count=6000):
@@ -152,12 +159,12 @@ def test_the_tree_splits_where_the_context_matters_and_joins_leaves_that_are_ali
         own = (contexts[:, 1] == phone) & (contexts[:, 3] == state)
         return {(pdf, shift_of(*row)) for pdf, row in zip(pdfs[own], contexts[own], strict=True)}
 
-    assert build_tree(stats, singles, TOPOLOGY, TreeLimits(99, 50)).num_pdfs == 22 + 2
+    assert build_tree(stats, singles, TOPOLOGY, TreeLimits(99, 50)).num_pdfs == ROOTS + 2
     assert len(pdfs_of_state(TreeLimits(99, 50), A, 0)) == 2
-    assert len({pdf for pdf, _ in pdfs_of_state(TreeLimits(23, 50), B, 2)}) == 2
-    assert len({pdf for pdf, _ in pdfs_of_state(TreeLimits(23, 50), A, 0)}) == 1
-    assert build_tree(stats, singles, TOPOLOGY, TreeLimits(99, 1e4)).num_pdfs == 22
-    assert build_tree(stats, singles, TOPOLOGY, TreeLimits(99, 50, 400)).num_pdfs == 22
+    assert len({pdf for pdf, _ in pdfs_of_state(TreeLimits(ROOTS + 1, 50), B, 2)}) == 2
+    assert len({pdf for pdf, _ in pdfs_of_state(TreeLimits(ROOTS + 1, 50), A, 0)}) == 1
+    assert build_tree(stats, singles, TOPOLOGY, TreeLimits(99, 1e4)).num_pdfs == ROOTS
+    assert build_tree(stats, singles, TOPOLOGY, TreeLimits(99, 50, 400)).num_pdfs == ROOTS
 
 
 def test_lda_whitens_the_classes_and_orders_the_directions():

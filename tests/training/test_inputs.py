@@ -2,7 +2,9 @@
 
 import json
 import os
+import shutil
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,10 +13,13 @@ import soundfile
 import fastfeat
 from fastfeat.align.models.acoustic_model import read_acoustic_model
 from fastfeat.training import anchors, features
+from fastfeat.training.checkpoint import load_checkpoint
 from fastfeat.training.long_recordings import sentences_at_ends
 from fastfeat.training.vocabulary import spelled_out
 from support import cli, lines
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
+
+RELEASED = Path(__file__).parents[1] / "data/released/0.2.0/corpus"
 
 pytestmark = pytest.mark.filterwarnings("ignore:The corpus has only:fastfeat.FastfeatWarning")
 
@@ -25,7 +30,7 @@ def train(dictionary="words.txt", model="toy.zip", **options):
 
 def test_the_command_goes_from_letters_to_textgrids(small, here):
     said = cli("train-aligner", "--graphemes", "corpus", "toy.zip", "--textgrids", "out").stderr
-    assert "monophones: iteration 40 of 40, log-likelihood -" in said
+    assert "monophones: iteration 12 of 12, log-likelihood -" in said
     assert "Five minutes give a better model" in said
     assert f"out: {len(small)} files aligned, 0 failed" in said
     assert mean_word_error(here / "out", small) < 0.03
@@ -106,8 +111,81 @@ def test_a_dictionary_with_the_models_name_is_not_overwritten(small, here):
         report = train("toy.dict", stop_after="monophones")
     assert (here / "toy.dict").read_text() == DICTIONARY
     assert (report.stages, report.dictionary.name) == (["monophones"], "toy.trained.dict")
-    assert train(report.dictionary).dictionary.name == "toy.trained.trained.dict"
-    assert (here / "toy.trained.dict").exists()
+    learned = report.dictionary.read_bytes()
+    assert train(report.dictionary).dictionary.name == "toy.trained2.dict"
+    assert report.dictionary.read_bytes() == learned
+
+
+def test_retraining_keeps_its_dictionary_when_the_usual_name_is_free_again(small, here):
+    os.rename("words.txt", "toy.dict")
+    used = train("toy.dict", stop_after="monophones").dictionary
+    os.remove("toy.dict")
+    learned = used.read_bytes()
+    assert train(used).dictionary.name == "toy.dict"
+    assert used.read_bytes() == learned
+
+
+def test_the_model_that_is_adapted_is_not_replaced(small, here):
+    model = train().model.read_bytes()
+    with pytest.raises(fastfeat.OptionError, match="is an input"):
+        train(adapt="toy.zip")
+    assert (here / "toy.zip").read_bytes() == model
+
+
+def test_a_model_is_not_replaced_after_much_of_its_audio_has_gone(here):
+    (here / "words.txt").write_text(DICTIONARY)
+    names = make_toy_corpus(here / "audio", 60, sizes=[1])
+    rows = (f"audio/s0/{name}.wav,{lines(f'audio/s0/{name}.lab')[0]}\n" for name in names)
+    (here / "list.csv").write_text("audio,text\n" + "".join(rows))
+    model = fastfeat.train_aligner("list.csv", "words.txt", "toy.zip", nj=1).model.read_bytes()
+    for name in list(names)[::3]:
+        os.remove(f"audio/s0/{name}.wav")
+    with pytest.warns(fastfeat.FastfeatWarning), pytest.raises(fastfeat.InputError, match="kept"):
+        fastfeat.train_aligner("list.csv", "words.txt", "toy.zip", nj=1)
+    assert (here / "toy.zip").read_bytes() == model
+
+
+def test_a_file_that_is_cut_short_is_left_out(small, here):
+    path = sorted(here.glob("corpus/s0/*.wav"))[0]
+    path.write_bytes(path.read_bytes()[:-4000])
+    with pytest.warns(fastfeat.FastfeatWarning, match="cannot be read"):
+        report = train()
+    ((key, cause),) = report.left_out.items()
+    assert key.endswith(path.stem)
+    assert "cut short" in cause
+
+
+def test_an_unknown_word_is_trained_with_the_guess_that_its_audio_fits(small, here):
+    listed = [line for line in DICTIONARY.splitlines() if not line.startswith("kumi")]
+    (here / "words.txt").write_text("\n".join(listed))
+    with pytest.warns(fastfeat.FastfeatWarning, match="1 have guessed"):
+        report = train()
+    assert lines(report.lists["guessed"]) == ["kumi\tk u m i"]
+    assert "kumi" not in report.dictionary.read_text()
+
+
+def test_the_model_holds_its_dictionary(small, here):
+    report = train()
+    with zipfile.ZipFile(report.model) as archive:
+        assert archive.read("model/dictionary/default.dict") == report.dictionary.read_bytes()
+    report.dictionary.unlink()
+    fastfeat.align_corpus("corpus", "toy.zip", "out", nj=1)
+    assert mean_word_error(here / "out", small) < 0.02
+
+
+@pytest.mark.parametrize(("seconds", "resumed_after"), [(35, "monophones"), (45, None)])
+def test_a_checkpoint_of_0_2_0_serves_its_own_corpus(here, seconds, resumed_after, recwarn):
+    shutil.copytree(RELEASED / "killed", here, dirs_exist_ok=True)
+    make_toy_corpus(here / "corpus", seconds)
+    before = load_checkpoint(here / ".fastfeat/train-model").read_model()
+    report = train(RELEASED / "toy.dict", "model.zip")
+    assert report.resumed_after == resumed_after
+    after = read_acoustic_model(report.model)
+    assert (after.features == before.features) == bool(resumed_after)
+    assert np.array_equal(after.gmm.mixtures.means, before.gmm.mixtures.means) == bool(
+        resumed_after
+    )
+    assert any("starts again" in str(each.message) for each in recwarn) != bool(resumed_after)
 
 
 def kill_after_monophones():
@@ -140,7 +218,7 @@ def test_a_checkpoint_serves_only_the_same_inputs(small, here):
 def test_a_checkpoint_of_a_later_version_is_kept(small, here):
     (folder := here / ".fastfeat/train-toy").mkdir(parents=True)
     with zipfile.ZipFile(folder / "checkpoint.zip", "w") as archive:
-        archive.writestr("record.json", json.dumps({"version": 2}))
+        archive.writestr("record.json", json.dumps({"version": 3}))
     with pytest.raises(fastfeat.InputError, match="later fastfeat"):
         train()
     assert os.listdir(folder) == ["checkpoint.zip"]
@@ -159,13 +237,14 @@ def test_one_long_recording_at_an_uneven_pace_is_cut_into_sentences(here, monkey
         first_sentences.extend(sentences_at_ends(*arguments))
         return first_sentences
 
-    monkeypatch.setattr("fastfeat.training.train.sentences_at_ends", recorded)
+    monkeypatch.setattr("fastfeat.training.pipeline.sentences_at_ends", recorded)
     assert train(textgrids="out").utterances > 3
     words = np.array(path.with_suffix(".lab").read_text().split())
     middles = 100 * (np.mean(times, axis=1) + wait)
     assert sum(each.frames for each in first_sentences) > 100 * len(samples) / RATE
     for each in first_sentences:
-        is_inside = (each.first_frame <= middles) & (middles < each.first_frame + each.frames)
+        first = each.stored.offset // (4 * each.stored.dim)
+        is_inside = (first <= middles) & (middles < first + each.frames)
         assert each.words == words[is_inside].tolist()
     assert mean_word_error(here / "out", {name: np.add(times, wait)}) < 0.03
 

@@ -18,7 +18,7 @@ from fastfeat.training.estimation import transforms
 from support import lines
 from support.toy_speech import DICTIONARY, make_toy_corpus, mean_word_error
 
-STAGES = ["monophones", "triphones", "lda", "sat", "probabilities"]
+STAGES = ["monophones", "lda", "sat", "probabilities"]
 
 
 class Killed(BaseException):
@@ -64,7 +64,7 @@ def test_the_model_aligns_a_new_speaker(trained, here):
 
 def test_just_the_wrong_transcripts_are_left_out_and_named(trained):
     report = trained.report
-    assert set(report.left_out) == {path.stem for path in trained.wrong}
+    assert {key.split("-")[-1] for key in report.left_out} == {path.stem for path in trained.wrong}
     assert report.utterances == len(trained.truth) - len(trained.wrong)
     assert 210 < report.seconds < 230
     listed = lines(report.model.with_suffix(".left_out.txt"))
@@ -74,16 +74,24 @@ def test_just_the_wrong_transcripts_are_left_out_and_named(trained):
 def test_the_zip_holds_a_sat_model_and_no_work_is_left(trained):
     assert trained.report.stages == STAGES
     names = {os.path.basename(name) for name in zipfile.ZipFile(trained.report.model).namelist()}
-    assert names == {"meta.json", "phones.txt", "tree", "final.mdl", "final.alimdl", "lda.mat"}
+    assert names == {
+        "meta.json",
+        "phones.txt",
+        "tree",
+        "final.mdl",
+        "final.alimdl",
+        "lda.mat",
+        "default.dict",
+    }
     acoustics = read_acoustic_model(trained.report.model)
     adapted, unadapted = acoustics.gmm.mixtures, acoustics.speaker_independent.mixtures
-    assert (adapted.dim, acoustics.tree.width) == (40, 3)
-    assert 28 < adapted.num_pdfs < len(adapted.weights) / 2
+    assert (adapted.dim, acoustics.tree.width) == (24, 3)
+    assert 45 < adapted.num_pdfs < len(adapted.weights) / 2
     # Unadapted, the speakers' frames lie further apart.
     assert np.log(unadapted.variances / adapted.variances).mean() > 0.02
     staying = np.exp(acoustics.gmm.transitions.log_probs[acoustics.gmm.transitions.by_id.is_loop])
     assert staying.std() > 0.1
-    assert os.listdir(trained.report.model.parent / ".fastfeat") == ["train-toy.written"]
+    assert os.listdir(trained.report.model.parent / ".fastfeat") == ["manifest.json"]
 
 
 def test_the_dictionary_has_what_was_heard(trained):
@@ -105,7 +113,7 @@ def test_the_dictionary_has_what_was_heard(trained):
 def test_progress_tells_of_each_iteration(trained):
     told = trained.told
     assert list(dict.fromkeys(each.stage for each in told)) == STAGES
-    assert [each.iteration for each in told[:41]] == [*range(1, 41), 1]
+    assert [each.iteration for each in told[:13]] == [*range(1, 13), 1]
     assert told[0].seconds_left > told[-1].seconds_left == 0
     for stage in STAGES[:-1]:
         own = [each.log_likelihood for each in told if each.stage == stage]
@@ -113,15 +121,15 @@ def test_progress_tells_of_each_iteration(trained):
 
 
 def test_the_stored_projection_is_the_lda_turned_by_each_mllt(trained):
-    lda, *rotations = trained.estimates[:5]
-    assert abs(rotations[0] - np.eye(40)).max() > 0.1
+    lda, *rotations = trained.estimates[:4]
+    assert abs(rotations[0] - np.eye(24)).max() > 0.1
     stored = read_acoustic_model(trained.report.model).front_end.context.matrix
     np.testing.assert_allclose(stored, np.linalg.multi_dot([*rotations[::-1], lda]), atol=1e-5)
 
 
 def test_silence_has_one_pdf_for_each_state_whatever_its_neighbours(trained):
     model = read_acoustic_model(trained.report.model)
-    assert len(model.gmm.transitions.pdfs_of([model.phones.ids["sil"]])) == 5
+    assert len(model.gmm.transitions.pdfs_of([model.phones.ids["sil"]])) == 10
 
 
 def test_a_killed_run_goes_on_to_the_same_model_with_other_workers(trained, here):
@@ -139,7 +147,7 @@ def test_a_killed_run_goes_on_to_the_same_model_with_other_workers(trained, here
         report = fastfeat.train_aligner(
             *trained.inputs, "new.zip", executor=pool, progress=told.append
         )
-    assert (report.resumed_after, told[0].stage) == ("triphones", "lda")
+    assert (report.resumed_after, told[0].stage) == ("monophones", "lda")
     assert report.model.read_bytes() == trained.report.model.read_bytes()
     assert report.dictionary.read_bytes() == trained.report.dictionary.read_bytes()
     assert (here / ".backup/new.zip").read_bytes() == b"the old model"

@@ -32,6 +32,10 @@ class StoredFeatures(NamedTuple):
     recording_seconds: float
     info: Any
 
+    def part(self, frames: range) -> "StoredFeatures":
+        offset = self.offset + frames.start * self.dim * np.dtype(np.float32).itemsize
+        return self._replace(offset=offset, frames=len(frames))
+
     def load(self) -> Floats:
         features = np.empty((self.frames, self.dim), np.float32)
         with files.blaming(self.path), open(self.path, "rb") as file:

@@ -4,18 +4,19 @@ import functools
 import hashlib
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.corpus.records import Corpus
-from fastfeat.lexicon.dictionary import Entries, Pronunciation
+from fastfeat.lexicon.dictionary import Dictionary, Entries
 from fastfeat.lexicon.phone_set import PhoneSet
+from fastfeat.lexicon.vocabulary import Vocabulary
 from fastfeat.training import vocabulary
-from fastfeat.training.estimation.hmms import SPEECH_STATES
-from fastfeat.training.features import Workspace, store_features
+from fastfeat.training.estimation.hmms import SHORTEST_PHONE
+from fastfeat.training.features import Workspace, by_speaker, compute_features
 from fastfeat.training.shards import TrainingUtterance, count_frames
 
 FEWEST_SECONDS = 30
@@ -24,27 +25,24 @@ ADVISED_SECONDS = 240
 
 class TrainingInputs(NamedTuple):
     corpus: Corpus
-    dictionary: Entries
+    dictionary: Dictionary | None
     graphemes: bool
+    language: str | None
     original: AcousticModel | None  # The model that is adapted.
 
 
 class TrainingData(NamedTuple):
     utterances: list[TrainingUtterance]
     entries: Entries  # For their words.
+    dictionary: Entries  # All that is listed or spelled out, without guesses and numbers.
+    guessed: set[str]
     phones: PhoneSet
     features: FeatureSettings
     fingerprint: str  # Of all that decides the model.
     unusable: dict[str, str]
+    unreadable: int  # How many of those.
     unknown_words: dict[str, int]
     rare_phones: dict[str, int]
-
-
-def _speller(inputs: TrainingInputs) -> Callable[[str], Pronunciation | None]:
-    if not inputs.graphemes:
-        return lambda word: None
-    letters = inputs.original.phones.in_words if inputs.original else None
-    return functools.partial(vocabulary.spelled_out, allowed=letters)
 
 
 def _warn_of(causes: Mapping[str, str], what: str) -> None:
@@ -77,39 +75,51 @@ def _check_amount(seconds: float, inputs: TrainingInputs, unusable: Mapping[str,
 
 
 def _fingerprint(
-    features: str, utterances: list[TrainingUtterance], entries: Entries, phones: PhoneSet
+    checksum: str, utterances: list[TrainingUtterance], entries: Entries, phones: PhoneSet
 ) -> str:
-    digest = hashlib.sha256(json.dumps([features, entries, phones.ids]).encode())
+    digest = hashlib.sha256(json.dumps([checksum, entries, phones.ids]).encode())
     for each in utterances:
         digest.update(json.dumps([each.key, each.speaker, each.frames, each.words]).encode())
     return digest.hexdigest()
 
 
-def prepare_data(inputs: TrainingInputs, work: Workspace) -> TrainingData:
-    corpus, dictionary, original = inputs.corpus, inputs.dictionary, inputs.original
-    typed = [each for each in corpus.utterances if each.text is not None]
-    transcripts = vocabulary.read_words(typed, dictionary, _speller(inputs))
-    vocabulary.check_unknown_words(transcripts)
-    phones = (
-        original.phones if original else vocabulary.phone_set_of(dictionary | transcripts.entries)
+def _read_words(inputs: TrainingInputs) -> vocabulary.Transcripts:
+    phones = inputs.original and inputs.original.phones
+    words = Vocabulary(inputs.dictionary, inputs.language, phones.noise if phones else "spn")
+    spell = functools.partial(vocabulary.spelled_out, allowed=phones.in_words if phones else None)
+    return vocabulary.read_words(
+        inputs.corpus.utterances, inputs.dictionary, words, spell if inputs.graphemes else None
     )
-    entries = vocabulary.with_noise_words(transcripts.entries, dictionary, phones)
+
+
+def prepare_data(
+    inputs: TrainingInputs, features: FeatureSettings, work: Workspace
+) -> TrainingData:
+    corpus, original = inputs.corpus, inputs.original
+    dictionary = dict(inputs.dictionary or {})
+    if inputs.dictionary:
+        inputs.dictionary.warn_of_skipped()
+    transcripts = _read_words(inputs)
+    dictionary |= {word: transcripts.entries[word] for word in transcripts.spelled}
+    phones = original.phones if original else vocabulary.phone_set_of(dictionary)
+    entries = vocabulary.with_noise_words(transcripts.entries, phones)
     wordless = {
-        each.key: "It has no transcript." for each in corpus.utterances if each.text is None
+        each.key: "It has no transcript." if each.text is None else "It has no words."
+        for each in corpus.utterances
+        if not transcripts.words[each.key]
     }
-    wordless |= {key: "It has no words." for key, words in transcripts.words.items() if not words}
     _warn_of(wordless, "without a transcript")
 
-    features = original.features if original else FeatureSettings()
     worded = [each for each in corpus.utterances if each.key not in wordless]
     # A model that is adapted was trained on real pauses.
-    store = store_features(worded, transcripts.words, features, work, may_pad=not original)
+    store = compute_features(worded, features, work, may_pad=not original)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
-    # One phone may skip states, but a flat start needs a frame for each.
-    too_long = _too_long(store.utterances, entries, 1 if original else SPEECH_STATES)
+    readable = [each for each in worded if each.key in store.stored]
+    utterances = by_speaker(readable, transcripts.words, store, features, work)
+    too_long = _too_long(utterances, entries, 1 if original else SHORTEST_PHONE)
     _warn_of(too_long, "whose transcript is too long for the audio")
-    usable = [each for each in store.utterances if each.key not in too_long]
+    usable = [each for each in utterances if each.key not in too_long]
     unusable = wordless | unreadable | too_long
     _check_amount(count_frames(usable) * features.seconds_per_frame, inputs, unusable)
 
@@ -124,10 +134,13 @@ def prepare_data(inputs: TrainingInputs, work: Workspace) -> TrainingData:
     return TrainingData(
         utterances=usable,
         entries=entries,
+        dictionary=dictionary,
+        guessed=transcripts.guessed,
         phones=phones,
         features=features,
-        fingerprint=_fingerprint(store.digest, usable, entries, phones),
+        fingerprint=_fingerprint(store.checksum, usable, entries, phones),
         unusable=unusable,
+        unreadable=len(unreadable),
         unknown_words=transcripts.unknown,
         rare_phones=rare,
     )

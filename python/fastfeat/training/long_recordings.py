@@ -8,12 +8,12 @@ from fastfeat._base.errors import InputError
 from fastfeat.align.engine.forced import ForcedAligner, Speech
 from fastfeat.align.engine.long.pieces import Piece
 from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training.anchors import find_anchors, make_stretch
-from fastfeat.training.shards import TrainingSet, TrainingShard, TrainingUtterance, read_features
-from fastfeat.training.trainee import Trainee
+from fastfeat.training.shards import TrainingSet, TrainingShard, TrainingUtterance
 
 # All in frames.
 LONGEST_SENTENCE = 3_000
@@ -40,8 +40,7 @@ def _part(utterance: TrainingUtterance, piece: Piece) -> TrainingUtterance:
     return utterance._replace(
         key=_name(utterance, piece.frames),
         words=utterance.words[piece.words.start : piece.words.stop],
-        first_frame=utterance.first_frame + piece.frames.start,
-        frames=len(piece.frames),
+        stored=utterance.stored.part(piece.frames),
     )
 
 
@@ -56,7 +55,8 @@ def sentences_at_ends(
     chosen = recordings[:: math.ceil(len(recordings) / _MOST_RECORDINGS)]
     wanted = min(max(ENOUGH_FOR_A_FLAT_START // (2 * len(chosen)), _SHORTEST_END), _LONGEST_END)
     stretches = []
-    for each, features in zip(chosen, read_features(chosen), strict=True):
+    for each in chosen:
+        features = each.features()
         words = [phones.numbers(entries[word][0].phones) for word in each.words]
         backwards = [word[::-1] for word in reversed(words)]
         stretches.append(make_stretch(features, words, min(wanted, each.frames)))
@@ -71,10 +71,10 @@ def sentences_at_ends(
     return sentences
 
 
-def _cut_shard(trained: Trainee, shard: TrainingShard) -> Sentences:
-    lexicon = compile_lexicon(shard.entries, trained.phones, trained.silence)
-    aligner = ForcedAligner(trained.acoustics(), lexicon, SearchOptions(), persistent=True)
-    features, found = shard.file.read(), Sentences([], {})
+def _cut_shard(model: AcousticModel, shard: TrainingShard) -> Sentences:
+    lexicon = compile_lexicon(shard.entries, model.phones, model.silence)
+    aligner = ForcedAligner(model, lexicon, SearchOptions(), persistent=True)
+    features, found = shard.stored.load(), Sentences([], {})
     for number, each in enumerate(shard.utterances):
         words = [lexicon.word_ids[word] for word in each.words]
         (prepared,) = aligner.prepare([Speech(features[shard.rows_of(number)], words)])
@@ -91,10 +91,10 @@ def _cut_shard(trained: Trainee, shard: TrainingShard) -> Sentences:
     return found
 
 
-def cut_into_sentences(data: TrainingSet, trained: Trainee) -> Sentences:
+def cut_into_sentences(data: TrainingSet, model: AcousticModel) -> Sentences:
     """The shards have only long recordings."""
     found = Sentences([], {})
-    for own in data.map(_cut_shard, trained, threads=False):
+    for own in data.map(_cut_shard, model, threads=False):
         found.utterances.extend(own.utterances)
         found.left_out.update(own.left_out)
     return found

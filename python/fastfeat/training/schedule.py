@@ -15,8 +15,8 @@ from fastfeat.training.stages.viterbi import Iterations, ModelSize
 MINUTE = 6000  # In frames.
 HOUR = 60 * MINUTE
 
-FRAMES_A_LEAF = 150
-FRAMES_A_GAUSSIAN = 50
+FRAMES_A_LEAF = 300
+FRAMES_A_GAUSSIAN = 120
 GAUSSIANS_A_ROOT = 7  # Times the square root of the frames: 15,000 for 13 hours.
 
 _ONE_PASS = Iterations(1)
@@ -28,23 +28,22 @@ _SETTING_UP, _REALIGNING, _TRANSFORMING = 20, 8, 4
 
 
 class Stage(NamedTuple):
-    name: str
     iterations: Iterations
     needs: int  # Frames in the corpus, with fewer of which it is skipped.
     uses: int  # The most frames that it learns from.
     largest: ModelSize
 
 
-STAGES = (
-    Stage("monophones", monophones.ITERATIONS, 0, 2 * HOUR, ModelSize(0, 1000)),
-    Stage("triphones", ON_DELTAS, 2 * MINUTE, 5 * HOUR, ModelSize(2000, 10_000)),
-    Stage("lda", WITH_TRANSFORMS, 3 * MINUTE, 10 * HOUR, ModelSize(2500, 15_000)),
-    Stage("sat", WITH_TRANSFORMS, 3 * MINUTE, 20 * HOUR, ModelSize(2500, 15_000)),
-    Stage("probabilities", _ONE_PASS, 0, _EVERYTHING, _NO_SIZE),
-    Stage("final", WITH_TRANSFORMS, 5 * HOUR, _EVERYTHING, ModelSize(4200, 40_000)),
-)
-STAGE_NAMES = [stage.name for stage in STAGES]
-ADAPTATION = Stage("adaptation", _ONE_PASS, 0, _EVERYTHING, _NO_SIZE)
+STAGES = {
+    "monophones": Stage(monophones.ITERATIONS, 0, 2 * HOUR, ModelSize(0, 400)),
+    "triphones": Stage(ON_DELTAS, 2 * MINUTE, 5 * HOUR, ModelSize(2000, 10_000)),
+    "lda": Stage(WITH_TRANSFORMS, 3 * MINUTE, 10 * HOUR, ModelSize(2500, 15_000)),
+    "sat": Stage(WITH_TRANSFORMS, 3 * MINUTE, 20 * HOUR, ModelSize(2500, 15_000)),
+    "probabilities": Stage(_ONE_PASS, 0, _EVERYTHING, _NO_SIZE),
+    "final": Stage(WITH_TRANSFORMS, 5 * HOUR, _EVERYTHING, ModelSize(4200, 40_000)),
+    "adaptation": Stage(_ONE_PASS, 0, _EVERYTHING, _NO_SIZE),
+}
+STAGE_NAMES = list(STAGES)[:-1]  # Of a new model.
 
 
 class PlannedStage(NamedTuple):
@@ -76,8 +75,9 @@ def _spread_subset(utterances: list[TrainingUtterance], frames: int) -> list[Tra
     return subset
 
 
-def plan_stage(stage: Stage, utterances: list[TrainingUtterance]) -> PlannedStage:
-    pool = _short_ones(utterances) if stage is STAGES[0] else utterances
+def plan_stage(name: str, utterances: list[TrainingUtterance]) -> PlannedStage:
+    stage = STAGES[name]
+    pool = _short_ones(utterances) if name == "monophones" else utterances
     subset = _spread_subset(pool, stage.uses)
     frames = count_frames(subset)
     gaussians = min(frames // FRAMES_A_GAUSSIAN, GAUSSIANS_A_ROOT * math.isqrt(frames))
@@ -85,12 +85,14 @@ def plan_stage(stage: Stage, utterances: list[TrainingUtterance]) -> PlannedStag
         leaves=min(stage.largest.leaves, frames // FRAMES_A_LEAF),
         gaussians=min(stage.largest.gaussians, gaussians),
     )
-    return PlannedStage(stage.name, stage.iterations, subset, size)
+    return PlannedStage(name, stage.iterations, subset, size)
 
 
 def plan_stages(utterances: list[TrainingUtterance], stop_after: str) -> list[PlannedStage]:
-    wanted, frames = STAGES[: STAGE_NAMES.index(stop_after) + 1], count_frames(utterances)
-    return [plan_stage(stage, utterances) for stage in wanted if frames >= stage.needs]
+    names, frames = STAGE_NAMES[: STAGE_NAMES.index(stop_after) + 1], count_frames(utterances)
+    if stop_after != "triphones" and "triphones" in names:
+        names.remove("triphones")  # LDA gives better boundaries if it starts from monophones.
+    return [plan_stage(name, utterances) for name in names if frames >= STAGES[name].needs]
 
 
 @public
@@ -98,7 +100,7 @@ class TrainingProgress(NamedTuple):
     """What `train_aligner` tells its `progress` function after each iteration.
 
     If computing the features takes a while, that comes first, as the stage "features". It counts
-    shards, its likelihood is 0, and its time left is only its own.
+    utterances, its likelihood is 0, and its time left is only its own.
     """
 
     stage: str

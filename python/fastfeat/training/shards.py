@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from fastfeat import _core
 from fastfeat._base import files
+from fastfeat.corpus.feature_store import StoredFeatures
 from fastfeat.corpus.runner import Runner
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.io.objects.scalars import Ints
@@ -36,45 +37,25 @@ _FEWEST_FRAMES, _MOST_FRAMES, _SHARDS_WANTED = 30_000, 150_000, 16
 _DELTA_REACH = 4  # Frames on each side, for second differences.
 
 
-class FeatureFile(NamedTuple):
-    """Rows of float32. It is written once, under a name that no other job takes."""
-
-    path: Path
-    dim: int
-
-    @classmethod
-    def write(cls, folder: Path, frames: Floats) -> "FeatureFile":
-        path = folder / f"{os.urandom(8).hex()}.features"
-        with files.blaming(path), open(path, "xb") as file:
-            file.write(frames.tobytes())
-        return cls(path, frames.shape[1])
-
-    def read(self) -> Floats:
-        with files.blaming(self.path):
-            return np.asarray(np.memmap(self.path, np.float32, "r")).reshape(-1, self.dim)
-
-
 class TrainingUtterance(NamedTuple):
     key: str
     speaker: str
     words: list[str]  # As the lexicon knows them.
-    file: FeatureFile
-    first_frame: int
-    frames: int
+    stored: StoredFeatures
     mean: Floats  # The speaker's, yet to be subtracted.
     padding: int = 0  # How many of the frames are noise that was put around it.
+
+    @property
+    def frames(self) -> int:
+        return self.stored.frames
+
+    def features(self) -> Floats:
+        return self.stored.load() - self.mean
 
 
 def count_frames(utterances: Iterable[TrainingUtterance]) -> int:
     """As recorded."""
     return sum(each.frames - each.padding for each in utterances)
-
-
-def read_features(utterances: Iterable[TrainingUtterance]) -> Iterator[Floats]:
-    """Of each utterance, less its speaker's mean."""
-    read = functools.lru_cache(maxsize=1)(FeatureFile.read)
-    for each in utterances:
-        yield read(each.file)[each.first_frame : each.first_frame + each.frames] - each.mean
 
 
 def _front_end(lda: Floats | None, dim: int) -> tuple[Doubles, Doubles]:
@@ -95,7 +76,7 @@ class TrainingShard:
 
     utterances: list[TrainingUtterance]
     entries: Entries  # For its own words.
-    file: FeatureFile
+    stored: StoredFeatures  # Of all its utterances, less their means.
     alignment: NDArray[Any] = field(default_factory=lambda: np.zeros(0, np.uint16))
     """A transition-id for each frame, in the smallest type that holds them."""
     transforms: Floats | None = None
@@ -121,8 +102,8 @@ class TrainingShard:
 
         That is one affine map, and applying it anew is faster than reading its result from disk.
         """
-        frames = self.file.read()
-        weights, offsets = _front_end(lda, self.file.dim)
+        frames = self.stored.load()
+        weights, offsets = _front_end(lda, self.stored.dim)
         out = np.empty((len(frames), len(weights)), np.float32)
         if self.transforms is None or not adapted:
             _core.project_frames(frames, self.bounds, weights, offsets, out)
@@ -183,8 +164,12 @@ def group_into_shards(utterances: Sequence[TrainingUtterance]) -> list[list[Trai
     return groups
 
 
-def _gather(folder: Path, utterances: list[TrainingUtterance]) -> FeatureFile:
-    return FeatureFile.write(folder, np.concatenate(list(read_features(utterances))))
+def _gather(folder: Path, utterances: list[TrainingUtterance]) -> StoredFeatures:
+    frames = np.concatenate([each.features() for each in utterances])
+    path = folder / f"{os.urandom(8).hex()}.features"  # A repeated job takes another name.
+    with files.writing(path, durable=False) as file:
+        file.write(frames.ravel())
+    return utterances[0].stored._replace(path=path, offset=0, frames=len(frames))
 
 
 @contextlib.contextmanager

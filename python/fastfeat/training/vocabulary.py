@@ -4,12 +4,12 @@ import re
 import sys
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.corpus.records import Utterance
-from fastfeat.lexicon.dictionary import Entries, Pronunciation
+from fastfeat.lexicon.dictionary import Dictionary, Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet, make_phone_set
 from fastfeat.lexicon.text import NOISE_WORDS, UNKNOWN
 from fastfeat.lexicon.vocabulary import Vocabulary
@@ -24,58 +24,59 @@ _LETTER = re.compile(".[\u0300-\u036f]*")
 class Transcripts(NamedTuple):
     words: dict[str, list[str]]  # For each utterance, as they are listed in `entries`.
     entries: Entries
-    unknown: dict[str, int]  # The most frequent first.
+    spelled: set[str]  # The words that sound as their letters.
+    guessed: set[str]  # The unknown words for which pronunciations were guessed.
+    unknown: dict[str, int]  # With their counts, the most frequent first.
 
 
 def read_words(
     utterances: Sequence[Utterance],
-    dictionary: Mapping[str, list[Pronunciation]],
-    spell: Callable[[str], Pronunciation | None],
+    dictionary: Dictionary | None,
+    vocabulary: Vocabulary,
+    spell: Callable[[str], Pronunciation | None] | None,
 ) -> Transcripts:
     """`spell` may give a pronunciation for a word that the dictionary lacks."""
-    normaliser = Vocabulary(dictionary or None)
     words: dict[str, list[str]] = {}
-    entries: Entries = {}
     unknown: Counter[str] = Counter()
     for utterance in utterances:
-        keys = words[utterance.key] = []
-        for word in normaliser.words(utterance.text or ""):
-            key = sys.intern(word.key if word.known else word.label)
-            if key not in entries and key in dictionary:
-                entries[key] = dictionary[key]
-            elif key not in entries and key not in NOISE_WORDS:
-                if letters := spell(key):
-                    entries[key] = [letters]
-                else:
-                    unknown[word.label] += 1
-                    key = UNKNOWN
-            keys.append(key)
-    return Transcripts(words, entries, dict(unknown.most_common()))
-
-
-def with_noise_words(
-    entries: Entries, dictionary: Mapping[str, list[Pronunciation]], phones: PhoneSet
-) -> Entries:
-    """Those that the dictionary lacks sound as its unknown word does, or else as noise."""
-    noise = [Pronunciation(each.phones) for each in dictionary.get(UNKNOWN, ())]
-    return dict.fromkeys(NOISE_WORDS, noise or [Pronunciation((phones.noise,))]) | entries
-
-
-def check_unknown_words(transcripts: Transcripts) -> None:
-    unknown, total = transcripts.unknown, sum(map(len, transcripts.words.values()))
-    if not unknown:
-        return
-    count = sum(unknown.values())
-    commonest = examples((f"{word} ({times})" for word, times in unknown.items()), 8)
-    if 2 * count > total:
-        raise InputError(
-            f"{count} of the transcripts' {total} words have no pronunciation: {commonest}. "
-            "Check that the dictionary is for this language and script, or pass `graphemes`."
+        found = vocabulary.words(utterance.text or "")
+        words[utterance.key] = [sys.intern(word.key) for word in found]
+        unknown.update(word.key for word in found if not (word.known and dictionary))
+    spelled = {}
+    for key in sorted(unknown):
+        if key in NOISE_WORDS:
+            del unknown[key]
+        elif spell and (letters := spell(key)):
+            spelled[key] = [letters]
+            del unknown[key]
+    _check_unknown_words(unknown, sum(map(len, words.values())))
+    entries = vocabulary.entries({key for own in words.values() for key in own} - spelled.keys())
+    guessed = set(vocabulary.guesses(unknown))
+    if unknown:
+        warn(
+            f"{len(unknown)} words are not in the dictionary: {_commonest(unknown)}. "
+            f"{len(guessed)} have guessed pronunciations, and any others count as noise."
         )
-    warn(
-        f"{len(unknown)} unknown words, {count} of the {total} spoken, are trained as noise: "
-        f"{commonest}. Add them to the dictionary."
-    )
+    return Transcripts(words, entries | spelled, set(spelled), guessed, dict(unknown.most_common()))
+
+
+def _commonest(words: Counter[str]) -> str:
+    return examples((f"{word} ({times})" for word, times in words.most_common()), 8)
+
+
+def _check_unknown_words(unknown: Counter[str], total: int) -> None:
+    if 2 * unknown.total() > total:
+        raise InputError(
+            f"{unknown.total()} of the transcripts' {total} words have no pronunciation: "
+            f"{_commonest(unknown)}. Check that the dictionary is for this language and script, "
+            "or pass `graphemes`."
+        )
+
+
+def with_noise_words(entries: Entries, phones: PhoneSet) -> Entries:
+    """Those that the dictionary lacks sound as its unknown word does, or else as noise."""
+    noise = [Pronunciation(each.phones) for each in entries.get(UNKNOWN, ())]
+    return dict.fromkeys(NOISE_WORDS, noise or [Pronunciation((phones.noise,))]) | entries
 
 
 def phone_set_of(entries: Entries) -> PhoneSet:

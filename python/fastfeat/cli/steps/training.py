@@ -7,27 +7,30 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Annotated, Any
 
-from fastfeat._base.declared import options_of
 from fastfeat._base.errors import OptionError
 from fastfeat.align.outputs.reports import SUMMARY
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio
 from fastfeat.corpus.runner import dask_executor
-from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.training.destination import LEFT_OUT_SUFFIX, UNKNOWN_WORDS_SUFFIX
+from fastfeat.corpus.sources.settings import SOURCE_FLAGS
 from fastfeat.training.features import FEATURES
 from fastfeat.training.schedule import STAGE_NAMES, TrainingProgress
 from fastfeat.training.train import TrainingReport
 from fastfeat.training.train import train_aligner as train
 
 _SECONDS_BETWEEN_LINES = 10.0
+_LISTS = {
+    "left_out": "lists what was left out, with the causes",
+    "unknown_words": "lists the unknown words",
+    "guessed": "has the guessed pronunciations. Correct them, and pass it as --extra-dictionary",
+}
 
 
 def _describe(progress: TrainingProgress) -> str:
     left = datetime.timedelta(seconds=round(progress.seconds_left))
     if progress.stage == FEATURES:
-        return f"{FEATURES}: shard {progress.iteration} of {progress.iterations}, {left} left"
+        return f"{FEATURES}: utterance {progress.iteration} of {progress.iterations}, {left} left"
     return (
         f"{progress.stage}: iteration {progress.iteration} of {progress.iterations}, "
         f"log-likelihood {progress.log_likelihood:.2f} a frame, {left} left"
@@ -68,12 +71,8 @@ def _showing_progress(console: Console) -> Iterator[Callable[[TrainingProgress],
 def _sum_up(console: Console, report: TrainingReport, seconds: float) -> None:
     if report.resumed_after:
         console.say(f"Went on from an earlier run, after the stage {report.resumed_after}.")
-    if report.unknown_words:
-        listing = report.model.with_suffix(UNKNOWN_WORDS_SUFFIX)
-        console.say(f"{len(report.unknown_words)} unknown words are listed in {listing}.")
-    if report.left_out:
-        listing = report.model.with_suffix(LEFT_OUT_SUFFIX)
-        console.say(f"{len(report.left_out)} left out are listed in {listing}, with the causes.")
+    for kind, path in report.lists.items():
+        console.say(f"{path} {_LISTS[kind]}.")
     console.say(
         f"{report.model}: learned from {report.utterances} utterances, "
         f"{describe_audio(report.seconds)}, in {seconds:.1f} s. "
@@ -81,7 +80,7 @@ def _sum_up(console: Console, report: TrainingReport, seconds: float) -> None:
     )
 
 
-@script({**options_of(SourceOptions), **{name: RUN_OPTIONS[name] for name in ("nj", "scheduler")}})
+@script({**SOURCE_FLAGS, **{name: RUN_OPTIONS[name] for name in ("nj", "scheduler")}})
 def train_aligner(
     console: Console,
     corpus: str,
@@ -93,14 +92,13 @@ def train_aligner(
     stop_after: Annotated[str, f"The last stage: {', '.join(STAGE_NAMES)}."] = "",
     textgrids: Annotated[str, "A folder for the corpus's TextGrids."] = "",
     extra_dictionary: Annotated[tuple[str, ...], "More pronunciations. May be repeated."] = (),
-    speaker_characters: Annotated[int, "So many of a file name's first name its speaker."] = 0,
-    transcript: Annotated[str, "That of a single audio file, if it is not beside it."] = "",
+    language: Annotated[str, "That in which numbers are read, such as en."] = "",
     **options: Any,
 ) -> None:
     """Train a model for align and MFA, from recordings, their transcripts and a dictionary.
 
-    CORPUS is anything that align takes. MODEL is the zip to write; the dictionary, with its
-    probabilities, is written beside it. A run that was killed goes on when it is repeated.
+    CORPUS is anything that align takes. MODEL is the zip to write. It holds the dictionary, a copy
+    of which is written beside it. A run that was killed goes on when it is repeated.
     """
     began = time.monotonic()
     if not model and not graphemes:
@@ -117,8 +115,7 @@ def train_aligner(
             stop_after=stop_after or None,
             textgrids=textgrids or None,
             extra_dictionaries=extra_dictionary,
-            speaker_characters=speaker_characters,
-            transcript=transcript or None,
+            language=language or None,
             progress=stack.enter_context(_showing_progress(console)),
             **options,
         )

@@ -13,28 +13,36 @@ from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.training.estimation.tree import CENTRE, LEFT, RIGHT, STATE
 
-SPEECH_STATES = 3
+SILENCE_HMM, SPEECH_HMM = range(2)
+SPEECH_STATES = 5
+SHORTEST_PHONE = 3  # In frames.
 LEAST_FRAMES = 5  # A state with fewer keeps its probabilities.
 LEAST_PROBABILITY = 0.01
 
-_END = HmmState(NO_PDF, NO_PDF, [], [])
+_DECAY_STATES, _STEADY_STATES = 6, 3  # Of silence.
 
 
-def _stay_or_go_on(number: int) -> HmmState:
-    return HmmState(number, number, [number, number + 1], [0.75, 0.25])
+def _hmm(targets: list[list[int]]) -> list[HmmState]:
+    """Each state goes to any of its targets alike."""
+    states = [HmmState(n, n, own, [1 / len(own)] * len(own)) for n, own in enumerate(targets)]
+    return [*states, HmmState(NO_PDF, NO_PDF, [], [])]
 
 
-def _choose_among(number: int, targets: list[int]) -> HmmState:
-    return HmmState(number, number, targets, [1 / len(targets)] * len(targets))
+def make_topology(phones: PhoneSet, shortest: int = SHORTEST_PHONE) -> Topology:
+    """A phone lasts at least `shortest` frames, from 3 to 5.
 
-
-def make_topology(phones: PhoneSet) -> Topology:
-    """Speech passes through its states in order, and may skip. Silence wanders in its middle."""
-    speech = [_choose_among(0, [1, 2, 3]), _choose_among(1, [1, 2]), _choose_among(2, [3])]
-    middle = [_choose_among(number, [1, 2, 3, 4]) for number in (1, 2, 3)]
-    silence = [_choose_among(0, [0, 1, 2, 3]), *middle, _stay_or_go_on(4)]
-    is_speech = {phone: int(phone not in phones.non_speech) for phone in phones.ids.values()}
-    return Topology([[*silence, _END], [*speech, _END]], is_speech)
+    Only the middle of an HMM loops. A state at its edge that looped would learn the neighbour's
+    sound, and draw the boundary further into it with each iteration. Silence opens with a few
+    frames in which the last sound may die away.
+    """
+    speech = [[1, 2] if shortest < 4 else [1], [2], [2, 3, 4] if shortest < 5 else [2, 3], [4], [5]]
+    onset = _DECAY_STATES + _STEADY_STATES
+    steady = list(range(_DECAY_STATES, onset))
+    decay = [[following, *steady] for following in range(1, _DECAY_STATES)] + [steady]
+    silence = [*decay, *[[*steady, onset]] * _STEADY_STATES, [onset + 1]]
+    hmm_of_phone = dict.fromkeys(phones.ids.values(), SPEECH_HMM)
+    hmm_of_phone[phones.ids[phones.silence]] = SILENCE_HMM
+    return Topology([_hmm(silence), _hmm(speech)], hmm_of_phone)
 
 
 def first_ids_of_pdfs(transitions: Transitions) -> Ints:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm.paths import split_into_phones
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.compiled import SilenceOdds, compile_lexicon
@@ -15,7 +16,6 @@ from fastfeat.training.estimation.pronunciations import (
 )
 from fastfeat.training.shards import TrainingSet, TrainingShard
 from fastfeat.training.stages.viterbi import align_new_shards, model_stats
-from fastfeat.training.trainee import Trainee
 
 _LEAST = 0.01  # No pronunciation, pause or lack of one becomes impossible.
 
@@ -25,12 +25,12 @@ class LearnedLexicon(NamedTuple):
     silence: SilenceOdds
 
 
-def _junctions(trained: Trainee, first_numbers: dict[str, int], shard: TrainingShard) -> Ints:
-    lexicon = compile_lexicon(shard.entries, trained.phones, trained.silence)
+def _junctions(model: AcousticModel, first_numbers: dict[str, int], shard: TrainingShard) -> Ints:
+    lexicon = compile_lexicon(shard.entries, model.phones, model.silence)
     rows = []
     for utterance, path in shard.paths():
         words = utterance.words
-        phones = split_into_phones(trained.model.transitions, path).phones.tolist()
+        phones = split_into_phones(model.gmm.transitions, path).phones.tolist()
         before, end = EDGE, 0
         for word, spoken in zip(words, lexicon.spoken(words, phones), strict=True):
             said = first_numbers[word] + shard.entries[word].index(spoken.pronunciation)
@@ -70,17 +70,17 @@ def _silence_odds(found: WordProbabilities) -> SilenceOdds:
     )
 
 
-def train(data: TrainingSet, trained: Trainee, entries: Entries) -> LearnedLexicon:
+def train(data: TrainingSet, model: AcousticModel, entries: Entries) -> LearnedLexicon:
     """A word that no aligned utterance has keeps its entries."""
-    align_new_shards(data, trained)
+    align_new_shards(data, model)
     sizes = [1, *map(len, entries.values())]  # EDGE comes first.
     first_numbers = dict(zip(entries, np.cumsum(sizes).tolist(), strict=False))
-    junctions = np.vstack(list(data.map(_junctions, trained, first_numbers, threads=False)))
+    junctions = np.vstack(list(data.map(_junctions, model, first_numbers, threads=False)))
     found = estimate_probabilities(junctions, np.repeat(np.arange(len(sizes)), sizes))
     learned = dict(entries)
     for word, first in first_numbers.items():
         if found.counts[first : first + len(entries[word])].any():
             numbered = enumerate(entries[word], first)
             learned[word] = [_pronunciation(old, found, number) for number, old in numbered]
-    data.on_iteration(1, data.sum(model_stats, trained).mean_log_likelihood)
+    data.on_iteration(1, data.sum(model_stats, model).mean_log_likelihood)
     return LearnedLexicon(learned, _silence_odds(found))

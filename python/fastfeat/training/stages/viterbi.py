@@ -1,8 +1,7 @@
 """Viterbi training: realignment, speakers' transforms, and the loop that estimates Gaussians."""
 
-import dataclasses
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.engine.search import BestPath, GraphCompiler, Search, SearchOptions
+from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm.fmllr import FmllrStats
 from fastfeat.gmm.mixtures import Doubles, Mixtures
 from fastfeat.gmm.model import GmmHmm
@@ -21,7 +21,6 @@ from fastfeat.training.estimation import gaussians
 from fastfeat.training.estimation.hmms import reestimate_transitions
 from fastfeat.training.estimation.moments import Moments
 from fastfeat.training.shards import UNALIGNED, TrainingSet, TrainingShard
-from fastfeat.training.trainee import Trainee
 
 NO_PATH = "No path through the words fits the audio. The transcript may be wrong."
 POOR_FIT = "The words fit the audio far worse than in other utterances. They may be wrong."
@@ -47,7 +46,6 @@ class Iterations(NamedTuple):
     grow_until: int = 0
     realign_at: Collection[int] = ()
     transform_at: Collection[int] = ()
-    boost_silence: float = 1.0
 
 
 @dataclass(eq=False)
@@ -73,33 +71,33 @@ def frame_pdfs(transitions: Transitions, ids: Ints) -> Ints:
     return pdfs[ids]
 
 
-def speech_pdfs(trained: Trainee, shard: TrainingShard) -> Ints:
+def speech_pdfs(model: AcousticModel, shard: TrainingShard) -> Ints:
     """Transforms are estimated without silence and noise."""
-    transitions, ids = trained.model.transitions, shard.transition_ids()
-    is_speech = ~np.isin(transitions.by_id.phone, trained.phones.non_speech)
+    transitions, ids = model.gmm.transitions, shard.transition_ids()
+    is_speech = ~np.isin(transitions.by_id.phone, model.phones.non_speech)
     return frame_pdfs(transitions, ids * is_speech[ids])
 
 
-def model_stats(trained: Trainee, shard: TrainingShard) -> ModelStats:
-    transitions, ids = trained.model.transitions, shard.transition_ids()
-    features, pdfs = shard.features(trained.lda), frame_pdfs(transitions, ids)
-    moments, log_likelihood = gaussians.accumulate(trained.model.mixtures, features, pdfs)
+def model_stats(model: AcousticModel, shard: TrainingShard) -> ModelStats:
+    transitions, ids = model.gmm.transitions, shard.transition_ids()
+    features, pdfs = shard.features(model.lda), frame_pdfs(transitions, ids)
+    moments, log_likelihood = gaussians.accumulate(model.gmm.mixtures, features, pdfs)
     counts = np.bincount(ids, minlength=len(transitions.log_probs))
     return ModelStats(moments, counts, log_likelihood)
 
 
-def _misfits(model: GmmHmm, features: Floats, ids: Ints, bounds: NDArray[np.int64]) -> Doubles:
+def _misfits(gmm: GmmHmm, features: Floats, ids: Ints, bounds: NDArray[np.int64]) -> Doubles:
     """For each utterance, how improbable its aligned pdfs are beside all others, or else NaN.
 
     That is their negative log posterior, averaged over a sample of frames. Unlike the likelihood,
     it hardly depends on the voice or on the noise.
     """
-    mixtures = model.mixtures
+    mixtures = gmm.mixtures
     if len(mixtures.weights) > _MOST_RIVALS:
         mixtures = gaussians.collapsed(mixtures)
     places = (np.arange(_SAMPLED_FRAMES) + 0.5) / _SAMPLED_FRAMES
     sampled = (bounds[:-1, None] + places * np.diff(bounds)[:, None]).astype(np.int64).ravel()
-    frames, pdfs = features[sampled], model.transitions.by_id.pdf[ids[sampled]]
+    frames, pdfs = features[sampled], gmm.transitions.by_id.pdf[ids[sampled]]
     as_one = np.array([0, len(mixtures.weights)])
     every_pdf = Mixtures(as_one, mixtures.weights, mixtures.means, mixtures.variances)
     of_any_pdf = gaussians.score_frames(every_pdf, frames, 0 * pdfs)
@@ -108,24 +106,23 @@ def _misfits(model: GmmHmm, features: Floats, ids: Ints, bounds: NDArray[np.int6
     return np.where(ids[bounds[:-1]] == UNALIGNED, np.nan, misfits)
 
 
-def _align_shard(
-    trained: Trainee, options: SearchOptions, widen: bool, shard: TrainingShard
-) -> tuple[Ints, Doubles]:
+def _align_shard(model: AcousticModel, widen: bool, shard: TrainingShard) -> tuple[Ints, Doubles]:
     """Each frame's transition-id, and each utterance's misfit."""
     is_adapted = shard.transforms is not None
-    model = trained.model if is_adapted else trained.unadapted_model or trained.model
-    lexicon = compile_lexicon(shard.entries, trained.phones, trained.silence)
+    gmm = model.gmm if is_adapted else model.speaker_independent or model.gmm
+    lexicon = compile_lexicon(shard.entries, model.phones, model.silence)
     transcripts = [[lexicon.word_ids[word] for word in each.words] for each in shard.utterances]
-    graphs = GraphCompiler(trained.tree, model.transitions).compile(lexicon.transducer, transcripts)
-    search = Search(model, options, lexicon.optional_silence, widen=widen)
-    features = shard.features(trained.lda)
+    graphs = GraphCompiler(model.tree, gmm.transitions).compile(lexicon.transducer, transcripts)
+    search = Search(gmm, SearchOptions(), lexicon.optional_silence, widen=widen)
+    features = shard.features(model.lda)
     ids = np.full(len(features), UNALIGNED, np.int32)
-    for number, graph in enumerate(graphs):
-        if not isinstance(graph, InputError):
-            (path,) = search.best_paths([graph], [features[shard.rows_of(number)]])
-            if isinstance(path, BestPath):
-                ids[shard.rows_of(number)] = path.ids
-    return ids, _misfits(model, features, ids, shard.bounds)
+    usable = {n: graph for n, graph in enumerate(graphs) if not isinstance(graph, InputError)}
+    rows = list(map(shard.rows_of, usable))
+    paths = search.best_paths(list(usable.values()), [features[own] for own in rows])
+    for own, path in zip(rows, paths, strict=True):
+        if isinstance(path, BestPath):
+            ids[own] = path.ids
+    return ids, _misfits(gmm, features, ids, shard.bounds)
 
 
 def highest_usual_misfit(misfits: Doubles) -> float:
@@ -135,10 +132,9 @@ def highest_usual_misfit(misfits: Doubles) -> float:
     return float(median + max(_DEVIATIONS_ALLOWED * deviation, _MARGIN))
 
 
-def realign(data: TrainingSet, trained: Trainee, boost_silence: float = 1.0) -> None:
+def realign(data: TrainingSet, model: AcousticModel) -> None:
     """Align every utterance anew, and set aside those whose transcripts do not fit."""
-    options = SearchOptions(boost_silence=boost_silence)
-    results = data.map(_align_shard, trained, options, data.widens_beam, threads=False)
+    results = data.map(_align_shard, model, data.widens_beam, threads=False)
     aligned = [
         (shard.with_alignment(ids), misfits)
         for (ids, misfits), shard in zip(results, data.shards, strict=True)
@@ -158,16 +154,16 @@ def realign(data: TrainingSet, trained: Trainee, boost_silence: float = 1.0) -> 
             data.left_out[shard.utterances[number].key] = cause
 
 
-def _improved_transforms(trained: Trainee, shard: TrainingShard) -> Floats:
+def _improved_transforms(model: AcousticModel, shard: TrainingShard) -> Floats:
     """Estimate a further transform of the features as they are, and join it to the one before."""
-    mixtures, speakers = trained.model.mixtures, list(shard.speaker_bounds())
+    mixtures, speakers = model.gmm.mixtures, list(shard.speaker_bounds())
     if shard.transforms is None:
-        first = (trained.unadapted_model or trained.model).mixtures
+        first = (model.speaker_independent or model.gmm).mixtures
         identity = np.eye(mixtures.dim, mixtures.dim + 1, dtype=np.float32)
         transforms = np.tile(identity, (len(speakers), 1, 1))
     else:
         first, transforms = mixtures, shard.transforms.copy()
-    features, pdfs = shard.features(trained.lda), speech_pdfs(trained, shard)
+    features, pdfs = shard.features(model.lda), speech_pdfs(model, shard)
     for transform, bounds in zip(transforms, speakers, strict=True):
         stats = FmllrStats(mixtures, first)
         stats.add(features[bounds[0] : bounds[-1]], pdfs[bounds[0] : bounds[-1]])
@@ -177,43 +173,43 @@ def _improved_transforms(trained: Trainee, shard: TrainingShard) -> Floats:
     return transforms
 
 
-def estimate_fmllr(data: TrainingSet, trained: Trainee) -> Trainee:
+def estimate_fmllr(data: TrainingSet, model: AcousticModel) -> AcousticModel:
     """Give each speaker a better transform (Gales, 1998). The model stays as it is."""
-    found = zip(data.map(_improved_transforms, trained), data.shards, strict=True)
-    data.shards = [dataclasses.replace(shard, transforms=each) for each, shard in found]
-    return trained
+    found = zip(data.map(_improved_transforms, model), data.shards, strict=True)
+    data.shards = [replace(shard, transforms=each) for each, shard in found]
+    return model
 
 
-def align_new_shards(data: TrainingSet, trained: Trainee) -> None:
+def align_new_shards(data: TrainingSet, model: AcousticModel) -> None:
     """A SAT model takes two passes, since the speakers have no transforms yet."""
-    realign(data, trained)
-    if trained.speaker_adapted:
-        estimate_fmllr(data, trained)
-        realign(data, trained)
+    realign(data, model)
+    if model.wants_adaptation:
+        estimate_fmllr(data, model)
+        realign(data, model)
 
 
 def iterate(
     data: TrainingSet,
-    trained: Trainee,
+    model: AcousticModel,
     iterations: Iterations,
     size: ModelSize,
-    transform: Callable[[TrainingSet, Trainee], Trainee] | None = None,
-) -> Trainee:
-    """The shards must be aligned with `trained`. Its mixtures grow evenly to `size`."""
-    at_first = len(trained.model.mixtures.weights)
+    transform: Callable[[TrainingSet, AcousticModel], AcousticModel] | None = None,
+) -> AcousticModel:
+    """The shards must be aligned with `model`. Its mixtures grow evenly to `size`."""
+    at_first = len(model.gmm.mixtures.weights)
     for iteration in range(1, iterations.last + 1):
         if iteration in iterations.realign_at:
-            realign(data, trained, iterations.boost_silence)
+            realign(data, model)
         if transform and iteration in iterations.transform_at:
-            trained = transform(data, trained)
-        stats = data.sum(model_stats, trained)
-        transitions, old = trained.model
+            model = transform(data, model)
+        stats = data.sum(model_stats, model)
+        transitions, old = model.gmm
         mixtures = gaussians.reestimate(old, stats.gaussians)
         if iteration <= iterations.grow_until:
             wanted = at_first + (size.gaussians - at_first) * iteration // iterations.grow_until
             frames = gaussians.frames_of_pdfs(old, stats.gaussians)
             mixtures = gaussians.mix_up(mixtures, frames, wanted)
-        model = GmmHmm(reestimate_transitions(transitions, stats.transitions), mixtures)
-        trained = trained._replace(model=model)
+        gmm = GmmHmm(reestimate_transitions(transitions, stats.transitions), mixtures)
+        model = replace(model, gmm=gmm)
         data.on_iteration(iteration, stats.mean_log_likelihood)
-    return trained
+    return model
