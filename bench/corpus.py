@@ -6,19 +6,23 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import soundfile
 
+import fastfeat
 from bench import inputs
 from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 
 HOURS = 5
 # For some rows the files are listed this many times, so that start-up counts for less.
-REPEATS, MOST_REPEATS = 3, 6
+REPEATS, MOST_REPEATS = 2, 4
 PERTURBED_HOURS = 1
-LONG_HOURS = 10
+LONG_HOURS = 4
+# Kaldi starts at once and takes minutes, so it gets every tenth file, and its time is scaled.
+KALDI_STEP = 10
 
 _SAMPLES_A_SECOND = 250
 
@@ -50,7 +54,7 @@ def _repeated(files: dict[str, str], times: int) -> dict[str, str]:
 
 def _afresh(data: Path, *flags: str, nj: int = 1, kind: str = "mfcc") -> list[str]:
     """The command, with nothing left for it to resume."""
-    for folder in ("data", ".backup"):
+    for folder in ("data", ".backup", ".fastfeat"):
         shutil.rmtree(data / folder, ignore_errors=True)
     for name in ("feats.scp", "utt2dur", "utt2num_frames"):
         (data / name).unlink(missing_ok=True)
@@ -63,12 +67,13 @@ def _extract(source: Path, *flags: str) -> Usage:
 
 
 def _kaldi(data: Path, *flags: str) -> Usage:
-    source = f"scp:{data}/wav.scp"
-    cut = f"extract-segments {source} {data}/segments ark:- | " * (data / "segments").exists()
-    return run(
-        f"{cut}compute-mfcc-feats {' '.join(flags)} {'ark:-' if cut else source} ark:- | "
+    lines = (data / "wav.scp").read_text().splitlines(keepends=True)
+    (data / "part.scp").write_text("".join(part := lines[::KALDI_STEP]))
+    used = run(
+        f"compute-mfcc-feats {' '.join(flags)} scp:{data}/part.scp ark:- | "
         f"copy-feats --compress=true ark:- ark,scp:{data}/kaldi.ark,{data}/kaldi.scp"
     )
+    return used._replace(cpu=used.cpu * len(lines) / len(part))
 
 
 def _row(work: str, ours: Usage, peer: str, theirs: Usage) -> Row:
@@ -77,7 +82,7 @@ def _row(work: str, ours: Usage, peer: str, theirs: Usage) -> Row:
 
 def _once_against(work: str, ours: Usage, peer: str, theirs: Usage) -> Row:
     row = _row(work, ours, peer, theirs)
-    return row._replace(note=f"{row.note}; one run of the peer")
+    return row._replace(note=f"{row.note}; the peer's time is scaled from a tenth of the files")
 
 
 def _race(work: str, ours: Callable[[], Usage], peer: str, theirs: Callable[[], Usage]) -> Row:
@@ -101,6 +106,18 @@ def _against_make_fbank(audio: str, data: Path) -> Row:
         "make-fbank",
         lambda: run(_afresh(data, "--num-mel-bins=80", kind="fbank")),
     )
+
+
+def _against_the_kernel(work: str, data: Path, hours: float) -> Row:
+    mfcc, samples = fastfeat.Mfcc(dither=0), inputs.speech(30)
+
+    def kernel() -> Usage:
+        began = time.process_time()
+        for _ in range(round(hours * 3600 / 30)):
+            mfcc(samples)
+        return Usage(time.process_time() - began, 0, 0)
+
+    return _race(work, lambda: run(_afresh(data, "--dither=0")), "the kernel alone", kernel)
 
 
 def _two_cores(work: str, data: Path, twin: Path) -> Row:
@@ -139,7 +156,7 @@ def _wav(scratch: Path) -> Iterator[Row]:
 
     many = _data_dir(scratch / "many", wav=_repeated(files, REPEATS))
     label = f"{REPEATS * HOURS} h of WAV"
-    yield _against_kaldi(f"make-mfcc, {label}, dither 0", many, "--dither=0")
+    yield _against_the_kernel(f"make-mfcc, {label}, dither 0", many, REPEATS * HOURS)
     yield _race(
         f"make-cmvn, {label}",
         lambda: run([*FASTFEAT, "make-cmvn", "--nj=1", many]),

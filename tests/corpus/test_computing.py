@@ -179,10 +179,12 @@ def test_running_out_of_memory_fails_one_utterance(corpus, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("entry", "count"), [("a.flac", 40), ("a.mp3", 1), ("a.sph", 1), ("cat a.wav |", 1)]
+    ("entry", "count"), [("a.flac", 40), ("a.mp3", 40), ("a.sph", 1), ("cat a.wav |", 1)]
 )
 def test_workers_share_a_long_recording_if_they_can_seek_in_it(here, entry, count):
-    write_files(here, **{"a.flac": "fLaC", "a.mp3": "ID3", "a.sph": "NIST embedded-shorten"})
+    write_files(here, **{"a.sph": "NIST embedded-shorten"})
+    for name in ("a.flac", "a.mp3"):
+        soundfile.write(name, noise(8000), 16000)
     ten_hours = [
         Utterance(f"u{at:05}", entry, "s", None, Segment("r", at, at + 10, None))
         for at in range(0, 36000, 10)

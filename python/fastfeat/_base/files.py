@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import io
 import itertools
 import os
 import re
@@ -119,33 +120,32 @@ def digest(text: str) -> str:
     return hashlib.blake2b(encode(text), digest_size=12).hexdigest()
 
 
+class _SummingFile(io.FileIO):
+    """It lies below the buffer, so that a small write costs no call into Python."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(path, "x")
+        self.checksum = _new_checksum()
+
+    def write(self, data: Any) -> int:
+        count = super().write(data)
+        self.checksum.update(data[:count])
+        return count
+
+
 class NewFile:
     """Written under a temporary name. It has no `fileno`, with which numpy ignores short writes."""
 
-    def __init__(self, file: BinaryIO, path: Path) -> None:
+    def __init__(self, raw: _SummingFile, buffered: BinaryIO, path: Path) -> None:
         self.path = path
         """Its name once it is whole, which may be changed until then."""
-        self._file, self._checksum, self._size = file, _new_checksum(), 0
-
-    def write(self, data: Any) -> int:
-        self._size += (size := self._file.write(data))
-        self._checksum.update(data)
-        return size
-
-    def writelines(self, buffers: Iterable[Any]) -> None:
-        for each in buffers:
-            self.write(each)
-
-    def tell(self) -> int:
-        return self._size
-
-    def flush(self) -> None:
-        self._file.flush()
+        self.write, self.writelines = buffered.write, buffered.writelines
+        self.tell, self.flush, self._raw = buffered.tell, buffered.flush, raw
 
     def content(self) -> Content:
         self.flush()
-        mtime = os.fstat(self._file.fileno()).st_mtime_ns
-        return Content(self._size, self._checksum.hexdigest(), mtime)
+        status = os.fstat(self._raw.fileno())
+        return Content(status.st_size, self._raw.checksum.hexdigest(), status.st_mtime_ns)
 
 
 @contextlib.contextmanager
@@ -157,8 +157,8 @@ def writing(path: Path, durable: bool = True) -> Iterator[NewFile]:
     temporary = require_local(path).with_name(f"{_TEMPORARY}{os.urandom(8).hex()}")
     with blaming(path):
         try:
-            with open(temporary, "xb", buffering=1 << 18) as file:
-                yield (new := NewFile(file, path))
+            with _SummingFile(temporary) as raw, io.BufferedWriter(raw, 1 << 18) as file:
+                yield (new := NewFile(raw, file, path))
                 file.flush()
                 if durable:
                     os.fsync(file.fileno())

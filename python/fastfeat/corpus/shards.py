@@ -6,11 +6,14 @@ import math
 import operator
 import os
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
+from fastfeat._base.errors import FastfeatError
 from fastfeat._base.textfile import encode
 from fastfeat.corpus.records import Container, Packed, Utterance
 from fastfeat.io.audio.known_commands import known_command
+from fastfeat.io.audio.probe import probe
 
 T = TypeVar("T")
 
@@ -18,8 +21,6 @@ _FEWEST_SHARDS = 32
 _MOST_RECORDINGS_IN_A_SHARD = 512
 # Workers share a recording whose segments last longer than the first, in pieces of the second.
 _LONG_SECONDS, _PIECE_SECONDS = 3600, 900
-# In other formats, each worker would decode all of the recording.
-_SEEKABLE = (b"RIFF", b"RIFX", b"RF64", b"BW64", b"fLaC", b"NIST")
 
 _key = operator.attrgetter("key")
 
@@ -49,14 +50,14 @@ def by_key(utterances: Sequence[Utterance]) -> list[Utterance]:
 
 
 def _is_seekable(audio: str | Packed) -> bool:
+    """Otherwise each worker would fetch or decode all of the recording."""
     if not isinstance(audio, str):
         return False
     path = command.path if (command := known_command(audio)) else audio
-    if not os.path.isfile(path):
+    if not os.path.isfile(path) or path.endswith(".gz"):
         return False
-    with contextlib.suppress(OSError), open(path, "rb") as file:
-        header = file.read(1024)
-        return header.startswith(_SEEKABLE) and b"embedded-shorten" not in header
+    with contextlib.suppress(FastfeatError):
+        return probe(Path(path), decode=False).length is not None
     return False
 
 

@@ -38,12 +38,15 @@ class ArkSink:
     @contextlib.contextmanager
     def writer(self, written: dict[str, Content]) -> Iterator[Write]:
         """Enters the shard's files in `written`, under the names that they will have."""
+        position = 0
 
         def write(computed: Computed) -> int:
+            nonlocal position
             values = computed.values
             buffers = values if isinstance(values, list) else encode_array(values, False)
-            size = write_entry(file, computed.key, buffers).value
-            return file.tell() - size
+            key_size, size = write_entry(file, computed.key, buffers)
+            position += key_size + size
+            return position - size
 
         with files.writing(self.work / "archive") as file:
             yield write
