@@ -10,12 +10,10 @@ import re
 import stat
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 from fastfeat._base.errors import FileError, OptionError, located, warn
 from fastfeat._base.textfile import StrPath, encode
-
-T = TypeVar("T", bound="Transaction")
 
 BACKUP = ".backup"
 STATE = ".fastfeat"  # The folder of our records.
@@ -166,81 +164,6 @@ def writing(path: Path, durable: bool = True) -> Iterator[NewFile]:
         except BaseException:
             temporary.unlink(missing_ok=True)
             raise
-
-
-class Transaction:
-    """Files written under temporary names, and renamed in order when the block ends well.
-
-    By then every byte is on disk, so a full disk changes nothing. Under a lock, the temporary
-    names are always the same, so the next run takes over what a killed one left.
-    """
-
-    def __init__(self, *, under_lock: bool = True) -> None:
-        self._prefix = _TEMPORARY + ("" if under_lock else os.urandom(8).hex())
-        self._temporaries: list[Path] = []
-        self._moves: list[tuple[Path, Path]] = []
-        self._withdrawn: list[Path] = []
-        self._is_finished = False
-
-    def temporary_for(self, path: Path) -> Path:
-        name = file_name_for(path.name)  # Which leaves room for the prefix.
-        self._temporaries.append(path.with_name(f"{self._prefix}-{name}"))
-        return self._temporaries[-1]
-
-    @contextlib.contextmanager
-    def open(self, path: Path, durable: bool = True) -> Iterator[BinaryIO]:
-        """A durable file survives a power cut, at the cost of waiting for the disk."""
-        temporary = self.temporary_for(path)
-        with blaming(path), open(temporary, "wb", buffering=1 << 18) as file:
-            yield file
-            file.flush()
-            if durable:
-                os.fsync(file.fileno())
-        self.move(temporary, path)
-
-    def write(self, path: Path, *buffers: Any, durable: bool = True) -> Path:
-        """Returns where the file waits."""
-        with self.open(path, durable) as file:
-            file.writelines(buffers)
-        return self._temporaries[-1]
-
-    def move(self, source: Path, path: Path) -> None:
-        self._moves.append((source, path))
-
-    def withdraw(self, path: Path) -> None:
-        """Remove a file before any is renamed: an index, whose targets are about to change."""
-        self._withdrawn.append(path)
-
-    def set_aside(self, path: Path) -> None:
-        """Move a file into .backup, which takes no room."""
-        with blaming(path):
-            self.move(path, free_backup(path))
-
-    def finish(self) -> None:
-        """Commit now, rather than when the block ends."""
-        if not self._is_finished:
-            self._is_finished = True
-            self._commit()
-
-    def _commit(self) -> None:
-        for path in self._withdrawn:
-            with blaming(path):
-                path.unlink(missing_ok=True)
-        for source, path in self._moves:
-            with blaming(path):
-                os.replace(source, path)
-        self._temporaries.clear()
-
-    def __enter__(self: T) -> T:
-        return self
-
-    def __exit__(self, failure: type | None, *_: object) -> None:
-        try:
-            if failure is None:
-                self.finish()
-        finally:
-            for temporary in self._temporaries:
-                temporary.unlink(missing_ok=True)
 
 
 def write_atomically(path: Path, data: bytes, durable: bool = True) -> None:
