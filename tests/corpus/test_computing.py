@@ -15,7 +15,7 @@ import soundfile
 import fastfeat
 from fastfeat.corpus import features as shard_features
 from fastfeat.corpus import native_loop, shards
-from fastfeat.corpus.decode import Access, decode
+from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
 from fastfeat.corpus.records import Packed, Utterance
 from fastfeat.io.audio.segments import Segment
 from support import assert_same_bits, lines, noise, write_files
@@ -148,12 +148,6 @@ def test_make_cmvn_gives_the_same_bits_for_any_number_of_jobs(here):
     assert len(seen) == 1
 
 
-def test_refusing_pipes_refuses_kaldis_flac_line_too(varied, monkeypatch):
-    monkeypatch.setenv("FASTFEAT_NO_PIPES", "1")
-    with pytest.raises(fastfeat.InputError, match=r"c1: .*switched off"):
-        fastfeat.extract(varied, "out", sample_rate=16000)
-
-
 def test_a_file_too_large_for_memory_fails_alone(corpus, monkeypatch):
     size = 1 << 25
     with open("audio/s0-01.wav", "r+b") as file:
@@ -207,8 +201,8 @@ class Folder(NamedTuple):
 
     def read(self, addresses):
         for (number,) in addresses:
-            with open(f"{self.path}/{number}.wav", "rb") as file:
-                yield file.read()
+            path = Path(self.path, f"{number}.wav")
+            yield path.read_bytes() if path.exists() else fastfeat.InputError("It is gone.")
 
 
 def test_a_container_is_one_shard_and_a_bad_member_fails_alone(here):
@@ -217,7 +211,7 @@ def test_a_container_is_one_shard_and_a_bad_member_fails_alone(here):
     container = Folder(str(here))
     members = [Utterance(f"u{2 - n}", Packed(container, (n,), f"m{n}"), "s") for n in range(3)]
     assert shards.split(members) == [members]
-    failed = {}
-    clips = list(decode(members, Access.here(), failed))
-    assert failed == {"u1": "m1: No such file or directory"}
-    assert_same_bits(clips[1].audio.samples, noise(500, 2))
+    failures = Failures()
+    clips = list(map_excerpts(Excerpt.read, members, Access.here(), failures))
+    assert failures.causes == {"u1": "m1: It is gone."}
+    assert_same_bits(clips[1][1].samples, noise(500, 2))

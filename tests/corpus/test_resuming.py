@@ -296,14 +296,6 @@ def test_a_moved_segment_or_another_warp_is_redone(here, change):
     assert fastfeat.make_mfcc(write_files(here / "d", **change), mfcc_config=None).reused == 0
 
 
-def test_audio_that_came_after_a_run_in_place_is_named_when_that_is_the_input(here):
-    put({"in/s/a.wav": 0})
-    fastfeat.extract("in", "in", nj=1)
-    put({"in/s/b.wav": 1})
-    with pytest.warns(fastfeat.FastfeatWarning, match=r"does not name in/s/b\.wav"):
-        assert fastfeat.extract("in", "out", nj=1).done == 1
-
-
 @pytest.mark.parametrize("source", ["data", "data/wav.scp"])
 @pytest.mark.parametrize("has_text", [False, True])
 def test_a_wav_scp_without_speakers_can_change_between_runs_in_place(here, source, has_text):

@@ -195,9 +195,9 @@ def test_a_cut_archive(here, kept, message):
 def test_a_bad_entry_is_named_or_skipped(here, location, error, message):
     (here / "b.scp").write_text(f"u00 a.ark:4\nbad {location}\n")
     with pytest.raises(error, match=f"b.scp:2: bad: .*{message}"):
-        list(read_table("scp:b.scp", kind="matrix"))
+        list(read_table("scp:b.scp", kind="matrix", allow_pipes=True))
     with pytest.warns(FastfeatWarning, match=message):
-        assert list(open_table("scp,p:b.scp", kind="matrix")) == ["u00"]
+        assert list(open_table("scp,p:b.scp", kind="matrix", allow_pipes=True)) == ["u00"]
 
 
 @pytest.mark.parametrize("source", ["ark:b.ark", "ark:cat b.ark |"])

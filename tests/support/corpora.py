@@ -6,6 +6,7 @@ import tarfile
 import warnings
 from pathlib import Path
 
+import pytest
 import soundfile
 
 from fastfeat.corpus.sources import read_corpus
@@ -50,8 +51,15 @@ def read(path, **options):
     """The corpus; what it passed over is left to the test."""
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        return read_corpus(Path(path), SourceOptions(**options))
+        return read_corpus(path, SourceOptions(**options))
 
 
 def said(corpus):
     return {each.key: (each.speaker_or_key, each.text) for each in corpus.utterances}
+
+
+def put_parquet(path, rows, **options):
+    arrow = pytest.importorskip("pyarrow")
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    table = arrow.Table.from_pylist(rows)
+    pytest.importorskip("pyarrow.parquet").write_table(table, path, **options)

@@ -12,6 +12,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
 
 from fastfeat._base.errors import InputError, located
+from fastfeat._base.locations import open_stream
 
 StrPath = str | os.PathLike[str]
 
@@ -97,7 +98,7 @@ def text_of(data: bytes, name: str, *, strict: bool = False, utf16: bool = False
 def read_text(path: StrPath, *, strict: bool = False, utf16: bool = False) -> str:
     """As `text_of`."""
     try:
-        with open(path, "rb") as file:
+        with open_stream(os.fspath(path)) as file:
             return text_of(file.read(), os.fspath(path), strict=strict, utf16=utf16)
     except OSError as error:
         raise located(os.fspath(path), error) from None
@@ -130,7 +131,7 @@ def stream_lines(
 
 def file_lines(path: StrPath) -> Iterator[tuple[int, str]]:
     try:
-        with open(path, "rb") as stream:
+        with open_stream(os.fspath(path)) as stream:
             yield from stream_lines(stream, os.fspath(path))
     except OSError as error:
         raise located(os.fspath(path), error) from None

@@ -54,7 +54,7 @@ SCRIPTS = {
         "combine-data",
         "split-data",
     ),
-    "steps.parquet_audio": ("parquet-audio",),
+    "steps.packed_audio": ("parquet-audio", "tar-audio"),
     "steps.plp_pitch_vad": ("make-plp", "make-mfcc-pitch", "make-fbank-pitch", "make-vad"),
     "steps.align": ("align",),
     "steps.compare": ("compare-alignments",),

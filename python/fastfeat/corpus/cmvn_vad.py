@@ -148,7 +148,7 @@ def make_cmvn(
         logs.check()
         layout.require_files(folder, layout.FEATS, layout.UTT2SPK)
         index, utt2spk = layout.read_files(folder, (layout.FEATS, layout.UTT2SPK)).values()
-        load = Loader(DECODERS["matrix"]).load
+        load = Loader(DECODERS["matrix"], allow_pipes=True).load
         if fake:
             stats = _fake_stats(utt2spk, index, load)
         elif two_channel:

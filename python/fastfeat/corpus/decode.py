@@ -1,27 +1,33 @@
 """From utterance records to their audio. Each recording, and each container, is opened once."""
 
 import contextlib
+import itertools
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeVar
 
+from fastfeat._base import locations
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, located, warn
-from fastfeat.corpus.records import Container, Packed, Utterance
-from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat._base.locations import ChangedError, RemoteError, Url
+from fastfeat.corpus.records import Packed, Utterance
+from fastfeat.corpus.runner import Runner, stop_if_abandoned
 from fastfeat.corpus.shards import by_key, recording_of
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.clip import Audio, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile
-from fastfeat.io.audio.known_commands import known_command
-from fastfeat.io.audio.opening import open_bytes, open_entry
+from fastfeat.io.audio.known_commands import Effect, known_command
+from fastfeat.io.audio.opening import open_bytes, open_entry, with_effects
 from fastfeat.io.audio.segments import segment_range
+from fastfeat.io.packed import Address, Container
 from fastfeat.io.streams import READ_ERRORS, pipes_allowed
 
 T = TypeVar("T")
 
 # What spoils one item and leaves the rest unharmed.
 ITEM_ERRORS = (FastfeatError, MemoryError)
+_DOWNLOADS_AT_ONCE = 4
+_MOST_UNANSWERED = 8  # In a row. Then it is the server that fails, and not a file.
 _RECORDINGS_SEEN = 64  # To find a corpus's sample rate; opening all would be slow.
 
 
@@ -29,7 +35,7 @@ class Access(NamedTuple):
     """What a worker elsewhere needs in order to read an entry as the driver would."""
 
     cwd: str
-    allow_pipes: bool
+    allow_pipes: bool  # For lists of features. Audio that may be a command says so itself.
 
     @classmethod
     def here(cls) -> "Access":
@@ -53,6 +59,12 @@ class Failures:
 class FetchedRecording(NamedTuple):
     utterances: list[Utterance]
     content: str | bytes  # An entry of a wav.scp, or the file itself.
+
+    @property
+    def effects(self) -> tuple[Effect, ...]:
+        """Those that are still to be applied to the file's bytes."""
+        audio = self.utterances[0].audio
+        return audio.effects if isinstance(audio, Packed) else ()
 
 
 class Excerpt(NamedTuple):
@@ -96,51 +108,74 @@ class Excerpt(NamedTuple):
         return audio if self.channel is None else pick_channel(audio, self.channel)
 
 
-class Clip(NamedTuple):
-    utterance: Utterance
-    audio: Audio  # Its segment's channel, or else all of them.
-    recording_seconds: float
-    channels: int  # Of the recording.
-
-
 def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[FetchedRecording]:
-    """Group the utterances, and fetch those that are packed."""
+    """Group the utterances, and fetch those that are packed or at a URL."""
     groups: dict[object, list[Utterance]] = {}
     for each in utterances:
         groups.setdefault(recording_of(each), []).append(each)
-    packed: dict[Container, dict[tuple[int, ...], list[Utterance]]] = {}
+    packed: dict[Container, dict[Address, list[list[Utterance]]]] = {}
+    remote = []
     for group in groups.values():
         if isinstance(audio := group[0].audio, Packed):
-            packed.setdefault(audio.container, {})[audio.address] = group
+            packed.setdefault(audio.container, {}).setdefault(audio.address, []).append(group)
+        elif isinstance(audio, Url):
+            remote.append(group)
         else:
             yield FetchedRecording(group, audio)
+    if remote:
+        yield from _download(remote, failures)
     for container, members in packed.items():
         yield from _unpack(container, members, failures)
 
 
+def _bytes_at(url: str) -> bytes | FastfeatError:
+    try:
+        return locations.read_bytes(url)
+    except READ_ERRORS as error:
+        return error if isinstance(error, FastfeatError) else located(url, error)
+
+
+def _download(groups: list[list[Utterance]], failures: Failures) -> Iterator[FetchedRecording]:
+    """Threads fetch the next files while this one is worked on."""
+    urls, unanswered = [group[0].entry for group in groups], 0
+    contents = Runner(_DOWNLOADS_AT_ONCE, None, None).stream(_bytes_at, urls, threads=True)
+    with contextlib.closing(contents):
+        for group, content in zip(groups, contents, strict=True):
+            unanswered = unanswered + 1 if isinstance(content, RemoteError) else 0
+            if isinstance(content, bytes):
+                yield FetchedRecording(group, content)
+            elif unanswered < _MOST_UNANSWERED:
+                failures.add(group, content)
+            else:
+                raise content
+
+
 def _unpack(
-    container: Container, members: dict[tuple[int, ...], list[Utterance]], failures: Failures
+    container: Container, members: dict[Address, list[list[Utterance]]], failures: Failures
 ) -> Iterator[FetchedRecording]:
-    addresses = sorted(members)
-    contents: Iterator[bytes] | None = None
-    for position, address in enumerate(addresses):
-        group = members[address]
-        try:
-            contents = contents or container.read(addresses[position:])
-            if (content := next(contents, None)) is None:
-                raise InputError("The container ends before this member.")
-        except (*READ_ERRORS, MemoryError) as error:
-            contents = None
-            is_worded = isinstance(error, ITEM_ERRORS)
-            failures.add(group, error if is_worded else located(group[0].entry, error))
-        else:
-            yield FetchedRecording(group, content)
+    """A member has several groups where copies of it have other effects."""
+    addresses, done = sorted(members), 0
+    try:
+        for content in container.read(addresses):
+            for group in members[addresses[done]]:
+                if isinstance(content, bytes):
+                    yield FetchedRecording(group, content)
+                else:
+                    failures.add(group, located(group[0].entry, content))
+            done += 1
+    except (*READ_ERRORS, MemoryError) as error:
+        if isinstance(error, RemoteError | ChangedError):
+            raise
+        cause = error if isinstance(error, ITEM_ERRORS) else located(container.path, error)
+        for address in addresses[done:]:
+            failures.add(itertools.chain.from_iterable(members[address]), cause)
 
 
 def open_recording(recording: FetchedRecording, access: Access) -> AudioFile:
     if isinstance(recording.content, str):
-        return open_entry(recording.content, allow_pipes=access.allow_pipes, cwd=access.cwd)
-    return open_bytes(recording.content, recording.utterances[0].entry)
+        return open_entry(recording.content, cwd=access.cwd)
+    file = open_bytes(recording.content, recording.utterances[0].entry)
+    return with_effects(file, recording.effects)
 
 
 def names_channels(utterances: Iterable[Utterance]) -> bool:
@@ -229,24 +264,20 @@ def map_excerpts(
                 del result  # Hours of features should not wait beside the next recording.
 
 
-def decode(utterances: Sequence[Utterance], access: Access, failed: IdMap) -> Iterator[Clip]:
-    """The audio of each utterance, by recording. The cause of each failure goes into `failed`."""
-
-    def clip(each: Excerpt) -> Clip:
-        return Clip(each.utterance, each.read(), each.recording_seconds, each.file.channels)
-
-    for _, result in map_excerpts(clip, utterances, access, Failures(failed), mono=False):
-        yield result
-
-
 def _is_costly(audio: str | Packed) -> bool:
     if isinstance(audio, Packed):
         return not audio.container.divisible
-    return audio.endswith("|") and not known_command(audio)
+    return isinstance(audio, Url) or (audio.endswith("|") and not known_command(audio))
 
 
 def _rate_of(utterance: Utterance, access: Access) -> int | None:
-    for recording in recordings([utterance], Failures()):
+    audio = utterance.audio  # Of a URL, only the header is fetched.
+    found = (
+        [FetchedRecording([utterance], audio)]
+        if isinstance(audio, Url)
+        else recordings([utterance], Failures())
+    )
+    for recording in found:
         # The run itself will list a failure.
         with contextlib.suppress(*ITEM_ERRORS), open_recording(recording, access) as file:
             return file.rate

@@ -36,7 +36,7 @@ from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sinks import lists
 from fastfeat.corpus.sinks.features import ArkSink, NpySink
-from fastfeat.corpus.sources import read_corpus
+from fastfeat.corpus.sources import CorpusInput, read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
 from fastfeat.datadir.output import derived_lists
@@ -70,7 +70,7 @@ class _Output(NamedTuple):
 
 @public
 def extract(
-    source: StrPath,
+    source: CorpusInput,
     out: StrPath,
     *,
     feature_type: str = "mfcc",
@@ -125,8 +125,10 @@ def extract(
     )
     perturbation = Perturbation.of(speed, volume, options.get("seed", 0))
 
-    in_place = _is_in_place(Path(source), Path(out))
-    corpus = _read(Path(source), how_to_read, in_place, job_count(nj))
+    in_place = _is_in_place(source, Path(out))
+    corpus = read_corpus(source, how_to_read, threads=job_count(nj))
+    if in_place and corpus.layout == "kaldi":
+        _warn_of_unlisted(Path(out), corpus)
     if "sample_frequency" in recipe_options(feature_type) and "sample_frequency" not in options:
         rate = common_rate(corpus.utterances, Access.here())
         options |= {"sample_frequency": rate} if rate else {}
@@ -145,7 +147,7 @@ def extract(
         kaldi_wav_scp=kaldi_wav_scp,
         overwrite=overwrite,
         in_place=in_place,
-        inputs=[source, *corpus.inputs, *([config] if config else [])],
+        inputs=[*corpus.inputs, *([config] if config else [])],
     )
     return require_most(_make_data_dir(corpus, recipe, output, Runner(nj, executor, progress)))
 
@@ -281,33 +283,13 @@ def _resampling_options(feature_type: str, rate: int, given: dict[str, Any]) -> 
     return options
 
 
-def _home_of(source: Path) -> Path:
-    return source.parent if source.name in layout.FILES and source.is_file() else source
-
-
-def _is_in_place(source: Path, out: Path) -> bool:
+def _is_in_place(source: CorpusInput, out: Path) -> bool:
     """Whether `out` is the input, or holds it under a name that the output has too."""
-    home = _home_of(source)
-    return home.exists() and out.exists() and home.samefile(out)
-
-
-def _has_made_up_speakers(folder: Path) -> bool:
-    """Whether a run in place wrote its utt2spk for want of one."""
-    path = folder / "utt2spk"
-    if layout.UTT2SPK not in derived_lists(folder):
+    if not isinstance(source, str | os.PathLike):
         return False
-    return all(key == speaker for key, speaker in layout.read_table_file(path).items())
-
-
-def _read(source: Path, options: SourceOptions, in_place: bool, threads: int) -> Corpus:
-    """The lists that a run in place left must not hide what has failed or is new."""
-    is_from_audio = layout.WAV in derived_lists(source)
-    skip = {"kaldi"} if in_place and is_from_audio else set()
-    with_utt2spk = not _has_made_up_speakers(_home_of(source))
-    corpus = read_corpus(source, options, skip=skip, threads=threads, with_utt2spk=with_utt2spk)
-    if (source / "wav.scp").is_file() and in_place != is_from_audio:
-        _warn_of_unlisted(source, corpus)
-    return corpus
+    home = Path(source)
+    home = home.parent if home.name in layout.FILES and os.path.isfile(home) else home
+    return os.path.exists(home) and out.exists() and home.samefile(out)
 
 
 def _warn_of_unlisted(source: Path, corpus: Corpus) -> None:

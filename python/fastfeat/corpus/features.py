@@ -20,7 +20,7 @@ from fastfeat.corpus.decode import (
     FetchedRecording,
 )
 from fastfeat.corpus.native_loop import NativeLoop
-from fastfeat.corpus.perturb import Copy, resampling_rates
+from fastfeat.corpus.perturb import Copy
 from fastfeat.corpus.recipe import (
     Computed,
     Recipe,
@@ -37,6 +37,7 @@ from fastfeat.features.plan import Floats
 from fastfeat.features.plan_computer import PlanComputer
 from fastfeat.features.resampler import Resampler
 from fastfeat.features.samples import check_finite
+from fastfeat.features.sinc import resampling_rates
 from fastfeat.features.stream import ChunkedFrames
 from fastfeat.features.utterance import subtract_mean
 

@@ -14,18 +14,17 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError
 from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording, names_channels
-from fastfeat.corpus.perturb import resampling_rates
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted, package, utterance_seed
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import stop_if_abandoned
-from fastfeat.corpus.stamps import cached_known_command
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan_computer import PlanComputer
-from fastfeat.features.sinc import SincFilter, sinc_filter
+from fastfeat.features.sinc import SincFilter, resampling_rates, sinc_filter
 from fastfeat.features.utterance import subtract_mean
+from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.audio.segments import MIN_LENGTH
 from fastfeat.io.objects.compressed import compressed_header
-from fastfeat.io.streams import in_folder, pipes_allowed
+from fastfeat.io.streams import in_folder
 from fastfeat.io.tables.specifiers import split_location
 
 if TYPE_CHECKING:
@@ -74,11 +73,13 @@ def _arena() -> "NDArray[np.uint8]":
 def _content(recording: FetchedRecording, access: Access) -> tuple[bytes, int] | None:
     """The file or its path, and which of these it is."""
     entry = recording.content
+    if recording.effects:
+        return None
     if not isinstance(entry, str):
         return entry, _BYTES
     if entry.endswith("|"):
-        command = cached_known_command(entry)
-        if command and command.format == "flac" and access.allow_pipes:
+        command = known_command(entry)
+        if command and command.format == "flac":
             return os.fsencode(in_folder(access.cwd, command.path)), _FLAC_PATH
         return None
     if entry == "-" or entry.endswith(".gz") or split_location(entry)[0] != entry:
@@ -91,8 +92,7 @@ class NativeLoop:
         self, computer: PlanComputer, recipe: Recipe, wanted: Wanted, access: Access
     ) -> None:
         self._computer, self._recipe, self._wanted = computer, recipe, wanted
-        # A worker may refuse pipes that the driver allows.
-        self._access = access._replace(allow_pipes=access.allow_pipes and pipes_allowed())
+        self._access = access
         self._is_final = not (recipe.needs_finishing or computer.subtracts_mean)
         settings = LoopSettings(
             offset=computer.plan.offset,

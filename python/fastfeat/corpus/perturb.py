@@ -1,6 +1,5 @@
 """Copies of a corpus at other speeds and volumes, named as Kaldi's scripts name them."""
 
-import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +8,6 @@ import numpy as np
 from fastfeat._base.declared import require
 from fastfeat._base.errors import OptionError
 from fastfeat._base.textfile import encode
-from fastfeat.features.sinc import MAX_RATE
 
 if TYPE_CHECKING:
     from fastfeat.corpus.records import Utterance
@@ -73,15 +71,3 @@ def _numbers(name: str, value: Any) -> list[float]:
         return [float(item) for item in items]
     except (TypeError, ValueError):
         raise OptionError(f"`{name}` must be numbers between commas, not {value!r}.") from None
-
-
-def resampling_rates(rate: float, speed: float, target: float) -> tuple[float, float]:
-    """The rates to resample from and to, so that audio at `rate` plays `speed` times as fast."""
-    if speed == 1:
-        return rate, target
-    from fractions import Fraction  # It loads decimal, which slows every other run's start.
-
-    ratio = Fraction(rate) * Fraction(str(speed)) / Fraction(target)
-    # The filter has a row for each unit of the denominator.
-    ratio = ratio.limit_denominator(min(MAX_RATE // math.ceil(ratio), 1 << 16))
-    return ratio.numerator, ratio.denominator

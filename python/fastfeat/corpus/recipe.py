@@ -12,7 +12,7 @@ from fastfeat._base.config import flag_name, flag_value, read_config
 from fastfeat._base.declared import Option, changed_options, check_names, one_of, options_of
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat._base.textfile import StrPath, encode
-from fastfeat.corpus.perturb import Perturbation, resampling_rates
+from fastfeat.corpus.perturb import Perturbation
 from fastfeat.features.computer import Computer
 from fastfeat.features.extractors import EXTRACTORS, Extractor, computer_for
 from fastfeat.features.functions import cached_computer
@@ -21,6 +21,7 @@ from fastfeat.features.plan import Floats
 from fastfeat.features.resampler import resample
 from fastfeat.features.samples import Samples
 from fastfeat.features.signals import Signal
+from fastfeat.features.sinc import resampling_rates
 from fastfeat.features.utterance import UtteranceOptions
 from fastfeat.io.audio.clip import Audio, count_channels, mix_down, pick_channel
 from fastfeat.io.objects.compressed import AUTOMATIC, encode_compressed

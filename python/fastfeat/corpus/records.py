@@ -1,47 +1,12 @@
 """What a corpus is, whatever its layout: utterances, and where their audio lies."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.segments import Segment
-
-
-class Container(Protocol):
-    """A file, or a part of one, that holds many audio files: a tar, or a parquet row group.
-
-    It goes to workers and into the fingerprint for resuming, so it is a NamedTuple of plain values.
-    A shard never spans two containers.
-    """
-
-    @property
-    def path(self) -> str:
-        """Absolute. When this file changes, what was made from it is redone."""
-
-    @property
-    def divisible(self) -> bool:
-        """Whether a member can be read without those before it, so that workers may share it."""
-
-    def read(self, addresses: Sequence[tuple[int, ...]]) -> Iterator[bytes]:
-        """Yield the members' bytes. The addresses ascend, and none is repeated.
-
-        An error fails the member that was due, and `read` is called anew for the rest.
-        """
-
-
-class Packed(NamedTuple):
-    """An audio file inside a container."""
-
-    container: Container
-    address: tuple[int, ...]  # Such as an offset and a size, or a row.
-    entry: str  # What messages and wav.scp call it.
-
-
-class Command(str):
-    """A line of a wav.scp that the shell may run. A source makes one only with permission."""
-
-    __slots__ = ()
+from fastfeat.io.packed import Packed as Packed
 
 
 class Line(NamedTuple):
@@ -68,7 +33,7 @@ class TypedText(NamedTuple):
 
 class Utterance(NamedTuple):
     key: str
-    audio: str | Packed  # Text is as in a wav.scp, but starts no process unless it is a Command.
+    audio: str | Packed  # Text is as in a wav.scp. Only a Command is run, and only a Url fetched.
     speaker: str | None  # None if the corpus does not say. Each job decides what that means.
     text: str | None = None
     segment: Segment | None = None  # The recording's id, start, end and channel. None is all of it.

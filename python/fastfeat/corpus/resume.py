@@ -16,13 +16,14 @@ import fastfeat
 from fastfeat._base import files
 from fastfeat._base.errors import FastfeatError, InputError, collecting_warnings
 from fastfeat._base.files import Content
+from fastfeat._base.locations import Stamp
 from fastfeat._base.textfile import in_byte_order
 from fastfeat.corpus.decode import Access
 from fastfeat.corpus.features import ShardWork, compute_all
 from fastfeat.corpus.recipe import Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sinks.features import ArkSink
-from fastfeat.corpus.stamps import input_stamps
+from fastfeat.corpus.stamps import input_stamps, require_unchanged
 from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 
@@ -90,7 +91,8 @@ def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
             f"A worker has fastfeat {fastfeat.__version__}, and this run is {task.release}'s. "
             "Install the same release on all machines."
         )
-    fingerprint = _fingerprint(shard, task)
+    stamps = input_stamps((each.audio for each in shard), task.access.cwd)
+    fingerprint = _fingerprint(shard, task, stamps)
     record_path = task.sink.work / f"{fingerprint}.record"
     speaker_of = _speakers(shard, task) if task.wanted.stats else {}
     record = _load(record_path)
@@ -98,6 +100,7 @@ def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
     sums = None
     if record is None or paths is None:
         record, sums = _compute(shard, task, record_path, speaker_of)
+        require_unchanged(stamps or {})  # Its record is under a fingerprint that cannot recur.
         paths = {name: str(task.sink.staged(name, each)) for name, each in record.files.items()}
     record.failed = _failures_of_copies(record.failed, shard, task)
     result = ShardResult(fingerprint, record, paths, _lines(record, task.sink), sums is None, None)
@@ -106,15 +109,16 @@ def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
     return result
 
 
-def _fingerprint(shard: list[Utterance], task: Task) -> str:
+def _fingerprint(shard: list[Utterance], task: Task, stamps: dict[str, Stamp] | None) -> str:
     """A random one, which matches no record, if the shard's inputs cannot be told."""
-    stamps = input_stamps((each.audio for each in shard), task.access.cwd)
     if stamps is None:
         return os.urandom(12).hex()
-    how = task.release, task.recipe.description(), task.access.allow_pipes
+    how = task.release, task.recipe.description()
     where = task.sink.index, task.wanted.compressed, task.wanted.keep_empty
     what = [(each.key, each.audio, each.segment, each.warp, bool(each.text)) for each in shard]
-    return files.digest(json.dumps([how, where, what, stamps], check_circular=False, default=repr))
+    return files.digest(
+        json.dumps([how, where, what, list(stamps.values())], check_circular=False, default=repr)
+    )
 
 
 def _load(path: Path) -> ShardRecord | None:

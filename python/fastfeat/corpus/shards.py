@@ -11,9 +11,10 @@ from typing import NamedTuple, TypeVar
 
 from fastfeat._base.errors import FastfeatError
 from fastfeat._base.textfile import encode
-from fastfeat.corpus.records import Container, Packed, Utterance
+from fastfeat.corpus.records import Packed, Utterance
 from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.audio.probe import probe
+from fastfeat.io.packed import Container
 
 T = TypeVar("T")
 

@@ -1,21 +1,19 @@
 """What shows that an input has changed, without reading it."""
 
-import functools
-import hashlib
 import os
 import re
 import shlex
-import stat
-from collections.abc import Iterable
-from pathlib import Path
+from collections.abc import Iterable, Mapping
+from typing import cast
 
+from fastfeat._base.locations import RemoteError, Stamp, Url, changed, stamp_of
 from fastfeat.corpus.records import Packed
+from fastfeat.corpus.runner import Runner
 from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.streams import in_folder
 from fastfeat.io.tables.specifiers import split_location
 
-Stamp = tuple[int, ...]  # Empty for a file that is missing.
-
+_REQUESTS_AT_ONCE = 8
 # These read only the files that their arguments name.
 _PLAIN_PROGRAMS = {
     *("cat", "gunzip", "gzip", "zcat", "bzcat", "xzcat", "sox", "ffmpeg", "flac", "sph2pipe"),
@@ -31,39 +29,11 @@ _HIDES_A_FILE = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 
-# A shard's lines are parsed for its fingerprint and again for decoding.
-cached_known_command = functools.lru_cache(maxsize=1024)(known_command)
-
-
-def digest(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()
-
-
-def output_stamp(path: str | Path) -> Stamp:
-    """The size and the time, which a rename keeps."""
-    try:
-        status = os.stat(path)
-    except (OSError, ValueError):
-        return ()
-    return status.st_size, status.st_mtime_ns
-
-
-def _file_stamp(path: str) -> Stamp | None:
-    try:
-        name = os.lstat(path)
-        status = os.stat(path) if stat.S_ISLNK(name.st_mode) else name
-    except (OSError, ValueError):
-        return ()
-    if not stat.S_ISREG(status.st_mode):
-        return None  # A named pipe gives something new each time.
-    # `cp -p`, `mv` and `tar x` can replace a file and keep its size and time, but not its ctime.
-    return status.st_size, status.st_mtime_ns, max(status.st_ctime_ns, name.st_ctime_ns)
-
 
 def command_inputs(entry: str, cwd: str) -> list[str] | None:
     """The files that a command reads, or None if there is no telling."""
-    if known := cached_known_command(entry):
-        return [in_folder(cwd, known.path)]
+    if known := known_command(entry):
+        return [in_folder(cwd, split_location(known.path)[0])]
     lexer = shlex.shlex(entry, posix=True, punctuation_chars="|")
     lexer.whitespace_split, lexer.commenters = True, ""
     try:
@@ -84,7 +54,7 @@ def command_inputs(entry: str, cwd: str) -> list[str] | None:
     return paths or None
 
 
-def input_stamps(audios: Iterable[str | Packed], cwd: str) -> list[Stamp | None] | None:
+def input_stamps(audios: Iterable[str | Packed], cwd: str) -> dict[str, Stamp] | None:
     """Of every file that these read. None if that cannot be told, and the work must be redone."""
     paths = []
     for audio in dict.fromkeys(audios):
@@ -98,5 +68,19 @@ def input_stamps(audios: Iterable[str | Packed], cwd: str) -> list[Stamp | None]
             paths += named
         else:
             return None
-    stamps = [_file_stamp(path) for path in dict.fromkeys(paths)]
-    return None if None in stamps else stamps
+    paths = list(dict.fromkeys(paths))
+    stamps: Iterable[Stamp | None] = map(stamp_of, paths)
+    if paths and isinstance(paths[0], Url):
+        stamps = Runner(_REQUESTS_AT_ONCE, None, None).stream(stamp_of, paths, threads=True)
+    try:
+        found = dict(zip(paths, stamps, strict=True))
+    except RemoteError:
+        return None  # Reading the file will tell of it.
+    return None if None in found.values() else cast(dict[str, Stamp], found)
+
+
+def require_unchanged(stamps: Mapping[str, Stamp]) -> None:
+    """After the work. A URL is checked while it is read."""
+    for path, stamp in stamps.items():
+        if stamp and not isinstance(path, Url) and stamp_of(path) != stamp:
+            raise changed(path)

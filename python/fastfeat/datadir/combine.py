@@ -13,6 +13,7 @@ from fastfeat.datadir.layout import FILES
 from fastfeat.datadir.loaded import DataDir
 from fastfeat.datadir.repair import RepairReport, repaired
 from fastfeat.io.audio.probe import probe
+from fastfeat.io.streams import Command
 
 _COMBINED = [name for name in FILES if name not in ("utt2warp", "spk2warp")]
 _RENAME = "If they are not the same, give them other ids with copy-data-dir."
@@ -43,7 +44,7 @@ def _whole_recordings(data: DataDir) -> Iterator[bytes]:
     file = data.files["utt2dur" if measured else "wav.scp"]
     for key, rest in zip(file.ids.tolist(), file.rests(), strict=True):
         try:
-            seconds = rest if measured else b"%.7g" % probe(decode(rest)).duration
+            seconds = rest if measured else b"%.7g" % probe(Command(decode(rest))).duration
         except FastfeatError as error:
             raise located(
                 f"{file.path}: segments needs the length of {decode(key)}", error

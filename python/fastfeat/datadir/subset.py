@@ -67,7 +67,7 @@ def _shortest(data: DataDir, count: int) -> Any:
     layout.require_files(data.folder, "feats.scp")
     counted = "utt2num_frames" in data.files
     file = data.file("utt2num_frames" if counted else "feats.scp")
-    loader = Loader(DECODERS["matrix"])
+    loader = Loader(DECODERS["matrix"], allow_pipes=True)
     lengths = []
     for line, rest in zip(file.lines(), file.rests(), strict=True):
         try:

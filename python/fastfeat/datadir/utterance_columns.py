@@ -15,6 +15,9 @@ from fastfeat.datadir.scanning import Ids
 _WARP_FILES = ("spk2warp", "utt2warp")
 _IN_COLUMNS = ("utt2spk", "wav.scp", "text")
 _MADE_FROM_FEATURES = ("feats.scp", "npy.scp", "cmvn.scp", "vad.scp", "utt2dur", "utt2num_frames")
+INPUT_FILES = tuple(
+    name for name in dict.fromkeys([*_IN_COLUMNS, *FILES]) if name not in _MADE_FROM_FEATURES
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +45,6 @@ class Listing:
                 except (KeyError, ValueError):
                     raise InputError(f"{name} has no warp factor for {owner}.") from None
         return None
-
-
-def holds_audio_list(folder: Path) -> bool:
-    return (folder / "wav.scp").is_file()
-
-
-def is_audio_list_of_its_folder(path: Path, *, with_speakers: bool = True) -> bool:
-    """Whether a file is a wav.scp beside which more is said of its utterances."""
-    names = ("utt2spk", "text", "segments") if with_speakers else ("text", "segments")
-    beside = map(path.with_name, names)
-    return path.name == "wav.scp" and any(file.is_file() for file in beside)
 
 
 def _read_strictly(path: Path) -> IdFile:

@@ -54,3 +54,15 @@ def windowed_sinc(seconds: Doubles, rate: float, cutoff: float, zero_crossings: 
     reach = zero_crossings / (2 * cutoff)
     window = np.where(abs(seconds) < reach, 0.5 + 0.5 * np.cos(np.pi * seconds / reach), 0)
     return 2 * cutoff / rate * np.sinc(2 * cutoff * seconds) * window
+
+
+def resampling_rates(rate: float, speed: float, target: float) -> tuple[float, float]:
+    """The rates to resample from and to, so that audio at `rate` plays `speed` times as fast."""
+    if speed == 1:
+        return rate, target
+    from fractions import Fraction  # It loads decimal, which slows every other run's start.
+
+    ratio = Fraction(rate) * Fraction(str(speed)) / Fraction(target)
+    # The filter has a row for each unit of the denominator.
+    ratio = ratio.limit_denominator(min(MAX_RATE // math.ceil(ratio), 1 << 16))
+    return ratio.numerator, ratio.denominator

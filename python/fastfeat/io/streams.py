@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import FastfeatError, FileError, InputError
+from fastfeat._base.locations import Url, open_ranges
 
 if TYPE_CHECKING:
     import subprocess
@@ -32,6 +33,26 @@ class CommandError(FileError):
     """A shell command failed. That is the cause of any broken pipe or cut data seen before."""
 
 
+class NotAllowedError(InputError):
+    """Data holds a command or a URL, and no permission was given. It stops a job, not one item."""
+
+
+class Command(str):
+    """A line of a wav.scp that the shell may run. A source makes one only with permission."""
+
+    __slots__ = ()
+
+
+def refusal(command: str) -> NotAllowedError:
+    shown = command if command.isprintable() else repr(command)
+    way_out = "If you trust it, set `allow_pipes`"
+    if not pipes_allowed():
+        way_out += f", and unset {NO_PIPES_VARIABLE}"
+    return NotAllowedError(
+        f"Pipes are switched off, so this shell command was not run: {shown[:500]}\n{way_out}."
+    )
+
+
 def pipes_allowed() -> bool:
     return os.environ.get(NO_PIPES_VARIABLE, "") in ("", "0")
 
@@ -40,7 +61,7 @@ def _start(command: str, allowed: bool, **streams: Any) -> "subprocess.Popen[byt
     import subprocess
 
     if not (allowed and pipes_allowed()):
-        raise InputError("Pipes are switched off, so the command was not run.")
+        raise refusal(command)
     if "\0" in command:
         raise InputError("A command cannot hold a NUL character.")
     return subprocess.Popen(command, shell=True, **streams)
@@ -67,12 +88,15 @@ def current_folder() -> str | None:
 
 def in_folder(cwd: str | None, path: str) -> str:
     # os.path.join is slow, and most lists have absolute paths.
-    return path if not cwd or path.startswith("/") else os.path.join(cwd, path)
+    is_whole = not cwd or path.startswith("/") or isinstance(path, Url)
+    return path if is_whole else os.path.join(cwd or "", path)
 
 
 def open_file(path: str) -> Reader:
     if "\0" in path:
         raise InputError("A file name cannot hold a NUL character.")
+    if isinstance(path, Url):
+        return open_ranges(path)
     if path.endswith(".gz"):
         import gzip
 

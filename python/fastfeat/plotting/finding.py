@@ -13,7 +13,7 @@ from fastfeat._base import files
 from fastfeat._base.errors import InputError, collecting_warnings, did_you_mean
 from fastfeat._base.textfile import StrPath
 from fastfeat.align.recordings import list_recordings
-from fastfeat.corpus.decode import Access, Excerpt, Failures, decode, map_excerpts
+from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.kaldi import read_audio_lists
@@ -25,7 +25,8 @@ from fastfeat.features.plan import Floats
 from fastfeat.features.samples import as_array
 from fastfeat.io.audio.clip import pick_channel
 from fastfeat.io.audio.segments import parse_segment
-from fastfeat.io.tables.entries import read_object
+from fastfeat.io.objects.kinds import DECODERS
+from fastfeat.io.tables.entries import Loader
 from fastfeat.io.tables.lookup import open_table
 from fastfeat.io.tables.reader import read_table
 from fastfeat.io.tables.specifiers import is_table
@@ -90,7 +91,7 @@ def find(source: StrPath, key: str | None, kind: str = "matrix") -> tuple[str, A
     npy = (folder / layout.NPY).is_file()
     index = layout.read_table_file(folder / (layout.NPY if npy else layout.FEATS))
     key = _choose(index, key, folder)
-    return key, _load_npy(index[key]) if npy else read_object(index[key], "matrix")
+    return key, _load_npy(index[key]) if npy else Loader(DECODERS["matrix"]).load(index[key])
 
 
 def find_features(source: StrPath, key: str | None, frame_shift: float | None) -> Subject | None:
@@ -166,12 +167,12 @@ def find_vad(source: StrPath | ArrayLike, key: str | None, shift: float) -> Trac
 
 def _from_audio(cls: type[Pitch | Vad], folder: Path, key: str | None) -> Track:
     """With default options, from the first channel."""
-    utterances = {each.key: each for each in read_audio_lists(folder).utterances}
+    utterances = {each.key: each for each in read_audio_lists(folder, as_kaldi=False).utterances}
     key = _choose(utterances, key, folder)
-    failed: dict[str, str] = {}
-    clips = list(decode([utterances[key]], Access.here(), failed))
-    if not clips:
-        raise InputError(f"{folder}, utterance {key}: {failed[key]}")
-    audio = pick_channel(clips[0].audio, 0)
+    failures = Failures()
+    found = list(map_excerpts(Excerpt.read, [utterances[key]], Access.here(), failures, mono=False))
+    if not found:
+        raise InputError(f"{folder}, utterance {key}: {failures.causes[key]}")
+    audio = pick_channel(found[0][1], 0)
     extractor = cls(sample_frequency=audio.sample_rate, scale=1)
     return Track(extractor(audio), computer_for(extractor).seconds_per_frame)

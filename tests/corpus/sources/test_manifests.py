@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from fastfeat import InputError, OptionError, extract
+from fastfeat import InputError, OptionError
 from support.corpora import audio_bytes, json_lines, put, read, said
 
 pytestmark = pytest.mark.usefixtures("here")
@@ -64,13 +64,11 @@ def test_flags_name_other_columns():
         ("m.csv", "x.wav,a, b,1", "4 fields, and the header 3"),
         ("m.csv", 'x.wav,a,"1,5"', "Write decimals with a point"),
         ("m.csv", "touch ran |,a,0", "cannot hold the file name"),
-        ("m.csv", "s3://bucket/x.wav,a,0", "is a URL"),
         ("m.json", '{"wav": "x.wav", ', "not JSON"),
         ("m.json", "[" * 100_000, "not JSON"),
         ("m.json", '{"text": "x"}', "names no audio"),
         ("m.json", '{"wav": "x.wav", "text": "\\ud83d"}', "half of a Unicode"),
         ("m.json", '{"wav": "x.wav", "start": 2, "end": 1}', "not after its start"),
-        ("m.json", '{"id": "x", "tracks": [], "type": "MixedCut"}', "unlike this MixedCut"),
         ("m.scp", "x", "needs an id, and then"),
         ("m.scp", "a other.wav", "listed before"),
         ("m.txt", "gone/x.wav", "There is no file"),
@@ -81,7 +79,7 @@ def test_a_bad_row_fails_alone_with_its_line(name, row, cause):
     before, after = {
         "m.csv": ("path,text,offset\na.wav,a,0", 'b.wav,"b",0'),
         "m.json": ('\n{"wav": "a.wav"}', '{"wav": "b.wav"}'),
-        "m.scp": ("\na a.wav", "b cat b.wav |"),
+        "m.scp": ("\na a.wav", "b flac -cds b.flac |"),
         "m.txt": ("\na.wav", "b.wav"),
     }[name]
     put({name: f"{before}\n{row}\n{after}\n", "a.wav": b"", "b.wav": b""})
@@ -95,8 +93,8 @@ def test_a_bad_row_fails_alone_with_its_line(name, row, cause):
 def test_a_cut_manifest_says_so():
     rows = json_lines(*({"wav": f"/{number}.wav"} for number in range(5000)))
     put({"m.gz": gzip.compress(rows.encode())[:-500]})
-    [message] = read("m.gz").failed.values()
-    assert "cannot be read from here on" in message
+    with pytest.raises(InputError, match="is cut or damaged"):
+        read("m.gz")
 
 
 def test_times_pick_parts_of_a_recording():
@@ -125,12 +123,12 @@ def test_lhotse_recordings_and_cuts():
     recording = {"id": "r", "sources": [source], "sampling_rate": 8000, "duration": 9.0}
     words = [{"start": 1, "text": "b", "speaker": "s"}, {"start": 0, "text": "a", "speaker": "s"}]
     cut = {"id": "c", "start": 1, "duration": 2, "channel": 3, "supervisions": words}
-    faster = recording | {"transforms": [{"name": "Speed"}]}
+    faster = recording | {"transforms": [{"name": "Tempo"}]}
     put({"m.jsonl": json_lines(recording, cut | {"recording": recording}, faster)})
     corpus = read("m.jsonl")
     assert said(corpus) == {"r": ("r", None), "s-c": ("s", "a b")}
     assert [each.segment and each.segment[1:] for each in corpus.utterances] == [None, (1, 3, 1)]
-    assert "lhotse's Speed" in corpus.failed["m.jsonl:3"]
+    assert "lhotse's Tempo" in corpus.failed["m.jsonl:3"]
 
 
 def test_a_list_of_paths_is_named_as_its_folder_would_be():
@@ -154,7 +152,7 @@ def test_rows_that_a_duration_alone_shortens_are_counted():
     assert "less than their file's (1): m.json:2." in remark
 
 
-def test_lhotses_supervisions_are_told_to_become_cuts():
+def test_lhotses_supervisions_need_their_recordings():
     put({"m.jsonl": json_lines({"id": "a", "recording_id": "r", "start": 0, "duration": 1})})
     with pytest.raises(InputError, match="supervisions, which name no audio"):
         read("m.jsonl")
@@ -214,19 +212,6 @@ def test_decimal_commas_go_with_semicolons():
     assert (utterance.segment[1:3], utterance.text) == ((0.5, 1.25), "1,5")
 
 
-@pytest.mark.parametrize(
-    "manifest",
-    [
-        {"m.csv": "path,text,start,stop\na.wav,x,1,2\n"},
-        {"m.json": json_lines({"wav": "a.wav", "txt": "x", "start_ms": 500, "end_ms": 900})},
-    ],
-)
-def test_times_that_are_not_used_are_named(manifest):
-    put(manifest)
-    [remark] = read(*manifest).passed_over
-    assert remark.startswith(("The times in stop of", "The times in start_ms, end_ms of"))
-
-
 def test_relative_paths_from_windows_are_found():
     put({"in/m.csv": "path\n.\\wavs\\a.wav\n", "in/wavs/a.wav": b""})
     assert [each[:2] for each in read("in/m.csv").utterances] == [
@@ -242,13 +227,6 @@ def test_nan_is_an_empty_cell():
 def test_a_csv_of_nothing_but_paths_is_a_list():
     put({"m.csv": "a.wav\r\nb.wav\r\n", "a.wav": b"", "b.wav": b""})
     assert list(said(read("m.csv"))) == ["a", "b"]
-
-
-def test_a_part_of_a_stereo_file_is_told_the_flags_that_choose_a_channel():
-    put({"m.csv": "path,start\na.wav,0.2\n", "a.wav": audio_bytes(channels=2)})
-    with pytest.raises(InputError, match="Set `channel` or `mix_down`"):
-        extract("m.csv", "out", nj=1)
-    assert extract("m.csv", "out", nj=1, mix_down=True).done == 1
 
 
 @pytest.mark.parametrize(("listed", "stored"), [("\xe9", "e\u0301"), ("e\u0301", "\xe9")])

@@ -9,9 +9,9 @@ from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.corpus.sources.corpus_path import Source
 
 def read(given, options):
-    return Corpus([Utterance(key="ann-1", audio=given.path.read_text(), speaker="ann")])
+    return Corpus([Utterance(key="ann-1", audio=given.first_lines[0], speaker="ann")])
 
-SOURCE = Source("pointer", "a pointer", lambda given: given.path.suffix == ".pointer", read)
+SOURCE = Source("pointer", "a pointer", lambda given: given.name.endswith(".pointer"), read)
 """
 
 

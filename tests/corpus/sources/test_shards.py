@@ -16,8 +16,9 @@ import soundfile
 import fastfeat
 from fastfeat import FastfeatWarning
 from fastfeat.corpus.sinks.lists import kaldi_entry
-from fastfeat.corpus.sources import tar_format, tar_shards
+from fastfeat.corpus.sources import read_corpus, tar_format
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.io.packed import Forward
 from support import ROOT, assert_same_bits, lines, noise, shell
 from support.corpora import audio_bytes, json_lines, put, read, said, tar_bytes
 
@@ -197,8 +198,8 @@ def test_headers_are_read_as_tarfile_reads_them(format):
     names = ["a", "é" * 40 + "/" + "b" * 99, "c d"]
     data = tar_bytes({name: b"x" * 511 * at for at, name in enumerate(names)}, format=format)
     with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-        wanted = [(each.name, each.offset_data, each.size, True) for each in archive]
-    assert list(tar_format.members(io.BytesIO(data))) == wanted
+        wanted = [(each.name, each.offset_data, each.size, True, "") for each in archive]
+    assert list(tar_format.members(Forward(io.BytesIO(data), len(data), True))) == wanted
 
 
 @pytest.mark.oracle
@@ -249,7 +250,7 @@ def test_the_normalized_text_wins_wherever_it_lies(order):
 def test_manifests_in_or_beside_shards_are_not_passed_over_silently():
     put({"in/a.tar": tar_bytes({"wavs/a.wav": b"", "metadata.csv": "a|x"})})
     put({"in/tarred_audio_manifest.json": "", "in/sizes.json": ""})
-    inside, beside = read("in").passed_over
+    beside, inside = read("in").passed_over
     assert "unpack the archive" in inside
     assert beside.startswith("Manifests passed over (1)")
 
@@ -296,11 +297,11 @@ def test_parquet_without_audio_files_is_refused_with_the_cause(audio):
 
 
 def test_ctrl_c_stops_the_threads_that_list_compressed_shards(monkeypatch):
-    put({f"{name}.tgz": tar_bytes({"a.wav": b""}, "w:gz") for name in "ab"})
+    put({f"{name}.tgz": tar_bytes({f"{name}.wav": b""}, "w:gz") for name in "ab"})
     began, interrupted, listers, seen = threading.Event(), threading.Event(), [], []
 
-    def members(file):
-        if os.fspath(file.name).endswith("a.tgz"):
+    def members(stream):
+        if stream.read_some(1) == b"a":
             began.wait(60)
             raise KeyboardInterrupt
         listers.append(threading.current_thread())
@@ -312,7 +313,7 @@ def test_ctrl_c_stops_the_threads_that_list_compressed_shards(monkeypatch):
 
     monkeypatch.setattr(tar_format, "members", members)
     with pytest.raises(KeyboardInterrupt):
-        tar_shards.list_shards(["a.tgz", "b.tgz"], SourceOptions(), threads=2)
+        read_corpus(["a.tgz", "b.tgz"], SourceOptions(), threads=2)
     interrupted.set()
     listers[0].join()
     assert seen == [0]

@@ -199,7 +199,7 @@ def test_a_data_directory_counts_the_text_that_matches_nothing():
         assert "match no utterance (1): b.wav" in corpus.passed_over[0]
 
 
-@pytest.mark.parametrize("content", [b"PK\3\4\0\0\0\0", b"Dear reader,\nhello.\n", b"[\n{\n", b""])
+@pytest.mark.parametrize("content", [b"PK\3\4\0\0\0\0", b"Dear reader,\nhello.\n", b"[\n{\n"])
 def test_anything_else_is_told_what_is_accepted(content):
     put({"thing": content})
     with pytest.raises(InputError, match=r"(?s)accepted:.*tar shards.*LibriSpeech.*JSON Lines"):

@@ -1,7 +1,7 @@
 import pytest
 
 import fastfeat
-from fastfeat import FileError, InputError, read_audio
+from fastfeat import FileError, read_audio
 from fastfeat.io.audio.known_commands import known_command
 from support.audio_files import MONO, STEREO, assert_samples, encoded
 from support.shorten_encoder import encode_shorten
@@ -19,7 +19,7 @@ from support.shorten_encoder import encode_shorten
     ],
 )
 def test_lines_that_only_decode_a_file(line, wanted):
-    assert known_command(line) == wanted
+    assert known_command(line)[:3] == wanted
 
 
 @pytest.mark.parametrize(
@@ -46,6 +46,13 @@ def test_lines_that_only_decode_a_file(line, wanted):
         "sph2pipe -f raw a.sph |",
         "sph2pipe -f wav -c 3 a.sph |",
         "sph2pipe -f wav a.sph out.wav |",
+        "sox -t wav a.wav -t wav - reverse |",
+        "sox -t wav a.wav -t wav - speed 1e-9 |",
+        "sox -t wav - -t wav - speed 0.9 |",
+        "cat a.wav | sox -t wav - -t wav - speed 0.9 |",
+        "tail -c 513 a.tar | head -c 9 |",
+        "sh -dc a.tgz | tail -c +513 | head -c 9 |",
+        "fastfeat wav-copy --print-args=false -- 'touch ran |' - |",
     ],
 )
 def test_every_other_line_is_for_the_shell(line):
@@ -84,9 +91,6 @@ def test_nor_for_a_table():
 
 @pytest.mark.usefixtures("files")
 @pytest.mark.parametrize("line", LINES)
-def test_refusing_pipes_refuses_these_too(monkeypatch, line):
-    with pytest.raises(InputError, match="Pipes are switched off"):
-        read_audio(line, allow_pipes=False)
+def test_they_need_no_permission(monkeypatch, line):
     monkeypatch.setenv("FASTFEAT_NO_PIPES", "1")
-    with pytest.raises(InputError, match="Pipes are switched off"):
-        read_audio(line)
+    assert_samples(read_audio(line, allow_pipes=False), LINES[line])

@@ -48,7 +48,7 @@ FORMS = {
 def test_every_form_gives_the_same_samples(here, form):
     (here / "my take.wav").write_bytes(FORMS[form])
     for source in (here / "my take.wav", "my take.wav", "cat 'my take.wav' |", FORMS[form]):
-        samples, rate = read_audio(source)
+        samples, rate = read_audio(source, allow_pipes=True)
         assert rate == 8000
         np.testing.assert_array_equal(samples, STEREO[0])
         assert_samples(read_audio(source, offset=0.1, duration=0.01), MONO[800:880])
@@ -127,7 +127,7 @@ def test_a_name_need_not_be_utf_8_or_say_what_the_file_is(here, format):
 
 def test_an_endless_pipe_of_other_data_is_refused():
     with pytest.raises(InputError, match=r"yes \|: This is not a recognised audio format"):
-        read_audio("yes |")
+        read_audio("yes |", allow_pipes=True)
 
 
 @pytest.mark.parametrize("format", ["WAV", "FLAC", "AIFF"])

@@ -200,8 +200,8 @@ def test_a_line_runs_flac_for_a_depth_that_needs_a_missing_extra(here, monkeypat
     content[20] |= 1
     (here / "32.flac").write_bytes(content)
     monkeypatch.setattr("fastfeat.io.audio.pyav.is_installed", lambda: False)
-    assert_samples(read_audio("./flac -c -d -s 16.flac |"), SOUND[:99])
-    assert_samples(read_audio("./flac -c -d -s 32.flac |"), SOUND)
+    assert_samples(read_audio("./flac -c -d -s 16.flac |", allow_pipes=True), SOUND[:99])
+    assert_samples(read_audio("./flac -c -d -s 32.flac |", allow_pipes=True), SOUND)
 
 
 def test_an_ogg_file_cut_between_pages():
@@ -257,7 +257,10 @@ def test_ranges_and_pieces_equal_the_whole(here, monkeypatch, format):
     whole = read_audio(content).samples
     (here / "a").write_bytes(content)
     (here / "packed").write_bytes(b"before" + content + b"after" * 9)
-    for opened in (open_entry("cat a |"), open_path("packed", offset=6, size=len(content))):
+    for opened in (
+        open_entry("cat a |", allow_pipes=True),
+        open_path("packed", offset=6, size=len(content)),
+    ):
         with opened as file:
             pieces = [piece.samples for piece in file.pieces(100, size=7001)]
             assert {len(piece) for piece in pieces[:-1]} == {7001}

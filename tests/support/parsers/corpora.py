@@ -8,11 +8,12 @@ from fastfeat.corpus.sinks.lists import tables_of
 from fastfeat.corpus.sources import read_corpus, tar_format
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir.layout import speaker_order_faults
+from fastfeat.io.packed import Forward
 from support.corpora import json_lines, tar_bytes
 
 
 def tar(data):
-    list(tar_format.members(io.BytesIO(data)))
+    list(tar_format.members(Forward(io.BytesIO(data), len(data), is_plain=True)))
 
 
 def manifest(data):

@@ -121,7 +121,7 @@ def feat_to_dim(console: Console, feats_rspecifier: str, target: str) -> None:
         return map_table(
             console, feats_rspecifier, target, lambda _, m: m.shape[1], encoder=ENCODERS["int"]
         )
-    with read_table(feats_rspecifier, kind="matrix") as entries:
+    with read_table(feats_rspecifier, kind="matrix", allow_pipes=True) as entries:
         if not (first := next(entries, None)):
             raise InputError(f"{feats_rspecifier} holds no features.")
     return write_object(target, str(first[1].shape[1]), ENCODERS["token"])
@@ -139,5 +139,8 @@ def feat_to_len(console: Console, feats_rspecifier: str, length_wspecifier: str 
             encoder=ENCODERS["int"],
         )
     else:
-        total = sum(len(matrix) for _, matrix in read_table(feats_rspecifier, kind="matrix"))
+        total = sum(
+            len(matrix)
+            for _, matrix in read_table(feats_rspecifier, kind="matrix", allow_pipes=True)
+        )
         write_object("-", str(total), ENCODERS["token"])

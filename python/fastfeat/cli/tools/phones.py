@@ -29,7 +29,10 @@ def _write_ctm(
 ) -> None:
     # Kaldi keeps the times in float32, where 0.01 is just under its limit for two decimals.
     decimals = 2 if float(np.float32(shift)) >= 0.01 else 3
-    with read_table(rspecifier, kind="int_vector") as entries, open_output(target) as file:
+    with (
+        read_table(rspecifier, kind="int_vector", allow_pipes=True) as entries,
+        open_output(target) as file,
+    ):
         for key, ids in entries:
             try:
                 phones, lengths = _phones_and_lengths(transitions, ids)

@@ -75,13 +75,15 @@ def compute_cmvn_stats(
     if not is_table(target):
         if spk2utt:
             raise OptionError(f"`spk2utt` needs a table to write to. Did you mean ark:{target}?")
-        total = _total(console, read_table(feats_rspecifier, kind="matrix"), stats_of)
+        total = _total(
+            console, read_table(feats_rspecifier, kind="matrix", allow_pipes=True), stats_of
+        )
         if total is not None:
             write_object(target, total, ENCODERS["matrix"], text=not binary)
     elif spk2utt:
         with (
-            read_table(spk2utt, kind="token_vector") as speakers,
-            open_table(feats_rspecifier, kind="matrix") as features,
+            read_table(spk2utt, kind="token_vector", allow_pipes=True) as speakers,
+            open_table(feats_rspecifier, kind="matrix", allow_pipes=True) as features,
             open_writer(target, encoder, feats_rspecifier) as writer,
         ):
             for speaker, keys in speakers:

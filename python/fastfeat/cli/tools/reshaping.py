@@ -67,7 +67,10 @@ def paste_feats(
     for source in others:
         refuse_as_output(target, source)
     with contextlib.ExitStack() as stack:
-        tables = [stack.enter_context(open_table(source, kind="matrix")) for source in others]
+        tables = [
+            stack.enter_context(open_table(source, kind="matrix", allow_pipes=True))
+            for source in others
+        ]
         map_table(console, first, target, paste)
     return 255 if console.finish() else 0
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from fastfeat._base import locations
 from fastfeat._base.errors import InputError, OptionError, located
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.cli.console import Console
@@ -102,7 +103,9 @@ def copy(
     if is_table(source) or is_table(target):
         map_table(console, source, target, lambda _, value: change(value), kind, encoder)
         return console.finish()
-    write_object(target, change(read_object(source, kind)), encoder, text=not binary)
+    write_object(
+        target, change(read_object(locations.parse(source), kind)), encoder, text=not binary
+    )
     return 0
 
 

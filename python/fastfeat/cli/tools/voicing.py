@@ -67,6 +67,6 @@ def select_voiced_frames(
         return features[decisions.astype(bool)]
 
     refuse_as_output(feats_wspecifier, vad_rspecifier)
-    with open_table(vad_rspecifier, kind="vector") as table:
+    with open_table(vad_rspecifier, kind="vector", allow_pipes=True) as table:
         map_table(console, feats_rspecifier, feats_wspecifier, select)
     return console.finish()

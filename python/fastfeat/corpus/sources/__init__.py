@@ -2,22 +2,25 @@
 
 import importlib
 import os
-from collections.abc import Collection, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
 
+from fastfeat._base import locations
 from fastfeat._base.declared import changed_options
 from fastfeat._base.errors import FileError, InputError, OptionError, warn
 from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
-from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.settings import GENERAL_OPTIONS, SourceOptions
+
+CorpusInput = StrPath | Iterable[StrPath]
 
 # They are asked in this order. A layout that is not named here is asked between the two.
 _PARTICULAR = (
-    *("kaldi", "tar_shards", "parquet", "ljspeech", "described_folder"),
-    *("librispeech", "libritts", "mls", "voxceleb"),
+    *("kaldi", "gigaspeech", "nemo_tarred", "yodas", "aishell", "tar_shards", "parquet"),
+    *("common_voice", "described_folder", "pipe_list", "lhotse"),
+    *("librispeech", "libritts", "mls", "voxceleb", "thchs", "timit", "vctk", "tedlium"),
 )
-_GENERAL = ("json_lines", "delimited", "path_list", "wav_scp", "folder")
+_GENERAL = ("json_lines", "delimited", "folder")
 
 
 def _module_names() -> Iterator[str]:
@@ -29,61 +32,63 @@ def _module_names() -> Iterator[str]:
     yield from _GENERAL
 
 
-def _sources(skip: Collection[str]) -> Iterator[Source]:
+def _sources() -> Iterator[Source]:
     """Each is imported only when its turn comes, which keeps the start quick."""
     for name in _module_names():
-        source = getattr(importlib.import_module(f"{__name__}.{name}"), "SOURCE", None)
-        if source and source.name not in skip:
+        module = importlib.import_module(f"{__name__}.{name}")
+        yield from getattr(module, "SOURCES", ())
+        if source := getattr(module, "SOURCE", None):
             yield source
 
 
-def _not_accepted(given: CorpusPath, sources: Iterator[Source]) -> InputError:
+def _not_accepted(given: CorpusPath) -> InputError:
+    if given.is_file and not given.start.strip():
+        return InputError(f"{given.path} is empty: it lists no audio.")
     what = "holds no wav.scp and no audio files" if given.is_folder else "is not a known input"
-    if given.is_file and given.is_utf16:
-        what = "is UTF-16. Save it as UTF-8"
-    accepted = "".join(f"\n  {source.description}" for source in sources)
-    return InputError(f"{given.path} {what}. These are accepted:{accepted}")
+    cause = f" {given.fault}" if given.fault else ""
+    accepted = "".join(f"\n  {source.description}" for source in _sources())
+    return InputError(f"{given.path} {what}.{cause} These are accepted:{accepted}")
 
 
-def find_source(given: CorpusPath, options: SourceOptions, skip: Collection[str] = ()) -> Source:
-    if not given.path.exists() and not given.shards:
+def find_source(given: CorpusPath, options: SourceOptions) -> Source:
+    if not (given.exists or given.shards):
         raise FileError(f"{given.path}: there is no such audio file or folder.")
-    source = next((each for each in _sources(skip) if each.recognises(given)), None)
+    source = next((each for each in _sources() if each.recognises(given)), None)
     if source is None:
-        raise _not_accepted(given, _sources(skip))
+        raise _not_accepted(given)
     for name in changed_options(options):
         is_general = name == "speaker_characters" and not given.for_kaldi
-        if not is_general and name not in (*source.options, "split", "allow_pipes", "allow_urls"):
+        if not is_general and name not in (*source.options, *GENERAL_OPTIONS):
             raise OptionError(f"`{name}` does not apply to {given.path}: {source.description}.")
     return source
 
 
-def require_utterances(path: Path, corpus: Corpus) -> None:
+def read_source(source: Source, given: CorpusPath, options: SourceOptions) -> Corpus:
+    corpus = source.read(given, options)
+    corpus.layout = source.name
+    if (count := options.speaker_characters) and "speaker_characters" not in source.options:
+        corpus.utterances = [u._replace(speaker=u.recording[:count]) for u in corpus.utterances]
+    if source.name != "kaldi" and given.listed is None:
+        corpus.root = locations.absolute(given.home)
+    elif given.listed and all(map(os.path.isabs, paths := [u.entry for u in corpus.utterances])):
+        corpus.root = os.path.commonpath(list(map(os.path.dirname, paths))) if paths else None
+    if given.is_file and given.listed is None:
+        corpus.inputs = list(dict.fromkeys([locations.absolute(given.path), *corpus.inputs]))
     if not corpus.utterances:
         causes = [*corpus.failed.values(), *corpus.passed_over, "It lists no audio."]
-        raise InputError(f"{path} gives no utterances. {causes[0]}")
+        raise InputError(f"{given.path} gives no utterances. {causes[0]}")
+    return corpus
 
 
 def read_corpus(
-    source: StrPath,
-    options: SourceOptions,
-    *,
-    skip: Collection[str] = (),
-    threads: int = 1,
-    with_utt2spk: bool = True,
-    for_kaldi: bool = True,
+    source: CorpusInput, options: SourceOptions, *, threads: int = 1, for_kaldi: bool = True
 ) -> Corpus:
-    """Read whatever layout `source` has, save those in `skip`. Warns of what is passed over."""
-    path = Path(source)
-    given = CorpusPath(path, threads, with_utt2spk, for_kaldi)
-    layout = find_source(given, options, skip)
-    corpus = layout.read(given, options)
-    corpus.layout = layout.name
-    if (count := options.speaker_characters) and "speaker_characters" not in layout.options:
-        corpus.utterances = [u._replace(speaker=u.recording[:count]) for u in corpus.utterances]
-    if layout.name != "kaldi":
-        corpus.root = os.path.abspath(path if given.is_folder else path.parent)
-    require_utterances(path, corpus)
+    """Read a path, a URL or a list of them, whatever its layout. Warns of what is passed over.
+
+    Unless it is `for_kaldi`, ids need not sort as their speakers do.
+    """
+    given = CorpusPath(source, threads=threads, for_kaldi=for_kaldi)
+    corpus = read_source(find_source(given, options), given, options)
     for sentence in corpus.passed_over:
         warn(sentence)
     return corpus

@@ -1,34 +1,47 @@
 """Finds the audio, text, speaker, id and times among a manifest's named columns or keys."""
 
+import contextlib
 import functools
-import math
+import itertools
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastfeat._base.errors import InputError, OptionError, examples
-from fastfeat.corpus.sources import row_times
+from fastfeat._base.errors import FastfeatError, InputError, OptionError, examples
+from fastfeat._base.locations import RemoteError, Url
+from fastfeat._base.textfile import read_text
+from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.sources import times
 from fastfeat.corpus.sources.manifests import Finder
-from fastfeat.corpus.sources.rows import CorpusBuilder, Row, Span, file_entry, stem_of
+from fastfeat.corpus.sources.rows import (
+    CorpusBuilder,
+    Row,
+    file_entry,
+    speaker_in,
+    stem_of,
+    words_in,
+)
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.times import Measure, Times
+from fastfeat.io.audio.probe import AudioInfo, probe
+
+Values = Mapping[str, Any]
 
 # In order of preference, in lower case.
 USUAL = {
-    "audio": "audio_filepath file_name audio_file_name audio wav path audio_path audio_file "
-    "wav_path wav_filename wav_file file_path filepath filename file",
-    "text": "text sentence transcription transcript txt normalized_text text_normalized wrd words "
-    "raw_transcription raw_text",
+    "audio": "audio_filepath audio_filename file_name audio_file_name audio wav path audio_path "
+    "audio_file wav_path wav_filename wav_file file_path filepath filename file",
+    "text": "text sentence transcription transcript txt normalized_text text_normalized text_tn "
+    "wrd words raw_transcription raw_text",
     "speaker": "speaker speaker_id client_id spk spk_id spkid speaker_name",
-    "id": "id key utt_id utterance_id uttid utt audio_id segment_id",
-    "offset": "offset start start_time",
-    "duration": "duration",
-    "end": "end end_time",
+    "id": "id key utt_id utterance_id uttid utt segment_id sid audio_id",
+    "text_file": "text_filepath",
+    "channel": "channel channel_selector",
+    "split": "split",
 }
-# What they mean cannot be told: SpeechBrain's stop counts samples, and GigaSpeech's begin_time is
-# where a clip was cut from.
-_OTHER_TIMES = re.compile(
-    r"begin|stop|(start|begin|end|stop|offset)_?(time|m?s|m?secs?|seconds|samples?|frames?)"
-)
+_NEMO = ("audio_filepath", "audio_filename")
+_ROWS_AT_ONCE, _REQUESTS_AT_ONCE = 512, 16
 
 
 class Columns(NamedTuple):
@@ -38,122 +51,185 @@ class Columns(NamedTuple):
     text: str | None
     speaker: str | None
     id: str | None
-    offset: str | None
-    duration: str | None
-    end: str | None
+    text_file: str | None
+    channel: str | None
+    split: str | None
+    times: Times
+
+    def by_role(self) -> dict[str, str]:
+        names = self._asdict() | {role: t and t.column for role, t in self.times._asdict().items()}
+        return {role: name for role, name in names.items() if isinstance(name, str)}
 
 
 def _plain(name: str) -> str:
-    return name.strip().lower().replace(" ", "_")
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
 
 
 def chosen_names(options: SourceOptions) -> dict[str, str]:
     """By role, the columns that the user named."""
     chosen = {
-        "audio": options.audio_column,
-        "text": options.text_column,
-        "speaker": options.speaker_column,
-        "id": options.id_column,
+        role: getattr(options, f"{role}_column") for role in ("audio", "text", "speaker", "id")
     }
     return {role: name for role, name in chosen.items() if name}
 
 
-class ColumnFinder:
-    """Remembers its answers, since each line of JSON has keys of its own."""
+def columns_among(names: Iterable[str], chosen: Mapping[str, str]) -> Columns:
+    names = list(names)
+    spelled = {_plain(name): name for name in reversed(names)}
+    found: dict[str, Any] = {
+        role: name if name in names else spelled.get(_plain(name)) for role, name in chosen.items()
+    }
+    free = {plain: name for plain, name in spelled.items() if name not in found.values()}
+    for role, usual in USUAL.items():
+        found.setdefault(role, next((free[name] for name in usual.split() if name in free), None))
+    if found["audio"] in _NEMO and not (found["speaker"] or "speaker" in chosen):
+        found["speaker"] = free.get("label")  # Elsewhere a label is a class, such as an emotion.
+    return Columns(**found, times=times.times_among(free))
 
-    def __init__(self, options: SourceOptions) -> None:
-        self._chosen = chosen_names(options)
+
+class RowReader:
+    """Turns the rows of one manifest into the corpus's. Each line of JSON has keys of its own."""
+
+    def __init__(self, where: str, options: SourceOptions, builder: CorpusBuilder) -> None:
+        self.where, self._builder, self.chosen = where, builder, chosen_names(options)
+        self._keys: dict[str, None] = {}  # Of all the rows so far.
+        self._headers: dict[str, AudioInfo] = {}
+        self._shortened: list[str] = []
+        self.finder = Finder.beside(where, options)
         self.among = functools.lru_cache(64)(self._among)
+        self.split_of_audio: Mapping[str, str] = {}  # Where the folders of the audio tell.
 
     def _among(self, names: tuple[str, ...]) -> Columns:
-        spelled = {_plain(name): name for name in reversed(names)}
-        found = {}
-        for role, usual in USUAL.items():
-            wanted = [_plain(self._chosen[role])] if role in self._chosen else usual.split()
-            found[role] = next((spelled[name] for name in wanted if name in spelled), None)
-        return Columns(**found)
+        self._keys.update(dict.fromkeys(names))
+        return columns_among(names, self.chosen)
 
-    def require(self, names: tuple[str, ...], where: object) -> Columns:
-        """With a column of audio, and all that the user named."""
+    def require(self, names: Iterable[str]) -> Columns:
+        """With a column of audio, all that the user named, and both ends of any times."""
+        names = tuple(names)
         columns, listed = self.among(names), examples(names, 20)
-        for role, name in self._chosen.items():
+        for role, name in self.chosen.items():
             if getattr(columns, role) is None:
-                raise OptionError(f"`{role}_column` is {name}, but {where} has only {listed}.")
+                raise OptionError(f"`{role}_column` is {name}, but {self.where} has only {listed}.")
         if columns.audio is None:
             raise InputError(
-                f"{where} has no usual column of audio, such as path or audio_filepath. Its "
+                f"{self.where} has no usual column of audio, such as path or audio_filepath. Its "
                 f"columns are {listed}: name one with `audio_column`. A table's first line must "
                 "name its columns."
             )
         return columns
 
-    def remark_on_chosen(self, names: tuple[str, ...], where: str, builder: CorpusBuilder) -> None:
-        """In place of `require`, where the rest of the corpus may be yet to come."""
-        for role, name in self._chosen.items():
-            if getattr(self.among(names), role) is None:
-                builder.say(f"{where} has no key {name}, so `{role}_column` gives nothing.")
-
-    def remark_on_text(self, names: tuple[str, ...], where: object, builder: CorpusBuilder) -> None:
-        columns = self.among(names)
-        unused = [name for name in names if name and name not in columns]
-        if columns.text is None and unused:
-            builder.say(
-                f"{where} has no usual column of text. If one of {examples(unused, 20)} holds the "
-                "transcripts, name it with `text_column`."
+    def finish(self, columns: Columns | None = None, *, has_text: bool = False) -> None:
+        """Note what was taken for what, and what seems to be missing."""
+        if not (self._keys or (columns and self.chosen)):
+            return
+        if columns is None:
+            columns = self.require(self._keys)
+            columns.times.require_whole(self.where)
+        self._builder.note_columns(columns.by_role())
+        for role, name in self.chosen.items():
+            if getattr(columns, role) is None:
+                self._builder.say(
+                    f"{self.where} has no key {name}, so `{role}_column` gives nothing."
+                )
+        unused = [name for name in self._keys if name and name not in columns.by_role().values()]
+        if unused and not (has_text or columns.text or columns.text_file or "text" in self.chosen):
+            self._builder.say(
+                f"{self.where} has no usual column of text. If one of {examples(unused, 20)} "
+                "holds the transcripts, name it with `text_column`."
             )
+        what = "Rows with no offset whose duration is less than their file's"
+        self._builder.count(what, self._shortened, "As in NeMo, the rest of the file is not used.")
 
+    def all_columns(self) -> Columns:
+        return self.among(tuple(self._keys))
 
-def remark_on_times(
-    names: tuple[str, ...], columns: Columns, where: object, builder: CorpusBuilder
-) -> None:
-    """Unread times would put a sentence's text with the rest of its recording."""
-    if columns.offset and (columns.end or columns.duration):
-        return
-    unread = [name for name in names if name not in columns]
-    if times := [name for name in unread if _OTHER_TIMES.fullmatch(_plain(name))]:
-        builder.say(
-            f"The times in {examples(times)} of {where} are not used. If they pick a part of the "
-            "audio, give them in seconds, as start and end."
+    def is_wanted(self, values: Values, columns: Columns) -> bool:
+        splits = self._builder.splits
+        if columns.split is None or splits.are_known:
+            return True
+        return splits.takes(words_in(values, columns.split))
+
+    def described(self, values: Values, columns: Columns, row: Row) -> Row:
+        """The row, with whatever the values say of its id, speaker and text."""
+        text, transcript = words_in(values, columns.text), ""
+        if text is None and (name := words_in(values, columns.text_file)):
+            text = read_text(transcript := self.finder.path_of(name))
+        others = None
+        if self._builder.with_columns:
+            used = columns.by_role().values()
+            others = {name: value for name, value in values.items() if name not in used}
+            others |= {columns.split: values.get(columns.split)} if columns.split else {}
+        return row._replace(
+            name=words_in(values, columns.id) or row.name,
+            speaker=speaker_in(values, columns.speaker) or row.speaker,
+            text=text,
+            columns=others,
+            transcript=transcript,
         )
 
+    def _measure(self, path: str, decode: bool) -> AudioInfo:
+        known = self._headers.get(path)
+        if known is None or (decode and known.length is None):
+            try:
+                known = probe(path if isinstance(path, Url) else Path(path), decode=decode)
+            except RemoteError:
+                raise
+            except FastfeatError as error:
+                raise InputError(str(error)) from None
+            if len(self._headers) > 1 << 16:
+                self._headers.clear()
+            self._headers[path] = known
+        return known
 
-def words_in(values: Mapping[str, Any], column: str | None) -> str | None:
-    value = values.get(column) if column is not None else None
-    if isinstance(value, list | dict | bytes):
-        raise InputError(f"{column} must be text or a number, not a {type(value).__name__}.")
-    is_missing = value is None or (isinstance(value, float) and math.isnan(value))  # As in pandas.
-    return None if is_missing else str(value).strip()
+    def row_of(self, values: Values, columns: Columns, place: str) -> Row | None:
+        """For a row that names an audio file. None if it is of another split."""
+        audio = values.get(columns.audio or "")
+        if isinstance(audio, dict) and "file" in audio:  # SpeechBrain's, with start and stop.
+            values, audio = {**values, **audio}, audio["file"]
+            columns = columns._replace(times=self.among(tuple(values)).times)
+        name = audio.get("path") if isinstance(audio, dict) else audio  # As Hugging Face has it.
+        if not isinstance(name, str) or not name.strip():
+            raise InputError("The row names no audio file.")
+        path = file_entry(self.finder.path_of(name.strip()))
+        if path in self.split_of_audio and not self._builder.splits.takes(
+            self.split_of_audio[path]
+        ):
+            return None
+        measure: Measure = functools.partial(self._measure, path)
+        channel = times.channel_in(values, columns.channel, measure)
+        span = times.span_in(values, columns.times, channel, measure)
+        if span and span.end >= 0 and not (columns.times.start or columns.times.end):
+            self._shortened.append(place)
+        row = Row(stem_of(path) + times.suffix_for(span), path, span=span, place=place)
+        return self.described(values, columns, row)
 
+    def add(self, rows: Iterable[tuple[str, Values]], columns: Columns | None = None) -> None:
+        """Each row comes with its place. Without `columns`, each has its own."""
 
-def seconds_in(values: Mapping[str, Any], column: str | None) -> float | None:
-    if not (text := words_in(values, column)):
-        return None
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not 0 <= seconds < math.inf:
-        hint = " Write decimals with a point." if "," in text else ""
-        raise InputError(f"{column} must be a number of seconds, 0 or more, not {text!r}.{hint}")
-    return seconds
+        def attempt(item: tuple[str, Values]) -> Row | FastfeatError | None:
+            place, values = item
+            try:
+                own = columns or self.among(tuple(values))
+                return self.row_of(values, own, place) if self.is_wanted(values, own) else None
+            except FastfeatError as error:
+                return error
 
+        def add_one(place: str, row: Row | FastfeatError | None) -> None:
+            try:
+                if isinstance(row, FastfeatError):
+                    raise row
+                if row:
+                    self._builder.add(row)
+            except FastfeatError as error:
+                self._builder.fail(place, error)
 
-def _span(values: Mapping[str, Any], columns: Columns, path: str) -> Span | None:
-    start = seconds_in(values, columns.offset) or 0.0
-    end = seconds_in(values, columns.end)
-    if end is None and (duration := seconds_in(values, columns.duration)):
-        end = start + duration
-    return row_times.span_of(path, start, end)
-
-
-def row_of(values: Mapping[str, Any], columns: Columns, finder: Finder, place: str) -> Row:
-    """For a row that names an audio file."""
-    audio = values.get(columns.audio or "")
-    name = audio.get("path") if isinstance(audio, dict) else audio  # As Hugging Face exports it.
-    if not isinstance(name, str) or not name.strip():
-        raise InputError("The row names no audio file.")
-    path = file_entry(finder.path_of(name.strip()))
-    span = _span(values, columns, path)
-    key = words_in(values, columns.id) or stem_of(path) + row_times.suffix_for(span)
-    speaker, text = words_in(values, columns.speaker), words_in(values, columns.text)
-    return Row(key, path, speaker, text, span, place)
+        rows = iter(rows)
+        if not self.finder.allow_urls:
+            for item in rows:
+                add_one(item[0], attempt(item))
+        # A row may need its audio's header, and a server takes long to answer.
+        while batch := list(itertools.islice(rows, _ROWS_AT_ONCE)):
+            results = Runner(_REQUESTS_AT_ONCE, None, None).stream(attempt, batch, threads=True)
+            with contextlib.closing(results):
+                for (place, _), row in zip(batch, results, strict=True):
+                    add_one(place, row)

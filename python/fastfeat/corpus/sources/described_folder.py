@@ -1,43 +1,54 @@
-"""A folder that holds its own manifest: Hugging Face's metadata files, or Common Voice's."""
+"""A folder that holds its own manifests, as Hugging Face's metadata.csv or metadata.jsonl."""
 
-from pathlib import Path
-
+from fastfeat._base import locations
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import delimited, json_lines
+from fastfeat.corpus.sources import delimited, json_lines, splits
+from fastfeat.corpus.sources.columns import RowReader, columns_among
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
-from fastfeat.corpus.sources.rows import CorpusBuilder
 from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions
+from fastfeat.corpus.sources.tree_layout import offer_splits
 
-_AUDIO_KEYS = {"file_name", "audio_file_name"}  # Hugging Face's.
 
-
-def _lists_audio(path: Path) -> bool:
+def _lists_audio(path: str) -> bool:
     """A plain folder may have a file of such a name that means something else."""
     file = CorpusPath(path)
-    if path.suffix.lower() == ".jsonl":
-        return any(_AUDIO_KEYS & values.keys() for values in json_lines.first_objects(file))
-    return delimited.has_column(file, {"client_id"} if path.stem == "validated" else _AUDIO_KEYS)
+    if file.name.endswith(".jsonl"):
+        headers = [tuple(values) for values in json_lines.first_objects(file)]
+    else:
+        headers = [delimited.names_in(line) for line in file.first_lines[:1]]
+    for names in headers:
+        columns = columns_among(names, {})
+        if columns.audio and (columns.text or columns.audio.endswith("file_name")):
+            return True
+    return False
 
 
-def _manifests(given: CorpusPath) -> list[Path]:
-    found = given.tree.paths_named("metadata.csv", "metadata.jsonl", "validated.tsv")
+def _manifests(given: CorpusPath) -> list[str]:
+    found = given.tree.paths_named("metadata.csv", "metadata.jsonl")
     return list(filter(_lists_audio, found)) if given.tree.audio else []
 
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
-    builder, paths = CorpusBuilder(), _manifests(given)
+    builder, paths = given.builder(options), _manifests(given)
+    split_of = offer_splits(given.tree.audio, builder)
     for path in paths:
-        add = json_lines.add_json_lines if path.suffix.lower() == ".jsonl" else delimited.add_table
-        add(path, options, builder)
-    listed = builder.audio_so_far()
-    unlisted = [file.path for file in given.tree.audio if file.path not in listed]
-    builder.count(f"Audio files that {paths[0].name} does not list", unlisted)
-    return builder.build(for_kaldi=given.for_kaldi)
+        home = locations.parent(path)
+        own = splits.in_folders(locations.parts_below([home], locations.absolute(given.path))[home])
+        if own in builder.splits.names and not builder.splits.takes(own):
+            continue
+        reader = RowReader(path, options, builder)
+        reader.split_of_audio = split_of
+        add = json_lines.add_json_lines if path.lower().endswith(".jsonl") else delimited.add_table
+        add(path, reader, builder)
+    audio = [file.path for file in given.tree.audio]
+    wanted = [path for path in audio if not split_of or builder.splits.takes(split_of[path])]
+    builder.count_unlisted(wanted, locations.name_of(paths[0]))
+    return builder.build()
 
 
 SOURCE = Source(
-    name="described_folder",
-    description="a folder with Hugging Face's metadata.csv, or Common Voice's validated.tsv",
+    name="hugging_face",
+    description="a folder with Hugging Face's metadata.csv or metadata.jsonl",
     recognises=lambda given: bool(_manifests(given)),
     read=_read,
     options=COLUMN_OPTIONS,

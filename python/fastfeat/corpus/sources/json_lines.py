@@ -1,17 +1,22 @@
-"""JSON Lines, plain or gzipped: NeMo's manifests, WeNet's data.list, and lhotse's."""
+"""JSON Lines, as NeMo and WeNet write them, and JSON that is one array or object of rows."""
 
 import json
-from pathlib import Path
+import re
+from collections.abc import Iterator
 from typing import Any
 
-from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat._base.errors import InputError
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import lhotse_rows, manifests
-from fastfeat.corpus.sources.columns import ColumnFinder, remark_on_times, row_of
+from fastfeat.corpus.sources import manifests
+from fastfeat.corpus.sources.columns import RowReader, columns_among
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
-from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import CorpusBuilder
 from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions
+
+Placed = tuple[str, dict[str, Any]]
+
+_ARRAY = re.compile(rb"\s*\[\s*(\{\s*\"|\]\s*$)")
+_OBJECT_OF_OBJECTS = re.compile(rb'\s*\{\s*"(?:[^"\\]|\\.)*"\s*:\s*\{')
 
 
 def parse_object(text: str) -> dict[str, Any]:
@@ -24,33 +29,15 @@ def parse_object(text: str) -> dict[str, Any]:
     return values
 
 
-def add_json_lines(path: Path, options: SourceOptions, builder: CorpusBuilder) -> None:
-    column_finder, finder = ColumnFinder(options), Finder.beside(path)
-    keys: dict[str, None] = {}  # Of all the lines, since each may leave some out.
-    is_from_lhotse, shortened = False, []
-    with builder.failing_alone(str(path)):
-        for line in manifests.lines(path):
-            place = f"{path}:{line.number}"
-            try:
-                values = parse_object(line.text)
-                if lhotse_rows.is_lhotse(values):
-                    is_from_lhotse = True
-                    builder.add(lhotse_rows.row_of(values, finder, place))
-                else:
-                    keys.update(dict.fromkeys(values))
-                    columns = column_finder.among(tuple(values))
-                    row = row_of(values, columns, finder, place)
-                    builder.add(row)
-                    if row.span and not (columns.offset or columns.end):
-                        shortened.append(place)
-            except FastfeatError as error:
-                builder.fail(place, error)
-    what = "Rows with no offset whose duration is less than their file's"
-    builder.count(what, shortened, "As in NeMo, the rest of the file is not used.")
-    if keys and not is_from_lhotse:
-        lhotse_rows.refuse_supervisions(keys, column_finder.among(tuple(keys)), path)
-        remark_on_times(tuple(keys), column_finder.require(tuple(keys), path), path, builder)
-        column_finder.remark_on_text(tuple(keys), path, builder)
+def objects_in(path: str, builder: CorpusBuilder) -> Iterator[Placed]:
+    """One for each line. A bad line fails alone."""
+    builder.note_input(path)
+    for line in manifests.lines(path):
+        place = f"{path}:{line.number}"
+        try:
+            yield place, parse_object(line.text)
+        except InputError as error:
+            builder.fail(place, error)
 
 
 def first_objects(given: CorpusPath) -> list[dict[str, Any]]:
@@ -63,16 +50,50 @@ def first_objects(given: CorpusPath) -> list[dict[str, Any]]:
     return found
 
 
+def _is_document(given: CorpusPath) -> bool:
+    """SpeechBrain's object has a row under each id."""
+    if _ARRAY.match(given.start):
+        return True
+    if not _OBJECT_OF_OBJECTS.match(given.start):
+        return False
+    rows = first_objects(given)
+    return not rows or (len(given.first_lines) == 1 and not columns_among(rows[0], {}).audio)
+
+
+def _document_rows(path: str, builder: CorpusBuilder) -> Iterator[Placed]:
+    for number, (key, values) in enumerate(manifests.json_values(path), 1):
+        place = f"{path}:{number}"
+        if isinstance(values, dict):
+            yield place, values if key is None else {"id": key} | values
+        else:
+            builder.fail(place, "This item of the array must be a JSON object, in braces.")
+
+
+def _read_document(given: CorpusPath, options: SourceOptions) -> Corpus:
+    reader = RowReader(given.path, options, builder := given.builder(options))
+    reader.add(_document_rows(given.path, builder))
+    reader.finish()
+    return builder.build()
+
+
+def add_json_lines(path: str, reader: RowReader, builder: CorpusBuilder) -> None:
+    reader.add(objects_in(path, builder))
+    reader.finish()
+
+
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
-    builder = CorpusBuilder()
-    add_json_lines(given.path, options, builder)
-    return builder.build(for_kaldi=given.for_kaldi)
+    builder = given.builder(options)
+    add_json_lines(given.path, RowReader(given.path, options, builder), builder)
+    return builder.build()
 
 
-SOURCE = Source(
-    name="json_lines",
-    description="JSON Lines, plain or gzipped: NeMo, WeNet, or lhotse's recordings or cuts",
-    recognises=lambda given: bool(first_objects(given)),
-    read=_read,
-    options=COLUMN_OPTIONS,
+SOURCES = (
+    Source("json", "a JSON array or object of rows", _is_document, _read_document, COLUMN_OPTIONS),
+    Source(
+        name="json_lines",
+        description="JSON Lines, plain or gzipped, such as NeMo's or WeNet's",
+        recognises=lambda given: bool(first_objects(given)),
+        read=_read,
+        options=COLUMN_OPTIONS,
+    ),
 )

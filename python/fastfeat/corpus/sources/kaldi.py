@@ -1,18 +1,30 @@
-"""Kaldi's data directory."""
+"""Kaldi's data directory, and a wav.scp without the rest of one."""
 
 import contextlib
 import gc
+import os
+import re
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
 
-from fastfeat._base.errors import InputError
-from fastfeat.corpus.records import Corpus, Utterance
-from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
+from fastfeat._base import locations
+from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat._base.locations import Url
+from fastfeat._base.textfile import key_and_rest
+from fastfeat.corpus.records import Corpus, Packed, Utterance
+from fastfeat.corpus.sources import manifests, walking
+from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
+from fastfeat.corpus.sources.entries import Entries, is_plain
+from fastfeat.corpus.sources.manifests import STOPS_THE_JOB, Finder
+from fastfeat.corpus.sources.rows import Row, file_entry
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.datadir import utterance_columns
+from fastfeat.datadir import layout, utterance_columns
+from fastfeat.datadir.output import derived_lists
 from fastfeat.datadir.utterance_columns import Listing
 from fastfeat.io.audio.segments import parse_segment
+from fastfeat.io.streams import pipes_allowed
 
 
 @contextlib.contextmanager
@@ -27,48 +39,133 @@ def _no_collections() -> Iterator[None]:
             gc.enable()
 
 
-def _corpus_of(listed: Listing) -> Corpus:
+def _corpus_of(listed: Listing, wav_scp: str, entries: Entries, has_speakers: bool) -> Corpus:
     corpus = Corpus([], dict(listed.unusable), listed.remarks, listed.others)
-    warped = listed.has_warps
-    if not (listed.segments or warped) and all(listed.audio):  # The usual case, in bulk.
-        audio = cast(list[str], listed.audio)
-        columns = (listed.keys, audio, listed.speakers, listed.texts)
+    speakers = listed.speakers if has_speakers else [None] * len(listed.keys)
+    warped, lines = listed.has_warps, cast(list[str], listed.audio)
+    is_usual = not (listed.segments or warped or isinstance(wav_scp, Url))
+    if is_usual and all(lines) and is_plain("".join(lines)):  # In bulk.
         with _no_collections():
-            corpus.utterances = list(map(Utterance, *columns))
+            corpus.utterances = list(map(Utterance, listed.keys, lines, speakers, listed.texts))
         return corpus
+    audio: dict[str, str | Packed] = {}
     for row, key in enumerate(listed.keys):
         try:
-            speaker = listed.speakers[row]
             segment = parse_segment(listed.segments[row]) if listed.segments else None
-            if not (entry := listed.audio[row]):
-                recording = segment.recording if segment else key
+            recording = segment.recording if segment else key
+            if not (entry := lines[row]):
                 raise InputError(f"wav.scp names no audio for the recording {recording}.")
-            warp = listed.warp_of(key, speaker) if warped else None
-            text = listed.texts[row]
-            corpus.utterances.append(Utterance(key, entry, speaker, text, segment, warp=warp))
+            if entry not in audio:
+                audio[entry] = entries.audio(entry, f"{wav_scp}: {recording}")
+            warp = listed.warp_of(key, listed.speakers[row]) if warped else None
+            corpus.utterances.append(
+                Utterance(key, audio[entry], speakers[row], listed.texts[row], segment, warp=warp)
+            )
+        except STOPS_THE_JOB:
+            raise
         except InputError as error:
             corpus.failed[key] = str(error)
     return corpus
 
 
-def read_audio_lists(folder: Path) -> Corpus:
-    """Only what Kaldi's feature scripts read."""
-    return _corpus_of(utterance_columns.read_audio_listing(folder))
+def read_audio_lists(folder: Path, *, as_kaldi: bool = True) -> Corpus:
+    """Only what Kaldi's feature scripts read. `as_kaldi`, its commands need no permission."""
+    path = str(folder / "wav.scp")
+    finder = Finder(path, [], allow_urls=as_kaldi and pipes_allowed())
+    entries = Entries(finder, allow_pipes=as_kaldi, as_kaldi=as_kaldi)
+    return _corpus_of(utterance_columns.read_audio_listing(folder), path, entries, True)
 
 
-def _recognises(given: CorpusPath) -> bool:
+def _made_up(given: CorpusPath) -> set[str]:
+    """The lists that we derived from the folder. They must not hide what it holds now."""
+    return set() if isinstance(given.home, Url) else derived_lists(Path(given.home))
+
+
+def _has_speakers(given: CorpusPath) -> bool:
+    """Not if we wrote its utt2spk for want of one."""
+    if not locations.is_file(path := locations.join(given.home, "utt2spk")):
+        return False
+    is_ours = "utt2spk" in _made_up(given)
+    return not is_ours or any(a != b for a, b in layout.read_table_file(Path(path)).items())
+
+
+def _is_data_dir(given: CorpusPath) -> bool:
     if given.is_folder:
-        return utterance_columns.holds_audio_list(given.path)
-    return given.is_file and utterance_columns.is_audio_list_of_its_folder(
-        given.path, with_speakers=given.with_utt2spk
-    )
+        has_list = locations.is_file(locations.join(given.path, "wav.scp"))
+        return has_list and "wav.scp" not in _made_up(given)
+    if given.name != "wav.scp":
+        return False
+    others = (locations.beside(given.path, name) for name in ("text", "segments"))
+    return any(map(locations.is_file, others)) or _has_speakers(given)
 
 
-def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
-    folder = given.path if given.is_folder else given.path.parent
-    return _corpus_of(utterance_columns.read_listing(folder, with_speakers=given.with_utt2spk))
+@contextlib.contextmanager
+def _on_disk(home: str) -> Iterator[Path]:
+    """The lists of a directory at a URL are copied, since they are read in bulk from files."""
+    if not isinstance(home, Url):
+        yield Path(home)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        for name in utterance_columns.INPUT_FILES:
+            if locations.is_file(url := locations.join(home, name)):
+                Path(folder, name).write_bytes(locations.read_bytes(url))
+        try:
+            yield Path(folder)
+        except FastfeatError as error:
+            raise type(error)(str(error).replace(folder, home.rstrip("/"))) from None
 
 
-SOURCE = Source(
-    name="kaldi", description="a Kaldi data directory", recognises=_recognises, read=_read
-)
+def _read_data_dir(given: CorpusPath, options: SourceOptions) -> Corpus:
+    given.builder(options).splits.check()
+    home = given.path if given.is_folder else os.path.dirname(given.path) or "."
+    home = given.home if isinstance(given.path, Url) else home
+    wav_scp = locations.join(home, "wav.scp")
+    entries = Entries(Finder.beside(wav_scp, options), allow_pipes=options.allow_pipes)
+    has_speakers = _has_speakers(given)
+    with _on_disk(home) as folder:
+        listed = utterance_columns.read_listing(folder, with_speakers=has_speakers)
+        present = [name for name in utterance_columns.INPUT_FILES if (folder / name).is_file()]
+    corpus = _corpus_of(listed, wav_scp, entries, has_speakers)
+    made_up = _made_up(given)
+    own = [name for name in present if name not in made_up]
+    corpus.inputs = [locations.absolute(locations.join(home, name)) for name in own]
+    return corpus
+
+
+def _names_audio(line: str) -> bool:
+    entry = key_and_rest(line)[1]
+    return walking.is_audio_name(entry) or bool(re.search(r"(\||\.ark:\d+)$", entry))
+
+
+def is_wav_scp(given: CorpusPath) -> bool:
+    if given.name.endswith(".scp"):
+        return bool(given.first_lines)
+    return mostly(given.first_lines, _names_audio)
+
+
+def _located(entry: str, finder: Finder) -> str:
+    """As in Kaldi, from the working folder; failing that, from the list's own."""
+    if not is_plain(entry) or os.path.exists(entry):
+        return entry
+    path = finder.path_of(entry)
+    return file_entry(path) if os.path.exists(path) else entry
+
+
+def read_wav_scp(given: CorpusPath, options: SourceOptions) -> Corpus:
+    builder, finder = given.builder(options), given.finder(options)
+    entries = Entries(finder, allow_pipes=options.allow_pipes)
+    seen: dict[str, str] = {}
+    for line in manifests.lines(given.path):
+        key, entry = key_and_rest(line.text)
+        with builder.failing_alone(place := f"{given.path}:{line.number}"):
+            if not entry:
+                raise InputError("The line needs an id, and then a file or a command.")
+            if key not in seen:
+                seen[key] = entry
+                builder.add(Row(key, entries.audio(_located(entry, finder), place), place=place))
+            elif seen[key] != entry:
+                raise InputError(f"{key} is listed before, with other audio.")
+    return builder.build()
+
+
+SOURCE = Source("kaldi", "a Kaldi data directory", _is_data_dir, _read_data_dir)

@@ -26,10 +26,10 @@ def _fits(file: AudioPath) -> bool:
     return bool(_chapter_list(file)) or (is_numbered and file.stem.startswith(f"{chapter}-"))
 
 
-def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> list[Description]:
     path = _chapter_list(file)
     text = transcripts.listed(path, file.stem) if path else None
-    return Description(file.stem, speaker_of(file.stem), text)
+    return [Description(file.stem, speaker_of(file.stem), text)]
 
 
 LAYOUT = TreeLayout(_fits, _describe, tells=lambda file: bool(_chapter_list(file)))

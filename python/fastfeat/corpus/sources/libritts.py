@@ -26,7 +26,7 @@ def _has_transcript(file: AudioPath) -> bool:
     return any(map(file.folder.find, names))
 
 
-def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> list[Description]:
     folder, chapter = file.folder, _chapter(file)
     copies = (f"{file.stem}.original.txt", f"{chapter}.trans.tsv", f"{chapter}.book.tsv")
     transcripts.files_read.update(filter(None, map(folder.find, copies)))
@@ -36,7 +36,7 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
     elif path := folder.find(f"{chapter}.trans.tsv"):
         both = transcripts.listed(path, file.stem, wanted_whole=False)
         text = both and both.rpartition("\t")[2]
-    return Description(file.stem, file.stem.partition("_")[0], text)
+    return [Description(file.stem, file.stem.partition("_")[0], text)]
 
 
 LAYOUT = TreeLayout(lambda file: bool(_NAME.fullmatch(file.stem)), _describe, _has_transcript)

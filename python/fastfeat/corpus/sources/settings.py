@@ -7,6 +7,7 @@ from typing import Any
 from fastfeat._base.declared import Options, option, options_of, require
 
 ALL_SPLITS = "all"
+GENERAL_OPTIONS = ("split", "allow_pipes", "allow_urls")  # Every source follows these.
 TREE_OPTIONS = ("speaker_depth", "speaker_characters", "tiers")
 COLUMN_OPTIONS = ("audio_column", "text_column", "speaker_column", "id_column")
 
@@ -42,8 +43,9 @@ class SourceOptions(Options):
         """Remove these from a job's keywords."""
         if "transcript" in options:
             options["transcript"] = os.fspath(options["transcript"] or "")
-        if isinstance(options.get("tiers"), list | tuple):
-            options["tiers"] = ",".join(options["tiers"])
+        for name in ("tiers", "split"):
+            if isinstance(options.get(name), list | tuple):
+                options[name] = ",".join(options[name])
         return cls(**{name: options.pop(name) for name in options_of(cls) if name in options})
 
 

@@ -4,22 +4,22 @@
 damaged archive for a complete one.
 """
 
+import posixpath
 import re
-import zlib
 from collections.abc import Iterator
-from typing import IO, NamedTuple
+from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import decode
+from fastfeat.io.packed import HEADER_BYTES, Forward, is_tar_header, room_for, tar_number, too_large
 
-_BLOCK = 512
-_ADLER_PRIME = 65521
 _LONGEST_EXTENSION = 1 << 20
 _FILES = (b"0", b"\0", b"7")
 _WITHOUT_DATA = (b"1", b"2", b"3", b"4", b"5", b"6")
-_FOLDER, _LONG_NAME, _PAX = b"5", b"L", b"x"
-_OF_NO_USE = (b"g", b"K", b"V")
-_PAX_START = re.compile(rb"(\d{1,9}) ([^=]+)=")
+_HARD_LINK, _SOFT_LINK, _FOLDER, _PAX = b"1", b"2", b"5", b"x"
+_LONG_NAMES = {b"L": b"path", b"K": b"linkpath"}
+_OF_NO_USE = (b"g", b"V")
+_PAX_START = re.compile(rb"(\d{1,9}) ([^=]{1,256})=")
 
 
 class Member(NamedTuple):
@@ -27,22 +27,7 @@ class Member(NamedTuple):
     offset: int  # Of its data.
     size: int
     is_file: bool  # False for links and the like. Folders are left out.
-
-
-def _number(field: bytes) -> int:
-    if field[0] == 0x80:  # GNU's form for sizes of 8 GiB and more.
-        return int.from_bytes(field[1:], "big")
-    digits = field.partition(b"\0")[0].strip() or b"0"
-    return -1 if digits.strip(b"01234567") else int(digits, 8)
-
-
-def is_header(block: bytes) -> bool:
-    if len(block) < _BLOCK:
-        return False
-    # The checksum is the sum of the bytes, its own counted as spaces. Adler-32 finds that quickly:
-    # its low half is the sum modulo a prime.
-    total = zlib.adler32(block[:148] + b" " * 8 + block[156:], 0) & 0xFFFF
-    return _number(block[148:156]) % _ADLER_PRIME == total
+    target: str = ""  # The member that it is a link to.
 
 
 def _name(header: bytes) -> bytes:
@@ -60,48 +45,49 @@ def _pax_fields(data: bytes) -> dict[bytes, bytes]:
     return fields
 
 
-def read_exactly(file: IO[bytes], offset: int, size: int) -> bytes:
-    file.seek(offset)
-    data = file.read(size)
-    if len(data) < size:
-        raise InputError(f"The archive is cut short before byte {offset + size}.")
-    return data
+def _next_archive(stream: Forward) -> bytes:
+    """Past the zeros that end an archive: the header of one that was joined to it with `cat`."""
+    while (block := stream.read_some(HEADER_BYTES)) and not block.strip(b"\0"):
+        pass
+    return block
 
 
-def _next_archive(file: IO[bytes], at: int) -> int | None:
-    """Past the zeros that end an archive: where one starts that was joined to it with `cat`."""
-    file.seek(at)
-    while block := file.read(_BLOCK):
-        if block.strip(b"\0"):
-            return at
-        at += _BLOCK
-    return None
+def _member(header: bytes, extended: dict[bytes, bytes], offset: int, size: int) -> Member:
+    kind, name = header[156:157], decode(extended.get(b"path") or _name(header))
+    if kind not in (_HARD_LINK, _SOFT_LINK):
+        is_sparse = any(key.startswith(b"GNU.sparse") for key in extended)
+        return Member(name, offset, size, kind in _FILES and not is_sparse)
+    target = decode(extended.get(b"linkpath") or header[157:257].partition(b"\0")[0])
+    if kind == _SOFT_LINK:
+        target = posixpath.join(posixpath.dirname(name), target)
+    return Member(name, offset, 0, False, posixpath.normpath(target))
 
 
-def members(file: IO[bytes]) -> Iterator[Member]:
+def members(stream: Forward) -> Iterator[Member]:
     """In order. The caller may read a member's data before it asks for the next."""
-    at: int | None = 0
+    at, room = 0, room_for(stream.size)
     extended: dict[bytes, bytes] = {}  # What earlier headers said of the coming member.
-    while at is not None:
-        header = read_exactly(file, at, _BLOCK)
-        if not header[0] and not header.strip(b"\0"):
-            at = _next_archive(file, at + _BLOCK)
-            continue
-        kind, offset = header[156:157], at + _BLOCK
-        size = 0 if kind in _WITHOUT_DATA else _number(header[124:136])
+    while True:
+        header = stream.read(at, HEADER_BYTES)
+        if not header[0] and not header.strip(b"\0") and not (header := _next_archive(stream)):
+            return
+        kind, offset = header[156:157], stream.position
+        is_valid = is_tar_header(header)
+        size = tar_number(header[124:136]) if is_valid and kind not in _WITHOUT_DATA else 0
         if (long_size := extended.get(b"size", b"")[:18]).isdigit() and kind in _FILES:
             size = int(long_size)
-        is_extension = kind in (_LONG_NAME, _PAX)
-        if not is_header(header) or not 0 <= size < (_LONGEST_EXTENSION if is_extension else 2**60):
+        is_extension = kind == _PAX or kind in _LONG_NAMES
+        if not is_valid or not 0 <= size < (_LONGEST_EXTENSION if is_extension else 2**60):
+            at = offset - len(header)
             raise InputError(f"There is no tar header at byte {at}: the archive is damaged.")
-        if kind == _LONG_NAME:
-            extended[b"path"] = read_exactly(file, offset, size).rstrip(b"\0")
+        if (room := room - HEADER_BYTES - size * is_extension) < 0:
+            raise too_large("Its headers", stream.size)
+        if kind in _LONG_NAMES:
+            extended[_LONG_NAMES[kind]] = stream.read(offset, size).rstrip(b"\0")
         elif kind == _PAX:
-            extended |= _pax_fields(read_exactly(file, offset, size))
+            extended |= _pax_fields(stream.read(offset, size))
         elif kind not in _OF_NO_USE:
-            name = decode(extended.get(b"path") or _name(header))
-            is_sparse = any(key.startswith(b"GNU.sparse") for key in extended)
-            extended = {}
             if kind != _FOLDER:
-                yield Member(name, offset, size, kind in _FILES and not is_sparse)
-        at = offset + -(-size // _BLOCK) * _BLOCK
+                yield _member(header, extended, offset, size)
+            extended = {}
+        at = offset + -(-size // HEADER_BYTES) * HEADER_BYTES

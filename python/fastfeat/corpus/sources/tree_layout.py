@@ -1,15 +1,16 @@
 """Reads a tree of audio files by a layout's rules, and counts whatever those leave unused."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from fastfeat._base import locations
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.corpus.records import Corpus
-from fastfeat.corpus.sources import naming
+from fastfeat.corpus.sources import naming, splits
 from fastfeat.corpus.sources.corpus_path import SHARD_SUFFIXES, CorpusPath, Source
-from fastfeat.corpus.sources.rows import CorpusBuilder, Row, file_entry
+from fastfeat.corpus.sources.rows import CorpusBuilder, Row, Span, file_entry
 from fastfeat.corpus.sources.settings import TREE_OPTIONS, SourceOptions
 from fastfeat.corpus.sources.transcripts import SUFFIXES, Transcripts
 from fastfeat.corpus.sources.walking import AudioPath, FolderTree, is_note, suffix_of
@@ -47,16 +48,30 @@ class _Listed(NamedTuple):
 class TranscriptReader:
     """Reads transcripts, and knows which files and lines no audio has asked for."""
 
-    def __init__(self) -> None:
+    def __init__(self, builder: CorpusBuilder) -> None:
+        self.fail = builder.fail
+        self._answers: dict[str, str | None] = {}
         self.files_read: set[str] = set()
         self._lists: dict[str, dict[str, _Listed]] = {}
         self._unused: dict[str, dict[str, _Listed]] = {}
         self._repeats: list[str] = []
         self._faults: dict[str, str] = {}  # So that a bad list is not read again for each file.
 
-    def whole(self, path: str) -> str:
+    def numbered_lines(self, path: str) -> list[tuple[int, str]]:
         self.files_read.add(path)
-        return " ".join(line for _, line in file_lines(path))
+        return list(file_lines(path))
+
+    def lines(self, path: str) -> list[str]:
+        return [line for _, line in self.numbered_lines(path)]
+
+    def whole(self, path: str) -> str:
+        return " ".join(self.lines(path))
+
+    def once(self, find: Callable[[str], str | None], folder: str) -> str | None:
+        """Where a folder's list lies, which need not be looked for anew for each file."""
+        if folder not in self._answers:
+            self._answers[folder] = find(folder)
+        return self._answers[folder]
 
     def _read_list(self, path: str) -> dict[str, _Listed]:
         self.files_read.add(path)
@@ -97,13 +112,21 @@ class Description(NamedTuple):
     name: str
     speaker: str | None
     text: str | None
+    span: Span | None = None
+
+
+def _split_by_folder(file: AudioPath) -> str | None:
+    return splits.in_folders(file.folder.parts)
 
 
 class TreeLayout(NamedTuple):
     fits: Callable[[AudioPath], bool]
-    describe: Callable[[AudioPath, TranscriptReader], Description]
+    describe: Callable[[AudioPath, TranscriptReader], list[Description]]
     # Where a plain folder could have files that fit: what shows that this is not one.
     tells: Callable[[AudioPath], bool] | None = None
+    originals: Callable[[list[AudioPath]], list[AudioPath]] = list  # Without the corpus's copies.
+    split_of: Callable[[AudioPath], str | None] = _split_by_folder
+    notes: tuple[str, ...] = ()  # The suffixes of its files that are of no use here.
 
     def suits(self, audio: list[AudioPath]) -> bool:
         """Whether most of the files fit."""
@@ -117,11 +140,11 @@ def transcripts_beside(file: AudioPath) -> list[str]:
     return [path for suffix in SUFFIXES if (path := file.folder.find(file.stem + suffix))]
 
 
-def _describe_plainly(file: AudioPath, depth: int | None) -> Description:
+def _describe_plainly(file: AudioPath, depth: int | None, split: str | None) -> Description:
     """A file's folder is its speaker. That of a file at the top is unknown."""
-    folders = named_by = file.folder.parts
-    if depth and depth <= len(folders):
-        named_by = folders[depth - 1 :]  # So that the id starts with the speaker.
+    folders = named_by = tuple(name for name in file.folder.parts if name != split)
+    if depth and depth <= len(file.folder.parts):
+        named_by = file.folder.parts[depth - 1 :]  # So that the id starts with the speaker.
     name = naming.under_speaker(naming.as_id(file.stem), naming.as_id("-".join(named_by)))
     return Description(name, "-".join(folders), None)
 
@@ -130,11 +153,13 @@ def speaker_at(folders: tuple[str, ...], depth: int) -> str | None:
     return folders[depth - 1] if 0 < depth <= len(folders) else None
 
 
-def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder) -> None:
+def _count_unused_files(
+    tree: FolderTree, is_used: Callable[[str], bool], builder: CorpusBuilder
+) -> None:
     transcripts, others = [], []
     for path in tree.other_paths():
         folder, name = os.path.split(path)
-        if path in read or is_note(name):
+        if is_used(path) or is_note(name):
             continue
         is_lone_text = name == "text" and not os.path.exists(os.path.join(folder, "wav.scp"))
         if is_lone_text or suffix_of(name) in _TRANSCRIPTS:
@@ -151,52 +176,123 @@ def _count_unused_files(tree: FolderTree, read: set[str], builder: CorpusBuilder
     builder.count("Folders passed over, since a link had already led to them", tree.seen_twice)
 
 
+def offer_splits(
+    audio: Sequence[AudioPath],
+    builder: CorpusBuilder,
+    split_of: Callable[[AudioPath], str | None] = _split_by_folder,
+    *,
+    must_choose: bool = True,
+) -> dict[str, str]:
+    """Each file's split, by its path. A lone folder named test among others is a speaker."""
+    by_folder = {file.folder.path: file for file in audio}
+    names = {folder: split_of(file) for folder, file in by_folder.items()}
+    found = set(names.values())
+    if not found or (None in found and len(found) <= 2):
+        return {}
+    builder.splits.offer((name or splits.UNASSIGNED for name in found), must_choose=must_choose)
+    return {file.path: names[file.folder.path] or splits.UNASSIGNED for file in audio}
+
+
+def _links_to_others(audio: list[AudioPath], links: list[str]) -> set[str]:
+    """Those that would give a file a second time, under its own name."""
+    present = (
+        {os.path.realpath(file.folder.path) + os.sep + file.stem + file.suffix for file in audio}
+        if links
+        else ()
+    )
+    targets = {link: os.path.realpath(link) for link in links if os.path.exists(link)}
+    return {
+        link
+        for link, target in targets.items()
+        if target in present and os.path.basename(link) == os.path.basename(target)
+    }
+
+
+class _TreeReader:
+    def __init__(
+        self, options: SourceOptions, builder: CorpusBuilder, layout: TreeLayout | None
+    ) -> None:
+        self._options, self._layout = options, layout
+        self.transcripts = TranscriptReader(builder)
+        self.beside_audio = Transcripts(options, strict=not builder.for_kaldi)
+
+    def rows(self, file: AudioPath, split: str | None) -> list[Row]:
+        """A file that does not fit the layout is read as in a plain folder."""
+        options, depth = self._options, self._options.speaker_depth
+        layout = self._layout if self._layout and self._layout.fits(file) else None
+        found = (
+            layout.describe(file, self.transcripts)
+            if layout
+            else [_describe_plainly(file, depth, split)]
+        )
+        rows = []
+        for name, speaker, text, span in found:
+            is_guess = bool(speaker) and not layout and depth is None
+            if depth is not None:
+                speaker = speaker_at(file.folder.parts, depth)
+            if options.speaker_characters:
+                speaker, is_guess = file.stem[: options.speaker_characters], False
+            rows.append(
+                Row(
+                    name,
+                    file_entry(file.path),
+                    speaker,
+                    text,
+                    span,
+                    file.place,
+                    speaker_is_folder=is_guess,
+                )
+            )
+        if rows[0].span:
+            return rows
+        beside = (
+            [locations.parse(options.transcript)]
+            if options.transcript
+            else transcripts_beside(file)
+        )
+        if rows[0].text is not None and not options.transcript:
+            # A published corpus that was given .lab files for MFA is read by those.
+            beside = [each for each in beside if suffix_of(each) == ".lab"]
+        self.transcripts.files_read.update(beside)
+        return self.beside_audio.rows(rows[0], beside)
+
+
 def read_tree(
     tree: FolderTree,
     options: SourceOptions,
+    builder: CorpusBuilder,
     layout: TreeLayout | None = None,
-    *,
-    for_kaldi: bool = True,
 ) -> Corpus:
-    """Files that do not fit the layout are read as in a plain folder."""
-    builder, transcripts, depth = CorpusBuilder(), TranscriptReader(), options.speaker_depth
-    beside_audio = Transcripts(options, strict=not for_kaldi)
-    for file in sorted(tree.audio, key=lambda file: file.suffix.lower() not in _FIRST_NAMED):
-        path = file.path
+    audio = layout.originals(tree.audio) if layout and not tree.is_listed else tree.audio
+    split_of = offer_splits(
+        audio,
+        builder,
+        layout.split_of if layout else _split_by_folder,
+        must_choose=not tree.is_listed,
+    )
+    wanted = [file for file in audio if not split_of or builder.splits.takes(split_of[file.path])]
+    repeated = _links_to_others(wanted, tree.links) & {file.path for file in wanted}
+    builder.count("Links passed over, since their files are read too", sorted(repeated))
+    reader, has_several = _TreeReader(options, builder, layout), len(builder.splits.names) > 1
+    for file in sorted(wanted, key=lambda file: file.suffix.lower() not in _FIRST_NAMED):
         try:
-            fitting = layout if layout and layout.fits(file) else None
-            found = (
-                fitting.describe(file, transcripts) if fitting else _describe_plainly(file, depth)
-            )
-            speaker = found.speaker if depth is None else speaker_at(file.folder.parts, depth)
-            is_guess = bool(speaker) and not fitting and depth is None
-            if options.speaker_characters:
-                speaker, is_guess = file.stem[: options.speaker_characters], False
-            row = Row(
-                found.name,
-                file_entry(path),
-                speaker,
-                found.text,
-                place=file.place,
-                speaker_is_folder=is_guess,
-            )
-            # A published corpus that was given .lab files for MFA is read by those.
-            beside = [options.transcript] if options.transcript else transcripts_beside(file)
-            if found.text is not None:
-                beside = [each for each in beside if suffix_of(each) == ".lab"]
-            transcripts.files_read.update(beside)
-            for each in beside_audio.rows(row, beside):
-                builder.add(each)
+            if file.path not in repeated:
+                for row in reader.rows(file, split_of[file.path] if has_several else None):
+                    builder.add(row)
         except FastfeatError as error:
-            builder.fail(file.place or path, error)
+            builder.fail(file.place or file.path, error)
     for path, cause in tree.unreadable.items():
         builder.fail(path, cause)
-    shallow = [file.path for file in tree.audio if len(file.folder.parts) < (depth or 0)]
+    shallow = [
+        file.path for file in wanted if len(file.folder.parts) < (options.speaker_depth or 0)
+    ]
     builder.count("Files above `speaker_depth`, each of which is its own speaker", shallow)
-    transcripts.count_unused_lines(builder)
-    beside_audio.name_unused_tiers(builder)
-    _count_unused_files(tree, transcripts.files_read, builder)
-    return builder.build(for_kaldi=for_kaldi)
+    reader.transcripts.count_unused_lines(builder)
+    reader.beside_audio.name_unused_tiers(builder)
+    if len(wanted) == len(audio):  # Otherwise much is unused on purpose.
+        read, notes = reader.transcripts.files_read, layout.notes if layout else ()
+        _count_unused_files(tree, lambda path: path in read or suffix_of(path) in notes, builder)
+    return builder.build()
 
 
 def tree_source(name: str, description: str, layout: TreeLayout) -> Source:
@@ -206,6 +302,6 @@ def tree_source(name: str, description: str, layout: TreeLayout) -> Source:
         return layout.suits(given.tree.audio)
 
     def read(given: CorpusPath, options: SourceOptions) -> Corpus:
-        return read_tree(given.tree, options, layout, for_kaldi=given.for_kaldi)
+        return read_tree(given.tree, options, given.builder(options), layout)
 
     return Source(name, description, recognises, read, options=TREE_OPTIONS)

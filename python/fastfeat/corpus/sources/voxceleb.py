@@ -22,9 +22,9 @@ def _fits(file: AudioPath) -> bool:
     return file.stem.isdecimal() and bool(_SPEAKER.fullmatch(_speaker_and_video(file)[0]))
 
 
-def _describe(file: AudioPath, transcripts: TranscriptReader) -> Description:
+def _describe(file: AudioPath, transcripts: TranscriptReader) -> list[Description]:
     speaker, video = _speaker_and_video(file)
-    return Description(f"{speaker}-{video}-{file.stem}", speaker, None)
+    return [Description(f"{speaker}-{video}-{file.stem}", speaker, None)]
 
 
 LAYOUT = TreeLayout(_fits, _describe)

@@ -9,8 +9,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from fastfeat._base import locations
 from fastfeat._base.errors import located
-from fastfeat._base.textfile import in_byte_order
+from fastfeat._base.locations import Url
+from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 
 # Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, and our own.
@@ -21,8 +23,12 @@ _NOTES = re.compile(
 )
 
 
+def without_query(name: str) -> str:
+    return name.partition("?")[0] if "?" in name and locations.is_web(name) else name
+
+
 def suffix_of(name: str) -> str:
-    return os.path.splitext(name)[1].lower()
+    return os.path.splitext(without_query(name))[1].lower()
 
 
 def is_audio_name(name: str) -> bool:
@@ -45,6 +51,10 @@ class Folder:
     others: list[str]  # Its files that are not audio.
 
     @cached_property
+    def name(self) -> str:
+        return locations.name_of(self.path)
+
+    @cached_property
     def _by_lower_suffix(self) -> dict[str, str]:
         split = map(os.path.splitext, self.others)
         return {stem + suffix.lower(): stem + suffix for stem, suffix in split}
@@ -56,18 +66,15 @@ class Folder:
     def find(self, name: str) -> str | None:
         """The path of a file here, whatever the case of its suffix or the form of its accents."""
         found = self._by_lower_suffix.get(name) or self._by_composed_name.get(composed(name))
-        return found and os.path.join(self.path, found)
+        return found and locations.join(self.path, found)
 
 
 class AudioPath(NamedTuple):
     folder: Folder
     stem: str
     suffix: str
+    path: str
     place: str = ""  # Where it is listed, if it is.
-
-    @property
-    def path(self) -> str:
-        return os.path.join(self.folder.path, self.stem + self.suffix)
 
 
 @dataclass
@@ -77,13 +84,15 @@ class FolderTree:
     hidden_audio: list[str] = field(default_factory=list)
     seen_twice: list[str] = field(default_factory=list)  # Links to folders that were walked.
     unreadable: dict[str, str] = field(default_factory=dict)  # The cause for each path.
+    links: list[str] = field(default_factory=list)  # The files that are symbolic links.
+    is_listed: bool = False  # Whether its files were named one by one.
 
     def other_paths(self) -> Iterator[str]:
         for folder in self.folders:
-            yield from (os.path.join(folder.path, name) for name in folder.others)
+            yield from (locations.join(folder.path, name) for name in folder.others)
 
-    def paths_named(self, *names: str) -> list[Path]:
-        return [Path(path) for each in self.folders for name in names if (path := each.find(name))]
+    def paths_named(self, *names: str) -> list[str]:
+        return [path for each in self.folders for name in names if (path := each.find(name))]
 
 
 def _add_folder(tree: FolderTree, folder: Folder, names: list[str]) -> None:
@@ -93,21 +102,24 @@ def _add_folder(tree: FolderTree, folder: Folder, names: list[str]) -> None:
         is_audio = suffix.lower() in AUDIO_SUFFIXES
         if not name.startswith("."):
             if is_audio:
-                tree.audio.append(AudioPath(folder, stem, suffix))
+                tree.audio.append(
+                    AudioPath(folder, stem, suffix, locations.join(folder.path, name))
+                )
             else:
                 folder.others.append(name)
         elif is_audio and not name.startswith("._"):  # Those are macOS's notes on other files.
-            tree.hidden_audio.append(os.path.join(folder.path, name))
+            tree.hidden_audio.append(locations.join(folder.path, name))
 
 
 class _Contents(NamedTuple):
     subfolders: list[str]
     files: list[str]  # With links that lead nowhere, which then fail as missing files.
     pipes_and_devices: list[str]  # Opening one could wait for ever.
+    links: list[str]  # Among the files.
 
 
 def _contents_of(path: str) -> _Contents:
-    contents = _Contents([], [], [])
+    contents = _Contents([], [], [], [])
     with os.scandir(path) as entries:
         for entry in entries:
             if entry.is_file(follow_symlinks=False):  # The usual case needs no system call.
@@ -116,13 +128,30 @@ def _contents_of(path: str) -> _Contents:
                 contents.subfolders.append(entry.name)
             elif os.path.isfile(entry) or not os.path.exists(entry):
                 contents.files.append(entry.name)
+                contents.links.append(entry.path)
             else:
                 contents.pipes_and_devices.append(entry.name)
     return contents
 
 
-def scan(root: Path) -> FolderTree:
+def _scan_store(top: Url) -> FolderTree:
+    from fastfeat._base import remote
+
+    tree = FolderTree()
+    files: dict[tuple[str, ...], list[str]] = {(): []}
+    for *folders, name in (path.split("/") for path in remote.files_under(top)):
+        if name and not any(each.startswith(".") for each in folders):
+            files.setdefault(tuple(folders), []).append(name)
+    for parts in sorted(files):
+        path = locations.join(top, "/".join(parts)) if parts else top
+        _add_folder(tree, Folder(path, parts, []), files[parts])
+    return tree
+
+
+def scan(root: StrPath) -> FolderTree:
     """In Kaldi's order, following links, and leaving out hidden folders."""
+    if isinstance(root, Url):
+        return _scan_store(root)
     tree, top, seen = FolderTree(), os.path.abspath(root), set()
     waiting = [top]
     while waiting:
@@ -140,6 +169,7 @@ def scan(root: Path) -> FolderTree:
             tree.unreadable[path] = f"{path}: {error.strerror}"
             continue
         _add_folder(tree, Folder(path, Path(path).relative_to(top).parts, []), contents.files)
+        tree.links += contents.links
         for name in filter(is_audio_name, contents.pipes_and_devices):
             special = os.path.join(path, name)
             tree.unreadable[special] = f"{special}: It is a pipe or a device, not a file."
@@ -150,8 +180,5 @@ def scan(root: Path) -> FolderTree:
 
 def lone_folder(path: str, parts: tuple[str, ...] = ()) -> Folder:
     """A folder in which only the companions of some files are wanted."""
-    try:
-        names = os.listdir(path)
-    except (OSError, ValueError):
-        names = []
+    names = locations.names_in(path)
     return Folder(path, parts, [name for name in names if not is_audio_name(name)])

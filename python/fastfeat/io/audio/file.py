@@ -86,7 +86,7 @@ class AudioFile:
     def keep_channel(self, channel: int) -> None:
         """From now on, the file is this channel alone, unless it has only one."""
         if self.channels > 1:
-            self._wrap(lambda decoder: OneChannel(decoder, channel))
+            self.wrap(lambda decoder: OneChannel(decoder, channel))
 
     def convert(self, rate: int | None = None, mono: bool = False, resample: bool = True) -> None:
         """From now on, the file has this rate, or is mixed down. Call it before all else.
@@ -95,9 +95,9 @@ class AudioFile:
         the file: Opus decodes straight to several rates, and joined files may differ in theirs.
         """
         if rate or mono:
-            self._wrap(lambda decoder: converted(decoder, rate, mono, resample))
+            self.wrap(lambda decoder: converted(decoder, rate, mono, resample))
 
-    def _wrap(self, wrap: Callable[[Decoder], Decoder]) -> None:
+    def wrap(self, wrap: Callable[[Decoder], Decoder]) -> None:
         assert self._position == 0
         reopen = self._reopen
         with naming_errors(self.place):

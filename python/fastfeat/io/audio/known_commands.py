@@ -1,18 +1,25 @@
-"""The wav.scp lines of Kaldi's recipes that only decode one file, and so need no other program."""
+"""The lines of a wav.scp that we decode ourselves. They start nothing, so need no permission.
 
+They are `flac` and `sph2pipe` as Kaldi's recipes use them, and all that fastfeat itself writes.
+"""
+
+import functools
+import itertools
 import os
 import re
 import shlex
-from collections.abc import Callable
-from typing import Any, Literal, NamedTuple
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
 
-from fastfeat.io.audio.clip import Audio, pick_channel
-from fastfeat.io.streams import Reader, in_folder, pipes_allowed
+from fastfeat._base.errors import InputError
+from fastfeat.features.sinc import MAX_RATE
+from fastfeat.io.streams import in_folder, pipes_allowed
 
 # Words in which the shell expands and redirects nothing.
 _WORD = r"""(?:[\w@%+=:,./-]|[^\0-\x7f]|'[^'\0]*'|"[^"$`\\\0]*")+"""
-_PLAIN_COMMAND = re.compile(rf"[ \t]*{_WORD}(?:[ \t]+{_WORD})*[ \t]*\|", re.ASCII)
-_BLANKS = re.compile(r"[ \t]+")
+_PLAIN_PIPELINE = re.compile(rf"(?:[ \t]*{_WORD}(?:[ \t]+{_WORD})*[ \t]*\|)+", re.ASCII)
+_TOKEN = re.compile(rf"{_WORD}|\|", re.ASCII)
+_NUMBER = re.compile(r"[0-9]{1,18}")
 _FLAC_LETTERS = re.compile(r"-[cdsf]+")
 _FLAC_NAMES = {
     "--stdout": "-c",
@@ -22,38 +29,85 @@ _FLAC_NAMES = {
     "--force": "-f",
 }
 _SPH2PIPE_OPTION = re.compile(r"-p|-f ?(?:wav|rif|sph)|-c ?([12])")
+_EFFECT = re.compile(r"(speed|vol) (\d[\d.]*(?:e-?\d+)?) |(rate) (\d+) |(remix) ((?:\d+ )+)")
+_RANGES = {"speed": (0.25, 4), "vol": (0, 1000), "rate": (1, MAX_RATE), "remix": (1, 1 << 16)}
+_MOST_EFFECTS = 8
+_DECOMPRESSORS = ("gzip", "bzip2", "xz")
+
+
+class Effect(NamedTuple):
+    """One of sox's."""
+
+    name: str  # speed, vol, rate, or remix, whose values are channels from 1.
+    values: tuple[float, ...]
+
+
+class TarPlace(NamedTuple):
+    decompressor: str
+    offset: int
+    size: int
+
+
+class ParquetPlace(NamedTuple):
+    column: str
+    row: int  # From 1, through the whole file.
 
 
 class KnownCommand(NamedTuple):
-    path: str
-    channel: int | None  # From 0. As in sph2pipe, it does not apply to a mono file.
-    format: Literal["flac", "sphere"]
+    path: str  # Or, with no member, a place in an archive.
+    channel: int | None = None  # From 0. As in sph2pipe, it does not apply to a mono file.
+    format: Literal["flac", "sphere", "any"] = "any"  # The first two are whole and unchanged.
+    member: TarPlace | ParquetPlace | None = None
+    effects: tuple[Effect, ...] = ()
+
+
+class Parsed(str):
+    """A line with what it stands for, which may be more than it shows: a URL that was allowed."""
+
+    command: KnownCommand
+
+    @classmethod
+    def of(cls, line: str, command: KnownCommand) -> "Parsed":
+        parsed = cls(line)
+        parsed.command = command
+        return parsed
+
+
+def checked_effect(name: str, values: Sequence[float]) -> Effect:
+    low, high = _RANGES[name]
+    if not low <= min(values) <= max(values) <= high:
+        raise InputError(f"The effect {name} must be from {low} to {high}.")
+    return Effect(name, tuple(values))
+
+
+def with_effects(entry: str, effects: Sequence[Effect]) -> str:
+    """The line for an entry's audio after these, which Kaldi can run."""
+    words = (word for each in effects for word in (each.name, *(f"{x:.12g}" for x in each.values)))
+    source = f"fastfeat wav-copy --print-args=false -- {shlex.quote(entry)} - |"
+    line = f"{source} sox -t wav - -t wav - {' '.join(words)} |"
+    if entry.endswith("|"):
+        return line
+    return Parsed.of(line, KnownCommand(entry, effects=tuple(effects)))
 
 
 def known_command(entry: str) -> KnownCommand | None:
-    """None unless the line is exactly a lossless `flac` or `sph2pipe` command on one file."""
-    if not (entry.endswith("|") and _PLAIN_COMMAND.fullmatch(entry)):
-        return None
-    has_quotes = "'" in entry or '"' in entry
-    text = entry[:-1].strip(" \t")
-    program, *words = shlex.split(text) if has_quotes else _BLANKS.split(text)
-    if "=" in program:  # It sets a variable.
-        return None
-    name = program.rpartition("/")[2]
-    return _flac(words) if name == "flac" else _sph2pipe(words) if name == "sph2pipe" else None
+    if isinstance(entry, Parsed):
+        return entry.command
+    return _parse(str(entry)) if entry.endswith("|") else None
 
 
-def command_to_read_directly(entry: str, allow_pipes: bool, cwd: str | None) -> KnownCommand | None:
-    """Where pipes are refused, these lines are too."""
-    if not (entry.endswith("|") and allow_pipes and pipes_allowed()):
-        return None
-    command = known_command(entry)
-    if command and command.format == "flac" and _needs_the_program(in_folder(cwd, command.path)):
-        return None
-    return command
+def is_for_the_program(command: KnownCommand, cwd: str | None) -> bool:
+    """Where commands may run as in Kaldi: whether this one should, after all."""
+    if not pipes_allowed():
+        return False
+    if command.effects and not command.member:
+        import shutil
+
+        return bool(shutil.which("sox"))  # Its filter is not ours, and Kaldi's numbers are its.
+    return command.format == "flac" and _is_beyond_us(in_folder(cwd, command.path))
 
 
-def _needs_the_program(path: str) -> bool:
+def _is_beyond_us(path: str) -> bool:
     """Only PyAV, which is an extra, could stand in for `flac` beyond 24 bits."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
@@ -67,15 +121,75 @@ def _needs_the_program(path: str) -> bool:
     return not pyav.is_installed()
 
 
-def decode_known_command(
-    command: KnownCommand, decode: Callable[[Reader, str, bool], Any], cwd: str | None
-) -> Any:
-    """What a table's decoder would make of the command's output."""
-    with open(in_folder(cwd, command.path), "rb") as file:
-        value = decode(file, command.path, False)
-    if isinstance(value, Audio) and command.channel is not None and value.samples.ndim > 1:
-        return pick_channel(value, command.channel)
-    return value
+@functools.lru_cache(maxsize=1024)  # A shard's lines are parsed for its stamps and for decoding.
+def _parse(entry: str) -> KnownCommand | None:
+    if not _PLAIN_PIPELINE.fullmatch(entry):
+        return None
+    runs = itertools.groupby(_TOKEN.findall(entry), key=lambda token: token == "|")
+    stages = [list(map(_unquoted, words)) for is_bar, words in runs if not is_bar]
+    for stage in stages:
+        if "=" in stage[0]:  # It sets a variable.
+            return None
+        stage[0] = stage[0].rpartition("/")[2]
+    words: list[str] = []
+    while len(stages) > 1 and stages[-1][:7] == ["sox", "-t", "wav", "-", "-t", "wav", "-"]:
+        words[:0] = stages.pop()[7:]
+    command = _source(stages)
+    if not command or command.path == "-" or (effects := _effects(words)) is None:
+        return None
+    if len(effects := command.effects + effects) > _MOST_EFFECTS:
+        return None
+    return command._replace(format="any", effects=effects) if effects else command
+
+
+def _unquoted(word: str) -> str:
+    return shlex.split(word)[0] if "'" in word or '"' in word else word
+
+
+def _source(stages: list[list[str]]) -> KnownCommand | None:
+    match stages:
+        case [["flac", *words]]:
+            return _flac(words)
+        case [["sph2pipe", *words]]:
+            return _sph2pipe(words)
+        case [["sox", "-t", "wav", path, "-t", "wav", "-", *words]] if effects := _effects(words):
+            return KnownCommand(path, effects=effects)
+        case [["fastfeat", "wav-copy", "--print-args=false", "--", entry, "-"]]:
+            return _parse(entry) if entry.endswith("|") else KnownCommand(entry)
+        case [["fastfeat", "parquet-audio", path, column, row]] if _NUMBER.fullmatch(row):
+            return KnownCommand(path, member=ParquetPlace(column, int(row)))
+        case [["fastfeat", "tar-audio", path, "plain", offset, size]]:
+            return _tar_member(path, "", offset, size)
+        case [["fastfeat", "tar-audio", path, program, offset, size]] if program in _DECOMPRESSORS:
+            return _tar_member(path, program, offset, size)
+        case [["tail", "-c", first, path], ["head", "-c", size]] if first.startswith("+"):
+            return _tar_member(path, "", first[1:], size, origin=1)
+        case [[program, "-dc", path], ["tail", "-c", first], ["head", "-c", size]] if (
+            program in _DECOMPRESSORS and first.startswith("+")
+        ):
+            return _tar_member(path, program, first[1:], size, origin=1)
+    return None
+
+
+def _tar_member(
+    path: str, program: str, first: str, size: str, origin: int = 0
+) -> KnownCommand | None:
+    if not (_NUMBER.fullmatch(first) and _NUMBER.fullmatch(size)) or int(first) < origin:
+        return None
+    return KnownCommand(path, member=TarPlace(program, int(first) - origin, int(size)))
+
+
+def _effects(words: list[str]) -> tuple[Effect, ...] | None:
+    """None if any is not one of ours."""
+    text, at, effects = "".join(f"{word} " for word in words), 0, []
+    while found := _EFFECT.match(text, at):
+        name, numbers = filter(None, found.groups())
+        try:
+            effects.append(checked_effect(name, list(map(float, numbers.split()))))
+        except ValueError:
+            return None
+        at = found.end()
+    return tuple(effects) if at == len(text) else None
 
 
 def _flac(words: list[str]) -> KnownCommand | None:

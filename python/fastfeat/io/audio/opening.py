@@ -4,18 +4,20 @@ import contextlib
 import io
 import os
 import stat
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, BinaryIO
 
 from fastfeat._base.errors import InputError, KeywordError
+from fastfeat._base.locations import Url, open_ranges
 from fastfeat._base.textfile import StrPath
 from fastfeat.io.audio import formats, wav
 from fastfeat.io.audio.decoder import Decoder
+from fastfeat.io.audio.effects import apply_effect
 from fastfeat.io.audio.file import AudioFile, naming_errors
-from fastfeat.io.audio.known_commands import command_to_read_directly
+from fastfeat.io.audio.known_commands import Effect, KnownCommand, is_for_the_program, known_command
 from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, Spool
-from fastfeat.io.streams import Reader, cut_short, in_folder, open_input
+from fastfeat.io.streams import Command, Reader, cut_short, in_folder, open_input
 from fastfeat.io.tables.specifiers import parse_location
 
 # Enough of a stream to tell any format by.
@@ -25,7 +27,7 @@ AudioSource = StrPath | bytes | bytearray | memoryview | BinaryIO
 
 
 def open_audio(
-    source: Any, *, name: str | None = None, allow_pipes: bool = True, cwd: str | None = None
+    source: Any, *, name: str | None = None, allow_pipes: bool = False, cwd: str | None = None
 ) -> AudioFile:
     """Any `AudioSource`. Text is an entry of a wav.scp, and `name` stands for the others."""
     if isinstance(source, str):
@@ -48,19 +50,20 @@ def open_audio(
         return open_stream(source, name)
 
 
-def open_entry(entry: str, *, allow_pipes: bool = True, cwd: str | None = None) -> AudioFile:
+def open_entry(entry: str, *, allow_pipes: bool = False, cwd: str | None = None) -> AudioFile:
     """The audio that an entry of a wav.scp names."""
-    if command := command_to_read_directly(entry, allow_pipes, cwd):
-        file = open_path(in_folder(cwd, command.path), name=entry)
-        if command.channel is not None:
-            file.keep_channel(command.channel)
-        return file
+    command = known_command(entry)
+    may_run = isinstance(entry, Command) or (allow_pipes and not (command and command.effects))
+    if command and not (may_run and is_for_the_program(command, cwd)):
+        return open_known_command(command, entry, cwd)
+    if isinstance(entry, Url):
+        return open_path(entry)
     source, offset, part = parse_location(entry)
     with naming_errors(entry), contextlib.ExitStack() as resources:
         if part:
             raise InputError("A range applies to matrices and vectors, not to audio.")
         if source == "-" or source.endswith(("|", ".gz")):
-            with open_input(source, allow_pipes=allow_pipes, share_stdin=False, cwd=cwd) as stream:
+            with open_input(source, allow_pipes=may_run, share_stdin=False, cwd=cwd) as stream:
                 if offset is not None:
                     stream.seek(offset)
                     return open_archive_entry(stream, entry)
@@ -70,6 +73,31 @@ def open_entry(entry: str, *, allow_pipes: bool = True, cwd: str | None = None) 
         if offset is None:
             return _open_window(window, entry, resources)
         return _own(entry, partial(_open_archived, window.part(offset)), resources)
+
+
+def open_known_command(command: KnownCommand, entry: str, cwd: str | None) -> AudioFile:
+    path = in_folder(cwd, command.path)
+    if command.member:
+        from fastfeat.io.packed import Members
+
+        with naming_errors(entry):
+            file = open_bytes(Members().find(command._replace(path=path), entry).read(), entry)
+    elif command.format == "any" and (path.endswith(".gz") or parse_location(path).offset):
+        file = open_entry(path)
+    else:
+        file = open_path(path, name=entry)
+    if command.channel is not None:
+        file.keep_channel(command.channel)
+    return with_effects(file, command.effects)
+
+
+def with_effects(file: AudioFile, effects: Sequence[Effect]) -> AudioFile:
+    with contextlib.ExitStack() as on_failure:
+        on_failure.enter_context(file)
+        for effect in effects:
+            file.wrap(partial(apply_effect, effect))
+        on_failure.pop_all()
+    return file
 
 
 def open_path(
@@ -126,6 +154,8 @@ def _can_seek(stream: Any) -> bool:
 def _file_window(path: StrPath, name: str, resources: contextlib.ExitStack) -> ByteWindow:
     if "\0" in os.fsdecode(path):
         raise InputError("A file name cannot hold a NUL character.")
+    if isinstance(path, Url):
+        return ByteWindow.of_rest(resources.enter_context(open_ranges(path)))
     file = resources.enter_context(io.FileIO(path))
     status = os.fstat(file.fileno())
     if stat.S_ISREG(status.st_mode):

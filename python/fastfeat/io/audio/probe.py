@@ -21,7 +21,7 @@ class AudioInfo(NamedTuple):
 
 
 def probe(
-    source: AudioSource, *, decode: bool = True, allow_pipes: bool = True, cwd: str | None = None
+    source: AudioSource, *, decode: bool = True, allow_pipes: bool = False, cwd: str | None = None
 ) -> AudioInfo:
     """Read the headers. Where they state no length, it is found by decoding if `decode` is set."""
     with open_audio(source, allow_pipes=allow_pipes, cwd=cwd) as file:

@@ -12,6 +12,7 @@ from typing import Any, cast
 import numpy as np
 
 from fastfeat import _core
+from fastfeat._base import locations
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, KeywordError, OptionError, located, warn
 from fastfeat._base.pickling import public
@@ -20,8 +21,9 @@ from fastfeat.features.resampler import resample
 from fastfeat.io.audio import opening
 from fastfeat.io.audio.clip import Audio, check_channel, from_frames, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile, naming_errors
+from fastfeat.io.audio.known_commands import KnownCommand
 from fastfeat.io.audio.opening import AudioSource
-from fastfeat.io.streams import TRUSTED_BYTES, Reader, read_array
+from fastfeat.io.streams import TRUSTED_BYTES, Reader, in_folder, read_array
 
 _MOST_SECONDS = 1e9
 _MOST_PLAIN_SAMPLES = 1 << 23
@@ -84,10 +86,20 @@ def decode_duration(stream: Reader, name: str, in_archive: bool) -> float:
         return file.duration()
 
 
+def read_known_command(
+    command: KnownCommand, line: str, cwd: str | None, duration_only: bool
+) -> Audio | float:
+    """For a table, as the two above."""
+    if command.format == "flac" and (audio := read_plain(in_folder(cwd, command.path))):
+        return audio.duration if duration_only else audio
+    with _with_warnings(opening.open_known_command(command, line, cwd)) as file:
+        return file.duration() if duration_only else file.read()
+
+
 def _is_path(source: Any) -> bool:
     """Whether it surely is. Text may also be a command, or a place in an archive."""
     if isinstance(source, str):
-        return source.endswith((".wav", ".flac"))
+        return source.endswith((".wav", ".flac")) and not isinstance(source, locations.Url)
     return isinstance(source, os.PathLike)
 
 
@@ -111,7 +123,7 @@ def _read_stretch(file: AudioFile, offset: float, duration: float | None) -> Aud
     return audio
 
 
-def _at_rate(audio: Audio, rate: int) -> Audio:
+def at_rate(audio: Audio, rate: int) -> Audio:
     if audio.samples.ndim == 1:
         return Audio(resample(audio.samples, audio.sample_rate, rate), rate)
     return Audio(np.stack([resample(row, audio.sample_rate, rate) for row in audio.samples]), rate)
@@ -126,7 +138,7 @@ def read_audio(
     offset: float = 0.0,
     duration: float | None = None,
     sample_rate: int | None = None,
-    allow_pipes: bool = True,
+    allow_pipes: bool = False,
 ) -> Audio:
     """Read WAV, FLAC, NIST SPHERE, MP3, Ogg and more; with PyAV, also M4A, WebM and video.
 
@@ -149,13 +161,15 @@ def read_audio(
     if duration is not None:
         _check_seconds("duration", duration)
 
+    if isinstance(source, str):
+        source = locations.parse(source)
     is_whole_file = offset == 0 and duration is None and _is_path(source)
     if is_whole_file and (audio := read_plain(cast(StrPath, source))):
         if channel is not None or mono:
             with naming_errors(str(source)):
                 audio = mix_down(audio) if channel is None else pick_channel(audio, channel)
         is_right = not sample_rate or sample_rate == audio.sample_rate
-        return audio if is_right else _at_rate(audio, cast(int, sample_rate))
+        return audio if is_right else at_rate(audio, cast(int, sample_rate))
     with _with_warnings(opening.open_audio(source, allow_pipes=allow_pipes)) as file:
         if channel is not None:
             with naming_errors(file.name):

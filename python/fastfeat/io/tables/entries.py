@@ -1,17 +1,19 @@
 """The entries of archives and scp files, and the objects that they lead to."""
 
 import contextlib
+import io
 import re
 from collections.abc import Iterator
 from typing import Any
 
 from fastfeat._base.errors import FastfeatError, FileError, InputError, located
 from fastfeat._base.textfile import decode, key_and_rest, stream_lines, without_bom
-from fastfeat.io.audio.known_commands import command_to_read_directly, decode_known_command
+from fastfeat.io.audio.known_commands import KnownCommand, is_for_the_program, known_command
 from fastfeat.io.objects.kinds import Decoder, Encoder, decoder_for
 from fastfeat.io.objects.scalars import MAX_TOKEN_BYTES
 from fastfeat.io.streams import (
     READ_ERRORS,
+    NotAllowedError,
     Reader,
     in_folder,
     open_file,
@@ -109,7 +111,7 @@ class Loader:
     A thread takes a file out of the pool while it reads, so no two share a position.
     """
 
-    def __init__(self, decoder: Decoder, allow_pipes: bool = True, cwd: str | None = None) -> None:
+    def __init__(self, decoder: Decoder, allow_pipes: bool = False, cwd: str | None = None) -> None:
         self._decoder, self._allow_pipes, self._cwd = decoder, allow_pipes, cwd
         self._idle: dict[str, Reader] = {}
 
@@ -118,10 +120,8 @@ class Loader:
         if not source:
             raise InputError("The key has no file or command after it.")
         try:
-            if offset is None and (
-                command := command_to_read_directly(source, self._allow_pipes, self._cwd)
-            ):
-                value = decode_known_command(command, self._decoder, self._cwd)
+            if offset is None and (command := self._known_command(source)):
+                value = self._decode_known(command, source)
             elif offset is None:
                 with open_input(
                     source, allow_pipes=self._allow_pipes, share_stdin=False, cwd=self._cwd
@@ -133,7 +133,28 @@ class Loader:
                 value = value[part_slices(part, getattr(value, "shape", ()))].copy()
             return value
         except READ_ERRORS as error:
-            raise located(text, error) from None
+            is_placed = isinstance(error, NotAllowedError) or str(error).startswith(text)
+            raise (error if is_placed else located(text, error)) from None
+
+    def _known_command(self, source: str) -> KnownCommand | None:
+        command = known_command(source)
+        is_run = command and self._allow_pipes and is_for_the_program(command, self._cwd)
+        return None if is_run else command
+
+    def _decode_known(self, command: KnownCommand, line: str) -> Any:
+        """What the decoder would make of the command's output."""
+        from fastfeat.io.audio import reading
+
+        if command.member and not command.effects:
+            from fastfeat.io.packed import Members
+
+            member = Members().find(command._replace(path=in_folder(self._cwd, command.path)), line)
+            return self._decoder(Reader(io.BytesIO(member.read())), line, False)
+        is_duration = self._decoder is reading.decode_duration
+        if is_duration or self._decoder in (decoder_for("auto"), decoder_for("wav")):
+            return reading.read_known_command(command, line, self._cwd, is_duration)
+        with open_input(line, allow_pipes=self._allow_pipes, cwd=self._cwd) as file:
+            return self._decoder(file, line, False)
 
     def load_at(self, path: str, offset: int) -> Any:
         try:
@@ -168,8 +189,8 @@ class Loader:
 
 
 def read_object(source: str, kind: str | Decoder) -> Any:
-    """Read the one object that a file, `file:offset`, `-` or `command |` holds."""
-    return Loader(decoder_for(kind)).load(source)
+    """The one object in a file, `file:offset`, `-` or `command |` that the user typed."""
+    return Loader(decoder_for(kind), allow_pipes=True).load(source)
 
 
 def write_object(

@@ -139,7 +139,7 @@ class Table(OpenTable, Mapping[str, Any]):
     """
 
     def __init__(
-        self, rspecifier: str, kind: str | Decoder, allow_pipes: bool, cwd: str | None = None
+        self, rspecifier: str, kind: str | Decoder, allow_pipes: bool | None, cwd: str | None = None
     ) -> None:
         super().__init__(rspecifier, kind, allow_pipes, cwd)
         self._index = (
@@ -189,6 +189,6 @@ class Table(OpenTable, Mapping[str, Any]):
 
 
 @public
-def open_table(rspecifier: str, *, kind: str = "auto", allow_pipes: bool = True) -> Table:
+def open_table(rspecifier: str, *, kind: str = "auto", allow_pipes: bool | None = None) -> Table:
     """Open a Kaldi table as a lazy mapping from keys to values. Arguments are `read_table`'s."""
     return Table(rspecifier, kind, allow_pipes)

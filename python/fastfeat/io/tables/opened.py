@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar
 
 from fastfeat._base.errors import FastfeatError, InputError, warn
 from fastfeat.io.objects.kinds import Decoder, decoder_for
-from fastfeat.io.streams import Reader, current_folder
+from fastfeat.io.streams import NotAllowedError, Reader, current_folder, pipes_allowed
 from fastfeat.io.tables import entries
 from fastfeat.io.tables.specifiers import ReadSpecifier, parse_rspecifier
 
@@ -22,14 +22,14 @@ class TableOrigin(NamedTuple):
 
     spec: ReadSpecifier
     decoder: Decoder
-    allow_pipes: bool
+    allow_pipes: bool | None  # With None, a command runs in the specifier but not in an scp.
     cwd: str | None  # Relative paths keep meaning what they did when the table was opened.
 
     def open(self) -> contextlib.AbstractContextManager[Reader]:
-        return entries.open_table_file(self.spec.source, self.allow_pipes, self.cwd)
+        return entries.open_table_file(self.spec.source, self.allow_pipes is not False, self.cwd)
 
     def loader(self) -> entries.Loader:
-        return entries.Loader(self.decoder, self.allow_pipes, self.cwd)
+        return entries.Loader(self.decoder, bool(self.allow_pipes), self.cwd)
 
     def script_lines(self) -> Generator[tuple[str, str, int], None, None]:
         return self._items(lambda file: entries.script_lines(file, self.spec.source))
@@ -62,7 +62,7 @@ def _until_damage(items: Iterator[T]) -> Generator[T, None, None]:
 
 def report(spec: ReadSpecifier, error: FastfeatError) -> None:
     """Raise the error of one entry, unless the table is permissive."""
-    if not spec.permissive:
+    if not spec.permissive or (isinstance(error, NotAllowedError) and pipes_allowed()):
         raise error from None
     warn(f"{error} (skipped)")
 
@@ -97,7 +97,7 @@ class OpenTable:
     """A table that opens its files anew in each process: a fork shares file positions."""
 
     def __init__(
-        self, rspecifier: str, kind: str | Decoder, allow_pipes: bool, cwd: str | None
+        self, rspecifier: str, kind: str | Decoder, allow_pipes: bool | None, cwd: str | None
     ) -> None:
         self._rspecifier, self._kind = rspecifier, kind
         self._spec = parse_rspecifier(rspecifier)

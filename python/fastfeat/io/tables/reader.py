@@ -25,7 +25,7 @@ class TableReader(OpenTable):
         self,
         rspecifier: str,
         kind: str | Decoder,
-        allow_pipes: bool,
+        allow_pipes: bool | None,
         position: int = 0,
         cwd: str | None = None,
     ) -> None:
@@ -98,14 +98,16 @@ class TableReader(OpenTable):
 
 
 @public
-def read_table(rspecifier: str, *, kind: str = "auto", allow_pipes: bool = True) -> TableReader:
+def read_table(
+    rspecifier: str, *, kind: str = "auto", allow_pipes: bool | None = None
+) -> TableReader:
     """Iterate over the (key, value) pairs of a Kaldi table, such as "scp:data/feats.scp".
 
     Matrices, vectors, vectors of integers and audio are recognised, text or binary. For other
     objects, or to convert, pass `kind`: "matrix", "double_matrix", "vector", "double_vector",
     "int_vector", "int", "float", "double", "token", "token_vector", "wav" or "htk".
 
-    As in Kaldi, a specifier or an scp entry that ends in `|` is run as a shell command.
-    `allow_pipes=False` refuses those.
+    A specifier that ends in `|` runs as a shell command, unless `allow_pipes` is False. A command
+    inside an scp file runs only if it is True.
     """
     return TableReader(rspecifier, kind, allow_pipes)

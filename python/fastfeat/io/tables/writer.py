@@ -47,10 +47,10 @@ if hasattr(os, "register_at_fork"):
 class TableWriter:
     """Writes the entries of a Kaldi table, made by `write_table`. Threads may share it."""
 
-    def __init__(self, wspecifier: str, encoder: Encoder, allow_pipes: bool = True) -> None:
+    def __init__(self, wspecifier: str, encoder: Encoder, allow_pipes: bool | None = True) -> None:
         self._spec = spec = parse_wspecifier(wspecifier)
         self._name = ",".join(filter(None, (spec.archive, spec.script)))
-        self._encoder, self._allow_pipes = encoder, allow_pipes
+        self._encoder, self._allow_pipes = encoder, bool(allow_pipes)
         self._files: list[BinaryIO] = []
         self._targets: dict[str, str] = {}
         self._position = 0
@@ -61,14 +61,14 @@ class TableWriter:
             if spec.archive:
                 for target in filter(None, (spec.archive, spec.script)):
                     try:
-                        output = open_output(target, allow_pipes=allow_pipes)
+                        output = open_output(target, allow_pipes=allow_pipes is not False)
                         self._files.append(stack.enter_context(output))
                     except (FastfeatError, OSError) as error:
                         raise located(target, error) from None
                     if target != "-":
                         _open_files.add(self._files[-1])
             else:
-                with open_table_file(self._name, allow_pipes) as file:
+                with open_table_file(self._name, allow_pipes is not False) as file:
                     self._targets = {k: target for k, target, _ in script_lines(file, self._name)}
             self._stack = stack.pop_all()
 
@@ -140,7 +140,11 @@ class TableWriter:
 
 @public
 def write_table(
-    wspecifier: str, *, compress: bool | int = False, kind: str = "auto", allow_pipes: bool = True
+    wspecifier: str,
+    *,
+    compress: bool | int = False,
+    kind: str = "auto",
+    allow_pipes: bool | None = None,
 ) -> TableWriter:
     """Open a Kaldi table for writing, such as "ark,scp:feats.ark,feats.scp". Use it in `with`.
 
