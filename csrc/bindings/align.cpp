@@ -32,15 +32,19 @@ Lexicon make_lexicon(int start, const py::array& finals, const py::array& first_
 }
 
 // Each interval is a tuple of a label, a start, an end, and perhaps a confidence or None.
-py::bytes ctm_lines(std::string_view prefix, const py::sequence& intervals, int decimals) {
+py::bytes ctm_lines(std::string_view prefix, const py::list& intervals, int decimals) {
   std::string text;
   for (const py::handle each : intervals) {
-    const auto fields = each.cast<py::tuple>();
+    require(PyTuple_Check(each.ptr()) && PyTuple_GET_SIZE(each.ptr()) >= 3, "not an interval");
+    // Borrowed references, since pybind11's accessors would take most of the time.
+    const auto field = [&](int at) { return py::handle(PyTuple_GET_ITEM(each.ptr(), at)); };
     const auto label = py::reinterpret_steal<py::bytes>(
-        PyUnicode_AsEncodedString(py::object(fields[0]).ptr(), "utf-8", "surrogateescape"));
+        PyUnicode_AsEncodedString(field(0).ptr(), nullptr, "surrogateescape"));
     if (!label) throw py::error_already_set();
-    CtmEntry entry{std::string_view(label), fields[1].cast<double>(), fields[2].cast<double>(), {}};
-    if (fields.size() > 3 && !fields[3].is_none()) entry.confidence = fields[3].cast<double>();
+    CtmEntry entry{std::string_view(label), field(1).cast<double>(), field(2).cast<double>(), {}};
+    if (PyTuple_GET_SIZE(each.ptr()) > 3 && !field(3).is_none()) {
+      entry.confidence = field(3).cast<double>();
+    }
     append_ctm_line(prefix, entry, decimals, text);
   }
   return py::bytes(text);

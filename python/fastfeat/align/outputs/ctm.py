@@ -17,7 +17,7 @@ CTM_FILES = ("words.ctm", "phones.ctm")
 
 def ctm_lines(name: str, channel: str, intervals: Sequence[Any], decimals: int = 3) -> bytes:
     """Each interval is a tuple of a label, a start, an end and perhaps a confidence."""
-    return _core.ctm_lines(encode(f"{name} {channel} "), intervals, decimals)
+    return _core.ctm_lines(encode(f"{name} {channel} "), list(intervals), decimals)
 
 
 def recording_ctm(
