@@ -14,7 +14,6 @@ from fastfeat.align.outputs.ctm import CTM_FILES, recording_ctm
 from fastfeat.align.outputs.folder import Piece, ResultWriter, is_same_corpus
 from fastfeat.align.outputs.reports import Findings
 from fastfeat.align.recordings import AlignedRecording, Recording
-from fastfeat.corpus.sources.transcripts.textgrid import parse_textgrid, read_textgrid
 
 
 class Format(NamedTuple):
@@ -61,6 +60,8 @@ class RecordingFiles(Output[Piece | Findings]):
 
 def _has_same_words(out: OutputDir, name: str, data: bytes) -> bool:
     """Whether two TextGrids have the same words in audio of the same length."""
+    from fastfeat.corpus.sources.transcripts.textgrid import parse_textgrid, read_textgrid
+
     try:
         grids = read_textgrid(out.path(name)), parse_textgrid(data.decode(), name)
     except FastfeatError:

@@ -8,6 +8,7 @@ import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
+from fastfeat._base.punctuation import ends_clause, ends_sentence
 from fastfeat.align.recordings import AlignedRecording, Turn
 
 # The usual rules of broadcasters: two lines of 42 characters, shown for 5/6 s to 7 s.
@@ -16,12 +17,9 @@ _FEWEST_SECONDS, _MOST_SECONDS = 5 / 6, 7.0
 _LONGEST_PAUSE = 1.5  # Within a cue.
 _MOST_UNSAID_SHOWN = 2  # So few words in a row were more likely swallowed than left out.
 
-_SENTENCE_END = re.compile(r"[.!?\u2026\u3002\uff01\uff1f\u061f\u0964]\W*$")
-_CLAUSE_END = re.compile(r"[,;:)\u2013\u2014\u3001\uff0c\uff1b\uff1a\u060c]\W*$|\s-\s*$")
-_ABBREVIATION = re.compile(r"\W*(?:[A-Z]|[A-Z][a-z]?[a-z]|Prof|(?:\w\.)+\w)\.\s*")
-_BETWEEN_WORDS = re.compile(r"[^\S\u00a0\u202f]+")
-_UNSPACED = re.compile(r"[\u0e00-\u109f\u1780-\u17ff\u2014\u3000-\u9fff\uff00-\uffef]$")
-_MARKUP = re.compile(r"(?<=<)(?=[/A-Za-z])|(?<=\{)(?=\\)|(?<=--)(?=>)")
+_BETWEEN_WORDS = r"[^\S\u00a0\u202f]+"
+_UNSPACED = r"[\u0e00-\u109f\u1780-\u17ff\u2014\u3000-\u9fff\uff00-\uffef]$"
+_MARKUP = r"(?<=<)(?=[/A-Za-z])|(?<=\{)(?=\\)|(?<=--)(?=>)"
 
 
 class _Token(NamedTuple):
@@ -49,10 +47,12 @@ def _tokens(turn: Turn) -> Iterator[list[_Token]]:
         if not is_shown and tokens:
             yield tokens
             tokens = []
-        texts = [_BETWEEN_WORDS.sub(" ", text) for _, text in run]
+        texts = [re.sub(_BETWEEN_WORDS, " ", text) for _, text in run]
         if is_said:
             for (word, _), text in zip(run, texts, strict=True):
-                if tokens and not (tokens[-1].text[-1] == " " or _UNSPACED.search(tokens[-1].text)):
+                if tokens and not (
+                    tokens[-1].text[-1] == " " or re.search(_UNSPACED, tokens[-1].text)
+                ):
                     tokens[-1] = _Token(tokens[-1].text + text, tokens[-1].start, word.end)
                 elif text:
                     tokens.append(_Token(text, word.start, word.end))
@@ -74,10 +74,9 @@ def _width(text: str) -> int:
 
 def _break_cost(before: _Token, after: _Token) -> float:
     """Below 0 at the end of a sentence, where a break is wanted."""
-    is_sentence_end = _SENTENCE_END.search(before.text) and not after.text[0].islower()
-    if is_sentence_end and not _ABBREVIATION.fullmatch(before.text):
+    if ends_sentence(before.text, after.text):
         return -1.5
-    if _CLAUSE_END.search(before.text) or (is_sentence_end and after.start - before.end > 0.2):
+    if ends_clause(before.text):
         return 0.5
     return max(3 - 5 * (after.start - before.end), 1)
 
@@ -163,7 +162,7 @@ def as_srt(aligned: AlignedRecording, extras: Collection[str] = ()) -> str:
     for number, cue in enumerate(_cues(aligned), 1):
         text = "\n".join("".join(token.text for token in line).strip() for line in cue.lines)
         # SRT has no escapes. An invisible word joiner keeps typed text from passing for markup.
-        text = _MARKUP.sub("\u2060", text)
+        text = re.sub(_MARKUP, "\u2060", text)
         blocks.append(f"{number}\n{_clock(cue.start, ',')} --> {_clock(cue.end, ',')}\n{text}\n\n")
     return "".join(blocks)
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from fastfeat._base.punctuation import ends_sentence
 from fastfeat.corpus.records import Line, TypedText
 from fastfeat.corpus.sources.transcripts.subtitles import Cue
 
@@ -20,7 +21,6 @@ _LABEL = re.compile(
     rf"(?:\s{{0,4}}(?P<stamp>{_STAMP})(?:{_COLON}|\s*$)|\s?{_COLON}|:\*\*)"
 )
 _PARTICLES = frozenset(("van", "von", "de", "der", "den", "da", "del", "la", "le", "al", "bin"))
-_SENTENCE_END = re.compile(r"[.!?\u2026\u3002\uff01\uff1f\u061f\u0964]\W{0,3}$")
 _SHORTEST_WRAPPED_LINE = 40
 _OPENING_LINES = 4  # In a dialogue, a label comes this soon, even after a title.
 
@@ -106,7 +106,7 @@ def _line(raw: _RawLine, sure_names: set[str]) -> Line:
 
 
 def _is_wrapped(before: str, after: str) -> bool:
-    is_unfinished = not _SENTENCE_END.search(before[-8:])
+    is_unfinished = not ends_sentence(before.rsplit(None, 1)[-1])
     return is_unfinished and (len(before) >= _SHORTEST_WRAPPED_LINE or after[:1].islower())
 
 
@@ -114,9 +114,9 @@ def parse_plain(text: str) -> TypedText:
     """A sentence that was wrapped over several lines of the file is one line."""
     raw_lines = _without_spoken_times(_raw_lines(text))
     sure_names = _sure_names(raw_lines)
-    is_prose = any(_SENTENCE_END.search(each.text[-8:]) for each in raw_lines)
+    is_prose = len(raw_lines) > 1 and any(ends_sentence(each.text[-8:]) for each in raw_lines)
     lines: list[Line] = []
-    for raw in raw_lines:
+    for previous, raw in zip(raw_lines[:1] + raw_lines, raw_lines, strict=False):
         line, last = _line(raw, sure_names), lines[-1] if lines else None
         if last and last.start == last.end:  # A label or a stamp on a line of its own.
             seconds = last.seconds if line.seconds is None else line.seconds
@@ -125,7 +125,7 @@ def parse_plain(text: str) -> TypedText:
             last
             and is_prose
             and not (raw.follows_gap or line.speaker or line.seconds is not None)
-            and _is_wrapped(text[last.start : last.end], raw.text)
+            and _is_wrapped(previous.text, raw.text)
         ):
             lines[-1] = last._replace(end=line.end)
         else:
