@@ -79,4 +79,10 @@ void mix_down(const float* samples, int64_t count, int channels, int rate, float
   mix(samples, count, channels, rate, out);
 }
 
+bool are_opposed(const float* stereo, int64_t count) {
+  std::vector<float> channels(2 * count);
+  for (int c = 0; c < 2; ++c) copy_channel(stereo + c, count, 2, channels.data() + c * count);
+  return are_opposed(channels.data(), channels.data() + count, count);
+}
+
 }  // namespace fastfeat

@@ -20,4 +20,7 @@ SampleRange mix_down_range(SampleRange wanted, int64_t length, int rate);
 void mix_down(const int16_t* samples, int64_t count, int channels, int rate, float* out);
 void mix_down(const float* samples, int64_t count, int channels, int rate, float* out);
 
+// Whether this interleaved stereo, taken as one block, would have a channel inverted.
+bool are_opposed(const float* stereo, int64_t count);
+
 }  // namespace fastfeat

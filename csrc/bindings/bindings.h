@@ -38,6 +38,7 @@ void bind_align(py::module_& module);
 void bind_audio(py::module_& module);
 void bind_mp3(py::module_& module);
 void bind_corpus(py::module_& module);
+void bind_packets(py::module_& module);
 void bind_pitch(py::module_& module);
 void bind_g2p(py::module_& module);
 void bind_training(py::module_& module);

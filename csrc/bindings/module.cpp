@@ -9,6 +9,7 @@ PYBIND11_MODULE(_core, module) {
   fastfeat::bind_matrix(module);
   fastfeat::bind_align(module);
   fastfeat::bind_audio(module);
+  fastfeat::bind_packets(module);
   fastfeat::bind_mp3(module);
   fastfeat::bind_corpus(module);
   fastfeat::bind_pitch(module);

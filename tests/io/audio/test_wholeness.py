@@ -4,7 +4,6 @@ import io
 import struct
 import sys
 
-import av
 import numpy as np
 import pytest
 import soundfile
@@ -13,22 +12,11 @@ from fastfeat import FastfeatError, FastfeatWarning, InputError, read_audio
 from fastfeat.io.audio import window
 from fastfeat.io.audio.opening import open_bytes, open_entry, open_path
 from support import noise
-from support.audio_files import assert_samples, encoded, id3_tag, wav_file
+from support.audio_files import assert_samples, encoded, id3_tag, media, wav_file
 from support.flac_encoder import with_stated_length
 from support.shorten_encoder import encode_shorten
 
 SOUND = noise(40000)  # 5 s.
-
-
-def media(container, codec, rate=8000, samples=SOUND, **options):
-    file = io.BytesIO()
-    with av.open(file, "w", container, options) as output:
-        stream = output.add_stream(codec, rate, layout="mono" if samples.ndim == 1 else "stereo")
-        frame = av.AudioFrame.from_ndarray(np.atleast_2d(samples), "s16p", stream.layout.name)
-        frame.sample_rate, frame.pts = rate, 0
-        output.mux(stream.encode(frame))
-        output.mux(stream.encode(None))
-    return file.getvalue()
 
 
 FILES = {

@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat import _core
 from fastfeat._base.errors import FastfeatError, InputError
 
 Frames = NDArray[Any]  # (samples, channels), contiguous, on the int16 scale.
 
 INT16: np.dtype[Any] = np.dtype(np.int16)
 FLOAT32: np.dtype[Any] = np.dtype(np.float32)
+
+_AUDIBLE_GAP = 0.1
 
 
 class UnrecognisedAudio(InputError):
@@ -41,6 +44,10 @@ class Decoder:
         """The true length, if it can be had without decoding. Only then is `seek` called."""
         return None
 
+    def stated_length(self) -> int | None:
+        """The length for lists and reports: a container's word may be a frame out."""
+        return self.known_length()
+
     def seek(self, position: int) -> None:
         raise NotImplementedError
 
@@ -53,6 +60,13 @@ class Decoder:
         while filled < len(out) and (count := self.read_into(out[filled:])):
             filled += count
         return out[:filled]
+
+    def note_gap(self, start: float, seconds: float) -> None:
+        """Silence stands in for lost packets. The first gap that would be heard is reported."""
+        if seconds >= _AUDIBLE_GAP and not any(flaw.startswith("lacks") for flaw in self.flaws):
+            self.flaws.append(
+                f"lacks {seconds:.2f} s of audio at {start:.2f} s; silence takes its place"
+            )
 
     def check_unchanged(self, rate: int, channels: int, position: int) -> None:
         if rate != self.rate:
@@ -71,7 +85,7 @@ def library_errors(library: str) -> Iterator[None]:
     """Whatever a decoding library raises fails this one file, not the job that reads it."""
     try:
         yield
-    except (FastfeatError, OSError, MemoryError):
+    except (FastfeatError, _core.BadAudio, OSError, MemoryError):
         raise
     except Exception as error:
         raise InputError(

@@ -104,23 +104,26 @@ class AudioFile:
             self._decoder, self._reopen = wrap(self._decoder), lambda: wrap(reopen())
         self.rate, self.channels, self._length = self._decoder.rate, self._decoder.channels, None
 
-    def known_length(self) -> int | None:
-        """The true length, if it can be had without decoding."""
+    def stated_length(self) -> int | None:
+        """The length, if the headers give it. That of AAC may be a frame out."""
         with naming_errors(self.place):
+            is_open = self._length is None and self._position is not None
+            if is_open and (length := self._decoder.stated_length()):
+                self._check_promise(length)
+                return length
             return self._length or self._known_length()
 
     def length(self) -> int:
         """The true length. Where that takes decoding, the samples are kept for later reads."""
-        if length := self.known_length():
-            return length
         with naming_errors(self.place):
-            return self._spool()
+            return self._length or self._known_length() or self._spool()
 
     def count_samples(self) -> int:
-        """The true length. It keeps no samples: before reading them, ask for `length` instead."""
-        if self.known_length() is None:
-            with naming_errors(self.place):
-                self._move_to(_ENDLESS)
+        """The stated length, or else the true one. It keeps no samples, unlike `length`."""
+        if length := self.stated_length():
+            return length
+        with naming_errors(self.place):
+            self._move_to(_ENDLESS)
         assert self._length is not None
         return self._length
 
@@ -219,10 +222,12 @@ class AudioFile:
         return frames
 
     def _capacity(self, start: int, count: int | None, filled: int) -> int:
-        """Room for a read: one more than is expected, so that the end is found without growing."""
+        """Room for a read: a little more than is expected, so that it need not grow at the end."""
         decoder = self._decoder
         believed = _BELIEVED_LENGTH // decoder.channels
-        promised = decoder.promised - start + 1 if decoder.promised else _ENDLESS
+        promised = (
+            decoder.promised - start + decoder.rate // 2 + 1 if decoder.promised else _ENDLESS
+        )
         capacity = min(promised, count if count is not None else _ENDLESS)
         if not filled < capacity <= believed:
             length = decoder.known_length()
@@ -234,10 +239,14 @@ class AudioFile:
         return capacity
 
     def _reach_end(self, length: int) -> None:
-        """Compare the promise with what there was. Every format comes through here."""
         if not length:
             raise InputError("The audio has no samples.")
-        decoder, self._length = self._decoder, length
+        self._length = length
+        self._check_promise(length)
+
+    def _check_promise(self, length: int) -> None:
+        """Compare it with what there was. Every format comes through here."""
+        decoder = self._decoder
         self._warn(decoder.flaws)
         if decoder.is_cut or length < (decoder.promised or 0):
             self.is_cut = True

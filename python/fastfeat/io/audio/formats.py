@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio import flac, mp3, sphere, tags, wav
+from fastfeat.io.audio import flac, mp3, ogg_webm, sphere, tags, wav
 from fastfeat.io.audio.decoder import Decoder, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow
 
@@ -71,12 +71,6 @@ _OFTEN_HEADERLESS = (".raw", ".pcm", ".au", ".snd", ".ul", ".al", ".sln")
 _SIGNATURE_BYTES = 512
 
 
-def _open_ogg(window: ByteWindow) -> Decoder:
-    from fastfeat.io.audio.ogg import open_ogg
-
-    return open_ogg(window)
-
-
 def _open_container(kind: str, window: ByteWindow) -> Decoder:
     from fastfeat.io.audio.containers import open_container
 
@@ -94,13 +88,13 @@ _SIGNATURES: list[tuple[bytes, Opener]] = [
     (b"|".join(wav.MAGICS), wav.open_wav),
     (rb"fLaC", flac.open_flac),
     (sphere.MAGIC, sphere.open_sphere),
-    (rb"OggS", _open_ogg),
+    (rb"OggS", ogg_webm.open_ogg),
     (rb"FORM", partial(_open_container, "aiff")),
     (rb"\.snd|dns\.", partial(_open_container, "au")),
     (rb"riff\x2e\x91", partial(_open_container, "w64")),
     (rb"caff", partial(_open_container, "caf")),
     (rb"....(ftyp|moov|mdat|wide)", partial(_open_media, "mov", "MP4 or M4A (AAC)")),
-    (rb"\x1a\x45\xdf\xa3", partial(_open_media, "matroska", "WebM or Matroska")),
+    (rb"\x1a\x45\xdf\xa3", ogg_webm.open_matroska),
     (rb"\x30\x26\xb2\x75\x8e\x66", partial(_open_media, "asf", "Windows Media")),
     (rb"FLV\x01", partial(_open_media, "flv", "Flash video")),
     (rb"\0\0\x01\xba", partial(_open_media, "mpeg", "MPEG video")),

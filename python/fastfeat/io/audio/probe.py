@@ -25,5 +25,5 @@ def probe(
 ) -> AudioInfo:
     """Read the headers. Where they state no length, it is found by decoding if `decode` is set."""
     with open_audio(source, allow_pipes=allow_pipes, cwd=cwd) as file:
-        length = file.count_samples() if decode else file.known_length()
+        length = file.count_samples() if decode else file.stated_length()
     return AudioInfo(file.format, file.rate, file.channels, length, file.is_cut, file.warnings)

@@ -3,10 +3,14 @@
 It never sees a file's name, from which it would guess at data that it does not recognise.
 """
 
+import contextlib
+import struct
 from typing import Any
 
+import numpy as np
 import soundfile
 
+from fastfeat import _core
 from fastfeat._base.errors import InputError
 from fastfeat.features.scale import FULL_SCALE
 from fastfeat.io.audio.converting import ScaledFloats
@@ -22,9 +26,18 @@ from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 _FIT_IN_INT16 = ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW")
 _FLOATS = ("FLOAT", "DOUBLE")
-_SEEK_EXACTLY = (*_FIT_IN_INT16, *_FLOATS, "PCM_24", "PCM_32")
-_FORMAT_NAMES = {"VORBIS": "vorbis", "OPUS": "opus", "MPEG_LAYER_II": "mp2"}
+_SEEK_EXACTLY = (
+    *_FIT_IN_INT16,
+    *_FLOATS,
+    "PCM_24",
+    "PCM_32",
+    "IMA_ADPCM",
+    "MS_ADPCM",
+    "VORBIS",
+)
+_FORMAT_NAMES = {"VORBIS": "vorbis", "MPEG_LAYER_II": "mp2"}
 _UNRECOGNISED_FORMAT, _UNUSABLE_FILE = 1, 7
+_FIRST_PAGE, _LAST_PAGE = 2, 4
 _UNKNOWN_LENGTH = 1 << 40
 _SAMPLES_AT_ONCE = 1 << 18
 
@@ -91,6 +104,25 @@ def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: 
         reader.check()
     decoder = SndfileDecoder(file, reader)
     return ScaledFloats(decoder) if file.subtype in _FLOATS else decoder
+
+
+def _ogg_page(packet: bytes, number: int, time: int, flags: int) -> bytes:
+    sizes = b"\xff" * (len(packet) // 255) + bytes([len(packet) % 255])
+    start = struct.pack("<4sxBqII", b"OggS", flags, time, 0, number)
+    rest = bytes([len(sizes)]) + sizes + packet
+    return start + struct.pack("<I", _core.ogg_checksum(start + bytes(4) + rest)) + rest
+
+
+@library_errors("soundfile")
+def decode_opus(head: bytes, packets: list[tuple[bytes, int]]) -> Frames:
+    """Reaches the libopus inside libsndfile, by wrapping packets and their durations as Ogg."""
+    pages = [_ogg_page(head, 0, 0, _FIRST_PAGE), _ogg_page(b"OpusTags" + bytes(8), 1, 0, 0)]
+    time = 0
+    for count, (packet, duration) in enumerate(packets, 1):
+        time += duration
+        pages.append(_ogg_page(packet, count + 1, time, _LAST_PAGE * (count == len(packets))))
+    with contextlib.closing(open_sndfile(ByteWindow.of_bytes(b"".join(pages)))) as decoder:
+        return decoder.fill(np.empty((time * decoder.rate // 48000, decoder.channels), FLOAT32))
 
 
 def open_with_libraries(

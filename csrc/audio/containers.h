@@ -1,0 +1,22 @@
+// Finds the packets in Ogg (RFC 3533) and in Matroska or WebM (RFC 9559).
+//
+// Both read the whole file, at about a five-hundredth of the cost of decoding it. Their time stamps
+// are too rough to seek by: only the count of all packets before it gives a sample's exact place.
+#pragma once
+
+#include "audio/track.h"
+
+namespace fastfeat {
+
+// Each reads up to the first joined file, and may throw BadAudio. The codec is kOther for what is
+// left to a library: other codecs, Ogg with several streams, and Matroska that is damaged inside.
+Track read_ogg(ByteSource& source);
+Track read_matroska(ByteSource& source);
+
+// Of a page with zeros in its place.
+uint32_t ogg_checksum(const uint8_t* page, int64_t size);
+
+// Valid until `bytes` or `joined` is next used.
+ByteSpan packet_bytes(const Packet& packet, ReadAhead& bytes, Bytes& joined);
+
+}  // namespace fastfeat
