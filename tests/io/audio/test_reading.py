@@ -51,7 +51,9 @@ def test_every_form_gives_the_same_samples(here, form):
         samples, rate = read_audio(source, allow_pipes=True)
         assert rate == 8000
         np.testing.assert_array_equal(samples, STEREO[0])
-        assert_samples(read_audio(source, offset=0.1, duration=0.01), MONO[800:880])
+        assert_samples(
+            read_audio(source, offset=0.1, duration=0.01, allow_pipes=True), MONO[800:880]
+        )
 
 
 @pytest.mark.parametrize("subtype", ["PCM_U8", "ULAW", "ALAW", "IMA_ADPCM", "GSM610"])
