@@ -23,6 +23,8 @@ MAY_IMPORT = {
     "lexicon": {"datadir", "io"},
     "align": {"corpus", "datadir", "features", "gmm", "io", "lexicon", "postprocess"},
     "training": {"align", "corpus", "datadir", "features", "gmm", "io", "lexicon", "postprocess"},
+    "segmentation": {"align", "corpus", "features", "io", "lexicon"},
+    "inspection": {"align", "corpus", "gmm", "io", "lexicon"},
     "plotting": {"align", "corpus", "datadir", "features", "io", "postprocess"},
     "cli": {
         "align",
@@ -33,6 +35,8 @@ MAY_IMPORT = {
         "io",
         "lexicon",
         "postprocess",
+        "inspection",
+        "segmentation",
         "training",
     },
 }

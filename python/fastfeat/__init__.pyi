@@ -80,3 +80,6 @@ from .training.train import TrainingReport as TrainingReport
 from .training.train import train_aligner as train_aligner
 
 __version__: str
+from .inspection.describe import info as info
+from .segmentation.segment import SegmentationReport as SegmentationReport
+from .segmentation.segment import segment as segment

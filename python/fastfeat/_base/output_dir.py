@@ -99,7 +99,8 @@ class OutputDir:
         self._input_paths, self._shared = list(inputs), shared
         self._announces_backups = announce_backups
         self._inputs: set[tuple[int, int] | None] | None = None
-        self._staging = self.work / "staged"
+        self.staging = self.work / "staged"
+        """Whatever is left in it when the block ends is removed."""
         self._numbers = itertools.count()
         self._staged: dict[str, _Staged] = {}
         self._kept: set[str] = set()
@@ -121,8 +122,8 @@ class OutputDir:
             stack.callback(_remove_if_empty, [files.make_folder(self.work), self.work.parent])
             stack.enter_context(files.locked(self.work, quiet=not self._shared))
             self._clear_work()
-            stack.callback(shutil.rmtree, self._staging, ignore_errors=True)
-            files.make_folder(self._staging)
+            stack.callback(shutil.rmtree, self.staging, ignore_errors=True)
+            files.make_folder(self.staging)
             self._open_manifest()
             self._closing = stack.pop_all()
         return self
@@ -140,7 +141,7 @@ class OutputDir:
             for entry in list(os.scandir(self.work)):
                 if entry.is_symlink():
                     os.unlink(entry)
-        shutil.rmtree(self._staging, ignore_errors=True)
+        shutil.rmtree(self.staging, ignore_errors=True)
 
     def _open_manifest(self) -> None:
         with files.locked(self.work.parent, wait=True, quiet=True):
@@ -194,7 +195,7 @@ class OutputDir:
 
     def _next_path(self, name: str) -> str:
         self.path(name)
-        return f"{self._staging}{os.sep}{next(self._numbers)}"
+        return f"{self.staging}{os.sep}{next(self._numbers)}"
 
     def write(self, name: str, data: bytes) -> None:
         self._staged.pop(name, None)

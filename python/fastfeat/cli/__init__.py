@@ -59,6 +59,8 @@ SCRIPTS = {
     "steps.align": ("align",),
     "steps.compare": ("compare-alignments",),
     "steps.training": ("train-aligner",),
+    "steps.segment": ("segment",),
+    "steps.info": ("info",),
     "steps.g2p": ("g2p",),
     "steps.plot": ("plot",),
     "steps.link_tools": ("link-tools",),

@@ -168,7 +168,7 @@ def _gather(folder: Path, utterances: list[TrainingUtterance]) -> StoredFeatures
     frames = np.concatenate([each.features() for each in utterances])
     path = folder / f"{os.urandom(8).hex()}.features"  # A repeated job takes another name.
     with files.writing(path, durable=False) as file:
-        file.write(frames.ravel())
+        file.write(frames.data)
     return utterances[0].stored._replace(path=path, offset=0, frames=len(frames))
 
 

@@ -1,0 +1,1 @@
+"""Cuts long recordings into checked sentences, for training ASR or TTS."""
