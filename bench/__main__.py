@@ -8,7 +8,17 @@ from pathlib import Path
 
 PARTS = (
     *("features", "pitch", "postprocess", "tables", "audio"),
-    *("corpus", "sources", "datadir", "alignment", "mfa", "training", "pronunciations", "drop_ins"),
+    *(
+        "corpus",
+        "sources",
+        "datadir",
+        "alignment",
+        "mfa",
+        "training",
+        "pronunciations",
+        "loaders",
+        "drop_ins",
+    ),
 )
 
 

@@ -1,6 +1,5 @@
 """The libraries that fastfeat.compat covers, with the hook against without it."""
 
-import statistics
 import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -12,7 +11,7 @@ from bench import inputs, original_calls
 from bench.measure import Row, race, race_processes, run
 from fastfeat import compat
 
-SECONDS, ROUNDS = 10, 7
+SECONDS, ROUNDS = 10, 3
 NO_MEL = ("LiquidCodec", "MusicgenMelody")  # A complex spectrum, and chroma.
 
 
@@ -21,13 +20,10 @@ def _speech(seconds: float) -> np.ndarray:
 
 
 def _hooked_row(work: str, call: Callable[[], Any], note: str = "") -> Row:
-    ours, theirs = [], []
-    for _ in range(ROUNDS):
-        theirs.append(race({"call": call}, rounds=1)["call"])
-        with compat.install():
-            ours.append(race({"call": call}, rounds=1)["call"])
-    milliseconds = [1e3 * statistics.median(times) for times in (ours, theirs)]
-    return Row(work, milliseconds[0], "ms", "the original", milliseconds[1], note)
+    theirs = race({"call": call}, ROUNDS)["call"]
+    with compat.install():
+        ours = race({"call": call}, ROUNDS)["call"]
+    return Row(work, 1e3 * ours, "ms", "the original", 1e3 * theirs, note)
 
 
 def _raced_row(work: str, ours: Callable[[], Any], theirs: Callable[[], Any], peer: str) -> Row:
@@ -98,19 +94,45 @@ def _kaldiio(scratch: Path) -> Iterator[Row]:
         ("alignments", np.arange(len(features), dtype=np.int32), {}),
     ):
         table = {f"utterance-{number}": value for number in range(20)}
-        for name, call in (
-            ("save_ark", lambda m, t=table, o=options: m.save_ark(ark, t, scp, **o)),
-            ("load_ark", lambda m: sum(1 for _ in m.load_ark(ark))),
-            ("load_scp", lambda m: sum(1 for _ in m.load_scp(scp).values())),
-        ):
-            ours, theirs = (lambda m=m, call=call: call(m) for m in (compat.kaldiio, kaldiio))
-            yield _raced_row(f"`kaldiio.{name}`, 20 {kind}", ours, theirs, "the original")
+        yield _hooked_row(
+            f"kaldiio `save_ark`, 20 {kind}",
+            lambda t=table, o=options: kaldiio.save_ark(ark, t, scp, **o),
+            note := "left to the original" if kind == "matrices" else "",
+        )
+        yield _hooked_row(
+            f"kaldiio `load_scp`, 20 {kind}",
+            lambda: sum(1 for _ in kaldiio.load_scp(scp).values()),
+            note,
+        )
+
+
+def _tts_mel() -> Iterator[Row]:
+    """The peer is the usual recipe in torch, with its window and filters made beforehand."""
+    import librosa
+    import torch
+
+    wave, window = (
+        torch.from_numpy(_speech(SECONDS * 22050 / inputs.RATE))[None],
+        torch.hann_window(1024),
+    )
+    filters = torch.from_numpy(librosa.filters.mel(sr=22050, n_fft=1024, n_mels=80, fmax=8000))
+
+    def in_torch() -> Any:
+        padded = torch.nn.functional.pad(wave, (384, 384), "reflect")
+        bins = torch.stft(padded, 1024, 256, window=window, center=False, return_complex=True)
+        return (filters @ (bins.real**2 + bins.imag**2 + 1e-9).sqrt()).clamp(min=1e-5).log()
+
+    def ours() -> Any:
+        return compat.hifigan.mel_spectrogram(wave, 1024, 80, 22050, 256, 1024, 0, 8000)
+
+    assert (ours() - in_torch()).abs().max() < 2e-2
+    yield _raced_row("`hifigan.mel_spectrogram`", ours, in_torch, "torch")
 
 
 def _start_up() -> Row:
     commands = {"ours": ["-m", "fastfeat.compat", "-c", "pass"], "python": ["-c", "pass"]}
     runs = {name: lambda w=words: run([sys.executable, *w]) for name, words in commands.items()}
-    times = race_processes(runs, 2 * ROUNDS)
+    times = race_processes(runs, 3 * ROUNDS)
     added = 1e3 * (times["ours"].wall - times["python"].wall)
     return Row("Start-up that `python -m fastfeat.compat` adds", added, "ms")
 
@@ -120,6 +142,7 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from _torchaudio_kaldi()
     for work, call in original_calls.function_calls(_speech(SECONDS), scratch).items():
         yield _hooked_row(work, call)
+    yield from _tts_mel()
     yield from _declined(scratch)
     yield from _extractors()
     yield from _kaldiio(scratch)

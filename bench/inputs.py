@@ -42,7 +42,8 @@ def plain_torchaudio() -> str:
     them, and its features are plain Python.
     """
     package = importlib.util.find_spec("torchaudio")
-    assert package is not None, "torchaudio is not installed"
+    if package is None:
+        raise ModuleNotFoundError("torchaudio is not installed.", name="torchaudio")
     folder = tempfile.mkdtemp(prefix="torchaudio-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     compiled = shutil.ignore_patterns("*.so", "*.pyd")

@@ -16,18 +16,53 @@ from bench import inputs
 from bench.inputs import RATE
 
 Calls = dict[str, Callable[[], Any]]
+Files = dict[str, str]  # The same audio in each format.
 
 
-def _torchaudio(audio: np.ndarray) -> Calls:
+def _room() -> np.ndarray:
+    noise = np.random.default_rng(0).standard_normal(RATE // 2, np.float32)
+    return noise * np.geomspace(0.03, 3e-5, len(noise), dtype=np.float32)
+
+
+def _soundfile(audio: np.ndarray, files: Files) -> Calls:
+    import soundfile
+
+    calls: Calls = {}
+    for kind, path in files.items():
+        calls[f"`soundfile.read`, {kind}"] = lambda path=path: soundfile.read(path, dtype="float32")
+    calls["`soundfile.read`, 1 s of FLAC"] = lambda: soundfile.read(files["FLAC"], RATE, RATE)
+    return calls
+
+
+def _torch(audio: np.ndarray, files: Files) -> Calls:
+    import torch
+
+    wave, window = torch.from_numpy(audio)[None], torch.hann_window(1024)
+    return {
+        "`torch.stft`, 1024 samples": lambda: torch.view_as_real(
+            torch.stft(wave, 1024, 256, window=window, return_complex=True)
+        )
+    }
+
+
+def _torchaudio(audio: np.ndarray, files: Files) -> Calls:
     import torch
 
     kaldi, wave = inputs.torchaudio_kaldi(), torch.from_numpy(audio)[None]
-    from torchaudio import transforms
+    import torchaudio
+    from torchaudio import functional, transforms
 
     speech = {"n_fft": 400, "hop_length": 160, "n_mels": 80}
     mel, mfcc = transforms.MelSpectrogram(**speech), transforms.MFCC(melkwargs=speech)
-    spectrogram = transforms.Spectrogram()
+    spectrogram, speed = transforms.Spectrogram(), transforms.Speed(RATE, 1.1)
+    room = torch.from_numpy(_room())[None]
     return {
+        "torchaudio `load`, FLAC": lambda: torchaudio.load(files["FLAC"]),
+        "torchaudio `load`, MP3": lambda: torchaudio.load(files["MP3"]),
+        "torchaudio `resample`, 44.1 to 16 kHz": lambda: functional.resample(wave, 44100, RATE),
+        "torchaudio `Speed`": lambda: speed(wave)[0],
+        "torchaudio `fftconvolve`, 0.5 s": lambda: functional.fftconvolve(wave, room),
+        "torchaudio `convolve`, 256 samples": lambda: functional.convolve(wave, room[:, :256]),
         "torchaudio `kaldi.fbank`, 80 bins": lambda: kaldi.fbank(wave, num_mel_bins=80),
         "torchaudio `kaldi.mfcc`": lambda: kaldi.mfcc(wave),
         "torchaudio `kaldi.spectrogram`": lambda: kaldi.spectrogram(wave),
@@ -37,10 +72,11 @@ def _torchaudio(audio: np.ndarray) -> Calls:
     }
 
 
-def _whispers(audio: np.ndarray, path: str) -> Calls:
+def _whisper(audio: np.ndarray, files: Files) -> Calls:
     import faster_whisper
     import whisper
 
+    path = files["FLAC"]
     extractor = faster_whisper.feature_extractor.FeatureExtractor()
     long_audio, long_features = np.resize(audio, 40 * RATE), np.resize(audio, (80, 4000))
     return {
@@ -57,22 +93,38 @@ def _whispers(audio: np.ndarray, path: str) -> Calls:
     }
 
 
-def _numpy_libraries(audio: np.ndarray) -> Calls:
-    import librosa
-    import python_speech_features as psf
+def _transformers(audio: np.ndarray, files: Files) -> Calls:
     from transformers import audio_utils
 
     window = audio_utils.window_function(400, "hann")
     filters = audio_utils.mel_filter_bank(201, 80, 0, 8000, RATE, "slaney", "slaney")
     whisper_like = {"power": 2.0, "mel_filters": filters, "log_mel": "log10"}
-    speech = {"sr": RATE, "n_fft": 512, "hop_length": 160, "n_mels": 80}
-    frames, cepstra = psf.sigproc.framesig(audio, 400, 160), psf.mfcc(audio)
     return {
         "transformers `spectrogram`, 80 log mels": lambda: audio_utils.spectrogram(
             audio, window, 400, 160, **whisper_like
+        )
+    }
+
+
+def _librosa(audio: np.ndarray, files: Files) -> Calls:
+    import librosa
+
+    speech = {"sr": RATE, "n_fft": 512, "hop_length": 160, "n_mels": 80}
+    return {
+        "librosa `load`, FLAC to 22 kHz": lambda: librosa.load(files["FLAC"]),
+        "librosa `resample`, 44.1 to 16 kHz": lambda: librosa.resample(
+            audio, orig_sr=44100, target_sr=RATE
         ),
         "librosa `melspectrogram`": lambda: librosa.feature.melspectrogram(y=audio, **speech),
         "librosa `mfcc`": lambda: librosa.feature.mfcc(y=audio, sr=RATE),
+    }
+
+
+def _python_speech_features(audio: np.ndarray, files: Files) -> Calls:
+    import python_speech_features as psf
+
+    frames, cepstra = psf.sigproc.framesig(audio, 400, 160), psf.mfcc(audio)
+    return {
         "python_speech_features `logfbank`, 80 bins": lambda: psf.logfbank(audio, nfilt=80),
         "python_speech_features `fbank`": lambda: psf.fbank(audio),
         "python_speech_features `mfcc`": lambda: psf.mfcc(audio),
@@ -86,7 +138,7 @@ def _numpy_libraries(audio: np.ndarray) -> Calls:
     }
 
 
-def _kaldi_native_fbank(audio: np.ndarray) -> Calls:
+def _kaldi_native_fbank(audio: np.ndarray, files: Files) -> Calls:
     import kaldi_native_fbank as knf
 
     fbank, mfcc, whisper = knf.FbankOptions(), knf.MfccOptions(), knf.WhisperFeatureOptions()
@@ -109,23 +161,50 @@ def _kaldi_native_fbank(audio: np.ndarray) -> Calls:
     }
 
 
-def _lhotse(audio: np.ndarray) -> Calls:
+def _lhotse(audio: np.ndarray, files: Files) -> Calls:
     import lhotse
+    import soundfile
 
+    soundfile.write(path := f"{files['WAV']}.room.wav", _room(), RATE)
+    room, recording = map(lhotse.Recording.from_file, (path, files["FLAC"]))
     extractors = {name: getattr(lhotse, name)() for name in ("Fbank", "Mfcc", "WhisperFbank")}
     return {
         f"lhotse `{name}`": lambda extractor=extractor: extractor.extract(audio, RATE)
         for name, extractor in extractors.items()
+    } | {
+        "lhotse `load_audio`, FLAC": recording.load_audio,
+        "lhotse `load_audio`, FLAC at another speed": recording.perturb_speed(0.9).load_audio,
+        "lhotse `load_audio`, FLAC in a room": recording.reverb_rir(room).load_audio,
     }
 
 
-def function_calls(audio: np.ndarray, scratch: Path) -> Calls:
-    """`audio` is float32 in [-1, 1] at 16 kHz."""
+LIBRARIES = {
+    make.__name__.removeprefix("_"): make
+    for make in (
+        _soundfile,
+        _torch,
+        _torchaudio,
+        _whisper,
+        _transformers,
+        _librosa,
+        _python_speech_features,
+        _kaldi_native_fbank,
+        _lhotse,
+    )
+}
+
+
+def function_calls(audio: np.ndarray, scratch: Path, *libraries: str) -> Calls:
+    """Of some libraries, or of all. `audio` is float32 in [-1, 1] at 16 kHz."""
     import soundfile
 
-    soundfile.write(path := str(scratch / "speech.flac"), audio, RATE)
-    calls = _torchaudio(audio) | _whispers(audio, path) | _numpy_libraries(audio)
-    return calls | _kaldi_native_fbank(audio) | _lhotse(audio)
+    files = {kind: str(scratch / f"speech.{kind.lower()}") for kind in ("WAV", "FLAC", "MP3")}
+    for path in files.values():
+        soundfile.write(path, audio, RATE)
+    calls: Calls = {}
+    for library in libraries or LIBRARIES:
+        calls |= LIBRARIES[library](audio, files)
+    return calls
 
 
 def extractor_classes() -> Iterator[type]:

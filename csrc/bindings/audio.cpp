@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "audio/flac_decoder.h"
 #include "audio/mix_down.h"
 #include "audio/plain_audio.h"
@@ -58,7 +60,7 @@ py::object read_plain_audio(const std::string& path, int64_t start, std::optiona
     return call();
   };
   if (!unlocked([&] { return audio.open_file(path.c_str()); })) return py::none();
-  const int64_t wanted = count.value_or(audio.length());
+  const int64_t wanted = count.value_or(audio.length() - std::max<int64_t>(start, 0));
   if (wanted < 0 || wanted > most / audio.channels()) return py::none();
   Frames<int16_t> out({py::ssize_t(wanted), py::ssize_t(audio.channels())});
   int16_t* samples = out.mutable_data();

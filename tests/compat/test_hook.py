@@ -1,7 +1,9 @@
 """The hook's machinery, on stand-in libraries whose functions only say that they were called."""
 
 import multiprocessing
+import os
 import py_compile
+import re
 import subprocess
 import sys
 import textwrap
@@ -11,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from fastfeat.compat._hook.agreement import random_state_kept
+from fastfeat.compat._hook.dispatch import random_state_kept
 
 PSF = """
 from . import sigproc
@@ -293,6 +295,58 @@ def test_workers_are_covered_and_counted(python, method):
     assert " 4 ran on fastfeat" in python(program, *HOOK, "--report", "main.py").stderr
 
 
+FORK_DURING_A_FIRST_CALL = """
+import os, signal, sys, threading, time
+from checks import ours
+from fastfeat.compat._hook import dispatch
+
+class SlowImport:
+    def find_spec(self, name, path=None, target=None):
+        if name == "fastfeat.compat._stft":
+            spec = sys.meta_path[-1].find_spec(name, path)
+            run = spec.loader.exec_module
+            spec.loader.exec_module = lambda module: (begun.set(), pause(), run(module))
+            return spec
+
+begun, forked = threading.Event(), threading.Event()
+if sys.argv[1] == "stuck":
+    dispatch._MOST_SECONDS_BEFORE_A_FORK, pause = 0.05, forked.wait
+else:
+    dispatch._MOST_SECONDS_BEFORE_A_FORK, pause = 60, lambda: time.sleep(0.3)
+import importlib.machinery
+sys.meta_path = [SlowImport(), *sys.meta_path, importlib.machinery.PathFinder]
+thread = threading.Thread(target=ours)
+thread.start()
+begun.wait()
+if not (child := os.fork()):
+    signal.alarm(20)
+    os._exit(10 + ours())
+forked.set()
+print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), ours())
+"""
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="This system cannot fork.")
+@pytest.mark.parametrize(("thread", "status"), [("slow", "11"), ("stuck", "10")])
+def test_a_child_forked_during_another_threads_first_call_goes_on(python, thread, status):
+    """On fastfeat if that call could be waited for, and else on the original."""
+    done = python(FORK_DURING_A_FIRST_CALL, *HOOK, "main.py", thread)
+    assert done.stdout.split() == [status, "True"]
+
+
+def test_the_report_gives_each_functions_time(python):
+    library = PSF.replace('return "original" if', 'return __import__("time").sleep(0.1) if')
+    program = """
+        from python_speech_features import logfbank
+        logfbank([1.0] * 800), logfbank([1j]), logfbank([1j])
+    """
+    files = {"python_speech_features/base.py": library}
+    report = python(program, *HOOK, "--report", "main.py", files=files).stderr
+    assert re.search(r"1 ran on fastfeat \([\d.]+ m?s\)", report)
+    number, unit = re.search(r"2 declined: .* \(([\d.]+) (m?s)\)", report).groups()
+    assert unit == "s" or float(number) >= 200
+
+
 def test_the_workers_of_multiprocess_are_covered(python):
     program = """
         import pickle, subprocess, sys
@@ -361,7 +415,7 @@ def test_an_inner_patch_leaves_the_outer_in_force(python):
 
         with patch():
             with patch():
-                assert patched() and not ours()
+                assert patched() and ours()
             assert patched() and not patched(power=None)
             patch(), unpatch()
             assert patched()

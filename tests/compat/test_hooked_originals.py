@@ -1,5 +1,7 @@
 """The installed libraries give the same results with the hook as without it."""
 
+import functools
+import importlib.util
 import random
 import subprocess
 import sys
@@ -9,10 +11,11 @@ import numpy as np
 import pytest
 import soundfile
 
-from bench import original_calls
+from bench import loaders, original_calls
 from bench.inputs import plain_torchaudio
 from fastfeat import compat
-from fastfeat.compat._hook import ledger
+from fastfeat.compat._hook import report
+from fastfeat.compat._hook.dispatch import find_substitute, takes_same_calls
 from fastfeat.compat._hook.targets import TARGETS, TESTED_VERSIONS
 from support.drop_ins import assert_close
 
@@ -32,12 +35,11 @@ def audio(real_speech):
 
 def compare(call, context, power=0):
     """Returns both results. The random numbers that follow the call must not change either."""
-    import torch
+    torch = sys.modules.get("torch")
 
     def seeded():
-        np.random.seed(1)
-        torch.manual_seed(1)
-        return call(), (np.random.rand(), torch.rand(()).item())
+        random.seed(1), np.random.seed(1), torch and torch.manual_seed(1)
+        return call(), (random.random(), np.random.rand(), torch and torch.rand(()).item())
 
     wanted, their_next = seeded()
     with compat.install():
@@ -47,33 +49,38 @@ def compare(call, context, power=0):
     return got, wanted
 
 
-def test_the_tested_versions_are_the_installed_ones():
-    for library, version in TESTED_VERSIONS.items():
-        assert getattr(__import__(library), "__version__", "").partition("+")[0] == version
+@pytest.mark.parametrize("library", TESTED_VERSIONS)
+def test_each_target_has_the_signature_that_we_know(library):
+    installed = getattr(importlib.import_module(library), "__version__", "").partition("+")[0]
+    if importlib.util.find_spec("torch"):  # Without it, these are the newest releases.
+        assert installed in TESTED_VERSIONS[library]
+    elif library == "transformers":
+        pytest.skip("Most of its extractors need torch.")
+    for target in (target for target in TARGETS if target.library == library):
+        module = importlib.import_module(target.module)
+        theirs = functools.reduce(getattr, target.name.split("."), module)
+        assert isinstance(theirs, type) or takes_same_calls(find_substitute(target), theirs), target
 
 
-def test_every_target_is_found_with_the_signature_that_we_know():
-    import functools
-    import importlib
-
-    from fastfeat.compat._hook.agreement import same_parameters
-
-    def find(module, name):
-        return functools.reduce(getattr, name.split("."), importlib.import_module(module))
-
-    for target in TARGETS:
-        theirs = find(target.module, target.name)
-        ours = find(*f"fastfeat.compat.{target.substitute}".split(":"))
-        assert isinstance(theirs, type) or same_parameters(ours, theirs), target
-
-
-def test_each_function(audio, tmp_path, engine_runs):
-    without_core = ("pad_or_trim", "load_audio", "delta", "get_filterbanks", "framesig")
-    for name, call in original_calls.function_calls(audio, tmp_path).items():
-        engine_runs.clear()
+@pytest.mark.parametrize("library", original_calls.LIBRARIES)
+def test_each_function(audio, tmp_path, outcomes, library):
+    for name, call in original_calls.function_calls(audio, tmp_path, library).items():
         if "kaldi.spectrogram" not in name and "logpowspec" not in name:  # See test_originals.py.
             compare(call, name, 2 if "magspec" in name else any(word in name for word in POWERS))
-            assert engine_runs or any(word in name for word in without_core), name
+            with compat.install():
+                call()  # An untested version's first call is only compared.
+                outcomes.clear()
+                call()
+            assert set(outcomes) == {report.RAN}, name
+
+
+@pytest.mark.parametrize("make_loader", loaders.LOADERS.values())
+def test_whole_loaders(tmp_path, outcomes, make_loader):
+    load = make_loader()
+    for paths in loaders.write_clips(tmp_path, 3).values():
+        compare(lambda paths=paths: list(map(load, paths)), paths)
+    assert report.RAN in outcomes
+    assert "declined" not in outcomes
 
 
 def test_every_mel_extractor_of_transformers(audio, engine_runs):
@@ -85,7 +92,7 @@ def test_every_mel_extractor_of_transformers(audio, engine_runs):
             engine_runs.clear()
             compare(lambda: original_calls.extract(extractor, clips, **padding), cls)  # noqa: B023
         left_alone += [] if engine_runs else [cls.__name__]
-    assert left_alone == ["LiquidCodecFeatureExtractor"]  # Its features are a complex spectrum.
+    assert left_alone == ["LiquidCodecFeatureExtractor"]  # Its features are phases.
 
 
 @pytest.mark.parametrize(
@@ -93,6 +100,11 @@ def test_every_mel_extractor_of_transformers(audio, engine_runs):
     [
         ("Whisper", {"dither": 1e-3, "feature_size": 128}, {"do_normalize": True}),
         ("Whisper", {"n_fft": 401, "hop_length": 100}, {"padding": "longest"}),
+        ("Whisper", {}, {"return_attention_mask": True, "return_tensors": "pt"}),
+        ("Whisper", {}, {"return_attention_mask": True, "max_length": 20_001}),
+        ("Whisper", {}, {"return_attention_mask": True, "padding": True, "truncation": False}),
+        ("Whisper", {"return_attention_mask": True, "chunk_length": 2}, {}),
+        ("Whisper", {"padding_value": 0.1}, {}),
         ("VoxtralRealtime", {"global_log_mel_max": None}, {"center": False}),
         ("NemotronAsrStreaming", {"win_length": 321}, {"center": False}),
         ("Gemma3nAudio", {"preemphasis_htk_flavor": False, "dither": 1e-3}, {}),
@@ -112,6 +124,8 @@ def test_every_mel_extractor_of_transformers(audio, engine_runs):
 def test_extractors_with_other_settings(audio, engine_runs, name, settings, keywords):
     import transformers
 
+    if name != "Whisper" or settings.get("dither") or keywords.get("return_tensors"):
+        importlib.import_module("torch")
     cls = getattr(transformers, f"{name}FeatureExtractor")
     extractor, clips = original_calls.make_extractor(cls, **settings), [audio, audio[:7777]]
     compare(lambda: original_calls.extract(extractor, clips, **keywords), name)
@@ -161,6 +175,9 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
     watched = transforms.MelSpectrogram(n_mels=40)
     watched.mel_scale.register_forward_hook(lambda _, __, result: result + 1)
 
+    def stft(samples):
+        return torch.stft(samples, 1024, window=torch.hann_window(1024), return_complex=True)
+
     def gradient():
         leaf = wave.clone().requires_grad_()
         (mel(leaf).sum() + kaldi.fbank(leaf).sum()).backward()
@@ -194,12 +211,15 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
         lambda: torch.vmap(mel)(wave),
         lambda: torch.jit.script(mel)(wave),
         lambda: torch.jit.trace(mel, wave, check_trace=False)(wave * 2),
-        lambda: torch.compile(mel, backend="eager")(wave),
+        lambda: torch.compile(mel, backend="aot_eager")(wave),
         lambda: torch.export.export(mel, (wave,)).module()(wave * 2),
         lambda: torch.autocast("cpu")(mel)(wave),
         lambda: watched(wave),
         lambda: mel(wave * torch.nan).isnan(),
         lambda: transforms.Spectrogram(power=None)(wave),
+        lambda: torch.jit.script(transforms.Spectrogram(power=None))(wave),
+        lambda: torch.compile(stft, backend="aot_eager", fullgraph=True)(wave),
+        lambda: stft(wave.clone().requires_grad_()),
         lambda: torch.tensor(kaldi.fbank(wave.to("meta")).shape),
     ]
     with compat.install():  # First, since TorchScript and the compiler remember what they saw.
@@ -290,20 +310,18 @@ def test_a_spawned_data_loader_and_joblib_are_covered(here):
     )
     (here / "torchaudio").symlink_to(f"{plain_torchaudio()}/torchaudio")
     command = [sys.executable, "-m", "fastfeat.compat", "--report", "train.py"]
-    report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert "torchaudio.compliance.kaldi.fbank 4 ran on fastfeat" in " ".join(report.split())
+    shown = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "torchaudio.compliance.kaldi.fbank 4 ran on fastfeat" in " ".join(shown.split())
 
 
-def test_untested_versions_pass_their_comparison(audio, tmp_path, monkeypatch):
+def test_untested_versions_pass_their_comparison(audio, tmp_path, monkeypatch, outcomes):
     calls = list(original_calls.function_calls(audio, tmp_path).values())
     for cls in original_calls.extractor_classes():
         extractor = original_calls.make_extractor(cls)
         calls.append(lambda extractor=extractor: original_calls.extract(extractor, [audio]))
-    outcomes = set()
-    monkeypatch.setattr(ledger, "count", lambda _, outcome: outcomes.add(outcome.split(":")[0]))
     for library in TESTED_VERSIONS:
-        monkeypatch.setitem(TESTED_VERSIONS, library, "another")
+        monkeypatch.setitem(TESTED_VERSIONS, library, ())
     with compat.install():
         for call in calls * 2:
             call()
-    assert outcomes == {"compared with the original", ledger.RAN}
+    assert set(outcomes) == {"compared with the original", report.RAN}

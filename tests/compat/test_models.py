@@ -17,6 +17,9 @@ pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::UserWarnin
 def test_patching_is_used_and_reversible(real_speech, name, engine_runs):
     import transformers
 
+    if name == "Clap":
+        pytest.importorskip("torch")
+
     extractor = getattr(transformers, f"{name}FeatureExtractor")()
 
     def features():

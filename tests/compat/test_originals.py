@@ -1,7 +1,7 @@
 """Each module against its installed original, over seeded random arguments, on real speech."""
 
-import inspect
 import random
+from importlib import import_module
 
 import numpy as np
 import pytest
@@ -9,6 +9,7 @@ import pytest
 import fastfeat
 from bench.inputs import torchaudio_kaldi as original_torchaudio
 from fastfeat import compat
+from fastfeat.compat._hook.dispatch import takes_same_calls
 from support.options import random_options
 
 pytestmark = [
@@ -45,32 +46,25 @@ def assert_matches(got, wanted, arguments, linear=False):
     assert errors.max() <= 2e-2, arguments
 
 
-def parameters(function):
-    each = inspect.signature(function).parameters.values()
-    return [(p.name, p.kind, None if callable(p.default) else p.default) for p in each]
-
-
-def test_signatures():
-    import faster_whisper
-    import kaldiio
-    import librosa
-    import python_speech_features
-    import whisper
-    from transformers import audio_utils
-
-    assert sorted(compat.torchaudio_kaldi.__all__) == sorted(original_torchaudio().__all__)
-    for ours, theirs in (
-        (compat.torchaudio_kaldi, original_torchaudio()),
-        (compat.python_speech_features, python_speech_features),
-        (compat.python_speech_features.sigproc, python_speech_features.sigproc),
-        (compat.librosa, librosa.feature),
-        (compat.transformers, audio_utils),
-        (compat.whisper, whisper),
-        (compat.faster_whisper, faster_whisper.transcribe),
-        (compat.kaldiio, kaldiio),
-    ):
-        for name in set(ours.__all__) - {"feature", "sigproc", "patch", "unpatch"}:
-            assert parameters(getattr(ours, name)) == parameters(getattr(theirs, name))
+@pytest.mark.parametrize(
+    ("ours", "theirs"),
+    [
+        ("torchaudio_kaldi", "torchaudio.compliance.kaldi"),
+        ("python_speech_features", "python_speech_features"),
+        ("python_speech_features.sigproc", "python_speech_features.sigproc"),
+        ("librosa", "librosa.feature"),
+        ("transformers", "transformers.audio_utils"),
+        ("whisper", "whisper"),
+        ("faster_whisper", "faster_whisper.transcribe"),
+        ("kaldiio", "kaldiio"),
+    ],
+)
+def test_signatures(ours, theirs):
+    ours, theirs = import_module(f"fastfeat.compat.{ours}"), import_module(theirs)
+    if ours is compat.torchaudio_kaldi:
+        assert sorted(ours.__all__) == sorted(theirs.__all__)
+    for name in set(ours.__all__) - {"feature", "sigproc", "patch", "unpatch"}:
+        assert takes_same_calls(getattr(ours, name), getattr(theirs, name)), name
 
 
 def test_torchaudio(rng, audio):
@@ -207,6 +201,8 @@ def test_librosa(rng, audio):
     )
     assert_matches(got, wanted, arguments | norm, linear=True)
     cepstral = pick(rng, n_mfcc=[13], dct_type=[1, 3], lifter=[5], mel_norm=[None])
+    if librosa.__version__ >= "1":
+        cepstral |= pick(rng, ref=[3.0], top_db=[20.0, 60.0])
     got, wanted = (m.feature.mfcc(y=y, **arguments, **cepstral) for m in (compat.librosa, librosa))
     assert_matches(got, wanted, arguments | cepstral)
     spectra = abs(librosa.stft(y, n_fft=512))

@@ -43,6 +43,9 @@ class Frozen:
     """A snapshot of an array, for use as a key. Comparing one is much cheaper than hashing it."""
 
     def __init__(self, values: Any) -> None:
+        if isinstance(values, Frozen):
+            self._identity: tuple[Any, ...] = values._identity  # noqa: SLF001
+            return
         array = np.asarray(values)
         # A transposed array is copied as it lies in memory, which is many times faster.
         order: Literal["C", "F"] = "F" if array.flags.f_contiguous else "C"

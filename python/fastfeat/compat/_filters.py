@@ -19,7 +19,7 @@ _NEGLIGIBLE = 1e-7
 
 # In samples at the lower rate: how far soxr's default filter reaches, and how many results at
 # the start it alters by cutting off the ringing that passes between its stages.
-_REACH, _ONSET = 112, 24
+_REACH, _ONSET = 112, 40
 _MAX_BLOCK, _LARGEST_RADIX = 1 << 14, 7
 _MOST_ERROR = 2e-6  # For noise of unit variance, where rounding gives a tenth of this.
 

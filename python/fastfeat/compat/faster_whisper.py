@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from fastfeat._base.declared import require, whole_number
-from fastfeat.compat import _whisper_frames, whisper
+from fastfeat.compat import whisper
 from fastfeat.compat._arrays import Array, to_array
 from fastfeat.features import weights
 from fastfeat.features.plan import MAX_BANDS, check_fft_size
-from fastfeat.features.whisper_mel import RATE, limit_range
+from fastfeat.features.whisper_mel import RATE
 
 __all__ = ["FeatureExtractor", "pad_or_trim"]
 
@@ -48,12 +48,10 @@ class FeatureExtractor:
             self.n_samples = chunk_length * self.sampling_rate
             self.nb_max_frames = self.n_samples // self.hop_length
         require(not padding or padding > 0, "padding", padding, "0 or more")
-        engine = _whisper_frames.engine_with(self.mel_filters, self.n_fft, self.hop_length)
+        engine = whisper.engine_with(self.mel_filters, self.n_fft, self.hop_length)
         signal = to_array("waveform", waveform)
         require(signal.ndim == 1, "waveform", signal.shape, "of the shape (samples,)")
-        features = _whisper_frames.log_mels(engine, signal, padding or 0)
-        limit_range(features)
-        return features
+        return whisper.log_mels(engine, signal, padding or 0)
 
 
 def pad_or_trim(array: Array, length: int = 3000, *, axis: int = -1) -> Array:

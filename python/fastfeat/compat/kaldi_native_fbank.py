@@ -1,14 +1,16 @@
 """Stands in for `kaldi_native_fbank`'s streaming fbank, MFCC and Whisper features."""
 
 import dataclasses
+import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
 
 from fastfeat._base.declared import one_of, require, whole_number
-from fastfeat._base.errors import FastfeatError, InputError
-from fastfeat.compat import _plans
+from fastfeat._base.errors import FastfeatError, InputError, OptionError
+from fastfeat.compat import _stft
 from fastfeat.compat._arrays import Array, cached, random_seed, to_array
 from fastfeat.features import options as _kaldi
 from fastfeat.features import weights, whisper_mel
@@ -118,12 +120,12 @@ class WhisperFeatureOptions(_Options):
 def _librosa_filters(mel: MelBanksOptions, rate: float, fft_size: int) -> Array:
     one_of("norm", mel.norm, ("slaney", ""))
     high = mel.high_freq if mel.high_freq > 0 else mel.high_freq + rate / 2
-    corners = _plans.mel_corners(mel.num_bins, mel.low_freq, high, mel.use_slaney_mel_scale)
+    corners = _stft.mel_corners(mel.num_bins, mel.low_freq, high, mel.use_slaney_mel_scale)
     if not mel.floor_to_int_bin:
         return weights.linear_filters(corners, fft_size, rate, equal_area=bool(mel.norm))
     bins = np.floor(corners * (fft_size + 1) / rate)[:, None]
     # Unlike python_speech_features' filters, these are open at both ends.
-    filters = _plans.snapped_filters(corners, fft_size, rate)
+    filters = _stft.snapped_filters(corners, fft_size, rate)
     at = np.arange(filters.shape[1])
     filters = np.where(at == bins[1:-1], 1, filters) * ((at > bins[:-2]) & (at < bins[2:]))
     return filters * 2 / np.maximum(bins[2:] - bins[:-2], 1) if mel.norm else filters
@@ -152,7 +154,7 @@ def _engine(
     floored, eps = rest.pop("use_log_floor", True), rest.pop("eps", EPSILON)
     require(eps >= SMALLEST_NORMAL, "eps", eps, f"at least {SMALLEST_NORMAL:.2g}")
     per_millisecond = np.float32(frame.samp_freq) * np.float32(0.001)
-    plan = _plans.kaldi_plan(
+    plan = _stft.kaldi_plan(
         cls,
         frame.samp_freq,
         int(per_millisecond * np.float32(frame.frame_length_ms)),
@@ -280,3 +282,60 @@ class OnlineWhisperFbank(_Online):
         most = opts.frame_opts.max_feature_vectors
         frame = FrameExtractionOptions(dither=0, max_feature_vectors=most)
         super().__init__(_whisper_engine(opts.dim), frame)
+
+
+class _StreamError(InputError, RuntimeError):
+    """The original raises RuntimeError for NaN, and for samples after the end."""
+
+
+def _require_known(values: dict[str, Any], options: Any) -> None:
+    known = {each.name for each in dataclasses.fields(options)}
+    for name, value in values.items():
+        if name not in known:
+            raise OptionError(f"This version has the option `{name}`, which fastfeat does not.")
+        if isinstance(value, dict):
+            _require_known(value, getattr(options, name))
+
+
+def _hooked(online: Any, options_class: Any, dithers: bool = True) -> type:
+    """Our class `online`, made from the original's options and passing for its namesake."""
+    # The hook has put a subclass of that name in the compiled class's place.
+    namesakes = getattr(sys.modules["kaldi_native_fbank"], online.__name__).__mro__
+    compiled = [cls for cls in namesakes if cls.__name__ == online.__name__][-1]
+
+    class Hooked(online):  # type: ignore[misc]
+        __class__ = compiled  # For isinstance.
+
+        def __init__(self, opts: Any) -> None:
+            if type(opts).__name__ != options_class.__name__:
+                raise OptionError(f"`opts` is not a {options_class.__name__}.")
+            values = opts.as_dict()
+            options = options_class.from_dict(values)
+            _require_known(values, options)
+            if dithers and options.frame_opts.dither:
+                raise OptionError("Its dither cannot be reproduced. Set `frame_opts.dither` to 0.")
+            online.__init__(self, options)
+
+        def accept_waveform(self, sampling_rate: float, waveform: Any) -> None:
+            if isinstance(waveform, Iterator):
+                waveform = list(waveform)
+            try:
+                if len(waveform):  # The original accepts an empty chunk even after the end.
+                    online.accept_waveform(self, sampling_rate, waveform)
+            except InputError as error:
+                raise _StreamError(*error.args) from None
+
+    Hooked.__name__ = Hooked.__qualname__ = compiled.__name__
+    return Hooked
+
+
+def __getattr__(name: str) -> type:
+    """The hook's classes are made on demand, since older versions lack some of the classes."""
+    match name:
+        case "hooked_OnlineFbank":
+            return _hooked(OnlineFbank, FbankOptions)
+        case "hooked_OnlineMfcc":
+            return _hooked(OnlineMfcc, MfccOptions)
+        case "hooked_OnlineWhisperFbank":
+            return _hooked(OnlineWhisperFbank, WhisperFeatureOptions, dithers=False)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

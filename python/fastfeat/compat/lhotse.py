@@ -9,17 +9,30 @@ from typing import Any
 
 import lhotse
 import numpy as np
+import torch
 from lhotse import FbankConfig, MfccConfig, WhisperFbankConfig
 from lhotse.features.base import FEATURE_EXTRACTORS, FeatureExtractor
+from lhotse.features.kaldi.layers import Wav2LogFilterBank, Wav2MFCC, Wav2Win
+from lhotse.utils import compute_num_samples
 
 from fastfeat._base.declared import require
 from fastfeat._base.errors import InputError
-from fastfeat.compat import _plans, _whisper_frames
-from fastfeat.compat._arrays import Array, cached, like, random_seed, require_cpu, to_array
+from fastfeat.compat import _filters, _stft, whisper
+from fastfeat.compat._arrays import (
+    Array,
+    cached,
+    like,
+    plain_layer,
+    plain_tensor,
+    random_seed,
+    require_cpu,
+    to_array,
+    torch_noise,
+)
 from fastfeat.features import weights, whisper_mel
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import FbankOptions, MelOptions, MfccOptions
-from fastfeat.features.plan import Plan
+from fastfeat.features.plan import Energy, Log, Plan
 from fastfeat.features.samples import as_signal
 
 __all__ = ["Fbank", "FbankConfig", "Mfcc", "MfccConfig", "WhisperFbank", "WhisperFbankConfig"]
@@ -28,7 +41,7 @@ _SAME_AS_KALDI = (
     *("round_to_power_of_two", "remove_dc_offset", "window_type", "snip_edges"),
     *("raw_energy", "use_energy", "low_freq", "high_freq", "num_ceps"),
 )
-ENERGY_GUARD = 1e-15
+_ENERGY_GUARD = 1e-15
 
 
 def _older_filters(config: dict[str, Any], plan: Plan) -> Array:
@@ -57,9 +70,7 @@ def _engine(cls: type[MelOptions], **config: Any) -> Engine:
     if cls is MfccOptions:
         options["cepstral_lifter"] = max(config["cepstral_lifter"], 0)
     options |= {"preemphasis_coefficient": config["preemph_coeff"], "dither": 0}
-    plan = _plans.kaldi_plan(
-        cls, rate, length, shift, num_mel_bins=config["num_filters"], **options
-    )
+    plan = _stft.kaldi_plan(cls, rate, length, shift, num_mel_bins=config["num_filters"], **options)
 
     changes: dict[str, Any] = {"spectrum": "magnitude" if config["use_fft_mag"] else "power"}
     if not config["snip_edges"]:
@@ -67,7 +78,7 @@ def _engine(cls: type[MelOptions], **config: Any) -> Engine:
     if config["window_type"] == "blackman":
         changes["window"] = weights.periodic("blackman", length)
     if plan.energy:
-        changes["energy"] = plan.energy._replace(floor=max(config["energy_floor"], ENERGY_GUARD))
+        changes["energy"] = plan.energy._replace(floor=max(config["energy_floor"], _ENERGY_GUARD))
     if not config["torchaudio_compatible_mel_scale"]:
         changes["filterbank"] = _older_filters(config, plan)
     return Engine(dataclasses.replace(plan, **changes))
@@ -165,6 +176,17 @@ class Mfcc(_Extractor):
         return self.config.num_ceps
 
 
+def _whisper_frames(engine: Engine, samples: Array) -> Array:
+    """As (frames, mels). lhotse rounds the count of frames, and makes up the last with zeros."""
+    if samples.dtype.kind != "f":
+        raise InputError(f"`samples` must be floats in [-1, 1], not {samples.dtype}.")
+    signal = as_signal(samples[0] if samples.shape[:-1] == (1,) else samples)
+    features, hop = whisper.log_mels(engine, signal), engine.plan.shift
+    if (len(signal) + hop // 2) // hop > features.shape[1]:
+        features = np.hstack([features, np.zeros((len(features), 1), np.float32)])
+    return features.T
+
+
 class WhisperFbank(FeatureExtractor):  # type: ignore[misc]
     """Whisper's log-mel features, configured by lhotse's own `WhisperFbankConfig`."""
 
@@ -189,9 +211,95 @@ class WhisperFbank(FeatureExtractor):  # type: ignore[misc]
         """The features of (samples,) or (1, samples), as (frames, num_filters)."""
         require_cpu("device", self.config.device)
         require(sampling_rate == whisper_mel.RATE, "sampling_rate", sampling_rate, "16000")
-        engine = _whisper_frames.standard_engine(self.config.num_filters)
-        return like(samples, _whisper_frames.lhotse_frames(engine, to_array("samples", samples)))
+        engine = whisper.standard_engine(self.config.num_filters)
+        return like(samples, _whisper_frames(engine, to_array("samples", samples)))
 
 
 # Manifests and configs that fastfeat 0.1.0 stored name these types.
 FEATURE_EXTRACTORS.update({"fastfeat-fbank": Fbank, "fastfeat-mfcc": Mfcc})
+
+
+def _weights(layer: Any, name: str) -> Array:
+    return plain_tensor(name, getattr(layer, name))
+
+
+def _framing(frames: Any, length: int) -> _stft.Framing:
+    shift = int(frames.frame_shift * frames.sampling_rate)
+    if frames.snip_edges:
+        return _stft.whole_windows(frames.pad_length, shift, length)
+    if shift > length:
+        raise InputError("`frame_shift` is above `frame_length`.")
+    offset = -((length - shift) // 2)
+    return _stft.Framing(frames.pad_length, shift, shift // 2, offset, "symmetric")
+
+
+def _layer_engine(layer: Any) -> Engine:
+    """From the weights that the layer under one of lhotse's extractors holds."""
+    frames, is_mfcc = plain_layer(layer.wav2win, Wav2Win), type(layer) is Wav2MFCC
+    if type(layer) not in (Wav2LogFilterBank, Wav2MFCC) or (is_mfcc and layer.use_energy):
+        raise InputError(f"This {type(layer).__name__} is no fbank, nor an MFCC without energy.")
+    window, filters = _weights(frames, "_window"), _weights(layer, "_fb").T
+    output = energy = None
+    if is_mfcc:
+        lifter = _weights(layer, "_lifter") if layer.cepstral_lifter > 0 else 1
+        output = (_weights(layer, "_dct") * lifter).T
+    if layer.use_energy:
+        energy = Energy(frames.raw_energy, max(frames.energy_floor, _ENERGY_GUARD), column=0)
+        filters = np.insert(filters, 0, 0, axis=0)
+    return _stft.stft_engine(
+        _framing(frames, len(window)),
+        window,
+        filters,
+        output,
+        remove_dc=frames.remove_dc_offset,
+        preemphasis=frames.preemph_coeff,
+        spectrum="magnitude" if layer.use_fft_mag else "power",
+        log=Log.floored(layer._eps.item()),  # noqa: SLF001
+        energy=energy,
+    )
+
+
+def hooked_forward(self: Any, x: Any) -> Any:
+    engine, signals = _layer_engine(self), plain_tensor("x", x)
+    if signals.ndim != 2 or signals.shape[1] < len(engine.plan.window):
+        raise InputError("The audio is shorter than a frame, or is not (batch, samples).")
+    if dither := self.wav2win.dither:
+        signals = signals + dither * torch_noise(signals)
+    return torch.from_numpy(_stft.frames_by_bins(engine, signals, torch.get_num_threads()))
+
+
+def hooked_log_mel_spectrogram(
+    audio: Any,
+    filters: Any,
+    n_mels: int = 80,
+    n_fft: int = 400,
+    window: Any = None,
+    hop_length: int = 160,
+    sampling_rate: int = 16000,
+    device: Any = None,
+) -> Any:
+    require_cpu("device", "cpu" if device is None else device)
+    filters, window = plain_tensor("filters", filters), plain_tensor("window", window)
+    engine = whisper.engine_with(filters, n_fft, hop_length, window=window)
+    samples = plain_tensor("audio", torch.as_tensor(audio))
+    return torch.from_numpy(_whisper_frames(engine, samples))
+
+
+def hooked_soundfile_load(
+    path_or_fd: Any, offset: float = 0, duration: float | None = None
+) -> tuple[Array, int]:
+    from fastfeat.compat.soundfile import read_frames
+
+    def stretch(rate: int) -> tuple[int, int]:
+        count = -1 if duration is None else compute_num_samples(duration, rate)
+        return compute_num_samples(max(offset, 0), rate), count
+
+    is_whole = offset <= 0 and duration is None
+    frames, rate = read_frames(path_or_fd, np.float32, None if is_whole else stretch)
+    return frames.T, rate
+
+
+def hooked_convolve1d(signal: Any, kernel: Any) -> Any:
+    signals = plain_tensor("signal", signal), plain_tensor("kernel", kernel)
+    require(signal.ndim == kernel.ndim == 1, "signal", signal.shape, "(samples,), like `kernel`")
+    return torch.from_numpy(_filters.convolve(*signals))

@@ -1,4 +1,5 @@
 """Redirects other libraries' functions. Nothing here imports numpy or the libraries themselves.
 
-installation -> imports -> swaps -> dispatch -> a function in `_substitutes`, or the original
+`installation` waits for the modules that `targets` names, and `patching` puts a dispatcher into
+each function. `dispatch` gives a call to its substitute or to the original, and tells `report`.
 """

@@ -1,6 +1,8 @@
-"""What the hook replaces, and with what."""
+"""What the hook replaces, and with what. It is data, so that no library need be imported."""
 
-from typing import NamedTuple
+import io
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 
 class Target(NamedTuple):
@@ -11,6 +13,7 @@ class Target(NamedTuple):
     repeatable: bool = True  # Whether one call may be made twice, to compare the results.
     has_parts: bool = False  # Whether targets inside it are worth trying if it declines.
     layers: tuple[str, ...] = ()  # The module's torch layers whose work the substitute also does.
+    only_if: Callable[..., bool] | None = None  # A quick test of the arguments for any gain.
 
     @property
     def library(self) -> str:
@@ -23,17 +26,18 @@ class Target(NamedTuple):
 
 # The releases that the tests compare with. With any other, the first call is compared.
 TESTED_VERSIONS = {
-    "faster_whisper": "1.2.1",
-    "kaldi_native_fbank": "1.23.0",
-    "kaldiio": "2.18.1",
-    "lhotse": "1.33.0",
-    "librosa": "0.11.0",
-    "python_speech_features": "",  # It has no __version__, and no release since 2017.
-    "torchaudio": "2.11.1",
-    "transformers": "5.27.1",
-    "whisper": "20250625",
+    "faster_whisper": ("1.2.1",),
+    "kaldi_native_fbank": ("1.23.0",),
+    "kaldiio": ("2.18.1",),
+    "lhotse": ("1.33.0",),
+    "librosa": ("0.11.0", "1.1.0"),
+    "python_speech_features": ("",),  # It has no __version__, and no release since 2017.
+    "soundfile": ("0.14.0",),
+    "torch": ("2.13.0",),
+    "torchaudio": ("2.11.1",),
+    "transformers": ("5.27.1",),
+    "whisper": ("20250625",),
 }
-LIBRARIES = frozenset(TESTED_VERSIONS)
 
 # transformers' other extractors call `spectrogram` or torchaudio, which are targets themselves.
 _TORCH_METHOD = "_torch_extract_fbank_features"
@@ -46,6 +50,7 @@ _EXTRACTORS = (
     ("granite_speech5", "GraniteSpeech5", "_extract_features", "granite5"),
     ("inkling", "Inkling", _TORCH_METHOD, "inkling"),
     ("lasr", "Lasr", _TORCH_METHOD, "lasr"),
+    ("liquid_codec", "LiquidCodec", _TORCH_METHOD, "liquid_codec"),
     ("moss_transcribe_diarize", "MossTranscribeDiarize", _TORCH_METHOD, "whisper"),
     ("nemotron_asr_streaming", "NemotronAsrStreaming", _TORCH_METHOD, "nemotron"),
     ("parakeet", "Parakeet", _TORCH_METHOD, "parakeet"),
@@ -56,92 +61,137 @@ _EXTRACTORS = (
     ("whisper", "Whisper", _TORCH_METHOD, "whisper"),
 )
 # These spend too long around their mel stage for that alone to do.
-_WHOLE_EXTRACTORS = (("cohere_asr", "CohereAsr"), ("neucodec", "NeuCodec"), ("xcodec2", "Xcodec2"))
+_WHOLE_CALLS = (
+    ("cohere_asr", "CohereAsr", "cohere_asr_call"),
+    ("neucodec", "NeuCodec", "neucodec_call"),
+    ("whisper", "Whisper", "whisper_call"),
+    ("xcodec2", "Xcodec2", "xcodec2_call"),
+)
 
 
-def _same_names(module: str, ours: str, names: str, repeatable: bool = True) -> list[Target]:
-    return [Target(module, name, f"{ours}:{name}", repeatable=repeatable) for name in names.split()]
+def _functions(module: str, names: str, ours: str, **fields: Any) -> list[Target]:
+    """`ours` is how the substitutes' places begin. Their names end as the originals' do."""
+    return [Target(module, name, ours + name, **fields) for name in names.split()]
+
+
+def _transform(cls: str, ours: str, *layers: str) -> Target:
+    place, label = "torchaudio.transforms._transforms", f"torchaudio.transforms.{cls}"
+    return Target(place, f"{cls}.forward", f"torchaudio.{ours}", label, layers=layers)
+
+
+def _extractor(model: str, prefix: str, method: str, ours: str, **fields: Any) -> Target:
+    module, cls = f"transformers.models.{model}.feature_extraction_{model}", "FeatureExtractor"
+    label = f"transformers.{prefix}{cls}"
+    return Target(module, f"{prefix}{cls}.{method}", f"transformers.{ours}", label, **fields)
+
+
+def _reads_packed_entry(fd: Any = None, *_: Any, **__: Any) -> bool:
+    """kaldiio's plain matrices are one copy already. Integers and compressed ones gain."""
+    return type(fd) is io.BufferedReader and fd.peek(3)[:3] in (b"\0B\4", b"\0BC")
+
+
+def _writes_packed_entry(
+    fd: Any = None, array: Any = None, endian: Any = None, compression_method: Any = None, **_: Any
+) -> bool:
+    return compression_method is not None or getattr(array, "dtype", None) == "int32"
 
 
 TARGETS = (
-    *_same_names(
-        "torchaudio.compliance.kaldi", "_substitutes.for_torchaudio", "fbank mfcc spectrogram"
+    *_functions("soundfile", "read", "soundfile:hooked_"),
+    *_functions("torch", "stft", "torch:hooked_"),
+    *_functions("torchaudio", "load", "torchaudio.functional:hooked_"),
+    *_functions(
+        "torchaudio.compliance.kaldi", "fbank mfcc spectrogram", "torchaudio.kaldi:hooked_"
+    ),
+    *_functions(
+        "torchaudio.functional", "resample convolve fftconvolve", "torchaudio.functional:hooked_"
+    ),
+    _transform("Resample", "functional:hooked_resample_forward"),
+    _transform("Spectrogram", "transforms:Spectrogram.forward"),
+    _transform("MelSpectrogram", "transforms:MelSpectrogram.forward", "Spectrogram", "MelScale"),
+    _transform(
+        "MFCC",
+        "transforms:MFCC.forward",
+        "Spectrogram",
+        "MelScale",
+        "MelSpectrogram",
+        "AmplitudeToDB",
+    ),
+    *_functions("transformers.audio_utils", "spectrogram", "transformers:hooked_"),
+    *(
+        _extractor(model, prefix, method, f"mel_stages:{ours}")
+        for model, prefix, method, ours in _EXTRACTORS
     ),
     *(
-        Target(
-            "torchaudio.transforms._transforms",
-            f"{cls}.forward",
-            f"_transforms:{function}",
-            f"torchaudio.transforms.{cls}",
-            layers=layers,
-        )
-        for cls, function, layers in (
-            ("Spectrogram", "spectrogram", ()),
-            ("MelSpectrogram", "mel_spectrogram", ("Spectrogram", "MelScale")),
-            ("MFCC", "mfcc", ("Spectrogram", "MelScale", "MelSpectrogram", "AmplitudeToDB")),
-        )
+        _extractor(model, prefix, "__call__", f"whole_calls:{ours}", has_parts=True)
+        for model, prefix, ours in _WHOLE_CALLS
     ),
-    *_same_names("transformers.audio_utils", "_substitutes.for_transformers", "spectrogram"),
-    *(
-        Target(
-            f"transformers.models.{model}.feature_extraction_{model}",
-            f"{prefix}FeatureExtractor.{method}",
-            f"_substitutes.for_transformers:{function}",
-            f"transformers.{prefix}FeatureExtractor",
-        )
-        for model, prefix, method, function in _EXTRACTORS
-    ),
-    *(
-        Target(
-            f"transformers.models.{model}.feature_extraction_{model}",
-            f"{prefix}FeatureExtractor.__call__",
-            f"_substitutes.for_whole_extractors:{model}",
-            f"transformers.{prefix}FeatureExtractor.__call__",
-            has_parts=True,
-        )
-        for model, prefix in _WHOLE_EXTRACTORS
-    ),
-    *_same_names("whisper.audio", "_substitutes.for_whisper", "load_audio log_mel_spectrogram"),
-    *_same_names("whisper.audio", "whisper", "pad_or_trim"),
-    *_same_names("faster_whisper.audio", "faster_whisper", "pad_or_trim"),
-    Target(
+    *_functions("whisper.audio", "load_audio log_mel_spectrogram", "whisper:hooked_"),
+    *_functions("whisper.audio", "pad_or_trim", "whisper:"),
+    *_functions("faster_whisper.audio", "pad_or_trim", "faster_whisper:"),
+    *_functions(
         "faster_whisper.feature_extractor",
         "FeatureExtractor.__call__",
-        "faster_whisper:FeatureExtractor.__call__",
-        "faster_whisper.FeatureExtractor",
+        "faster_whisper:",
+        shown_as="faster_whisper.FeatureExtractor",
     ),
-    *_same_names("librosa.feature.spectral", "librosa", "melspectrogram mfcc"),
-    *_same_names(
-        "python_speech_features.base",
-        "_substitutes.for_python_speech_features",
-        "mfcc fbank logfbank ssc",
+    Target("librosa.core.audio", "load", "librosa:hooked_load", "librosa.load", has_parts=True),
+    Target("librosa.core.audio", "resample", "librosa:hooked_resample", "librosa.resample"),
+    *_functions("librosa.feature.spectral", "melspectrogram mfcc", "librosa:"),
+    *_functions(
+        "python_speech_features.base", "mfcc fbank logfbank ssc", "python_speech_features:hooked_"
     ),
-    *_same_names("python_speech_features.base", "python_speech_features", "delta get_filterbanks"),
-    *_same_names(
-        "python_speech_features.sigproc",
+    *_functions("python_speech_features.base", "delta get_filterbanks", "python_speech_features:"),
+    *_functions(
         "python_speech_features.sigproc",
         "framesig magspec powspec logpowspec",
+        "python_speech_features.sigproc:",
     ),
-    *_same_names(
+    *_functions(
         "kaldi_native_fbank",
-        "_substitutes.for_kaldi_native_fbank",
         "OnlineFbank OnlineMfcc OnlineWhisperFbank",
+        "kaldi_native_fbank:hooked_",
         repeatable=False,
+    ),
+    *_functions("lhotse.audio.backend", "soundfile_load", "lhotse:hooked_"),
+    *_functions(
+        "lhotse.augmentation.utils",
+        "convolve1d",
+        "lhotse:hooked_",
+        shown_as="lhotse.ReverbWithImpulseResponse",
+    ),
+    # lhotse has a copy of torchaudio's resampler.
+    Target(
+        "lhotse.augmentation.resample",
+        "Resample.forward",
+        "torchaudio.functional:hooked_resample_forward",
+        "lhotse.Resample, lhotse.Speed",
     ),
     Target(
         "lhotse.features.kaldi.layers",
         "Wav2FFT.forward",
-        "_substitutes.for_lhotse:forward",
+        "lhotse:hooked_forward",
         "lhotse.Fbank, lhotse.Mfcc",
         layers=("Wav2Win", "Wav2LogFilterBank", "Wav2MFCC"),
     ),
-    Target(
+    *_functions(
         "lhotse.features.whisper_fbank",
         "log_mel_spectrogram",
-        "_substitutes.for_lhotse:log_mel_spectrogram",
-        "lhotse.WhisperFbank",
+        "lhotse:hooked_",
+        shown_as="lhotse.WhisperFbank",
     ),
-    *_same_names(
-        "kaldiio.matio", "_substitutes.for_kaldiio", "read_kaldi write_array", repeatable=False
+    *_functions(
+        "kaldiio.matio",
+        "read_kaldi",
+        "kaldiio:hooked_",
+        repeatable=False,
+        only_if=_reads_packed_entry,
+    ),
+    *_functions(
+        "kaldiio.matio",
+        "write_array",
+        "kaldiio:hooked_",
+        repeatable=False,
+        only_if=_writes_packed_entry,
     ),
 )

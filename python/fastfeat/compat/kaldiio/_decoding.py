@@ -17,8 +17,6 @@ from fastfeat.compat._arrays import Array
 from fastfeat.io.objects.compressed import COLUMN_BYTES, PACKINGS, WORDS
 from fastfeat.io.streams import TRUSTED_BYTES, cut_short
 
-BINARY_MARK = b"\0B"
-
 _MAX_KEY_BYTES = 1 << 20
 _FLOAT_TYPES = {b"F": "f4", b"D": "f8"}
 
@@ -64,7 +62,7 @@ def read_entry(file: BinaryIO, endian: str) -> Any:
     """An array, or (rate, samples) for audio."""
     match file.read(2):
         case b"\0B":
-            return read_binary(file, endian)
+            return _read_binary(file, endian)
         case b"RI":
             return _read_wav(file)
         case b"AU":
@@ -84,7 +82,7 @@ def read_entry(file: BinaryIO, endian: str) -> Any:
             return _read_text(file, start)
 
 
-def read_binary(file: BinaryIO, endian: str) -> Array:
+def _read_binary(file: BinaryIO, endian: str) -> Array:
     """From just after the binary mark."""
     first = _read(file, 1)
     if first == b"\4":

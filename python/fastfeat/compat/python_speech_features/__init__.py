@@ -1,5 +1,8 @@
 """Stands in for `python_speech_features`. Results are float64, computed in float32."""
 
+import functools
+import inspect
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -7,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.declared import require, whole_number
 from fastfeat._base.errors import InputError, warn
-from fastfeat.compat import _plans
+from fastfeat.compat import _stft
 from fastfeat.compat._arrays import Array, Frozen, cached, to_array
 from fastfeat.compat.python_speech_features import sigproc
 from fastfeat.compat.python_speech_features.sigproc import Window, _rectangle
@@ -23,6 +26,7 @@ __all__ = [
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _LOG = Log(floor=_EPSILON, threshold=SMALLEST_NORMAL)  # Only exact zeros are floored.
+_FAINTEST = 1e-15
 
 
 def hz2mel(hz: Any) -> Any:
@@ -41,7 +45,7 @@ def _filters(nfilt: int, nfft: int, rate: float, low: float, high: float | None)
     whole_number("nfilt", nfilt, 1, MAX_BANDS)
     # Corners are rounded down to bins, so even their last bit must be the original's.
     corners = mel2hz(np.linspace(hz2mel(low), hz2mel(high or rate / 2), nfilt + 2))
-    return _plans.snapped_filters(corners, nfft, rate)
+    return _stft.snapped_filters(corners, nfft, rate)
 
 
 def get_filterbanks(
@@ -214,3 +218,32 @@ def delta(feat: ArrayLike, N: int) -> Array:
     slopes = np.einsum("i,ij->j", steps, around)
     slopes /= steps @ steps
     return slopes.reshape(frames.shape).astype(frames.dtype, copy=False)
+
+
+def _require_audible(samples: Array) -> None:
+    """It floors only exact zeros, so a filter's ringing has a log far below float32's least."""
+    tiny = abs(samples) < _FAINTEST
+    if (tiny[1:] & tiny[:-1] & (samples[1:] != 0)).any():  # A lone one is only a zero crossing.
+        raise InputError("`signal` fades to values whose power float32 cannot hold.")
+
+
+def _hooked(function: Callable[..., Any]) -> Callable[..., Any]:
+    """It declines the signals on which the original has ways of its own."""
+    signature = inspect.signature(function)
+
+    @functools.wraps(function)
+    def substitute(signal: Any, *args: Any, **keywords: Any) -> Any:
+        samples = to_array("signal", signal)
+        if samples.dtype.kind == "f":
+            _require_audible(samples)
+        else:
+            preemph = signature.bind(signal, *args, **keywords).arguments.get("preemph")
+            if preemph and isinstance(preemph, int | np.integer):
+                raise InputError("`signal` and `preemph` are both integers, which wrap around.")
+        return function(samples, *args, **keywords)
+
+    return substitute
+
+
+hooked_mfcc, hooked_fbank = _hooked(mfcc), _hooked(fbank)
+hooked_logfbank, hooked_ssc = _hooked(logfbank), _hooked(ssc)

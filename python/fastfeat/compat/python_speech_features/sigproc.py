@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, warn
+from fastfeat.compat import _stft
 from fastfeat.compat._arrays import Array, cached, to_array
-from fastfeat.features.engine import Engine
-from fastfeat.features.plan import Log, Plan
+from fastfeat.features.plan import Log
 from fastfeat.features.samples import as_signal
 
 __all__ = [
@@ -77,21 +77,15 @@ def deframesig(
     return sums.ravel()[:size] / weights.ravel()[:size]
 
 
-@cached
-def _engine(length: int, size: int, spectrum: Any, log: Log | None) -> Engine:
-    gain = 1 / math.sqrt(size) if spectrum == "power" else 1
-    window = np.full(min(length, size), gain)
-    plan = Plan(shift=length, slack=0, window=window, fft_size=size, spectrum=spectrum, log=log)
-    return Engine(plan)
-
-
 def _spectra(frames: ArrayLike, size: int, spectrum: str, log: Log | None = None) -> Array:
     rows = to_array("frames", frames)
     if rows.ndim != 2 or not rows.size:
         raise InputError(f"`frames` must be (frames, samples), but its shape is {rows.shape}.")
     if rows.shape[1] > whole_number("NFFT", size, 1, 1 << 31):
         warn(f"Frames of {rows.shape[1]} samples are cut to `NFFT`, {size}. Raise it.")
-    return _engine(rows.shape[1], size, spectrum, log).compute(rows.ravel())
+    window = np.full(min(rows.shape[1], size), 1 / math.sqrt(size) if spectrum == "power" else 1)
+    framing = _stft.Framing(size, shift=rows.shape[1], slack=0)
+    return _stft.stft_engine(framing, window, spectrum=spectrum, log=log).compute(rows.ravel())
 
 
 def _result(spectra: Array, frames: ArrayLike) -> Array:

@@ -3,7 +3,6 @@
 Padding, masks and normalisation stay the extractors' own.
 """
 
-import functools
 import math
 import sys
 from typing import Any
@@ -11,22 +10,14 @@ from typing import Any
 import numpy as np
 
 from fastfeat._base.declared import require
-from fastfeat._base.errors import InputError, OptionError
-from fastfeat.compat import _stft, _whisper_frames, transformers
+from fastfeat._base.errors import InputError
+from fastfeat.compat import _stft
 from fastfeat.compat._arrays import Array, like, plain_tensor, require_cpu, to_array, torch_noise
+from fastfeat.compat.whisper import WHISPER_LOG, engine_with, log_mels
 from fastfeat.features.engine import Engine
 from fastfeat.features.plan import Log
 from fastfeat.features.samples import check_finite
 from fastfeat.features.whisper_mel import limit_range
-
-_DITHER_POSITION = 9
-
-
-@functools.wraps(transformers.spectrogram)
-def spectrogram(*args: Any, **keywords: Any) -> Array:
-    if keywords.get("dither") or any(args[_DITHER_POSITION:][:1]):
-        raise OptionError("`dither` is not 0, and fastfeat's noise is not numpy's.")
-    return transformers.spectrogram(*args, **keywords)
 
 
 def _batch(waveform: Any, device: Any) -> Array:
@@ -46,18 +37,15 @@ def whisper(self: Any, waveform: Array, device: Any = "cpu") -> Array:
     require_cpu("device", device)
     signals = to_array("waveform", waveform).astype(np.float32, copy=False)
     require(signals.ndim in (1, 2), "waveform", signals.shape, "(samples,) or (batch, samples)")
-    engine = _whisper_frames.engine_with(self.mel_filters.T, self.n_fft, self.hop_length)
+    engine = engine_with(self.mel_filters.T, self.n_fft, self.hop_length)
     if self.dither:
         signals = signals + self.dither * torch_noise(signals)
-    features = _whisper_frames.log_mels(engine, signals)
-    for clip in features.reshape(-1, *features.shape[-2:]):
-        limit_range(clip)
-    return features
+    return log_mels(engine, signals)
 
 
 def voxtral(self: Any, waveform: Any, device: Any = "cpu", center: bool = True) -> Any:
-    engine = _whisper_frames.engine_with(self.mel_filters.T, self.n_fft, self.hop_length, center)
-    features = _whisper_frames.log_mels(engine, _batch(waveform, device))
+    engine = engine_with(self.mel_filters.T, self.n_fft, self.hop_length, center)
+    features = log_mels(engine, _batch(waveform, device), limited=False)
     if self.global_log_mel_max is None:
         limit_range(features)
     else:
@@ -104,6 +92,13 @@ def lasr(self: Any, waveform: Any, device: Any = "cpu") -> Any:
         log=Log.floored(1e-5),
     )
     return like(waveform, _run(engine, _batch(waveform, device)).astype(float))
+
+
+def liquid_codec(self: Any, waveform: Any, device: Any = "cpu") -> Any:
+    """Declining here keeps its call of `torch.stft` on torch."""
+    raise InputError(
+        "Its features are phases, and those of weak bins depend on the FFT's rounding."
+    )
 
 
 def phi4(self: Any, waveform: Any, audio_lengths: Any, device: Any = "cpu") -> Any:
@@ -169,11 +164,11 @@ def gemma4(self: Any, waveform: Array, attention_mask: Array) -> tuple[Array, Ar
 
 def _granite_bands(extractor: Any, audio: Any, device: Any) -> Array:
     """Whisper's log of torchaudio's mel spectrum, as (batch, frames, mels)."""
-    from fastfeat.compat import _transforms
+    from fastfeat.compat.torchaudio import transforms
 
     _batch(audio, device or "cpu")
-    mel = _transforms.part(extractor.mel_filters)
-    return _transforms.mel_bands(mel, audio, log=_whisper_frames.WHISPER_LOG)
+    mel = transforms.part(extractor.mel_filters)
+    return transforms.mel_bands(mel, audio, log=WHISPER_LOG)
 
 
 def granite(self: Any, audio: Any, device: Any = "cpu") -> Any:
@@ -226,12 +221,9 @@ def univnet(self: Any, waveform: Array) -> Array:
     require(not self.center, "center", self.center, "false")
     require(len(self.window) == self.n_fft, "win_length", len(self.window), "`filter_length`")
     require(waveform.ndim == 1, "waveform", waveform.shape, "(samples,)")
-    size, hop = self.n_fft, self.hop_length
-    require(hop <= size, "hop_length", hop, "at most `filter_length`")
-    pad = (size - hop) // 2
-    framing = _stft.Framing(size, hop, 2 * pad + hop - size, -pad, "reflect")
-    powers = _stft.frames_by_bins(_stft.stft_engine(framing, self.window), waveform)
-    powers += self.mel_floor
-    bands = _stft.banded_product(np.sqrt(powers, out=powers), self.mel_filters.T)
+    engine = _stft.stft_engine(
+        _stft.hifigan_framing(self.n_fft, self.hop_length, self.n_fft), self.window
+    )
+    bands = _stft.magnitude_bands(engine, waveform, self.mel_floor, self.mel_filters.T).T
     bands.clip(self.compression_clip_val, np.inf, out=bands)
     return np.log(bands * self.compression_factor).astype(float)

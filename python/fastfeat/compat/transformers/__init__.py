@@ -1,5 +1,6 @@
-"""Stands in for `transformers.audio_utils.spectrogram`."""
+"""Stands in for `transformers.audio_utils.spectrogram`. The hook also covers its extractors."""
 
+import functools
 import math
 from typing import Any
 
@@ -7,16 +8,15 @@ import numpy as np
 
 from fastfeat._base.declared import one_of, require
 from fastfeat._base.errors import InputError, OptionError
-from fastfeat.compat import _plans
+from fastfeat.compat import _stft, install
 from fastfeat.compat._arrays import Array, Frozen, cached, random_seed, to_array
 from fastfeat.compat._hook.installation import Installation, live
-from fastfeat.features.engine import Engine
-from fastfeat.features.plan import SMALLEST_NORMAL, Log, Plan
+from fastfeat.features.plan import SMALLEST_NORMAL, Log
 from fastfeat.features.samples import as_signal
 
 __all__ = ["patch", "spectrogram", "unpatch"]
 
-_PATCHED = frozenset({"transformers", "torchaudio"})  # Several extractors call torchaudio.
+_DITHER_POSITION = 9
 
 
 def _mirrored_bins(fft_length: int) -> Array:
@@ -25,23 +25,16 @@ def _mirrored_bins(fft_length: int) -> Array:
     return np.minimum(bins, fft_length - bins)
 
 
-def _one_sided(mel_filters: Array, fft_length: int, onesided: bool) -> Array:
-    """As (mels, one-sided bins)."""
+@cached
+def _one_sided(frozen: Frozen, fft_length: int, onesided: bool) -> Frozen:
+    """Mel filters as (mels, one-sided bins)."""
+    mel_filters = frozen.thaw()
     bins = np.arange(fft_length // 2 + 1) if onesided else _mirrored_bins(fft_length)
     if mel_filters.ndim != 2 or len(mel_filters) != len(bins):
         raise OptionError(f"`mel_filters` must be ({len(bins)}, mels), not {mel_filters.shape}.")
     folded = np.zeros((fft_length // 2 + 1, mel_filters.shape[1]))
     np.add.at(folded, bins, mel_filters)
-    return folded.T
-
-
-@cached
-def _engine(
-    window: Frozen, filters: Frozen | None, onesided: bool, framing: tuple[Any, ...], **choices: Any
-) -> Engine:
-    filterbank = _one_sided(filters.thaw(), choices["fft_size"], onesided) if filters else None
-    framed = _plans.stft_framing(*framing)
-    return Engine(Plan(**framed, window=window.thaw(), filterbank=filterbank, **choices))
+    return Frozen(folded.T)
 
 
 def _log_terms(
@@ -86,24 +79,25 @@ def spectrogram(
     require(frame_length <= fft_size, "frame_length", frame_length, "at most `fft_length`")
     require(np.shape(window) == (frame_length,), "window", "an array", "`frame_length` long")
     signal = as_signal(to_array("waveform", waveform))
-    if center and pad_mode not in _plans.EDGES:
+    if center and pad_mode not in _stft.EDGES:
         signal, center = np.pad(signal, frame_length // 2, pad_mode), False  # type: ignore[call-overload]
 
     floor, scale, offset = 0.0, 1.0, 0.0
     if log_mel is not None:
         floor, scale, offset = _log_terms(log_mel, power, reference, min_value, db_range)
     floor = floor if mel_filters is None else max(floor, mel_floor)
-    filters_in_core = mel_filters is not None and power in (1, 2)
+    filters = None if mel_filters is None else _one_sided(Frozen(mel_filters), fft_size, onesided)
     log_in_core = log_mel is not None and power in (1, 2) and floor >= SMALLEST_NORMAL
-    engine = _engine(
-        Frozen(window),
-        Frozen(mel_filters) if filters_in_core else None,
-        onesided,
-        (frame_length, hop_length, center, pad_mode),
+    framing = _stft.centred_window(
+        frame_length, hop_length, frame_length, pad_mode if center else None
+    )
+    engine = _stft.stft_engine(
+        framing._replace(fft_size=fft_size),
+        window,
+        filters if power in (1, 2) else None,
         dither=abs(dither),
         remove_dc=bool(remove_dc_offset),
         preemphasis=preemphasis or 0.0,
-        fft_size=fft_size,
         spectrum="power" if power == 2 else "magnitude",
         log=Log.floored(floor, scale=scale, offset=offset) if log_in_core else None,
     )
@@ -113,8 +107,7 @@ def spectrogram(
 
     if power not in (1, 2):
         bins = bins.astype(float) ** power
-        if mel_filters is not None:
-            bins = _one_sided(np.asarray(mel_filters), fft_size, onesided) @ bins
+        bins = bins if filters is None else filters.thaw() @ bins
     if mel_filters is None and not onesided:
         bins = bins[_mirrored_bins(fft_size)]
     if log_mel is None:
@@ -126,16 +119,19 @@ def spectrogram(
     return bins.astype(dtype, copy=False)
 
 
-def patch() -> Installation:
-    """Make transformers' own feature extractors use fastfeat, until `unpatch`.
+@functools.wraps(spectrogram)
+def hooked_spectrogram(*args: Any, **keywords: Any) -> Array:
+    if keywords.get("dither") or any(args[_DITHER_POSITION:][:1]):
+        raise OptionError("`dither` is not 0, and fastfeat's noise is not numpy's.")
+    return spectrogram(*args, **keywords)
 
-    In a `with` statement, the change ends with the block, unless an outer `patch` goes on.
-    """
-    return Installation(_PATCHED).apply()
+
+def patch() -> Installation:
+    """The same as `fastfeat.compat.install()`."""
+    return install()
 
 
 def unpatch() -> None:
-    """Undo the calls of `patch` outside `with` statements or, if there are none, all of them."""
-    patches = [each for each in live if each.libraries == _PATCHED]
-    for each in [each for each in patches if not each.in_block] or patches:
+    """Undo the hook where it was installed outside `with` statements or, failing that, wholly."""
+    for each in [each for each in live if not each.in_block] or live.copy():
         each.undo()

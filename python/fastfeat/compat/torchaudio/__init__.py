@@ -1,0 +1,1 @@
+"""torchaudio's features, resampling, convolution and loading. Only `transforms` imports it."""
