@@ -18,10 +18,10 @@ _SHORTEST_PART, _LONGEST_PART, _PARTS = 128, 8192, 16
 _NEGLIGIBLE = 1e-7
 
 # In samples at the lower rate: how far soxr's default filter reaches, and how many results at
-# the start it alters by cutting off the ringing that passes between its stages.
-_REACH, _ONSET = 112, 40
+# the start it may alter by cutting off the ringing that passes between its stages.
+_REACH, _ONSETS = 112, (32, 112)
 _MAX_BLOCK, _LARGEST_RADIX = 1 << 14, 7
-_MOST_ERROR = 2e-6  # For noise of unit variance, where rounding gives a tenth of this.
+_MOST_ERROR = 1e-5  # In noise of unit variance, where rounding gives a fifth of this.
 
 
 def require_finite(samples: Array) -> Array:
@@ -98,13 +98,14 @@ class SpectralResampler:
         hops = (periods - overlap) * step, (periods - overlap) * phases
         self._design = (_fft(size), _fft(out_size), *hops, lead, gains.view(np.float32))
 
-        inputs = math.ceil((_ONSET + _REACH) * step / period)
-        impulses = np.eye(inputs, dtype=np.float32)
-        self._onset = original(impulses)[: math.ceil(_ONSET * phases / period)].copy()
-
         noise = np.random.default_rng(0).standard_normal(2 * size, np.float32)
         wanted = original(noise)
-        self.is_faithful = (self(noise, len(wanted)) - wanted).std() <= _MOST_ERROR
+        for onset in _ONSETS:
+            impulses = np.eye(math.ceil((onset + _REACH) * step / period), dtype=np.float32)
+            self._onset = original(impulses)[: math.ceil(onset * phases / period)].copy()
+            self.is_faithful = abs(self(noise, len(wanted)) - wanted).max() <= _MOST_ERROR
+            if self.is_faithful:
+                break
 
     def __call__(self, signal: Array, size: int) -> Array:
         """The first `size` results."""

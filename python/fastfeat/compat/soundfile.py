@@ -63,7 +63,7 @@ def decode(file: Any, stretch: Stretch | None = None) -> Audio:
             raise InputError(_OTHER_FORMAT)
         first, count = _bounds(stretch, decoder.rate)
         audio = decoder.read(first, None if count is None else first + count)
-        layout = decoder.known_length(), decoder.rate, decoder.channels
+        layout = decoder.count_samples(), decoder.rate, decoder.channels
     if decoder.warnings or not audio.samples.size:
         raise InputError("The file is damaged, or ends before the stretch.")
     if decoder.format == "mp3":  # Decoders trim different ends from files with odd headers.
