@@ -58,6 +58,8 @@ def test_a_lab_file_wins_in_every_job():
             "\ufeffMary:\tHi.\r\n\r\nJohn:\r\nYes.\r\n",
             [("Mary", None, "Hi."), ("John", None, "Yes.")],
         ),
+        ("MARY (laughs): a\nJo:Well no", [("MARY", None, "a"), ("Jo", None, "Well no")]),
+        ("Ka:", None),
         ("spk_0: a\nspeaker 1: b", [("spk_0", None, "a"), ("speaker 1", None, "b")]),
         (">> DR. LEE: a\n**Ann B:** b", [("DR. LEE", None, "a"), ("Ann B", None, "b")]),
         ("小明\uff1a你好\n小红\uff1a再见", [("小明", None, "你好"), ("小红", None, "再见")]),
@@ -85,6 +87,7 @@ def test_labels_and_stamps_are_not_speech(text, wanted):
 def test_a_lone_label_is_left_for_the_audio_to_decide():
     assert lines_of("Warning: mind the gap") == [("Warning", None, "Warning: mind the gap")]
     assert read().utterances[0].typed.lines[0].label_end == len("Warning:")
+    assert lines_of("Mary:\nHi.") == [("Mary", None, "Mary:"), (None, None, "Hi.")]
 
 
 SRT = """\ufeff1\r

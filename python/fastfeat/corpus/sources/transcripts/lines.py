@@ -13,12 +13,12 @@ _TIME = r"(?:\d{1,2}:)?\d{1,3}:[0-5]\d(?:[.,]\d{1,3})?"
 _TIMES = rf"{_TIME}(?: ?(?:-->|[-\u2013]) ?{_TIME})?"
 _STAMP = rf"(?:[\[(#]{_TIMES}[\])#]|{_TIMES}(?=[:\s]|$))"
 _NAME = r"[^\W\d_][\w.'\u2019-]{0,29}(?: [\w#][\w.'\u2019-]{0,29}){0,3}?"
-_COLON = r"(?::(?=\s|$)|\uff1a)"
+_COLON = r"(?::(?=\s|$|[A-Z][a-z ])|\uff1a)"
 _LEADING_STAMP = re.compile(rf"\s*(?P<stamp>{_STAMP})(?:\s?[-:\u2013](?=\s))?")
 _STAMP_AFTER_LABEL = re.compile(rf"\s*(?P<stamp>[\[(#]{_TIMES}[\])#]|{_TIMES}\s*$)")
 _LABEL = re.compile(
     rf"\s*(?:>>\s?|-\s?)?\*{{0,2}}\[?(?P<name>{_NAME})\]?\*{{0,2}}"
-    rf"(?:\s{{0,4}}(?P<stamp>{_STAMP})(?:{_COLON}|\s*$)|\s?{_COLON}|:\*\*)"
+    rf"(?:\s{{0,4}}(?P<stamp>{_STAMP})(?:{_COLON}|\s*$)|(?: \([^\d()]{{1,30}}\))?\s?{_COLON}|:\*\*)"
 )
 _PARTICLES = frozenset(("van", "von", "de", "der", "den", "da", "del", "la", "le", "al", "bin"))
 _SHORTEST_WRAPPED_LINE = 40
@@ -46,11 +46,13 @@ def _is_capitalised(name: str) -> bool:
 
 
 def _raw_lines(text: str) -> list[_RawLine]:
-    lines, start, follows_gap = [], 0, True
+    lines, start, follows_gap, end_of_text = [], 0, True, len(text.rstrip())
     for line in text.split("\n"):
         if line.strip():
             stamp = _LEADING_STAMP.match(line)
             label = _LABEL.match(line, stamp.end() if stamp else 0)
+            if label and start + label.end() >= end_of_text:  # Then nobody speaks after it.
+                label = None
             lines.append(_RawLine(start, line, follows_gap, stamp, label))
         start, follows_gap = start + len(line) + 1, not line.strip()
     return lines
@@ -98,7 +100,7 @@ def _line(raw: _RawLine, sure_names: set[str]) -> Line:
         speech, speaker = label.end(), label["name"]
         if stamp := label if label["stamp"] else _STAMP_AFTER_LABEL.match(raw.text, speech):
             speech, seconds = stamp.end(), _seconds(stamp["stamp"])
-    elif label and _is_capitalised(label["name"]) and raw.text[label.end() :].strip():
+    elif label and _is_capitalised(label["name"]) and not label["stamp"]:
         speaker, maybe_label = label["name"], raw.start + label.end()
     end = raw.start + len(raw.text.rstrip())
     start = min(raw.start + len(raw.text) - len(raw.text[speech:].lstrip()), end)
