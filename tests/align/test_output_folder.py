@@ -9,7 +9,7 @@ import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning, InputError
-from support import DATA, lines
+from support import DATA, lines, write_files
 from support.mfa_models import TINY, labels, read_tiers, set_up
 
 
@@ -170,3 +170,19 @@ def test_names_stay_text_in_the_reports():
 def test_a_url_is_not_taken_for_a_folder():
     with pytest.raises(fastfeat.OptionError, match="is a URL"):
         align(out="nosuch://bucket/out")
+
+
+def test_the_lists_of_extract_do_not_hide_the_folder():
+    fastfeat.extract("corpus", "corpus", nj=1)
+    shutil.copytree("corpus/m1", "corpus/m2")
+    Path("corpus/m1/00.txt").write_text("oh yen so")
+    assert len(align().aligned) == 6
+    assert labels(read_tiers("out/m1/00.TextGrid")["words"]).endswith("so")
+
+
+def test_a_command_in_a_list_runs_only_with_permission():
+    write_files(Path("data"), wav="a touch ran; cat corpus/m1/02.flac |\n", text="a yen no\n")
+    with pytest.raises(fastfeat.FastfeatError, match="allow_pipes"):
+        align("data")
+    assert not {"ran", "out"} & {*os.listdir()}
+    assert align("data", allow_pipes=True).aligned == ["a"]

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import shutil
 from pathlib import Path
 
@@ -100,6 +101,23 @@ def test_a_second_corpus_does_not_replace_the_first(tiny):
     fastfeat.align_data_dir("out/data", *FOLDERS[1:], nj=1)
     from_audio(nj=1)
     assert len(from_audio("other", nj=1, overwrite=True).scores) == 4
+
+
+def test_features_that_extract_left_in_a_folder_do_not_hide_it(tiny):
+    fastfeat.extract("audio", "audio", config="mfcc.conf", nj=1)
+    shutil.copytree("audio/m1", "audio/m2")
+    assert len(fastfeat.align_data_dir("audio", *FOLDERS[1:], nj=1).scores) == 6
+
+
+def test_a_command_in_an_index_runs_only_with_permission(tiny):
+    with fastfeat.open_table("scp:data/feats.scp") as table:
+        fastfeat.write_matrix("f2.mat", table["f2-01"])
+    index = ["f2-01 touch ran; cat f2.mat |", *lines("data/feats.scp")[1:]]
+    Path("data/feats.scp").write_text("\n".join(index))
+    assert "--allow-pipes" in cli("align", *FOLDERS, status=1).stderr
+    assert not {"ran", "out"} & {*os.listdir()}
+    cli("align", "--allow-pipes", *FOLDERS)
+    assert len(lines("out/scores.txt")) == 4
 
 
 def test_times_follow_the_real_frame_shift(tiny):

@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet
 import pytest
 import soundfile
 
@@ -306,3 +307,22 @@ def test_the_suffix_of_a_single_result_chooses_the_format():
     with pytest.raises(fastfeat.OptionError, match="the corpus has 4 recordings"):
         align(out="b.srt")
     assert not Path("b.srt").exists()
+
+
+@pytest.mark.parametrize("has_ids", [True, False])
+def test_results_do_not_depend_on_shards_or_row_groups(monkeypatch, has_ids):
+    monkeypatch.setattr(with_dictionary, "_MOST_SECONDS_IN_A_POOL", 8)
+    rows = [
+        {"audio": {"bytes": Path(f"corpus/{name}.flac").read_bytes()}, "text": SAID[name]}
+        | ({"id": f"u{number}"} if has_ids else {})
+        for number, name in enumerate([*SAID] * 3)
+    ]
+    found = []
+    for size, group in ((12, 12), (11, 2), (1, 1)):
+        Path(folder := f"shards{size}").mkdir()
+        for first in range(0, len(rows), size):
+            shard = pyarrow.Table.from_pylist(rows[first : first + size])
+            pyarrow.parquet.write_table(shard, f"{folder}/{first:02}.parquet", row_group_size=group)
+        align(folder, out=f"out{size}")
+        found.append(sorted([*row.values()][1:] for row in table(f"out{size}/words.tsv")))
+    assert found[0] == found[1] == found[2]

@@ -32,6 +32,7 @@ from fastfeat.features.options import FrameOptions
 from fastfeat.gmm.model import KaldiModel
 from fastfeat.io.audio.segments import parse_segment
 from fastfeat.io.objects.kinds import DECODERS
+from fastfeat.io.streams import refusal
 from fastfeat.io.tables.entries import Loader, archive_entries
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 from fastfeat.postprocess.matrices import Floats
@@ -196,7 +197,16 @@ def read_feature_dir(folder: Path, failed: IdMap, allow_pipes: bool) -> FeatureD
         wanted = ~np.fromiter(map(failed.__contains__, as_text(listed.utterances)), bool)
     sizes = np.bincount(rows_of(listed.speakers, listed.ids_at("speaker"))).tolist()
     speakers = _shares(listed, wanted, with_texts=True)
+    if not allow_pipes:
+        _refuse_commands(folder / "feats.scp", (x for each in speakers for x in each.locations))
+        _refuse_commands(folder / "cmvn.scp", tables.get("cmvn.scp", {}).values())
     return FeatureDir(folder, listed, tables, speakers, sizes, failed, allow_pipes, os.getcwd())
+
+
+def _refuse_commands(index: Path, locations: Iterable[str]) -> None:
+    for location in locations:
+        if location.endswith("|"):
+            raise located(str(index), refusal(location))
 
 
 def _segment_faults(segments: IdMap, keys: list[str]) -> IdMap:

@@ -13,6 +13,7 @@ from fastfeat._base import files
 from fastfeat.align.results import Interval
 from fastfeat.corpus.records import Corpus, TypedText, Utterance
 from fastfeat.corpus.sources import naming
+from fastfeat.corpus.sources.walking import is_audio_name
 from fastfeat.io.objects.scalars import Ints
 
 Timed = tuple[str, float, float]  # As an Interval, but quicker to make.
@@ -188,7 +189,7 @@ def _distinct(names: Sequence[str]) -> list[str]:
 def _place_under(root: str | None, path: object) -> str | None:
     """With slashes, if it is a file in the corpus's own tree."""
     prefix = os.path.join(root, "") if root else None
-    if prefix and isinstance(path, str) and path.startswith(prefix) and not path.endswith("|"):
+    if prefix and isinstance(path, str) and path.startswith(prefix) and is_audio_name(path):
         place = os.path.normpath(path[len(prefix) :]).replace(os.sep, "/")
         return None if place.startswith((".", "/")) else place
     return None

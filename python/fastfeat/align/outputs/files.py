@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from fastfeat._base import locations
 from fastfeat._base.errors import FastfeatError, examples, warn
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import encode, file_lines
@@ -125,7 +126,7 @@ def keep_results_of_absent_folders(out: OutputDir, root: str, present: list[Reco
     """A folder that is gone or empty may only be unmounted, so its results stay."""
     absent, in_use = set(), {"", *(os.path.dirname(each.stem) for each in present)}
     for folder in {os.path.dirname(name) for name in out.earlier} - in_use:
-        if not (os.path.isdir(path := os.path.join(root, folder)) and os.listdir(path)):
+        if not locations.names_in(locations.join(root, folder)):
             absent.add(folder)
     for name in out.earlier:
         if os.path.dirname(name) in absent:

@@ -9,10 +9,11 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastfeat._base import files
+from fastfeat._base import files, locations
 from fastfeat._base.errors import examples, warn
 from fastfeat._base.output_dir import OutputDir, read_manifest
 from fastfeat._base.textfile import encode
+from fastfeat.corpus.sources import CorpusInput
 
 
 class Piece(NamedTuple):
@@ -29,10 +30,12 @@ class _Spooled(NamedTuple):
     size: int
 
 
-def places_of(corpus: object, folder: Path) -> list[str]:
+def places_of(corpus: CorpusInput, folder: Path) -> list[str]:
     """What tells a corpus from others: its path, and one that lasts if both are moved together."""
-    if not isinstance(corpus, str | os.PathLike) or "://" in os.fspath(corpus):
-        return [files.digest(repr(corpus))]  # A URL may hold credentials.
+    if not isinstance(corpus, str | os.PathLike):
+        return [files.digest("\n".join(sorted(places_of(each, folder)[0] for each in corpus)))]
+    if isinstance(url := locations.parse(corpus), locations.Url):
+        return [f"{url}"]  # Without its credentials.
     real = os.path.realpath(corpus)
     return [real, os.path.relpath(real, folder.resolve())]
 

@@ -143,7 +143,8 @@ def _cues(aligned: AlignedRecording) -> list[_Cue]:
                 middle = run.line_break(first, end) or end
                 lines = list(filter(None, (run.tokens[first:middle], run.tokens[middle:end])))
                 cues.append(_Cue(lines[0][0].start, lines[-1][-1].end, turn.speaker, [*lines]))
-    cues.sort(key=lambda cue: cue.start)
+    # A long remark in parentheses that was not said may fill a cue that has no time.
+    cues = sorted((cue for cue in cues if cue.start < cue.end), key=lambda cue: cue.start)
     # A brief cue stays on in the pause after it.
     limits = [*(cue.start for cue in cues[1:]), aligned.duration or math.inf]
     return [

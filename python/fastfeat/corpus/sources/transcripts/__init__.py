@@ -14,10 +14,14 @@ from fastfeat.corpus.sources.transcripts.subtitles import read_srt, read_vtt
 from fastfeat.corpus.sources.transcripts.textgrid import read_textgrid
 from fastfeat.corpus.sources.transcripts.tiers import Tier, is_alignment, speakers_among
 from fastfeat.corpus.sources.walking import suffix_of
-from fastfeat.io.audio.opening import open_path
+from fastfeat.io.audio.probe import probe
 
 SUFFIXES = (".lab", ".txt", ".textgrid", ".eaf", ".srt", ".vtt")  # In order of preference.
 _SAME_SECONDS = 0.01
+
+
+def _entry(row: Row) -> str:
+    return row.audio if isinstance(row.audio, str) else row.audio.entry
 
 
 def _with_text(whole: Row, typed: TypedText) -> Row:
@@ -53,7 +57,7 @@ class Transcripts:
             if suffix == ".textgrid":
                 found = self._from_textgrid(row, is_last=path == paths[-1])
             elif suffix == ".eaf":
-                found = self._from_tiers(row, read_elan(path, str(row.audio)))
+                found = self._from_tiers(row, read_elan(path, _entry(row)))
             elif suffix in (".srt", ".vtt"):
                 cues = read_srt(path) if suffix == ".srt" else read_vtt(path)
                 found = [_with_text(row, parse_cues(cues))]
@@ -68,11 +72,11 @@ class Transcripts:
         grid = read_textgrid(whole.transcript)
         if not (is_last or self._chosen) and any(map(is_alignment, grid.tiers)):
             return []  # It is the result of aligning the next transcript.
-        with open_path(str(whole.audio)) as audio:
-            # Praat can cut out a part and keep its times, but the part's audio starts at 0.
-            is_part = grid.start and abs(grid.end - grid.start - audio.duration()) <= _SAME_SECONDS
-            is_stereo = audio.channels == 2
-        return self._from_tiers(whole, grid.tiers, grid.start if is_part else 0.0, is_stereo)
+        audio = probe(_entry(whole), decode=bool(grid.start))
+        # Praat can cut out a part and keep its times, but the part's audio starts at 0.
+        is_part = grid.start and abs(grid.end - grid.start - audio.duration) <= _SAME_SECONDS
+        origin = grid.start if is_part else 0.0
+        return self._from_tiers(whole, grid.tiers, origin, is_stereo=audio.channels == 2)
 
     def _choose(self, tiers: list[Tier], speakers: list[Tier], path: str) -> list[Tier]:
         if not self._chosen:

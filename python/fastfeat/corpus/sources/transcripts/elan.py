@@ -1,8 +1,10 @@
 """Reads the tiers of an ELAN file."""
 
-import os
+import tempfile
+from pathlib import Path
 from typing import Any
 
+from fastfeat._base import locations
 from fastfeat._base.errors import InputError, located
 from fastfeat.corpus.sources.transcripts.tiers import Annotation, Tier
 
@@ -10,7 +12,7 @@ from fastfeat.corpus.sources.transcripts.tiers import Annotation, Tier
 def _time_origin(document: Any, audio: str) -> float:
     """In ELAN, time 0 may lie some way into each linked file. This is how far, in seconds."""
     linked = document.media_descriptors
-    own = [each for each in linked if each.get("MEDIA_URL", "").endswith(os.path.basename(audio))]
+    own = [each for each in linked if each.get("MEDIA_URL", "").endswith(locations.name_of(audio))]
     sound = [each for each in linked if each.get("MIME_TYPE", "").startswith("audio")]
     return int((own or sound or linked or [{}])[0].get("TIME_ORIGIN", 0)) / 1000
 
@@ -32,7 +34,9 @@ def read_elan(path: str, audio: str) -> list[Tier]:
     from pympi import Eaf
 
     try:
-        document = Eaf(path, suppress_version_warning=True)
+        with tempfile.TemporaryDirectory() as folder:  # It takes only local paths.
+            (copy := Path(folder, "a.eaf")).write_bytes(locations.read_bytes(path))
+            document = Eaf(copy, suppress_version_warning=True)
         origin = _time_origin(document, audio)
         return [_tier(document, name, origin) for name in document.get_tier_names()]
     except OSError as error:

@@ -9,7 +9,7 @@ from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import read_text
 
 _TIMING_LINE = re.compile(r"^[ \t]*\d[\d:.,]*[ \t]*-->", re.MULTILINE)
-_VOICE = re.compile(r"<v(?:\.[^\s>]*)?[ \t]+([^<>]+)>")
+_VOICE = re.compile(r"<v(?:\.[^\s>]*)?[ \t]([^<>]{1,200})>")
 _TAG = re.compile(r"<[^<>]*>")
 
 
