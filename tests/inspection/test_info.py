@@ -10,6 +10,7 @@ import pytest
 import soundfile
 
 import fastfeat
+from fastfeat.cli.steps.info import info
 from fastfeat.inspection import archives, corpora
 from support import DATA, cli
 
@@ -78,13 +79,14 @@ def test_a_tar_and_a_list_of_paths_are_corpora(folder, here):
     assert fastfeat.info("list.txt")["seconds"] == 0.5
 
 
-def test_a_large_corpus_is_sampled_and_says_so(here, monkeypatch):
+def test_a_large_corpus_is_sampled_and_says_so(here, monkeypatch, capsys):
     monkeypatch.setattr(corpora, "MOST_HEADERS", 2)
     for number in range(5):
         put(here / f"in/{number}.wav", seed=number)
     found = fastfeat.info("in", nj=1)
     assert (found["sampled"], found["recordings_opened"], found["seconds"]) == (True, 2, 5)
-    assert "3 lengths estimated" in printed("--nj=1", "in")
+    assert info.main(["--nj=1", "in"]) == 0
+    assert "3 lengths estimated" in capsys.readouterr().out
     assert not fastfeat.info("in", check=True, nj=1)["sampled"]
 
 
