@@ -1,5 +1,7 @@
 """A PyTorch Dataset that computes features from tar shards as it goes, on several workers.
 
+The audio may have any sample rate and any number of channels.
+
 usage: python examples/shard_dataset.py SHARDS      a tar file, a folder, a list or a pattern
 """
 
@@ -10,7 +12,8 @@ from torch.utils.data import DataLoader, IterableDataset, get_worker_info
 
 import fastfeat
 
-FBANK = fastfeat.Fbank(num_mel_bins=80, dither=0)
+RATE = 16000
+FBANK = fastfeat.Fbank(sample_frequency=RATE, num_mel_bins=80, dither=0)
 
 
 class Shards(IterableDataset):
@@ -20,7 +23,9 @@ class Shards(IterableDataset):
     def __iter__(self):
         worker = get_worker_info()
         part, parts = (worker.id, worker.num_workers) if worker else (0, 1)
-        return fastfeat.read_records(self.shards, part=part, parts=parts)
+        return fastfeat.read_records(
+            self.shards, part=part, parts=parts, sample_rate=RATE, mono=True
+        )
 
 
 def collate(records):

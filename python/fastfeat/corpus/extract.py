@@ -36,10 +36,12 @@ from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sinks import lists
 from fastfeat.corpus.sinks.features import ArkSink, NpySink
+from fastfeat.corpus.sinks.lhotse import LhotseSink, write_cuts
 from fastfeat.corpus.sources import CorpusInput, read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
 from fastfeat.datadir.output import derived_lists
+from fastfeat.features import presets
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.features.sinc import MAX_RATE
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
@@ -49,7 +51,7 @@ from fastfeat.postprocess.context import MAX_CONTEXT
 if TYPE_CHECKING:
     from concurrent.futures import Executor
 
-_SINKS = {sink.format: sink for sink in (ArkSink, NpySink)}
+_SINKS = {sink.format: sink for sink in (ArkSink, NpySink, LhotseSink)}
 # One of these that is left from another run would change what the new lists mean.
 _MISLEADING = (layout.SEGMENTS, layout.FEATS, layout.NPY)
 
@@ -73,7 +75,8 @@ def extract(
     source: CorpusInput,
     out: StrPath,
     *,
-    feature_type: str = "mfcc",
+    feature_type: str | None = None,
+    preset: str | None = None,
     config: StrPath | None = None,
     deltas: bool = False,
     format: str = "ark",
@@ -95,28 +98,68 @@ def extract(
 ) -> ExtractionReport:
     """Make `out` a data directory with features and CMVN statistics.
 
-    `source` is an audio file, a tree of them, a data directory, a manifest, or tar or parquet
-    shards. `feature_type` is "mfcc", "fbank", "spectrogram", "plp", "pitch", "vad" or "whisper".
-    `options` are that extractor's, which override the Kaldi config file `config`, and those that
-    say how to read `source`. `sample_frequency` defaults to the audio's own.
+    Bad utterances are skipped, and listed in OUT/log. If under 95% succeed, InputError is raised,
+    and earlier features stay as they were. A run that was interrupted resumes.
 
-    `sample_rate` resamples all audio to that rate, and `mix_down` averages its channels. `speed`,
-    such as (0.9, 1.0, 1.1), makes a copy at each speed. `volume`, such as (0.125, 2), draws a gain
-    for each recording from `seed`. `add_pitch` appends three columns, `deltas` the derivatives,
-    and `stack_count` and `stack_step` then act as in `stack_frames`.
-
-    With `format="npy"`, each utterance is a file in OUT/npy. `global_cmvn` writes the whole
-    corpus's statistics to OUT/global.cmvn. With `kaldi_wav_scp`, wav.scp names commands for audio
-    that Kaldi cannot open. The rest is as for `make_mfcc`.
+    Parameters
+    ----------
+    source : path, URL, or list of them
+        An audio file, a tree of them, a data directory, a manifest, or tar or parquet shards.
+    out : path
+        A local folder.
+    feature_type : str, optional
+        "mfcc", "fbank", "spectrogram", "plp", "pitch", "vad" or "whisper". Default: the preset's,
+        or "mfcc".
+    preset : str, optional
+        Start from the options of "lhotse", "wenet", "funasr" or "whisper".
+    config : path, optional
+        A Kaldi config file of feature options, which override the preset's.
+    deltas, add_pitch : bool
+        Append the derivatives, or three columns of pitch.
+    format : str
+        "ark"; "npy" for a file an utterance in OUT/npy; or "lhotse" for such files and
+        OUT/cuts.jsonl.gz, with lhotse's preset unless another is given.
+    compress : bool
+        Compress the archives, as Kaldi's scripts do.
+    sample_rate : int, optional
+        Resample all audio to this rate. Default: the audio's own, or the preset's.
+    mix_down : bool, optional
+        Mix the channels. Default: true, unless `channel` is given.
+    speed : sequence of float, optional
+        Make a copy at each speed, such as (0.9, 1.0, 1.1).
+    volume : pair of float, optional
+        Draw a gain for each recording from this range, by `seed`.
+    stack_count, stack_step : int
+        As in `stack_frames`. They act last.
+    global_cmvn : bool
+        Write the whole corpus's statistics to OUT/global.cmvn.
+    kaldi_wav_scp : bool
+        In wav.scp, name commands for audio that Kaldi cannot open.
+    overwrite : bool
+        Replace features that were made with other options, and move a file that is in the way
+        to .backup.
+    nj, executor, progress
+        As for `make_mfcc`.
+    **options
+        The extractor's, which override `config`, and those that say how to read `source`.
     """
     one_of("format", format, _SINKS)
     files.require_local(out)
-    reading = options_of(SourceOptions)
-    check_names(options, recipe_options(feature_type) | reading)
+    preset = preset or (
+        "lhotse" if format == "lhotse" and _has_lhotse_preset(feature_type) else None
+    )
+    feature_type = feature_type or (presets.feature_types(preset)[0] if preset else "mfcc")
+    check_names(options, recipe_options(feature_type) | options_of(SourceOptions))
     how_to_read = SourceOptions.take_from(options)
     options = gather_options(feature_type, config, options)
     if sample_rate is not None:
         options |= _resampling_options(feature_type, sample_rate, options)
+    if preset := options.pop("preset", None) or preset:
+        # A `scale` is the user's own way to lhotse's values, and must not act twice.
+        own_scale = {"unit_scale": False} if options.get("scale") and preset == "lhotse" else {}
+        options = presets.preset_options(preset, feature_type) | own_scale | options
+    if format == "lhotse" and options.get("pad_to"):
+        raise OptionError("`pad_to` does not go with lhotse's cuts, which lhotse pads itself.")
     if mix_down and options.get("channel", -1) >= 0:
         raise OptionError("`mix_down` uses all channels and `channel` one. Give only one of them.")
     stacking = Stacking(
@@ -166,16 +209,13 @@ def _make_data_dir(
     corpus: Corpus, recipe: Recipe, output: _Output, runner: Runner
 ) -> ExtractionReport:
     sink = _SINKS[output.format]
-    with (
-        OutputDir(
-            output.folder, "extract", inputs=output.inputs, overwrite=output.overwrite
-        ) as out,
-        archive_folder(out) as archives,
-    ):
+    compressed, has_cuts = output.compress and sink is ArkSink, sink is LhotseSink
+    out = OutputDir(output.folder, "extract", inputs=output.inputs, overwrite=output.overwrite)
+    with out, archive_folder(out) as archives:
         users_lists = _lists_to_leave(out, output, recipe)
         job = FeatureJob(
             recipe,
-            Wanted(output.compress and sink is ArkSink, stats=True, keep_empty=False),
+            Wanted(compressed, stats=True, keep_empty=False, audio_facts=has_cuts),
             data=out,
             archives=archives if sink is ArkSink else Subfolder(out, "npy/"),
             prefix=f"raw_{recipe.feature_type}_{files.absolute(out.folder).name}",
@@ -189,6 +229,8 @@ def _make_data_dir(
         _write_lists(corpus, job, outcome, output, users_lists)
         stats = encoded_stats(_speaker_totals(outcome))
         write_derived(out, archives, layout.CMVN, stats, outcome.archive_names)
+        if has_cuts:
+            write_cuts(out, job.archives.path, corpus, recipe, outcome.records)
         if output.global_cmvn:
             out.write(layout.GLOBAL_CMVN, _global_cmvn(outcome))
     if outcome.has_changed:
@@ -223,7 +265,7 @@ def _write_lists(
         if outcome.report.failed:
             warn(f"{out.folder} is the input, so its lists keep what failed. Run fix-data-dir.")
     else:
-        records = [result.record for result in outcome.results]
+        records = outcome.records
         seconds = {k: s for each in records for k, s in zip(each.keys, each.seconds, strict=True)}
         tables = lists.finished_tables(corpus, recipe.perturbation, seconds)
     if output.kaldi_wav_scp:
@@ -269,6 +311,10 @@ def _global_cmvn(outcome: Outcome) -> bytes:
     total: Any = sum(stats for _, stats in _speaker_totals(outcome))
     sums, squares = (" ".join(map(repr, row)) for row in total.tolist())
     return f" [\n  {sums} \n  {squares} ]\n".encode()
+
+
+def _has_lhotse_preset(feature_type: str | None) -> bool:
+    return feature_type is None or feature_type in presets.feature_types("lhotse")
 
 
 def _resampling_options(feature_type: str, rate: int, given: dict[str, Any]) -> dict[str, Any]:

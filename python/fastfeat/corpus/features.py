@@ -7,6 +7,7 @@ here one utterance at a time, which gives the same bits and words any message.
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,6 +47,15 @@ _BYTES_IN_A_BATCH = 1 << 22
 _MOST_SAMPLES_AT_ONCE = 1 << 23
 
 
+class AudioFacts(NamedTuple):
+    """A recording as its file has it."""
+
+    format: str
+    rate: int
+    channels: int
+    length: int
+
+
 @dataclass
 class ShardWork:
     """How to compute, and what there was to say."""
@@ -55,6 +65,7 @@ class ShardWork:
     access: Access
     failures: Failures = field(default_factory=Failures)
     remarks: dict[str, list[str]] = field(default_factory=dict)  # The ids for each sentence.
+    audio: dict[str, AudioFacts] = field(default_factory=dict)  # By utterance.
 
     def remark(self, key: str, sentence: str) -> None:
         self.remarks.setdefault(sentence, []).append(key)
@@ -63,6 +74,8 @@ class ShardWork:
 def compute_all(utterances: list[Utterance], work: ShardWork) -> Iterator[Computed]:
     """Each result must be used before the next is asked for."""
     recordings = decode.recordings(utterances, work.failures)
+    if work.wanted.audio_facts:
+        recordings = _noting_facts(recordings, work)
     computer = work.recipe.computer()
     if not isinstance(computer, PlanComputer) or work.recipe.pitch:
         for recording in recordings:
@@ -80,6 +93,20 @@ def compute_all(utterances: list[Utterance], work: ShardWork) -> Iterator[Comput
                     declined.append(utterance)
             if declined:
                 yield from _compute_recording(FetchedRecording(declined, recording.content), work)
+
+
+def _noting_facts(
+    recordings: Iterable[FetchedRecording], work: ShardWork
+) -> Iterator[FetchedRecording]:
+    for recording in recordings:
+        try:
+            with decode.open_recording(recording, work.access) as file:
+                facts = AudioFacts(file.format, file.rate, file.channels, file.count_samples())
+        except ITEM_ERRORS as error:
+            work.failures.add(recording.utterances, error)
+        else:
+            work.audio.update((each.key, facts) for each in recording.utterances)
+            yield recording
 
 
 def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRecording]]:

@@ -19,7 +19,7 @@ from fastfeat.corpus.decode import Access
 from fastfeat.corpus.outputs import Logs, Subfolder, retire_archives
 from fastfeat.corpus.recipe import TOOL_ONLY, Recipe, Wanted
 from fastfeat.corpus.records import Corpus, Utterance
-from fastfeat.corpus.resume import ShardResult, SortedLines, Task, run_shard
+from fastfeat.corpus.resume import ShardRecord, ShardResult, SortedLines, Task, run_shard
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sinks.features import ArkSink
 from fastfeat.datadir import layout
@@ -75,6 +75,10 @@ class Outcome(NamedTuple):
     lines: SortedLines
     report: ExtractionReport
     has_changed: bool
+
+    @property
+    def records(self) -> list[ShardRecord]:
+        return [result.record for result in self.results]
 
     @property
     def archive_names(self) -> list[str]:

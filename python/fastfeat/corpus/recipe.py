@@ -235,6 +235,7 @@ class Wanted(NamedTuple):
     compressed: bool = False
     stats: bool = False
     keep_empty: bool = True  # Kaldi counts audio shorter than a frame as a success.
+    audio_facts: bool = False  # Whether each recording's header is to be noted.
 
 
 class Computed(NamedTuple):

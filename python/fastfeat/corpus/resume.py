@@ -19,7 +19,7 @@ from fastfeat._base.files import Content
 from fastfeat._base.locations import Stamp
 from fastfeat._base.textfile import in_byte_order
 from fastfeat.corpus.decode import Access
-from fastfeat.corpus.features import ShardWork, compute_all
+from fastfeat.corpus.features import AudioFacts, ShardWork, compute_all
 from fastfeat.corpus.recipe import Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sinks.features import ArkSink
@@ -53,6 +53,7 @@ class ShardRecord:
     remarks: dict[str, list[str]] = field(default_factory=dict)  # The ids for each sentence.
     warnings: list[str] = field(default_factory=list)
     files: dict[str, Content] = field(default_factory=dict)
+    audio: dict[str, AudioFacts] = field(default_factory=dict)
 
 
 class SortedLines(NamedTuple):
@@ -114,7 +115,7 @@ def _fingerprint(shard: list[Utterance], task: Task, stamps: dict[str, Stamp] | 
     if stamps is None:
         return os.urandom(12).hex()
     how = task.release, task.recipe.description()
-    where = task.sink.index, task.wanted.compressed, task.wanted.keep_empty
+    where = task.sink.format, task.wanted.compressed, task.wanted.keep_empty
     what = [(each.key, each.audio, each.segment, each.warp, bool(each.text)) for each in shard]
     return files.digest(
         json.dumps([how, where, what, list(stamps.values())], check_circular=False, default=repr)
@@ -125,6 +126,7 @@ def _load(path: Path) -> ShardRecord | None:
     try:
         record = ShardRecord(**json.loads(path.read_bytes()))
         record.files = {name: Content(*each) for name, each in record.files.items()}
+        record.audio = {key: AudioFacts(*each) for key, each in record.audio.items()}
     except (OSError, ValueError, TypeError, AttributeError):
         return None
     return record if record.version == RECORD_VERSION else None
@@ -154,7 +156,7 @@ def _compute(
 ) -> tuple[ShardRecord, dict[str, Stats]]:
     """Returns each speaker's statistics too."""
     work = ShardWork(task.recipe, task.wanted, task.access)
-    record = ShardRecord(failed=work.failures.causes, remarks=work.remarks)
+    record = ShardRecord(failed=work.failures.causes, remarks=work.remarks, audio=work.audio)
     sums: dict[str, Stats] = {}
     with collecting_warnings() as warnings, task.sink.writer(record.files) as write:
         for computed in compute_all(shard, work):
@@ -190,7 +192,7 @@ def _store_sums(
         if stored.path.is_file() and stored.path.stat().st_size:
             return stored
         sums, load = {}, sink.loader()
-        locations = sink.locations(record.keys, record.offsets, result.paths)
+        locations = sink.locations(record.offsets, result.paths)
         for speaker, location in zip(speakers, locations, strict=True):
             sums[speaker] = add_stats(sums.get(speaker), cmvn_stats(load(location)))
     values = b"".join(sums[speaker].tobytes() for speaker in stored.speakers)
@@ -201,7 +203,7 @@ def _store_sums(
 def _lines(record: ShardRecord, sink: ArkSink) -> SortedLines:
     """With the trailing spaces that Kaldi's tools write."""
     paths = {name: sink.published(name) for name in record.files}
-    locations = sink.locations(record.keys, record.offsets, paths)
+    locations = sink.locations(record.offsets, paths)
     row_of = {key: row for row, key in enumerate(record.keys)}
     rows = [(key, row_of[key]) for key in in_byte_order(record.keys)]
     return SortedLines(

@@ -113,5 +113,5 @@ class WhisperComputer(Computer):
         if len(samples) < self._whisper.pad_to * (rate or RATE):
             if rate and needs_resampling(self.options, rate):
                 samples = resample(samples, rate, RATE)
-            samples, rate = self._whisper.padded(samples), None
+            samples, rate = self._whisper.with_silence(samples), None
         return Signal(samples, rate, scale=signal.scale / FULL_SCALE)

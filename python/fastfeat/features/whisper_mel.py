@@ -36,7 +36,7 @@ class WhisperOptions(SignalOptions):
         require(self.num_mel_bins in (80, 128), "num_mel_bins", self.num_mel_bins, "80 or 128")
         require(0 <= self.pad_to <= 3600, "pad_to", self.pad_to, "from 0 to 3600 seconds")
 
-    def padded(self, samples: Samples) -> Samples:
+    def with_silence(self, samples: Samples) -> Samples:
         """For samples at 16 kHz."""
         missing = round(self.pad_to * RATE) - len(samples)
         return np.pad(samples, (0, missing)) if missing > 0 else samples

@@ -125,6 +125,8 @@ def whisper_mel(samples: Sound, sample_rate: float | None = None, **options: Any
     """Compute `fastfeat.whisper_mel` in numpy."""
     chosen = WhisperOptions(**options)
     signal, plan = _signal(chosen, samples, sample_rate), whisper_plan(chosen.num_mel_bins)
-    features = stages.run(plan, chosen.padded(signal.samples), scale=signal.scale / FULL_SCALE)
+    features = stages.run(
+        plan, chosen.with_silence(signal.samples), scale=signal.scale / FULL_SCALE
+    )
     limit_range(features)
     return features

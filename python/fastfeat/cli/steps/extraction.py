@@ -16,10 +16,10 @@ from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.postprocess.cmvn import parse_dims
 
 _EXTRACT_OPTIONS = [
-    Option("feature_type", str, "mfcc", f"One of {', '.join(EXTRACTORS)}."),
+    Option("feature_type", str, None, f"{', '.join(EXTRACTORS)}. Default: the preset's, or mfcc."),
     Option("config", str, "", "A Kaldi config file of feature options; the flags below win."),
     Option("deltas", bool, False, "Append first and second time derivatives."),
-    Option("format", str, "ark", "ark, or npy for one file an utterance in OUT/npy."),
+    Option("format", str, "ark", "ark; npy for a file an utterance; lhotse for cuts.jsonl.gz."),
     Option("compress", bool, False, "Compress the archives, as Kaldi's scripts do."),
     Option("sample_rate", int, None, "Resample all audio to this rate, in Hz."),
     Option("mix_down", bool, None, "Mix the channels. Default: true, unless --channel is given."),

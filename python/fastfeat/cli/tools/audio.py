@@ -6,7 +6,7 @@ from fastfeat._base.errors import InputError, located
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import copy, map_table, open_writer
-from fastfeat.io.audio import segments
+from fastfeat.io.audio import clip, segments
 from fastfeat.io.audio.reading import decode_duration
 from fastfeat.io.objects.kinds import ENCODERS
 from fastfeat.io.tables.entries import open_table_file, script_lines
@@ -62,9 +62,16 @@ def extract_segments(
 
 
 @tool()
-def wav_copy(console: Console, source: str, target: str) -> int:
+def wav_copy(
+    console: Console,
+    source: str,
+    target: str,
+    *,
+    mix_down: Annotated[bool, "Mix the channels down, as extract does."] = False,
+) -> int:
     """Copy a table of audio, or one file, as 16-bit WAV."""
-    return copy(console, source, target, "wav", ENCODERS["wav"])
+    change = clip.mix_down if mix_down else lambda audio: audio
+    return copy(console, source, target, "wav", ENCODERS["wav"], change=change)
 
 
 @tool()

@@ -57,9 +57,7 @@ class ArkSink:
         if content.size:
             written[name] = content
 
-    def locations(
-        self, keys: Sequence[str], offsets: Sequence[int], paths: Mapping[str, str]
-    ) -> list[str]:
+    def locations(self, offsets: Sequence[int], paths: Mapping[str, str]) -> list[str]:
         """How an index names each utterance of a shard. `paths` has the place of each file."""
         return [f"{path}:{offset}" for path in paths.values() for offset in offsets]
 
@@ -77,22 +75,21 @@ class NpySink(ArkSink):
     @contextlib.contextmanager
     def writer(self, written: dict[str, Content]) -> Iterator[Write]:
         def write(computed: Computed) -> int:
-            name = self._name(computed.key)
             with files.writing(self.work / "matrix", durable=False) as file:
                 np.save(file, computed.values)
-                written[name] = file.content()
-                file.path = self.staged(name, written[name])
+                content = file.content()
+                name = self._name(computed.key, content)
+                file.path = self.staged(name, content)
+            written[name] = content
             return 0
 
         yield write
 
-    def _name(self, key: str) -> str:
+    def _name(self, key: str, content: Content) -> str:
         return f"{files.file_name_for(key)}.npy"
 
-    def locations(
-        self, keys: Sequence[str], offsets: Sequence[int], paths: Mapping[str, str]
-    ) -> list[str]:
-        return [paths[self._name(key)] for key in keys]
+    def locations(self, offsets: Sequence[int], paths: Mapping[str, str]) -> list[str]:
+        return list(paths.values())
 
     def loader(self) -> Callable[[str], Floats]:
         return np.load

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from fastfeat._base.errors import InputError
 from fastfeat.features.sinc import resampling_rates
-from fastfeat.io.audio.converting import Converter, Resampled
+from fastfeat.io.audio.converting import Converter, MixedDown, Resampled
 from fastfeat.io.audio.decoder import Decoder, Frames
 from fastfeat.io.audio.known_commands import Effect
 
@@ -45,6 +45,8 @@ class _AtRate(Converter):
 
 
 def apply_effect(effect: Effect, decoder: Decoder) -> Decoder:
+    if effect.name == "mix":
+        return MixedDown(decoder) if decoder.channels > 1 else decoder
     value = effect.values[0]
     if effect.name == "remix":
         return _SomeChannels(decoder, effect.values)

@@ -36,7 +36,7 @@ _DECOMPRESSORS = ("gzip", "bzip2", "xz")
 
 
 class Effect(NamedTuple):
-    """One of sox's."""
+    """One of sox's, or mix, which is wav-copy's --mix-down."""
 
     name: str  # speed, vol, rate, or remix, whose values are channels from 1.
     values: tuple[float, ...]
@@ -156,6 +156,10 @@ def _source(stages: list[list[str]]) -> KnownCommand | None:
             return KnownCommand(path, effects=effects)
         case [["fastfeat", "wav-copy", "--print-args=false", "--", entry, "-"]]:
             return _parse(entry) if entry.endswith("|") else KnownCommand(entry)
+        case [["fastfeat", "wav-copy", "--print-args=false", "--mix-down", "--", entry, "-"]]:
+            inner = _parse(entry) if entry.endswith("|") else KnownCommand(entry)
+            effects = (*inner.effects, Effect("mix", ())) if inner else ()
+            return inner and inner._replace(format="any", effects=effects)
         case [["fastfeat", "parquet-audio", path, column, row]] if _NUMBER.fullmatch(row):
             return KnownCommand(path, member=ParquetPlace(column, int(row)))
         case [["fastfeat", "tar-audio", path, "plain", offset, size]]:

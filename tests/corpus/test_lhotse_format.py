@@ -1,0 +1,106 @@
+"""`--format lhotse` writes cuts that plain lhotse validates, loads and trains on."""
+
+import gzip
+import json
+import os
+import sysconfig
+from pathlib import Path
+
+import numpy as np
+import pytest
+import soundfile
+
+import fastfeat
+from support import SAMPLE, assert_same_bits, cli, noise
+from support.corpora import json_lines, put, tar_bytes
+
+
+def cuts(folder="out"):
+    with gzip.open(f"{folder}/cuts.jsonl.gz") as file:
+        return {cut["id"]: cut for cut in map(json.loads, file)}
+
+
+def features_of(cut):
+    return np.load(Path(cut["features"]["storage_path"], cut["features"]["storage_key"]))
+
+
+def test_the_defaults_are_lhotses_and_a_cut_is_whole(here, speech):
+    put({"in/ann/a.wav": SAMPLE.read_bytes(), "in/ann/a.txt": "Grüße, all"})
+    cli("extract", "--format", "lhotse", "in", "out")
+    cut = cuts()["ann-a"]
+    assert_same_bits(features_of(cut), fastfeat.fbank(speech, preset="lhotse"))
+    assert (cut["features"]["type"], cut["duration"]) == ("kaldi-fbank", len(speech) / 16000)
+    [supervision], [source] = cut["supervisions"], cut["recording"]["sources"]
+    assert (supervision["text"], supervision["speaker"]) == ("Grüße, all", "ann")
+    assert source == {"type": "file", "channels": [0], "source": f"{here}/in/ann/a.wav"}
+    assert fastfeat.extract("in", "out", format="lhotse").reused == 1
+    assert cuts()["ann-a"] == cut
+
+
+def test_other_values_get_neither_lhotses_label_nor_the_old_names(here):
+    fastfeat.extract(SAMPLE, "out", format="lhotse")
+    before = cuts()["speech"]
+    fastfeat.extract(SAMPLE, "out", format="lhotse", preset="wenet", overwrite=True)
+    assert "kaldi" not in cuts()["speech"]["features"]["type"]
+    with pytest.raises(FileNotFoundError):
+        features_of(before)
+
+
+@pytest.fixture
+def awkward(here, speech):
+    """Each source of audio that a cut may have."""
+    soundfile.write("a.flac", fastfeat.resample(speech, 16000, 44100) / 32768, 44100)
+    soundfile.write("b.wav", np.stack([noise(len(speech)) // 8, speech], axis=1), 16000)
+    soundfile.write("c.mp3", speech, 16000)
+    soundfile.write("d.opus", speech, 16000, format="OGG", subtype="OPUS")
+    rows = [{"id": name, "audio_filepath": name} for name in ("a.flac", "b.wav", "c.mp3", "d.opus")]
+    rows += [
+        {"id": "part", "audio_filepath": "a.flac", "offset": 1.003, "duration": 1.5049},
+        {"id": "right", "audio_filepath": "b.wav", "offset": 0.5, "duration": 2, "channel": 1},
+    ]
+    members = {"m.wav": SAMPLE.read_bytes(), "n.flac": Path("a.flac").read_bytes()}
+    members |= {"m.txt": "words", "n.txt": "words"}
+    put({"files.jsonl": json_lines(*(row | {"text": "words"} for row in rows))})
+    put({"a.tar": tar_bytes(members), "b.tar.gz": tar_bytes(members, "w:gz")})
+
+
+@pytest.mark.parametrize("options", [{"speed": (0.9, 1, 1.1)}, {"snip_edges": True}], ids=str)
+def test_durations_give_the_number_of_frames_as_lhotse_counts(awkward, options):
+    fastfeat.extract("files.jsonl", "out", format="lhotse", nj=1, **options)
+    for cut in cuts().values():
+        frames = (round(cut["duration"] * 16000) + 80) // 160
+        assert frames == cut["features"]["num_frames"] == len(features_of(cut))
+        assert cut["start"] + cut["duration"] <= cut["recording"]["duration"] + 1e-9
+
+
+@pytest.mark.parametrize("source", ["files.jsonl", "a.tar"])
+def test_our_own_cuts_are_an_input_that_needs_no_permission(awkward, source):
+    fastfeat.extract(source, "out", format="lhotse", nj=1)
+    fastfeat.extract("out/cuts.jsonl.gz", "again", format="lhotse", nj=1)
+    for key, cut in cuts().items():
+        assert np.median(np.abs(features_of(cuts("again")[key]) - features_of(cut))) < 0.1
+
+
+@pytest.mark.oracle
+@pytest.mark.filterwarnings("ignore:You requested a subset")
+@pytest.mark.parametrize("source", ["files.jsonl", "a.tar", "b.tar.gz"])
+def test_lhotse_validates_the_cuts_and_finds_the_same_features(awkward, source, monkeypatch):
+    from bench.inputs import plain_torchaudio
+
+    plain_torchaudio()
+    import lhotse
+    from lhotse.dataset import K2SpeechRecognitionDataset
+
+    monkeypatch.setenv("PATH", sysconfig.get_path("scripts"), prepend=os.pathsep)
+    fastfeat.extract(source, "out", format="lhotse", speed=(0.9, 1), volume=(0.5, 1), nj=1)
+    loaded = lhotse.load_manifest("out/cuts.jsonl.gz")
+    lhotse.validate(loaded, read_data=True)
+    for cut in loaded:
+        ours, theirs = cut.load_features(), cut.compute_features(lhotse.Fbank())
+        # The resamplers differ at the top, and decoders in silence.
+        is_loud = theirs[:, :60] > np.median(theirs[:, :60])
+        assert np.median(np.abs(ours - theirs)[:, :60][is_loud]) < 0.1, cut.id
+    first, second = loaded.sample(2)
+    mixed = lhotse.CutSet.from_cuts([first.mix(second, snr=10)])
+    assert np.isfinite(mixed[0].load_features()).all()
+    assert K2SpeechRecognitionDataset()[loaded]["inputs"].shape[::2] == (len(loaded), 80)
