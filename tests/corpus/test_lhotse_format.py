@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import fastfeat
-from support import SAMPLE, assert_same_bits, cli, noise
+from support import ROOT, SAMPLE, assert_same_bits, cli, noise
 from support.corpora import json_lines, put, tar_bytes
 
 
@@ -54,7 +54,9 @@ def awkward(here, speech):
     soundfile.write("c.mp3", speech, 16000)
     soundfile.write("d.opus", speech, 16000, format="OGG", subtype="OPUS")
     rows = [{"id": name, "audio_filepath": name} for name in ("a.flac", "b.wav", "c.mp3", "d.opus")]
+    put({"e.wav.gz": gzip.compress(SAMPLE.read_bytes())})
     rows += [
+        {"id": "gzipped", "audio_filepath": "e.wav.gz"},
         {"id": "part", "audio_filepath": "a.flac", "offset": 1.003, "duration": 1.5049},
         {"id": "right", "audio_filepath": "b.wav", "offset": 0.5, "duration": 2, "channel": 1},
     ]
@@ -79,6 +81,17 @@ def test_our_own_cuts_are_an_input_that_needs_no_permission(awkward, source):
     fastfeat.extract("out/cuts.jsonl.gz", "again", format="lhotse", nj=1)
     for key, cut in cuts().items():
         assert np.median(np.abs(features_of(cuts("again")[key]) - features_of(cut))) < 0.1
+
+
+@pytest.mark.oracle
+def test_the_example_loader_takes_any_rate(here, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    import shard_dataset
+
+    soundfile.write("a.flac", noise((24000, 2)), 24000)
+    put({"a.tar": tar_bytes({"a.flac": Path("a.flac").read_bytes(), "a.txt": "words"})})
+    [batch] = shard_dataset.batches("a.tar", workers=0)
+    assert batch["features"].shape == (1, 98, 80)
 
 
 @pytest.mark.oracle

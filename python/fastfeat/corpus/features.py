@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat._base.locations import Url
 from fastfeat.corpus import decode
 from fastfeat.corpus.decode import (
     ITEM_ERRORS,
@@ -41,6 +42,7 @@ from fastfeat.features.samples import check_finite
 from fastfeat.features.sinc import resampling_rates
 from fastfeat.features.stream import ChunkedFrames
 from fastfeat.features.utterance import subtract_mean
+from fastfeat.io.streams import in_folder
 
 _UTTERANCES_IN_A_BATCH = 64
 _BYTES_IN_A_BATCH = 1 << 22
@@ -50,7 +52,7 @@ _MOST_SAMPLES_AT_ONCE = 1 << 23
 class AudioFacts(NamedTuple):
     """A recording as its file has it."""
 
-    format: str
+    is_plain: bool  # Whether libsndfile, and so lhotse, reads it as we do.
     rate: int
     channels: int
     length: int
@@ -101,12 +103,29 @@ def _noting_facts(
     for recording in recordings:
         try:
             with decode.open_recording(recording, work.access) as file:
-                facts = AudioFacts(file.format, file.rate, file.channels, file.count_samples())
+                is_plain = _is_plain(recording, file.format, work.access)
+                facts = AudioFacts(is_plain, file.rate, file.channels, file.count_samples())
         except ITEM_ERRORS as error:
             work.failures.add(recording.utterances, error)
         else:
             work.audio.update((each.key, facts) for each in recording.utterances)
             yield recording
+
+
+def _is_plain(recording: FetchedRecording, codec: str, access: Access) -> bool:
+    """The same codecs also come in Matroska and MP4, so the file's first bytes must tell."""
+    content = recording.content
+    if isinstance(content, str):
+        if isinstance(content, Url) or content.endswith("|"):
+            return codec in ("wav", "flac", "mp3")
+        try:
+            with open(in_folder(access.cwd, content), "rb", buffering=0) as file:
+                content = file.read(4)
+        except OSError:  # It is a place in an archive.
+            return False
+    if content.startswith(b"OggS"):
+        return codec in ("opus", "vorbis")
+    return content.startswith((b"RIFF", b"fLaC", b"FORM", b"ID3", b"\xff")) and codec != "aac"
 
 
 def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRecording]]:

@@ -22,11 +22,9 @@ from fastfeat.corpus.recipe import Recipe
 from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.corpus.resume import ShardRecord
 from fastfeat.corpus.sinks.features import NpySink
-from fastfeat.io.tables.specifiers import split_location
 
 CUTS = "cuts.jsonl.gz"
 
-_READ_BY_SOUNDFILE = ("wav", "flac", "mp3", "vorbis", "opus")
 _LHOTSE_TYPES = {"fbank": "kaldi-fbank", "mfcc": "kaldi-mfcc", "whisper": "whisper-fbank"}
 
 Values = dict[str, Any]
@@ -162,8 +160,7 @@ def _source(utterance: Utterance, audio: AudioFacts, mixes: bool) -> Values:
     entry = utterance.entry
     is_file = not (isinstance(entry, Url) or entry.endswith("|"))
     entry = os.path.abspath(entry) if is_file else entry
-    is_whole_file = not is_file or (split_location(entry)[0] == entry and entry[-3:] != ".gz")
-    if mixes or audio.format not in _READ_BY_SOUNDFILE or not is_whole_file:
+    if mixes or not audio.is_plain:
         flags = "--print-args=false --mix-down" if mixes else "--print-args=false"
         kind, source = "command", f"fastfeat wav-copy {flags} -- {shlex.quote(str(entry))} -"
     elif entry.endswith("|"):
