@@ -16,6 +16,7 @@ PARTS = (
         "mfa",
         "training",
         "pronunciations",
+        "segmentation",
         "loaders",
         "drop_ins",
     ),

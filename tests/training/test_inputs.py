@@ -160,7 +160,7 @@ def test_an_unknown_word_is_trained_with_the_guess_that_its_audio_fits(small, he
     (here / "words.txt").write_text("\n".join(listed))
     with pytest.warns(fastfeat.FastfeatWarning, match="1 have guessed"):
         report = train()
-    assert lines(report.lists["guessed"]) == ["kumi\tk u m i"]
+    assert lines(report.guessed_dictionary) == ["kumi\tk u m i"]
     assert "kumi" not in report.dictionary.read_text()
 
 

@@ -19,7 +19,7 @@ from fastfeat.io.audio.clip import Audio
 Description = dict[str, Any]
 
 MOST_HEADERS = 5000  # Of more recordings, only so many are opened.
-_MOST_DECODED = 50  # In each shard, of those whose header states no length.
+_MOST_DECODED = 10  # In each shard, of those whose header states no length.
 _HISTOGRAM_SECONDS = (0, 1, 2, 5, 10, 20, 30, 60, 600)
 
 # On the int16 scale.
@@ -69,7 +69,7 @@ def _read_headers(access: Access, shard: list[Utterance]) -> tuple[dict[str, _He
     for recording in itertools.chain(plain, packed):
         try:
             with decode.open_recording(recording, access) as file:
-                length, decodes = file.known_length(), False
+                length, decodes = file.stated_length(), False
                 if length is None and decoded < _MOST_DECODED:
                     length, decodes, decoded = file.count_samples(), True, decoded + 1
                 seconds = None if length is None else length / file.rate

@@ -67,8 +67,10 @@ class TrainingReport:
     """With how often each occurs."""
     alignment: AlignmentSummary | None = None
     """Of the corpus, if TextGrids were asked for."""
-    lists: dict[str, Path] = dataclasses.field(default_factory=dict)
-    """Those of "left_out", "unknown_words" and "guessed" that were written, with their paths."""
+    left_out_file: Path | None = None
+    unknown_words_file: Path | None = None
+    guessed_dictionary: Path | None = None
+    """The pronunciations that were guessed for unknown words, to be corrected."""
 
 
 def _read_original(path: StrPath) -> AcousticModel:
@@ -102,35 +104,30 @@ def _listing(values: Mapping[str, object]) -> bytes:
     return files.join_lines(f"{key} {' '.join(str(each).split())}" for key, each in values.items())
 
 
-def _write_beside(out: OutputDir, name: str, content: bytes) -> Path:
-    """An input, or a file of the user's, keeps its name."""
-    out.write(free := out.free_name(name, ".trained"), content)
-    return out.folder / free
-
-
 def _publish(out: OutputDir, path: Path, data: TrainingData, end: Checkpoint) -> TrainingReport:
+    def write_beside(suffix: str, content: bytes) -> Path:
+        """An input, or a file of the user's, keeps its name."""
+        out.write(name := out.free_name(path.stem + suffix, ".trained"), content)
+        return out.folder / name
+
     learned = {word: end.entries.get(word, listed) for word, listed in data.dictionary.items()}
     dictionary, left_out = format_dictionary(learned), data.unusable | end.left_out
-    lists = {
-        "left_out.txt": _listing(left_out),
-        "unknown_words.txt": _listing(data.unknown_words),
-        "guessed.dict": format_dictionary(_chosen_guesses(data, end.entries)),
-    }
+    unknown, guessed = data.unknown_words, format_dictionary(_chosen_guesses(data, end.entries))
     report = TrainingReport(
         model=path,
-        dictionary=_write_beside(out, f"{path.stem}.dict", dictionary),
+        dictionary=write_beside(".dict", dictionary),
         stages=end.stages,
         resumed_after=None,
         utterances=end.utterances,
         seconds=end.frames * data.features.seconds_per_frame,
         left_out=left_out,
-        unknown_words=data.unknown_words,
+        unknown_words=unknown,
         rare_phones=data.rare_phones,
-        lists={
-            Path(name).stem: _write_beside(out, f"{path.stem}.{name}", content)
-            for name, content in lists.items()
-            if content
-        },
+        left_out_file=write_beside(".left_out.txt", _listing(left_out)) if left_out else None,
+        unknown_words_file=write_beside(".unknown_words.txt", _listing(unknown))
+        if unknown
+        else None,
+        guessed_dictionary=write_beside(".guessed.dict", guessed) if guessed else None,
     )
     out.write(path.name, model_zip(end.read_model(), FOLDER_IN_ZIP, dictionary))
     out.commit()

@@ -20,11 +20,6 @@ from fastfeat.training.train import TrainingReport
 from fastfeat.training.train import train_aligner as train
 
 _SECONDS_BETWEEN_LINES = 10.0
-_LISTS = {
-    "left_out": "lists what was left out, with the causes",
-    "unknown_words": "lists the unknown words",
-    "guessed": "has the guessed pronunciations. Correct them, and pass it as --extra-dictionary",
-}
 
 
 def _describe(progress: TrainingProgress) -> str:
@@ -71,8 +66,12 @@ def _showing_progress(console: Console) -> Iterator[Callable[[TrainingProgress],
 def _sum_up(console: Console, report: TrainingReport, seconds: float) -> None:
     if report.resumed_after:
         console.say(f"Went on from an earlier run, after the stage {report.resumed_after}.")
-    for kind, path in report.lists.items():
-        console.say(f"{path} {_LISTS[kind]}.")
+    if listing := report.unknown_words_file:
+        console.say(f"{len(report.unknown_words)} unknown words are listed in {listing}.")
+    if guesses := report.guessed_dictionary:
+        console.say(f"Their guessed pronunciations are in {guesses}, for you to correct.")
+    if listing := report.left_out_file:
+        console.say(f"{len(report.left_out)} left out are listed in {listing}, with the causes.")
     console.say(
         f"{report.model}: learned from {report.utterances} utterances, "
         f"{describe_audio(report.seconds)}, in {seconds:.1f} s. "
