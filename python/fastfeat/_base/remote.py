@@ -7,6 +7,7 @@ resume a stream.
 
 import base64
 import contextlib
+import functools
 import hashlib
 import http.client
 import io
@@ -105,6 +106,11 @@ def _store_of(url: Url) -> tuple[Any, str]:
     return store, path
 
 
+@functools.cache
+def _opener(is_direct: bool) -> urllib.request.OpenerDirector:
+    return urllib.request.build_opener(urllib.request.ProxyHandler({} if is_direct else None))
+
+
 def _request(url: Url, method: str = "GET", headers: Mapping[str, str] | None = None) -> Any:
     parts = urllib.parse.urlsplit(url.full)
     login, _, host = parts.netloc.rpartition("@")
@@ -114,7 +120,8 @@ def _request(url: Url, method: str = "GET", headers: Mapping[str, str] | None = 
     if login:
         token = base64.b64encode(urllib.parse.unquote_to_bytes(login)).decode()
         request.add_unredirected_header("Authorization", f"Basic {token}")
-    return urllib.request.urlopen(request, timeout=_TIMEOUT)
+    is_here = parts.hostname in ("localhost", "127.0.0.1", "::1")  # No proxy can reach that.
+    return _opener(is_here).open(request, timeout=_TIMEOUT)
 
 
 def _details_in(response: Any) -> Details:

@@ -1,5 +1,6 @@
 """extract: from a corpus in any layout to a data directory with features, in one step."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -21,6 +22,7 @@ from fastfeat.corpus.job import (
     compute_features,
     require_most,
 )
+from fastfeat.corpus.one_pass import OnePass
 from fastfeat.corpus.outputs import Logs, Subfolder, archive_folder, warn_of_older, write_derived
 from fastfeat.corpus.perturb import Perturbation
 from fastfeat.corpus.recipe import (
@@ -68,6 +70,7 @@ class _Output(NamedTuple):
     in_place: bool = False  # Whether the folder is the input too.
     inputs: Sequence[StrPath] = ()
     most_must_succeed: bool = True
+    waiting: Path | None = None
 
 
 @public
@@ -168,20 +171,21 @@ def extract(
     )
     perturbation = Perturbation.of(speed, volume, options.get("seed", 0))
 
-    in_place = _is_in_place(source, Path(out))
-    corpus = read_corpus(source, how_to_read, threads=job_count(nj))
+    changes = {
+        "mix_down": options.get("channel", -1) < 0 if mix_down is None else bool(mix_down),
+        "stacking": stacking,
+        "perturbation": perturbation,
+    }
+    recipe_at = functools.partial(_recipe_at, feature_type, options, deltas, add_pitch, changes)
+    runner, in_place = Runner(nj, executor, progress), _is_in_place(source, Path(out))
+    tars = OnePass(out, recipe_at, _wanted(format, compress), runner)
+    corpus = read_corpus(source, how_to_read, threads=job_count(nj), scan_tars=tars.scan)
     if in_place and corpus.layout == "kaldi":
         _warn_of_unlisted(Path(out), corpus)
-    if "sample_frequency" in recipe_options(feature_type) and "sample_frequency" not in options:
+    rate = tars.rate
+    if _takes_the_audios_rate(feature_type, options) and not rate:
         rate = common_rate(corpus.utterances, Access.here())
-        options |= {"sample_frequency": rate} if rate else {}
-    recipe = Recipe.build(feature_type, options, deltas)
-    recipe = recipe._replace(
-        mix_down=options.get("channel", -1) < 0 if mix_down is None else bool(mix_down),
-        pitch=pitch_beside(recipe.extractor) if add_pitch else None,
-        stacking=stacking,
-        perturbation=_with_sortable_ids(perturbation, corpus),
-    )
+    recipe = recipe_at(rate)._replace(perturbation=_with_sortable_ids(perturbation, corpus))
     output = _Output(
         out,
         format,
@@ -191,8 +195,35 @@ def extract(
         overwrite=overwrite,
         in_place=in_place,
         inputs=[*corpus.inputs, *([config] if config else [])],
+        waiting=tars.folder,
     )
-    return require_most(_make_data_dir(corpus, recipe, output, Runner(nj, executor, progress)))
+    report = _make_data_dir(corpus, recipe, output, runner)
+    tars.clear()
+    return require_most(report)
+
+
+def _takes_the_audios_rate(feature_type: str, options: dict[str, Any]) -> bool:
+    return "sample_frequency" in recipe_options(feature_type) and "sample_frequency" not in options
+
+
+def _recipe_at(
+    feature_type: str,
+    options: dict[str, Any],
+    deltas: bool,
+    add_pitch: bool,
+    changes: dict[str, Any],
+    rate: int | None,
+) -> Recipe:
+    """For audio that is mostly at this rate."""
+    if rate and _takes_the_audios_rate(feature_type, options):
+        options = options | {"sample_frequency": rate}
+    recipe = Recipe.build(feature_type, options, deltas)
+    return recipe._replace(pitch=pitch_beside(recipe.extractor) if add_pitch else None, **changes)
+
+
+def _wanted(format: str, compress: bool) -> Wanted:
+    compressed, has_cuts = bool(compress) and format == "ark", format == "lhotse"
+    return Wanted(compressed, stats=True, keep_empty=False, audio_facts=has_cuts)
 
 
 def write_data_dir(
@@ -209,13 +240,12 @@ def _make_data_dir(
     corpus: Corpus, recipe: Recipe, output: _Output, runner: Runner
 ) -> ExtractionReport:
     sink = _SINKS[output.format]
-    compressed, has_cuts = output.compress and sink is ArkSink, sink is LhotseSink
     out = OutputDir(output.folder, "extract", inputs=output.inputs, overwrite=output.overwrite)
     with out, archive_folder(out) as archives:
         users_lists = _lists_to_leave(out, output, recipe)
         job = FeatureJob(
             recipe,
-            Wanted(compressed, stats=True, keep_empty=False, audio_facts=has_cuts),
+            _wanted(output.format, output.compress),
             data=out,
             archives=archives if sink is ArkSink else Subfolder(out, "npy/"),
             prefix=f"raw_{recipe.feature_type}_{files.absolute(out.folder).name}",
@@ -223,13 +253,14 @@ def _make_data_dir(
             log_names=("failed.txt", "extract.warnings"),
             sink=sink,
             most_must_succeed=output.most_must_succeed,
+            waiting=output.waiting,
         )
         overwriting.check_earlier_features(corpus, job)
         outcome = compute_features(corpus, job, runner)
         _write_lists(corpus, job, outcome, output, users_lists)
         stats = encoded_stats(_speaker_totals(outcome))
         write_derived(out, archives, layout.CMVN, stats, outcome.archive_names)
-        if has_cuts:
+        if sink is LhotseSink:
             write_cuts(out, job.archives.path, corpus, recipe, outcome.records)
         if output.global_cmvn:
             out.write(layout.GLOBAL_CMVN, _global_cmvn(outcome))

@@ -32,7 +32,6 @@ from fastfeat.corpus.recipe import (
     package,
     utterance_seed,
 )
-from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan import Floats
@@ -73,9 +72,10 @@ class ShardWork:
         self.remarks.setdefault(sentence, []).append(key)
 
 
-def compute_all(utterances: list[Utterance], work: ShardWork) -> Iterator[Computed]:
+def compute_recordings(
+    recordings: Iterable[FetchedRecording], work: ShardWork
+) -> Iterator[Computed]:
     """Each result must be used before the next is asked for."""
-    recordings = decode.recordings(utterances, work.failures)
     if work.wanted.audio_facts:
         recordings = _noting_facts(recordings, work)
     computer = work.recipe.computer()
@@ -179,7 +179,9 @@ def _compute_copies(excerpt: Excerpt, work: ShardWork) -> list[Computed]:
             _require_memory(feature_bytes + 4 * length * (file.channels + 1), excerpt)
         audio, gain = excerpt.read(), recipe.perturbation.gain
         signals = [
-            recipe.signal(copy.prefix + utterance.key, audio, copy.speed, gain(copy, utterance))
+            recipe.signal(
+                copy.prefix + utterance.seed_name, audio, copy.speed, gain(copy, utterance)
+            )
             for copy in copies
         ]
         matrices = recipe.compute(Request(computer, signal) for signal in signals)
@@ -240,6 +242,6 @@ def _stream(excerpt: Excerpt, copy: Copy, computer: PlanComputer, recipe: Recipe
     resampler = None
     if needs_resampling(options, rate) or copy.speed != 1:
         resampler = Resampler(*resampling_rates(rate, copy.speed, options.sample_frequency))
-    seed = utterance_seed(options.seed, copy.prefix + utterance.key)
+    seed = utterance_seed(options.seed, copy.prefix + utterance.seed_name)
     scale = (options.scale or 1.0) * recipe.perturbation.gain(copy, utterance)
     return ChunkedFrames(computer.engine, resampler, seed, scale, options.threads)

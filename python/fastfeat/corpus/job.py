@@ -66,6 +66,7 @@ class FeatureJob(NamedTuple):
     log_names: tuple[str, str]  # For failures, and for warnings.
     sink: type[ArkSink] = ArkSink
     most_must_succeed: bool = True
+    waiting: Path | None = None  # See one_pass.py.
 
 
 class Outcome(NamedTuple):
@@ -100,7 +101,7 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
     job.logs.check()
     work = files.absolute(job.archives.out.work)
     sink = job.sink(files.absolute(job.archives.path), work, job.prefix)
-    task = Task(job.recipe, sink, job.wanted, Access.here())
+    task = Task(job.recipe, sink, job.wanted, Access.here(), job.waiting)
     total = len(corpus.utterances) * len(job.recipe.perturbation.copies)
     parts = _cut_as_before(corpus.utterances, work / "cuts.json")
     results = runner.run(functools.partial(run_shard, task), parts, _measure, total)

@@ -147,7 +147,7 @@ class NativeLoop:
         extractor, perturbation = self._recipe.extractor, self._recipe.perturbation
         return [
             (
-                utterance_seed(extractor.seed, copy.prefix + utterance.key),
+                utterance_seed(extractor.seed, copy.prefix + utterance.seed_name),
                 (extractor.scale or 1.0) * perturbation.gain(copy, utterance),
             )
             for copy in perturbation.copies

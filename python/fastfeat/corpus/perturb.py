@@ -58,7 +58,7 @@ class Perturbation(NamedTuple):
             return 1.0
         import hashlib  # Every feature tool loads this module, and few draw gains.
 
-        name = encode(f"{self.seed} {copy.prefix}{utterance.recording}")
+        name = encode(f"{self.seed} {copy.prefix}{utterance.member_name or utterance.recording}")
         share = int.from_bytes(hashlib.blake2b(name, digest_size=6).digest(), "little") / 2**48
         low, high = self.volume
         return float(f"{low + share * (high - low):.6g}")  # As wav.scp will spell it.

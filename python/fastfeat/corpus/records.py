@@ -50,6 +50,17 @@ class Utterance(NamedTuple):
         return self.speaker or self.key
 
     @property
+    def member_name(self) -> str:
+        return "" if isinstance(self.audio, str) else self.audio.name
+
+    @property
+    def seed_name(self) -> str:
+        """What dither is drawn from: its id, but in a tar a name that is known before the ids."""
+        if not (name := self.member_name):
+            return self.key
+        return name if self.segment is None else f"{name}@{self.segment.start}"
+
+    @property
     def recording(self) -> str:
         return self.key if self.segment is None else self.segment.recording
 

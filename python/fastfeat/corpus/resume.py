@@ -19,7 +19,8 @@ from fastfeat._base.files import Content
 from fastfeat._base.locations import Stamp
 from fastfeat._base.textfile import in_byte_order
 from fastfeat.corpus.decode import Access
-from fastfeat.corpus.features import AudioFacts, ShardWork, compute_all
+from fastfeat.corpus.features import AudioFacts, ShardWork
+from fastfeat.corpus.one_pass import compute_all
 from fastfeat.corpus.recipe import Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sinks.features import ArkSink
@@ -37,6 +38,7 @@ class Task(NamedTuple):
     sink: ArkSink
     wanted: Wanted
     access: Access
+    waiting: Path | None = None  # Where features from the pass that listed a tar may be.
     # Kernels and decoders may round otherwise in another release, and a result never mixes two.
     release: str = fastfeat.__version__
 
@@ -159,7 +161,7 @@ def _compute(
     record = ShardRecord(failed=work.failures.causes, remarks=work.remarks, audio=work.audio)
     sums: dict[str, Stats] = {}
     with collecting_warnings() as warnings, task.sink.writer(record.files) as write:
-        for computed in compute_all(shard, work):
+        for computed in compute_all(shard, work, task.waiting):
             try:
                 record.offsets.append(write(computed))
             except InputError as error:

@@ -13,6 +13,7 @@ from typing import IO, Any, NamedTuple, Protocol
 from zlib_ng import zlib_ng
 
 from fastfeat._base import locations
+from fastfeat._base.declared import one_of
 from fastfeat._base.errors import FastfeatError, InputError, located, missing_extra
 from fastfeat._base.locations import Stamp, Url
 from fastfeat.io.audio import formats
@@ -60,6 +61,7 @@ class Packed(NamedTuple):
     address: Address  # Such as an offset and a size, or a row.
     entry: str  # What messages and wav.scp call it.
     effects: tuple[Effect, ...] = ()
+    name: str = ""  # A tar's member's, as an id.
 
     def read(self) -> bytes:
         [content] = self.container.read([self.address])
@@ -78,6 +80,12 @@ def too_large(what: str, size: int | None) -> InputError:
         f"{what} would take over {room_for(size) >> 20} MiB, which is the limit for a file of "
         "this size. If it is genuine, store it without compression."
     )
+
+
+def known_decompressor(name: str) -> str:
+    """It goes into a command, so one that was read from a file is checked."""
+    one_of("decompressor", name, ("", "gzip", "bzip2", "xz"))
+    return name
 
 
 def decompressor_for(start: bytes) -> str:
@@ -235,7 +243,7 @@ class TarShard(NamedTuple):
             return None
         return InputError("The archive has no such member any more. Extract from it again.")
 
-    def member(self, offset: int, size: int) -> Packed:
+    def member(self, offset: int, size: int, name: str = "") -> Packed:
         """Its entry is a command that gives its bytes."""
         path, skip = shlex.quote(self.path), f"tail -c +{offset + 1}"
         if isinstance(self.path, Url):
@@ -244,7 +252,7 @@ class TarShard(NamedTuple):
             command = f"{self.decompressor} -dc {path} | {skip} | head -c {size}"
         else:
             command = f"{skip} {path} | head -c {size}"
-        return Packed(self, (offset, size), f"{command} |")
+        return Packed(self, (offset, size), f"{command} |", (), name)
 
 
 @contextlib.contextmanager

@@ -3,10 +3,9 @@
 import sys
 
 from fastfeat._base import locations
-from fastfeat._base.declared import one_of
 from fastfeat.cli.command import UsageError, script
 from fastfeat.cli.console import Console
-from fastfeat.io.packed import ParquetRows, TarShard
+from fastfeat.io.packed import ParquetRows, TarShard, known_decompressor
 
 
 def _number(name: str, text: str) -> int:
@@ -28,6 +27,5 @@ def tar_audio(console: Console, file: str, compression: str, offset: str, size: 
 
     COMPRESSION is plain, gzip, bzip2 or xz. OFFSET and SIZE count bytes after decompression.
     """
-    one_of("compression", compression, ("plain", "gzip", "bzip2", "xz"))
-    shard = TarShard(locations.parse(file), compression.removeprefix("plain"))
+    shard = TarShard(locations.parse(file), known_decompressor(compression.removeprefix("plain")))
     sys.stdout.buffer.write(shard.member(_number("OFFSET", offset), _number("SIZE", size)).read())

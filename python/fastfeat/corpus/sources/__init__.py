@@ -3,6 +3,7 @@
 import importlib
 import os
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 from fastfeat._base import locations
 from fastfeat._base.declared import changed_options
@@ -11,6 +12,9 @@ from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.settings import GENERAL_OPTIONS, SourceOptions
+
+if TYPE_CHECKING:
+    from fastfeat.corpus.sources.tar_scan import ScanTars
 
 CorpusInput = StrPath | Iterable[StrPath]
 
@@ -81,13 +85,18 @@ def read_source(source: Source, given: CorpusPath, options: SourceOptions) -> Co
 
 
 def read_corpus(
-    source: CorpusInput, options: SourceOptions, *, threads: int = 1, for_kaldi: bool = True
+    source: CorpusInput,
+    options: SourceOptions,
+    *,
+    threads: int = 1,
+    for_kaldi: bool = True,
+    scan_tars: "ScanTars | None" = None,
 ) -> Corpus:
     """Read a path, a URL or a list of them, whatever its layout. Warns of what is passed over.
 
     Unless it is `for_kaldi`, ids need not sort as their speakers do.
     """
-    given = CorpusPath(source, threads=threads, for_kaldi=for_kaldi)
+    given = CorpusPath(source, threads=threads, for_kaldi=for_kaldi, scan_tars=scan_tars)
     corpus = read_source(find_source(given, options), given, options)
     for sentence in corpus.passed_over:
         warn(sentence)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -18,7 +18,7 @@ from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.io.packed import TAR_SUFFIXES
 
 if TYPE_CHECKING:
-    from fastfeat.corpus.sources.tar_scan import Listed, TarScan
+    from fastfeat.corpus.sources.tar_scan import ScanTars
     from fastfeat.corpus.sources.tar_shards import ShardSet
 
 T = TypeVar("T")
@@ -70,12 +70,12 @@ class CorpusPath:
         threads: int = 1,
         for_kaldi: bool = True,
         with_columns: bool = False,
+        scan_tars: "ScanTars | None" = None,
     ) -> None:
         self.threads = threads  # That reading it may use.
         self.for_kaldi = for_kaldi  # Whether ids must sort as their speakers do.
         self.with_columns = with_columns  # Whether a row's other columns are kept.
-        # A job may scan the tars itself, and use their audio as it passes.
-        self.scan_tars: Callable[[list[str], list[Listed | None]], Generator[TarScan]] | None = None
+        self.scan_tars = scan_tars
         self.fault = ""  # Why its lines could not be read.
         self.listed: list[str] | None = None  # Paths that were given as a list, and in no file.
         if isinstance(source, str | os.PathLike):

@@ -22,7 +22,8 @@ class Entries:
 
     def audio(self, entry: str, place: str) -> str | Packed:
         if not entry.endswith("|"):
-            return self._finder.allowed(entry)
+            finder = self._finder  # A local list's relative paths start where Kaldi is run.
+            return finder.path_of(entry) if finder.is_remote else finder.allowed(entry)
         if not (command := known_command(entry)):
             if not self._allow_pipes:
                 raise located(place, refusal(entry))

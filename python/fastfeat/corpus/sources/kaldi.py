@@ -145,7 +145,7 @@ def is_wav_scp(given: CorpusPath) -> bool:
 
 def _located(entry: str, finder: Finder) -> str:
     """As in Kaldi, from the working folder; failing that, from the list's own."""
-    if not is_plain(entry) or os.path.exists(entry):
+    if finder.is_remote or not is_plain(entry) or os.path.exists(entry):
         return entry
     path = finder.path_of(entry)
     return file_entry(path) if os.path.exists(path) else entry

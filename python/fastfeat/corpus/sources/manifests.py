@@ -170,6 +170,7 @@ class Finder:
 
     def __init__(self, manifest: str, folders: list[str], allow_urls: bool) -> None:
         self._manifest, self._folders, self.allow_urls = manifest, folders, allow_urls
+        self.is_remote = isinstance(manifest, Url)
 
     @classmethod
     def beside(cls, manifest: str, options: SourceOptions) -> "Finder":
@@ -197,7 +198,7 @@ class Finder:
         if os.path.isabs(name) or locations.is_url(name):
             return self.allowed(name)
         name = _DATA_ROOT.sub("", name).removeprefix("./")
-        if isinstance(self._manifest, Url):
+        if self.is_remote:
             return self._remote_path_of(name.replace("\\", "/"))
         paths = [os.path.join(folder, name) for folder in self._folders]
         if "\\" in name or not name.isascii():

@@ -39,10 +39,6 @@ class Splits:
     def wants_all(self) -> bool:
         return ALL_SPLITS in self._wanted
 
-    @property
-    def is_selective(self) -> bool:
-        return bool(self._wanted) and not self.wants_all
-
     def offer(self, names: Iterable[str], *, must_choose: bool = True) -> None:
         """Where they are known in advance, this stops before any work if none is chosen."""
         self._found.update(dict.fromkeys(names))
@@ -58,6 +54,13 @@ class Splits:
         if not self._wanted:
             return not (self._must_choose and len(self._found) > 1)  # Or `check` will refuse.
         return self.wants_all or any(name.lower() in self._wanted for name in own)
+
+    def takes_member(self, folders: Iterable[str]) -> bool:
+        """Of a tar, whose folders may be its splits if its own name is not one."""
+        if self.are_known:
+            return True
+        name = in_folders(folders)
+        return self.takes(name) if name else self.wants_all or not self._wanted
 
     def require_choice(self) -> None:
         if self._must_choose and len(self._found) > 1:

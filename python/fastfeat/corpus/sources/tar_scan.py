@@ -2,15 +2,16 @@
 
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from fastfeat._base import locations
-from fastfeat._base.locations import RemoteError
-from fastfeat._base.textfile import key_and_rest, text_of
+from fastfeat._base.locations import RemoteError, Stamp
+from fastfeat._base.textfile import decode, encode, key_and_rest, text_of
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.corpus.sources import tar_format
 from fastfeat.corpus.sources.rows import Row, file_entry
+from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_format import Member
 from fastfeat.io import packed
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
@@ -43,9 +44,16 @@ class Sample(NamedTuple):
     def stem(self) -> str:
         return self.name.rpartition("/")[2].rpartition(".")[0]
 
-    @property
-    def id(self) -> str:
-        return "-".join([*self.folders, self.stem])
+
+# How a job scans the tars itself, to use their audio as it passes.
+ScanTars = Callable[[Sequence[tuple[str, Listed | None]], Splits], Generator["TarScan", None, None]]
+
+
+def bare_rows(sample: Sample, listed: Listed | None) -> list[Row]:
+    """A sample's utterances, with the times that no later member of the tar can change."""
+    if listed and (sample.stem in listed.rows or listed.is_complete):
+        return [row._replace(audio=sample.audio) for row in listed.rows.get(sample.stem, ())]
+    return [Row(sample.audio.name, sample.audio)]
 
 
 def _key_and_fields(stem: str) -> tuple[str, str]:
@@ -115,7 +123,7 @@ class TarScan:
                 held[member.name] = member
                 content = stream.read_audio(member.offset, member.size) if with_audio else None
                 yield (
-                    self._add_sample(member.name, member),
+                    self._add_sample(member.name, member.offset, member.size),
                     content if isinstance(content, bytes) else None,
                 )
             elif member.is_file and is_note and member.size > _LARGEST_NOTE:
@@ -131,7 +139,7 @@ class TarScan:
         for link, is_audio in sorted(links, key=lambda each: each[1]):
             target = held.get(link.target)
             if is_audio and isinstance(target, Member):
-                yield self._add_sample(link.name, target), None
+                yield self._add_sample(link.name, target.offset, target.size), None
             elif not is_audio and isinstance(target, bytes) and (room := room - len(target)) > 0:
                 self._add_note(link.name, target)
             else:
@@ -139,11 +147,38 @@ class TarScan:
                     f"It is a link to {link.target}, which cannot be read here."
                 )
 
-    def _add_sample(self, name: str, member: Member) -> Sample:
+    def _add_sample(self, name: str, offset: int, size: int) -> Sample:
         stem = name.rpartition(".")[0]
         self._turns[stem] = turn = self._turns.get(stem, -1) + 1
-        self.samples.append(Sample(name, self.shard.member(member.offset, member.size), turn))
+        as_id = "-".join(part for part in stem.split("/") if part not in ("", "."))
+        self.samples.append(Sample(name, self.shard.member(offset, size, as_id), turn))
         return self.samples[-1]
+
+    def stored(self) -> dict[str, Any]:
+        """In plain values."""
+        return {
+            "decompressor": self.shard.decompressor,
+            "samples": [(each.name, *each.audio.address) for each in self.samples],
+            "notes": [(name, decode(data)) for name, own in self._notes.items() for data in own],
+            "listed": self.listed,
+            "faults": self.faults,
+            "others": self._others,
+        }
+
+    @classmethod
+    def restored(cls, path: str, stamp: Stamp, stored: Mapping[str, Any]) -> "TarScan":
+        scan = cls(path)
+        scan.shard = TarShard(path, packed.known_decompressor(stored["decompressor"]), stamp)
+        scan.listed, scan.faults, scan._others = (
+            stored["listed"],
+            stored["faults"],
+            stored["others"],
+        )
+        for name, offset, size in stored["samples"]:
+            scan._add_sample(name, int(offset), int(size))
+        for name, text in stored["notes"]:
+            scan._add_note(name, encode(text))
+        return scan
 
     def _add_note(self, name: str, data: bytes) -> None:
         if name.endswith(_LIBRISPEECH_LIST):

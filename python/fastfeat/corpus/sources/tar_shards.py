@@ -11,13 +11,13 @@ from fastfeat._base.locations import Url
 from fastfeat._base.textfile import text_of
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Runner
-from fastfeat.corpus.sources import librispeech, splits
+from fastfeat.corpus.sources import librispeech
 from fastfeat.corpus.sources.columns import RowReader
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.json_lines import parse_object
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, known_speaker
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tar_scan import JSON, SPEAKER, TEXT, Listed, Sample, TarScan
+from fastfeat.corpus.sources.tar_scan import JSON, SPEAKER, TEXT, Listed, Sample, TarScan, bare_rows
 from fastfeat.corpus.sources.times import Times
 from fastfeat.corpus.sources.tree_layout import speaker_at
 from fastfeat.io.packed import TAR_SUFFIXES, is_tar_header
@@ -33,13 +33,6 @@ class ShardSet(NamedTuple):
 def is_streamed(path: str) -> bool:
     """Whether to list its members is to read all of it."""
     return isinstance(path, Url) or not path.lower().endswith(".tar")
-
-
-def bare_rows(sample: Sample, listed: Listed | None) -> list[Row]:
-    """A sample's utterances, with the ids and times that no member of the tar can change."""
-    if listed and (sample.stem in listed.rows or listed.is_complete):
-        return [row._replace(audio=sample.audio) for row in listed.rows.get(sample.stem, ())]
-    return [Row(sample.id, sample.audio)]
 
 
 def _note(notes: Mapping[str, bytes], suffixes: tuple[str, ...]) -> str | None:
@@ -85,9 +78,7 @@ class TarReader:
             sample.folders,
             self._options.speaker_depth,
         )
-        chosen = self._builder.splits
-        split = splits.in_folders(folders)
-        if not (chosen.are_known or (chosen.takes(split) if split else not chosen.is_selective)):
+        if not self._builder.splits.takes_member(folders):
             scan.notes_of(sample)
             return []
         if not (bare := bare_rows(sample, listed)):
@@ -149,8 +140,8 @@ def tar_source(
         # Decompressing and fetching both free the GIL.
         runner = Runner(given.threads if is_streamed(tars.paths[0]) else 1, None, None)
         listed = list(map(tars.listed, tars.paths))
-        if given.scan_tars:
-            scans = given.scan_tars(tars.paths, listed)
+        if given.scan_tars and is_streamed(tars.paths[0]):
+            scans = given.scan_tars(list(zip(tars.paths, listed, strict=True)), builder.splits)
         else:
             scans = runner.stream(TarScan.of, tars.paths, threads=True)
         with contextlib.closing(scans):

@@ -1,0 +1,275 @@
+"""Reads a compressed or remote tar once, though ids are settled only when all tars are listed.
+
+The pass that lists a tar also computes its members' features, and leaves them in the output folder
+by address. The shard's job then only writes them under their ids. The listing stays there too, so
+that a later run need not open a tar that has not changed.
+"""
+
+import collections
+import contextlib
+import functools
+import itertools
+import json
+import os
+from collections.abc import Callable, Generator, Iterator, Sequence
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+import fastfeat
+from fastfeat._base import files, locations
+from fastfeat._base.errors import collecting_warnings
+from fastfeat._base.output_dir import OutputDir
+from fastfeat._base.textfile import StrPath
+from fastfeat.corpus import shards
+from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording, recordings
+from fastfeat.corpus.features import AudioFacts, ShardWork, compute_recordings
+from fastfeat.corpus.recipe import Computed, Recipe, Wanted
+from fastfeat.corpus.records import Utterance
+from fastfeat.corpus.runner import Progress, Runner
+from fastfeat.corpus.sources.rows import lone_utterance
+from fastfeat.corpus.sources.splits import Splits
+from fastfeat.corpus.sources.tar_scan import Listed, TarScan, bare_rows
+from fastfeat.io.audio.probe import probe
+from fastfeat.io.packed import Packed, TarShard
+
+VERSION = 1
+_BYTES_IN_A_BATCH = 1 << 22
+_RATES_SEEN = 16
+# A member of which there is something to say is kept as it is, for the shard's job to say it.
+_MOST_BYTES_KEPT = 1 << 28
+
+
+class Setup(NamedTuple):
+    folder: Path
+    recipe_at: Callable[[int | None], Recipe]  # For audio that is mostly at this rate.
+    wanted: Wanted
+    access: Access
+    splits: Splits
+
+
+class _Passed(NamedTuple):
+    scan: TarScan
+    rate: int | None
+    seconds: float = 0.0
+
+
+def _name(shard: TarShard) -> str:
+    return files.digest(json.dumps([shard.path, shard.stamp]))
+
+
+def _how(recipe: Recipe, wanted: Wanted) -> str:
+    how = [VERSION, fastfeat.__version__, recipe.description(), wanted]
+    return files.digest(json.dumps(how, default=repr))
+
+
+def _place(utterance: Utterance) -> str:
+    """All of an utterance that bears on its features."""
+    assert isinstance(utterance.audio, Packed)
+    times = utterance.segment and utterance.segment[1:]
+    return f"{utterance.audio.address} {utterance.audio.name} {times}"
+
+
+def _usual_rate(batch: list[FetchedRecording]) -> int | None:
+    rates: collections.Counter[int] = collections.Counter()
+    for recording in batch[:_RATES_SEEN]:
+        with contextlib.suppress(*ITEM_ERRORS):
+            rates[probe(recording.content, decode=False).sample_rate] += 1
+    return max(rates, key=rates.__getitem__, default=None)
+
+
+class _Writer:
+    """The file is the values, then an index as a line of JSON, then where that starts."""
+
+    def __init__(self, file: files.NewFile, recipe: Recipe, setup: Setup) -> None:
+        self._file, self._recipe, self._setup = file, recipe, setup
+        self._features: dict[str, list[Any]] = {}
+        self._members: dict[str, tuple[int, int]] = {}
+        self._room, self.seconds = _MOST_BYTES_KEPT, 0.0
+
+    def _store(self, *buffers: Any) -> tuple[int, int]:
+        start = self._file.tell()
+        for buffer in buffers:
+            self._file.write(buffer)
+        return start, self._file.tell() - start
+
+    def _store_features(self, computed: Computed) -> list[Any]:
+        values, stats = computed.values, computed.stats
+        self.seconds += computed.seconds
+        dim = None if isinstance(values, list) else values.shape[1]
+        buffers = values if isinstance(values, list) else [np.ascontiguousarray(values)]
+        return [computed.frames, computed.seconds, dim, self._store(*buffers), self._store(stats)]
+
+    def add(self, batch: list[FetchedRecording]) -> None:
+        work = ShardWork(self._recipe, self._setup.wanted, self._setup.access)
+        with collecting_warnings() as warnings:
+            stored = {
+                each.key: self._store_features(each) for each in compute_recordings(batch, work)
+            }
+        remarked = {key for keys in work.remarks.values() for key in keys}
+        for utterances, content in batch:
+            keys = self._recipe.perturbation.keys_of(each.key for each in utterances)
+            is_named = any(utterances[0].entry in warning for warning in warnings)
+            is_plain = not is_named and remarked.isdisjoint(each.key for each in utterances)
+            if is_plain and all(key in stored for key in keys):
+                for each in utterances:
+                    own = self._recipe.perturbation.keys_of([each.key])
+                    self._features[_place(each)] = [work.audio.get(each.key), *map(stored.get, own)]
+            elif len(content) <= self._room:
+                self._room -= len(content)
+                where = self._store(content)
+                self._members.update((_place(each), where) for each in utterances)
+
+    def finish(self) -> None:
+        how = _how(self._recipe, self._setup.wanted)
+        index = {"how": how, "features": self._features, "members": self._members}
+        start, _ = self._store(json.dumps(index).encode())
+        self._file.write(start.to_bytes(8, "little"))
+
+
+def _passing(scan: TarScan, listed: Listed | None, splits: Splits) -> Iterator[FetchedRecording]:
+    numbers = map(str, itertools.count())
+    for sample, content in scan.run(with_audio=True):
+        if content is not None and splits.takes_member(sample.folders):
+            rows = bare_rows(sample, listed)
+            if utterances := [lone_utterance(row, next(numbers)) for row in rows]:
+                yield FetchedRecording(utterances, content)
+
+
+def _earlier(folder: Path, path: str) -> _Passed | None:
+    if not (stamp := locations.stamp_of(path)):
+        return None
+    try:
+        stored = json.loads((folder / f"{_name(TarShard(path, '', stamp))}.listing").read_bytes())
+        if stored["version"] == VERSION:
+            return _Passed(TarScan.restored(path, stamp, stored["scan"]), stored["rate"])
+    except (OSError, ValueError, KeyError, TypeError):
+        pass
+    return None
+
+
+def _pass_over(setup: Setup, tar: tuple[str, Listed | None]) -> _Passed:
+    path, listed = tar
+    if earlier := _earlier(setup.folder, path):
+        return earlier
+    scan, seconds = TarScan(path), 0.0
+    passing = _passing(scan, listed, setup.splits)
+    batches = shards.batches(passing, _BYTES_IN_A_BATCH, lambda each: len(each.content) + 4096)
+    if rate := _usual_rate(first := next(batches, [])):
+        with files.writing(setup.folder / f"{_name(scan.shard)}.features", durable=False) as file:
+            writer = _Writer(file, setup.recipe_at(rate), setup)
+            for batch in itertools.chain([first], batches):
+                writer.add(batch)
+            writer.finish()
+            seconds = writer.seconds
+    collections.deque(batches, maxlen=0)
+    if scan.shard.stamp and "" not in scan.faults:
+        listing = json.dumps({"version": VERSION, "rate": rate, "scan": scan.stored()})
+        files.write_atomically(setup.folder / f"{_name(scan.shard)}.listing", listing.encode())
+    return _Passed(scan, rate, seconds)
+
+
+class OnePass:
+    """The driver's side. `scan` takes the place of a source's own pass over its tars."""
+
+    def __init__(
+        self,
+        out: StrPath,
+        recipe_at: Callable[[int | None], Recipe],
+        wanted: Wanted,
+        runner: Runner,
+    ) -> None:
+        self._out, self._recipe_at, self._wanted, self._runner = out, recipe_at, wanted, runner
+        self._rates: collections.Counter[int] = collections.Counter()
+        self._listings: set[str] = set()
+        self.folder: Path | None = None  # Where features wait, once there was such a pass.
+
+    @property
+    def rate(self) -> int | None:
+        """The commonest."""
+        return max(self._rates, key=self._rates.__getitem__, default=None)
+
+    def scan(
+        self, tars: Sequence[tuple[str, Listed | None]], splits: Splits
+    ) -> Generator[TarScan, None, None]:
+        with OutputDir(self._out, "extract-tars") as out:
+            self.folder = files.absolute(out.work)
+            setup = Setup(self.folder, self._recipe_at, self._wanted, Access.here(), splits)
+            results = self._runner.stream(functools.partial(_pass_over, setup), tars)
+            done, seconds = 0, 0.0
+            with contextlib.closing(results):
+                for count, passed in enumerate(results, 1):
+                    done, seconds = done + len(passed.scan.samples), seconds + passed.seconds
+                    if passed.rate:
+                        self._rates[passed.rate] += len(passed.scan.samples)
+                    if self._runner.progress and seconds:
+                        self._runner.progress(Progress(done, done * len(tars) // count, seconds))
+                    self._listings.add(f"{_name(passed.scan.shard)}.listing")
+                    yield passed.scan
+
+    def clear(self) -> None:
+        """Of all but the listings of these tars."""
+        for name in os.listdir(self.folder) if self.folder and self.folder.is_dir() else ():
+            if name.endswith((".features", ".listing")) and name not in self._listings:
+                Path(self.folder or "", name).unlink(missing_ok=True)
+
+
+def _read(file: IO[bytes], place: Sequence[int]) -> bytes:
+    file.seek(place[0])
+    return file.read(place[1])
+
+
+def _index_of(file: IO[bytes]) -> Any:
+    end = file.seek(-8, os.SEEK_END)
+    start = int.from_bytes(file.read(8), "little")
+    return json.loads(_read(file, (start, end - start)))
+
+
+def _stored(file: IO[bytes], key: str, entry: list[Any]) -> Computed:
+    frames, seconds, dim, values, stats = entry
+    data = _read(file, values)
+    matrix = [data] if dim is None else np.frombuffer(data, np.float32).reshape(frames, dim)
+    return Computed(key, frames, seconds, matrix, np.frombuffer(_read(file, stats)).reshape(2, -1))
+
+
+def _waiting(
+    path: Path, shard: list[Utterance], work: ShardWork
+) -> Generator[Computed, None, list[Utterance]]:
+    """Returns the utterances for which nothing waits."""
+    with contextlib.ExitStack() as stack:
+        try:
+            file = stack.enter_context(open(path, "rb"))
+            index = _index_of(file)
+        except (OSError, ValueError):
+            return shard
+        if index["how"] != _how(work.recipe, work.wanted):
+            return shard
+        rest = []
+        for place, run in itertools.groupby(shard, lambda each: index["members"].get(_place(each))):
+            if place:
+                yield from compute_recordings(
+                    [FetchedRecording(list(run), _read(file, place))], work
+                )
+                continue
+            for each in run:
+                if found := index["features"].get(_place(each)):
+                    facts, *copies = found
+                    work.audio |= {each.key: AudioFacts(*facts)} if facts else {}
+                    keys = work.recipe.perturbation.keys_of([each.key])
+                    yield from map(functools.partial(_stored, file), keys, copies)
+                else:
+                    rest.append(each)
+    with contextlib.suppress(OSError):  # So that the features are not on disk twice.
+        path.unlink()
+    return rest
+
+
+def compute_all(shard: list[Utterance], work: ShardWork, folder: Path | None) -> Iterator[Computed]:
+    """A shard's features: those that wait in `folder`, and the rest from the audio.
+
+    Each result must be used before the next is asked for.
+    """
+    if folder and isinstance(container := shards.container_of(shard[0]), TarShard):
+        shard = yield from _waiting(folder / f"{_name(container)}.features", shard, work)
+    yield from compute_recordings(recordings(shard, work.failures), work)
