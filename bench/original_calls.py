@@ -34,17 +34,6 @@ def _soundfile(audio: np.ndarray, files: Files) -> Calls:
     return calls
 
 
-def _torch(audio: np.ndarray, files: Files) -> Calls:
-    import torch
-
-    wave, window = torch.from_numpy(audio)[None], torch.hann_window(1024)
-    return {
-        "`torch.stft`, 1024 samples": lambda: torch.view_as_real(
-            torch.stft(wave, 1024, 256, window=window, return_complex=True)
-        )
-    }
-
-
 def _torchaudio(audio: np.ndarray, files: Files) -> Calls:
     import torch
 
@@ -182,7 +171,6 @@ LIBRARIES = {
     make.__name__.removeprefix("_"): make
     for make in (
         _soundfile,
-        _torch,
         _torchaudio,
         _whisper,
         _transformers,

@@ -186,13 +186,6 @@ def test_hifigans_mel(eps):
     assert got.shape[-1] == len(FADING) // 160
 
 
-def test_torchs_stft_has_the_right_phases(monkeypatch):
-    stft = compat_module("torch", monkeypatch).hooked_stft
-    got = stft(tensor(AUDIO), 512, 160, 400, tensor(HANN), normalized=True, return_complex=True)
-    frames = np.lib.stride_tricks.sliding_window_view(np.pad(AUDIO, 256, "reflect"), 512)[::160]
-    assert_near(got, np.fft.rfft(frames * np.pad(HANN, 56), norm="ortho").T, 1e-6)
-
-
 @pytest.mark.parametrize("within_frames", [True, False])
 def test_gemmas_two_kinds_of_preemphasis(within_frames):
     filters = slaney_filters(20, 512)

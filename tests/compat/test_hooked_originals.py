@@ -92,7 +92,7 @@ def test_every_mel_extractor_of_transformers(audio, engine_runs):
             engine_runs.clear()
             compare(lambda: original_calls.extract(extractor, clips, **padding), cls)  # noqa: B023
         left_alone += [] if engine_runs else [cls.__name__]
-    assert left_alone == ["LiquidCodecFeatureExtractor"]  # Its features are phases.
+    assert left_alone == ["LiquidCodecFeatureExtractor"]  # Its features are a complex spectrum.
 
 
 @pytest.mark.parametrize(
@@ -175,9 +175,6 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
     watched = transforms.MelSpectrogram(n_mels=40)
     watched.mel_scale.register_forward_hook(lambda _, __, result: result + 1)
 
-    def stft(samples):
-        return torch.stft(samples, 1024, window=torch.hann_window(1024), return_complex=True)
-
     def gradient():
         leaf = wave.clone().requires_grad_()
         (mel(leaf).sum() + kaldi.fbank(leaf).sum()).backward()
@@ -211,15 +208,12 @@ def test_what_torch_must_see_is_left_to_it(audio, engine_runs):
         lambda: torch.vmap(mel)(wave),
         lambda: torch.jit.script(mel)(wave),
         lambda: torch.jit.trace(mel, wave, check_trace=False)(wave * 2),
-        lambda: torch.compile(mel, backend="aot_eager")(wave),
+        lambda: torch.compile(mel, backend="eager")(wave),
         lambda: torch.export.export(mel, (wave,)).module()(wave * 2),
         lambda: torch.autocast("cpu")(mel)(wave),
         lambda: watched(wave),
         lambda: mel(wave * torch.nan).isnan(),
         lambda: transforms.Spectrogram(power=None)(wave),
-        lambda: torch.jit.script(transforms.Spectrogram(power=None))(wave),
-        lambda: torch.compile(stft, backend="aot_eager", fullgraph=True)(wave),
-        lambda: stft(wave.clone().requires_grad_()),
         lambda: torch.tensor(kaldi.fbank(wave.to("meta")).shape),
     ]
     with compat.install():  # First, since TorchScript and the compiler remember what they saw.

@@ -1,4 +1,4 @@
-"""Loading, resampling, convolution and the STFT under the hook, against the installed libraries."""
+"""Loading, resampling and convolution under the hook, against the installed libraries."""
 
 import random
 
@@ -129,23 +129,3 @@ def test_torchaudio_convolves(outcomes, mode, shapes):
     x, y = (torch.randn(shape, generator=torch.Generator().manual_seed(0)) for shape in shapes)
     for layer in (transforms.Convolve(mode), transforms.FFTConvolve(mode)):
         assert_same_under_the_hook(lambda layer=layer: layer(x, y), outcomes)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        {},
-        {"hop_length": 300, "center": False, "normalized": True},
-        {"n_fft": 1200, "win_length": 1023, "pad_mode": "constant", "return_complex": False},
-    ],
-)
-def test_torchs_stft(audio, outcomes, options):
-    import torch
-
-    options = {"n_fft": 1024, "return_complex": True} | options
-    window = torch.hann_window(options.get("win_length", 1024))
-    for wave in (torch.from_numpy(audio), torch.from_numpy(np.stack([audio, -audio]))):
-        wanted = torch.stft(wave, window=window, **options)
-        assert_same_under_the_hook(lambda w=wave: torch.stft(w, window=window, **options), outcomes)
-        with compat.install():
-            assert torch.stft(wave, window=window, **options).stride() == wanted.stride()

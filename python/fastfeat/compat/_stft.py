@@ -131,7 +131,7 @@ def frames_by_bins(engine: Engine, signals: Array, threads: int = 1, scale: floa
     """The features of (..., samples), as (..., frames, bins)."""
     frames = require_frames(engine, signals)
     out = np.empty((*signals.shape[:-1], frames, engine.plan.dim), np.float32)
-    fill(engine, signals, out.reshape(-1, *out.shape[-2:]), threads, scale)
+    _fill(engine, signals, out.reshape(-1, *out.shape[-2:]), threads, scale)
     return out
 
 
@@ -141,11 +141,11 @@ def bins_by_frames(engine: Engine, signals: Array, threads: int = 1) -> Array:
         raise InputError(f"There is no audio in an array of shape {signals.shape}.")
     plan, rows = engine.plan, math.prod(signals.shape[:-1])
     out = np.empty((rows, plan.dim, plan.num_frames(signals.shape[-1])), np.float32)
-    fill(engine, signals, out.swapaxes(1, 2), threads)
+    _fill(engine, signals, out.swapaxes(1, 2), threads)
     return out.reshape(*signals.shape[:-1], *out.shape[1:])
 
 
-def fill(engine: Engine, signals: Array, outs: Array, threads: int, scale: float = 1.0) -> None:
+def _fill(engine: Engine, signals: Array, outs: Array, threads: int, scale: float = 1.0) -> None:
     """`outs` is (signals, frames, bins)."""
     rows, start = signals.reshape(len(outs), signals.shape[-1]), engine.plan.offset
     spans = [FrameSpan(to_native(rows[i]), outs[i], start, 0, 0, scale) for i in range(len(outs))]

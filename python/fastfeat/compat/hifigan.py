@@ -1,4 +1,8 @@
-"""Stands in for the `mel_spectrogram` that HiFi-GAN, VITS, BigVGAN and their kin each copy."""
+"""Stands in for the `mel_spectrogram` that HiFi-GAN, VITS, BigVGAN and their kin each copy.
+
+The hook leaves `torch.stft` alone: at these models' sizes ours is only 1.5 times as fast, since
+writing the complex bins takes as long as computing them.
+"""
 
 from typing import Any
 

@@ -288,14 +288,14 @@ def hooked_log_mel_spectrogram(
 def hooked_soundfile_load(
     path_or_fd: Any, offset: float = 0, duration: float | None = None
 ) -> tuple[Array, int]:
-    from fastfeat.compat.soundfile import read_frames
+    from fastfeat.compat.soundfile import WHOLE, read_frames
 
     def stretch(rate: int) -> tuple[int, int]:
         count = -1 if duration is None else compute_num_samples(duration, rate)
         return compute_num_samples(max(offset, 0), rate), count
 
     is_whole = offset <= 0 and duration is None
-    frames, rate = read_frames(path_or_fd, np.float32, None if is_whole else stretch)
+    frames, rate = read_frames(path_or_fd, np.float32, WHOLE if is_whole else stretch)
     return frames.T, rate
 
 

@@ -19,43 +19,46 @@ from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.opening import open_audio
 from fastfeat.io.audio.reading import read_plain
 
-# From a file's rate to the first frame and the number of frames, which is negative for all.
-Stretch = Callable[[int], tuple[int, int]]
+# The first frame and the number of frames, which is negative for all; or these for a file's rate.
+Stretch = tuple[int, int] | Callable[[int], tuple[int, int]]
+WHOLE = (0, -1)
 
 _FULL_SCALE = 32768
 _COMPRESSED_STARTS = (b"fLaC", b"ID3", b"\xff")
 _OTHER_FORMAT = "The audio is not 16-bit WAV, FLAC or MP3, so fastfeat is no faster."
 
 
-def _bounds(stretch: Stretch | None, rate: int) -> tuple[int, int | None]:
-    start, count = stretch(rate) if stretch else (0, -1)
+def _bounds(stretch: Stretch, rate: int = 0) -> tuple[int, int | None]:
+    start, count = stretch(rate) if callable(stretch) else stretch
     if start < 0 or count == 0:
         raise OptionError("The stretch is empty, or is counted from the end.")
     return start, None if count < 0 else count
 
 
-def _read_plain(path: Path, stretch: Stretch | None) -> Audio | None:
-    if stretch is None:
-        return read_plain(path)
-    first = read_plain(path, 0, 1)
-    return first and read_plain(path, *_bounds(stretch, first.sample_rate))
-
-
-def decode(file: Any, stretch: Stretch | None = None) -> Audio:
+def decode(file: Any, stretch: Stretch) -> Audio:
     """The frames that libsndfile would give, from a path or a BytesIO, on the int16 scale."""
-    source: Path | bytes
     if type(file) is io.BytesIO and file.tell() == 0:
-        source = start = file.getvalue()
-    elif isinstance(file, str | os.PathLike) and os.path.isfile(file):
-        source = Path(file)
-        if source.suffix.lower() == ".raw":  # soundfile takes such a file to have no header.
-            raise InputError(_OTHER_FORMAT)
-        if audio := _read_plain(source, stretch):
-            return audio
-        with source.open("rb", buffering=0) as opened:
-            start = opened.read(4)
-    else:
+        return _decode_compressed(data := file.getvalue(), data, stretch)
+    if not (isinstance(file, str | os.PathLike) and os.path.isfile(file)):
         raise InputError("The audio is not in a regular file or a BytesIO at its start.")
+    suffix = os.fsdecode(file)[-4:].lower()
+    if suffix == ".raw":  # soundfile takes such a file to have no header.
+        raise InputError(_OTHER_FORMAT)
+    if callable(stretch) and suffix == ".wav" and (first := read_plain(file, 0, 1)):
+        stretch = stretch(first.sample_rate)
+    if (
+        not callable(stretch)
+        and suffix != ".mp3"
+        and (audio := read_plain(file, *_bounds(stretch)))
+    ):
+        return audio
+    if suffix == ".wav":
+        raise InputError(_OTHER_FORMAT)
+    with open(file, "rb", buffering=0) as opened:
+        return _decode_compressed(Path(file), opened.read(4), stretch)
+
+
+def _decode_compressed(source: Path | bytes, start: bytes, stretch: Stretch) -> Audio:
     if not start.startswith(_COMPRESSED_STARTS):
         raise InputError(_OTHER_FORMAT)
     with open_audio(source) as decoder:
@@ -68,14 +71,14 @@ def decode(file: Any, stretch: Stretch | None = None) -> Audio:
         raise InputError("The file is damaged, or ends before the stretch.")
     if decoder.format == "mp3":  # Decoders trim different ends from files with odd headers.
         with soundfile.SoundFile(
-            io.BytesIO(source) if isinstance(source, bytes) else file
+            io.BytesIO(source) if isinstance(source, bytes) else source
         ) as theirs:
             if (theirs.frames, theirs.samplerate, theirs.channels) != layout:
                 raise InputError("libsndfile finds another length in this MP3 file.")
     return audio
 
 
-def read_frames(file: Any, dtype: Any, stretch: Stretch | None = None) -> tuple[Array, int]:
+def read_frames(file: Any, dtype: Any, stretch: Stretch) -> tuple[Array, int]:
     """As C-ordered (frames, channels), and the rate. Floats are in [-1, 1]."""
     samples, rate = decode(file, stretch)
     frames, dtype = np.atleast_2d(samples).T, np.dtype(dtype)
@@ -109,8 +112,7 @@ def hooked_read(
     if stop is not None and (frames >= 0 or stop <= start):
         raise OptionError("`stop` is not after `start`, or `frames` is given too.")
     count = frames if stop is None else stop - start
-    is_whole = start == 0 and count < 0
-    samples, rate = read_frames(file, dtype, None if is_whole else lambda _: (start, count))
+    samples, rate = read_frames(file, dtype, (start, count))
     if fill_value is not None and len(samples) < frames:
         filling = np.full((frames - len(samples), samples.shape[1]), fill_value, samples.dtype)
         samples = np.concatenate([samples, filling])

@@ -33,7 +33,6 @@ TESTED_VERSIONS = {
     "librosa": ("0.11.0", "1.1.0"),
     "python_speech_features": ("",),  # It has no __version__, and no release since 2017.
     "soundfile": ("0.14.0",),
-    "torch": ("2.13.0",),
     "torchaudio": ("2.11.1",),
     "transformers": ("5.27.1",),
     "whisper": ("20250625",),
@@ -50,7 +49,6 @@ _EXTRACTORS = (
     ("granite_speech5", "GraniteSpeech5", "_extract_features", "granite5"),
     ("inkling", "Inkling", _TORCH_METHOD, "inkling"),
     ("lasr", "Lasr", _TORCH_METHOD, "lasr"),
-    ("liquid_codec", "LiquidCodec", _TORCH_METHOD, "liquid_codec"),
     ("moss_transcribe_diarize", "MossTranscribeDiarize", _TORCH_METHOD, "whisper"),
     ("nemotron_asr_streaming", "NemotronAsrStreaming", _TORCH_METHOD, "nemotron"),
     ("parakeet", "Parakeet", _TORCH_METHOD, "parakeet"),
@@ -98,7 +96,6 @@ def _writes_packed_entry(
 
 TARGETS = (
     *_functions("soundfile", "read", "soundfile:hooked_"),
-    *_functions("torch", "stft", "torch:hooked_"),
     *_functions("torchaudio", "load", "torchaudio.functional:hooked_"),
     *_functions(
         "torchaudio.compliance.kaldi", "fbank mfcc spectrogram", "torchaudio.kaldi:hooked_"

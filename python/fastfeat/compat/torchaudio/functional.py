@@ -30,7 +30,7 @@ def hooked_load(
 ) -> tuple[Any, int]:
     if not normalize or (format, buffer_size, backend) != (None, 4096, None):
         raise OptionError("An argument is one that torchaudio ignores with a warning.")
-    frames, rate = soundfile.read_frames(uri, np.float32, lambda _: (frame_offset, num_frames))
+    frames, rate = soundfile.read_frames(uri, np.float32, (frame_offset, num_frames))
     samples = torch.from_numpy(np.ascontiguousarray(frames.T))
     return samples if channels_first else samples.T, rate
 

@@ -94,13 +94,6 @@ def lasr(self: Any, waveform: Any, device: Any = "cpu") -> Any:
     return like(waveform, _run(engine, _batch(waveform, device)).astype(float))
 
 
-def liquid_codec(self: Any, waveform: Any, device: Any = "cpu") -> Any:
-    """Declining here keeps its call of `torch.stft` on torch."""
-    raise InputError(
-        "Its features are phases, and those of weak bins depend on the FFT's rounding."
-    )
-
-
 def phi4(self: Any, waveform: Any, audio_lengths: Any, device: Any = "cpu") -> Any:
     length, hop, sizes = self.win_length, self.hop_length, audio_lengths.tolist()
     if min(sizes) < length or length < 2 * hop:
