@@ -97,6 +97,15 @@ def shorten_stream(values, kind="pcm", version=2, blocks_in_mean=4, shift=0, blo
     return b"ajkg" + bytes([version]) + out.to_bytes(alignment=4)
 
 
+def silent_shorten(block_size, blocks):
+    out = BitWriter()
+    for setting in (TYPES["pcm"], 1, block_size, 0, 0, 0):
+        _put_sized(out, setting)
+    for command in [ZEROS] * blocks + [QUIT]:
+        out.put_rice(command, 2)
+    return b"ajkg\2" + out.to_bytes(alignment=4)
+
+
 def shorten_header(shape, kind, **more):
     is_pcm = kind == "pcm"
     return sphere_header(

@@ -15,12 +15,16 @@ from fastfeat.io.tables.entries import read_word
 T = TypeVar("T")
 
 _MARKED_INT = np.dtype([("size", "i1"), ("value", "<i4")])
+# Text is slow to parse and shrinks a thousandfold in a zip. These are in bytes, and in numbers
+# for a whole file: a model of 400,000 Gaussians in 40 dimensions has 33 million.
+_LARGEST_TEXT_ARRAY, _MOST_TEXT_NUMBERS = 4 << 20, 40_000_000
 
 
 class Parser:
     def __init__(self, file: Reader) -> None:
         self._file = file
         self.binary = scalars.starts_binary(file)
+        self._text_numbers = 0
 
     def token(self) -> str:
         if not skip_spaces(self._file):
@@ -55,7 +59,16 @@ class Parser:
         return arrays.parse_numbers([self.token().encode(errors="replace")], float)[0]
 
     def integers(self) -> list[int]:
-        return scalars.read_packed_ints(self._file, self.binary).tolist()
+        values = scalars.read_packed_ints(self._file, self.binary, _LARGEST_TEXT_ARRAY)
+        return (values if self.binary else self._counted(values)).tolist()
+
+    def _counted(self, values: arrays.Array) -> arrays.Array:
+        self._text_numbers += values.size
+        if self._text_numbers > _MOST_TEXT_NUMBERS:
+            raise InputError(
+                f"The file has over {_MOST_TEXT_NUMBERS:,} numbers as text. Store it in binary."
+            )
+        return values
 
     def integer_rows(self, rows: int, columns: int) -> list[list[int]]:
         """Many calls of `integer` at once."""
@@ -68,7 +81,9 @@ class Parser:
 
     def array(self, rank: int) -> arrays.Array:
         if not self.binary:
-            return arrays.read_text_array(self._file, arrays.FLOAT, rank)
+            return self._counted(
+                arrays.read_text_array(self._file, arrays.FLOAT, rank, _LARGEST_TEXT_ARRAY)
+            )
         if (array := arrays.read_binary_array(self._file)).ndim != rank:
             raise InputError("A vector stands where a matrix belongs, or the reverse.")
         return array

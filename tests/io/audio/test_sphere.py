@@ -5,7 +5,13 @@ import soundfile
 from fastfeat import FastfeatWarning, InputError, read_audio
 from support import shell
 from support.audio_files import MONO, STEREO, assert_samples, encoded, wav_file
-from support.shorten_encoder import encode_shorten, shorten_header, shorten_stream, sphere_header
+from support.shorten_encoder import (
+    encode_shorten,
+    shorten_header,
+    shorten_stream,
+    silent_shorten,
+    sphere_header,
+)
 
 FIELDS = {"channel_count": 1, "sample_count": 999, "sample_rate": 8000, "sample_n_bytes": 2}
 CODES = np.random.default_rng(0).permutation(np.arange(1024) % 256).reshape(2, -1)[:, :500]
@@ -105,3 +111,10 @@ def test_joined_shorten_files_get_a_warning():
 def test_ffmpeg_reads_what_the_test_encoder_writes(here):
     (here / "a.sph").write_bytes(encode_shorten(DRIFTING))
     assert_samples(read_audio(shell("ffmpeg -v error -i a.sph -f wav -")), DRIFTING)
+
+
+def test_shorten_that_expands_beyond_silence_is_refused():
+    header = shorten_header((1, 0), "pcm")
+    assert len(read_audio(header + silent_shorten(256, 40_000)).samples) == 256 * 40_000
+    with pytest.raises(InputError, match="expands to over 512 samples for each of its bytes"):
+        read_audio(header + silent_shorten(65535, 160_000))

@@ -16,6 +16,7 @@ INT16: np.dtype[Any] = np.dtype(np.int16)
 FLOAT32: np.dtype[Any] = np.dtype(np.float32)
 
 _AUDIBLE_GAP = 0.1
+_SHORTEN_ALLOWANCE, _SHORTEN_SAMPLES_IN_A_BYTE = 1 << 22, 512
 
 
 class UnrecognisedAudio(InputError):
@@ -78,6 +79,15 @@ class Decoder:
         else:
             return
         raise InputError(f"The {change} at {position / self.rate:.2f} s. {remedy}")
+
+
+def check_shorten_expansion(samples: int, size: int) -> None:
+    """In its usual blocks of 256, digital silence takes a byte for 410 samples."""
+    if samples > _SHORTEN_ALLOWANCE + _SHORTEN_SAMPLES_IN_A_BYTE * size:
+        raise InputError(
+            f"The shorten stream expands to over {_SHORTEN_SAMPLES_IN_A_BYTE} samples for each of "
+            "its bytes, which is more than silence does. It is probably damaged."
+        )
 
 
 @contextlib.contextmanager

@@ -12,7 +12,14 @@ from fastfeat import _core
 from fastfeat._base.errors import InputError, missing_extra
 from fastfeat.features.resampler import Resampler
 from fastfeat.features.scale import FULL_SCALE
-from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames, library_errors
+from fastfeat.io.audio.decoder import (
+    FLOAT32,
+    INT16,
+    Decoder,
+    Frames,
+    check_shorten_expansion,
+    library_errors,
+)
 from fastfeat.io.audio.window import ByteWindow
 
 if TYPE_CHECKING:
@@ -144,6 +151,8 @@ class MediaDecoder(Decoder):
         for run, gap in self._runs(frames, self._first_time + skipped / self._coded_rate):
             silence += gap
             _core.check_silence(silence, max(position / self.rate - silence + gap, 0))
+            if self._demuxer == "shn":
+                check_shorten_expansion(position * self.channels, self._track.size)
             if run:
                 samples = self._in_own_channels(run, position)
                 if run.sample_rate != rate:

@@ -35,7 +35,7 @@ class Track:
     """The audio that a player would take. Times are in seconds, on the container's clock."""
 
     def __init__(self, window: ByteWindow, demuxer: str) -> None:
-        self._window, self._demuxer = window, demuxer
+        self._window, self._demuxer, self.size = window, demuxer, window.size
         self.is_cut = self.is_damaged = False
         self.is_steady = True  # Whether the codec's settings are still those of the start.
         self._first_packet: Any = None
@@ -54,7 +54,7 @@ class Track:
         finally:
             self._reader.check()
         streams = self._container.streams.audio
-        self._stream = max(streams, key=lambda each: _has(each, _DEFAULT), default=None)
+        self._stream: Any = max(streams, key=lambda each: _has(each, _DEFAULT), default=None)
         if self._stream is None or self._stream.codec_context is None:
             self.close()
             unknown = "The audio is damaged, or its codec is unknown."
@@ -117,7 +117,7 @@ class Track:
         if not span or self._is_usac():
             return []
         if self._demuxer in _BROADCASTS:
-            places = (self._window.size * part / 64 for part in range(64))
+            places = (self.size * part / 64 for part in range(64))
             seeks = (self._times_after_seek(at, unsupported_byte_offset=True) for at in places)
         else:
             places = (start + span * part / 8 for part in range(1, 8))

@@ -5,7 +5,7 @@ import re
 from fastfeat import _core
 from fastfeat._base.errors import InputError
 from fastfeat.io.audio import tags
-from fastfeat.io.audio.decoder import INT16, Decoder, Frames
+from fastfeat.io.audio.decoder import INT16, Decoder, Frames, check_shorten_expansion
 from fastfeat.io.audio.pcm import Coding, PcmDecoder, PcmLayout
 from fastfeat.io.audio.window import ByteWindow
 
@@ -105,6 +105,7 @@ class NativeShorten(Decoder):
         wanted = out[: self.promised - self._position] if self.promised else out
         count = self._stream.read_into(wanted)
         self._position += count
+        check_shorten_expansion(self._position * self.channels, self._stream.offset)
         if count and self._position == self.promised:
             self._check_ending(out)
         return count

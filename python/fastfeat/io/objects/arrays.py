@@ -1,6 +1,9 @@
 """Kaldi's float matrices and vectors, binary and text, and HTK's and Sphinx's feature files."""
 
+import math
+import re
 import struct
+from array import array as DoubleList
 from typing import Any
 
 import numpy as np
@@ -25,6 +28,7 @@ _MATRICES = {b"FM ": FLOAT, b"DM ": DOUBLE}
 _VECTORS = {b"FV ": FLOAT, b"DV ": DOUBLE}
 _MATRIX_SIZE, _VECTOR_SIZE = struct.Struct("<bibi"), struct.Struct("<bi")
 _USUAL_HEADER = struct.Struct("<6xibi")
+_ROW = re.compile(rb"[^\s;][^;\r\n]*")
 
 _HTK_HEADER = struct.Struct(">iihH")
 _HTK_COMPRESSED, _HTK_CHECKSUM = 0o2000, 0o10000
@@ -70,18 +74,23 @@ def read_binary_array(file: Reader) -> Array:
     raise no_object(token, "Kaldi matrix or vector")
 
 
-def read_bracketed(file: Reader) -> bytes:
-    """The text between the next `[` and its `]`."""
+def read_bracketed(file: Reader, most: float = math.inf) -> bytes:
+    """The text between the next `[` and its `]`, which may have at most so many bytes."""
     if not (first := skip_spaces(file)):
         raise cut_short()
     if first != b"[":
         raise no_object(file.peek(1))
-    parts = []
+    parts, size = [], 0
     while ahead := file.peek(1):
         end = ahead.find(b"]") + 1
         parts.append(file.read(end or len(ahead)))
         if b"\0" in parts[-1]:
             raise InputError("A text matrix or vector runs into binary data without its ].")
+        if (size := size + len(parts[-1])) > most:
+            raise InputError(
+                f"A text matrix or vector is over the limit of {most / 2**20:g} MiB. "
+                "If it is really that large, store it in binary."
+            )
         if end:
             return b"".join(parts)[1:-1]
     raise cut_short()
@@ -105,19 +114,26 @@ def parse_numbers(words: list[bytes], kind: type) -> list[Any]:
         raise InputError(f"Expected {wanted}, but found {found}.") from None
 
 
-def read_text_array(file: Reader, dtype: np.dtype[Any], rank: int | None) -> Array:
+def read_text_array(
+    file: Reader, dtype: np.dtype[Any], rank: int | None, most_bytes: float = math.inf
+) -> Array:
     """With no rank given, numbers on one line with both brackets are a vector."""
-    text = read_bracketed(file)
-    rows = [row for line in text.replace(b";", b"\n").splitlines() if (row := line.split())]
-    if len({len(row) for row in rows}) > 1:
-        raise InputError("The rows of this text matrix differ in length.")
+    text = read_bracketed(file, most_bytes)
+    # A list of Python's floats would take four times the memory, and one for each row far more.
+    values, rows, columns = DoubleList("d"), 0, 0
+    for line in _ROW.finditer(text):
+        row = parse_numbers(line[0].split(), float)
+        if rows and len(row) != columns:
+            raise InputError("The rows of this text matrix differ in length.")
+        values.fromlist(row)
+        rows, columns = rows + 1, len(row)
     with np.errstate(over="ignore"):
-        matrix = np.array([parse_numbers(row, float) for row in rows], dtype)
-    if rank == 1 and len(rows) > 1:
+        matrix = np.array(values, dtype).reshape(rows, columns)
+    if rank == 1 and rows > 1:
         raise InputError("Expected a vector, but this is a matrix.")
-    if rank == 1 or (rank is None and len(rows) == 1 and b"\n" not in text):
+    if rank == 1 or (rank is None and rows == 1 and b"\n" not in text):
         return matrix.reshape(-1)
-    return matrix if rows else matrix.reshape(0, 0)
+    return matrix
 
 
 def encode_array(array: Array, text: bool) -> list[Any]:

@@ -73,11 +73,11 @@ def read_int_vector(file: Reader) -> Ints:
     return to_ints(parse_numbers(words, int))
 
 
-def read_packed_ints(file: Reader, binary: bool) -> Ints:
+def read_packed_ints(file: Reader, binary: bool, most_text_bytes: float = np.inf) -> Ints:
     """The form that a vector of integers has outside tables."""
     if binary:
         return read_array(file, (read_binary_int(file),), INT)
-    return to_ints(parse_numbers(read_bracketed(file).split(), int))
+    return to_ints(parse_numbers(read_bracketed(file, most_text_bytes).split(), int))
 
 
 def read_number(file: Reader, kind: type) -> Any:
