@@ -55,8 +55,8 @@ from .features.functions import spectrogram as spectrogram
 from .features.functions import vad as vad
 from .features.functions import whisper_mel as whisper_mel
 from .features.resampler import resample as resample
+from .features.samples import Audio as Audio
 from .features.stream import Stream as Stream
-from .io.audio.clip import Audio as Audio
 from .io.audio.reading import read_audio as read_audio
 from .io.cmvn_files import read_cmvn as read_cmvn
 from .io.matrix_files import read_matrix as read_matrix

@@ -42,15 +42,6 @@ def test_scale_equals_multiplying(speech):
     assert_same_bits(fastfeat.fbank(speech / 32768, scale=32768), fastfeat.fbank(speech))
 
 
-def test_only_unscaled_unit_audio_gets_a_warning(speech):
-    for module in (fastfeat, fastfeat.reference):
-        with pytest.warns(FastfeatWarning, match="scale=32768") as caught:
-            module.fbank(speech / 32768)
-        assert caught[0].filename == __file__
-    fastfeat.fbank(speech / 32768, scale=1)
-    fastfeat.fbank(np.zeros(1000, np.float32))
-
-
 def test_the_seed_decides_the_dither():
     silence = np.zeros(2000, np.int16)
     assert_same_bits(fastfeat.fbank(silence, seed=5), fastfeat.Fbank(seed=5)(silence))
@@ -74,7 +65,7 @@ def test_a_sample_that_is_not_finite_is_named(bad, at, shift):
     [
         (np.zeros((2, 900)), r"shape \(2, 900\)"),
         (np.zeros(900, complex), "real numbers"),
-        ("speech.wav", "read_audio"),
+        (b"RIFF", "read_audio"),
         (noise(900) * 1e25, "overflows"),
     ],
 )

@@ -55,10 +55,3 @@ def test_a_bad_chunk_is_refused_and_the_stream_goes_on():
 def test_whole_utterance_options_are_refused():
     with pytest.raises(fastfeat.OptionError, match="subtract_mean"):
         fastfeat.Fbank(subtract_mean=True).stream()
-
-
-def test_unit_audio_gets_one_warning(speech):
-    stream = fastfeat.Fbank().stream()
-    with pytest.warns(fastfeat.FastfeatWarning, match="scale=32768") as caught:
-        list(map(stream.accept, np.array_split(speech / 32768, 30)))
-    assert len(caught) == 1

@@ -30,7 +30,8 @@ from fastfeat.align.with_dictionary import (
     timed_words,
 )
 from fastfeat.align.with_lang import LangSetup, is_lang_dir
-from fastfeat.features.samples import as_array, looks_normalised
+from fastfeat.features.samples import as_array
+from fastfeat.features.scale import Scale, implied_scale
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import read_audio
 from fastfeat.lexicon.dictionary import as_paths
@@ -83,7 +84,7 @@ def _to_features(given: Any, rate: int | None, settings: FeatureSettings) -> Flo
             "Pass a file, an Audio, samples as (samples,) or (channels, samples), or features as "
             f"(frames, {settings.dim}). This is {samples.dtype} of shape {samples.shape}."
         )
-    if looks_normalised(samples.reshape(-1)):
+    if samples.dtype.kind == "f" and implied_scale(samples.reshape(-1)) is Scale.UNIT:
         samples = samples * float(_FULL_SCALE)
     return settings.compute(Audio(samples, rate or int(settings.mfcc.sample_frequency)))
 

@@ -33,7 +33,7 @@ from fastfeat.features.plan_computer import PlanComputer, WhisperComputer
 from fastfeat.features.plp_computer import PlpComputer
 from fastfeat.features.plp_plan import PlpOptions
 from fastfeat.features.samples import check_finite
-from fastfeat.features.signals import Call, Signal, Sound, in_batch, unpadded
+from fastfeat.features.signals import Call, Signal, Sound, in_batch
 from fastfeat.features.stream import Stream
 from fastfeat.features.utterance import UtteranceOptions
 from fastfeat.features.vad_computer import VadComputer
@@ -109,9 +109,15 @@ class Extractor(SignalOptions):
     ) -> Floats:
         """Compute the features of one utterance: float32, (frames, dim).
 
-        `samples` is one channel on the int16 scale, or an Audio. If its rate is known and is not
-        `sample_frequency`, it is resampled where the options allow that. The other keywords
-        override the extractor's own for this call.
+        Parameters
+        ----------
+        samples : array_like, Audio, (samples, rate) or path
+            One channel. If its rate is known and is not `sample_frequency`, it is resampled where
+            the options allow that.
+        sample_rate : float, optional
+            The rate of bare samples, if it may differ from `sample_frequency`.
+        seed, scale, threads : optional
+            These override the extractor's own for this call.
         """
         plain = sample_rate is None and seed is None and scale is None
         call = self._plain_call if plain else Call.of(self, sample_rate, seed, scale)
@@ -146,7 +152,7 @@ class Extractor(SignalOptions):
         `samples` is a list of utterances, or a (batch, samples) array or CPU tensor. `lengths`
         says how many samples of each count. A row equals a single call, followed by zeros.
         """
-        signals = Call.of(self, sample_rate, seed, scale).signals(unpadded(samples, lengths))
+        signals = Call.of(self, sample_rate, seed, scale).signals(samples, lengths)
         with self._naming_the_culprit(signals):
             counts = [self._computer.frames_in(signal) for signal in signals]
             features = np.empty((len(signals), max(counts, default=0), self.dim), np.float32)

@@ -28,7 +28,7 @@ _SHARED: dict[str, tuple[Any, str]] = {
     "frame_shift": (10.0, "Time between frames, in milliseconds."),
     "allow_downsample": (False, "Resample audio whose rate is higher."),
     "allow_upsample": (False, "Resample audio whose rate is lower."),
-    "scale": (None, "Factor on the samples: 32768 for audio in [-1, 1]."),
+    "scale": (None, "Factor that takes the samples to the int16 scale, if they do not show it."),
     "num_ceps": (13, "Number of cepstra, C0 included."),
     "cepstral_lifter": (22.0, "Constant of the lifter; 0 for none."),
     "preset": ("", "Start from a toolkit's options: lhotse, wenet, funasr or whisper."),

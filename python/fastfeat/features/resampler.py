@@ -7,7 +7,7 @@ from fastfeat import _core
 from fastfeat._base.instruction_set import isa
 from fastfeat._base.pickling import public
 from fastfeat.features.plan import Floats
-from fastfeat.features.samples import Samples, as_signal, check_finite, is_native
+from fastfeat.features.samples import Samples, as_mono, check_finite, is_native
 from fastfeat.features.sinc import sinc_filter
 
 # Long signals are converted this many samples at a time, so that no whole copy is made.
@@ -43,7 +43,7 @@ class Resampler:
 @public
 def resample(samples: ArrayLike, from_rate: float, to_rate: float) -> Floats:
     """Change the sample rate of one channel, as Kaldi does. Returns float32 on the same scale."""
-    signal, design = as_signal(samples), sinc_filter(from_rate, to_rate)
+    signal, design = as_mono(samples), sinc_filter(from_rate, to_rate)
     size = design.output_size(len(signal))
     if is_native(signal) and size and from_rate != to_rate:
         isa()

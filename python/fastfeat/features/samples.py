@@ -1,22 +1,39 @@
 """Checks on the samples that users pass, and their conversion for the core."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from fastfeat._base.errors import InputError, warn
+from fastfeat._base.errors import InputError
+from fastfeat._base.pickling import public
 
 Samples = NDArray[Any]
 
 _INT16, _FLOAT32 = np.dtype(np.int16), np.dtype(np.float32)
-# Decoders and resamplers overshoot 1 a little.
-_NORMALISED_PEAK = 1.5
+_MOST_CHANNELS = 16
 _SCAN = 1 << 16
 
 
+@public
+class Audio(NamedTuple):
+    """Samples on the int16 scale, as (samples,) or (channels, samples), and their rate in Hz.
+
+    They are int16 where that loses nothing, and float32 otherwise. Feature functions never
+    guess at the scale of an Audio.
+    """
+
+    samples: NDArray[Any]
+    sample_rate: int
+
+    @property
+    def duration(self) -> float:
+        """In seconds."""
+        return self.samples.shape[-1] / self.sample_rate
+
+
 def as_array(samples: ArrayLike) -> Samples:
-    if isinstance(samples, tuple) and hasattr(samples, "sample_rate"):
+    if isinstance(samples, Audio):
         raise InputError("This takes samples alone: pass the Audio's `samples`.")
     try:
         return np.asarray(samples)
@@ -38,6 +55,28 @@ def as_signal(samples: ArrayLike) -> Samples:
             "Pick one channel, or pass several utterances to batch() or padded()."
         )
     return signal
+
+
+def as_mono(samples: ArrayLike) -> Samples:
+    """As `as_signal`, but it also takes (samples, 1), and says what to do with stereo."""
+    signal = as_array(samples)
+    if signal.ndim == 2 and signal.shape[1] == 1:
+        signal = signal[:, 0]
+    if signal.ndim == 2 and 1 < min(signal.shape) <= _MOST_CHANNELS:
+        raise several_channels(signal, "Pass several utterances to batch() or padded().")
+    return as_signal(signal)
+
+
+def is_interleaved(array: Samples) -> bool:
+    """Whether it has the shape in which soundfile gives channels, (samples, channels)."""
+    return array.ndim == 2 and 0 < array.shape[1] <= _MOST_CHANNELS < len(array)
+
+
+def several_channels(array: Samples, otherwise: str) -> InputError:
+    return InputError(
+        f"The samples have the shape {array.shape}, as if they were channels of one recording. "
+        f"Pick one, or mix them down with fastfeat.read_audio(path, mono=True). {otherwise}"
+    )
 
 
 def as_matrix(features: ArrayLike) -> NDArray[np.float32]:
@@ -76,27 +115,3 @@ def check_finite(signal: Samples, begin: int = 0) -> None:
 
 def overflow_error() -> InputError:
     return InputError("The samples are so large that their power overflows float32. Scale them.")
-
-
-def looks_normalised(signal: Samples) -> bool | None:
-    """Whether it seems to be audio in [-1, 1]; None if it is too quiet to tell."""
-    if signal.dtype.kind != "f":
-        return False
-    # Audio on the int16 scale nearly always gives itself away in a few samples.
-    if any(abs(x) > _NORMALISED_PEAK for x in signal[:: len(signal) // 8 + 1].tolist()):
-        return False
-    verdict = None
-    for start in range(0, len(signal), _SCAN):
-        part = signal[start : start + _SCAN]
-        if not (part.min() >= -_NORMALISED_PEAK and part.max() <= _NORMALISED_PEAK):
-            return False
-        if verdict is None and (part != np.rint(part)).any():
-            verdict = True
-    return verdict
-
-
-def warn_normalised() -> None:
-    warn(
-        "The samples look like audio in [-1, 1], but Kaldi's features expect the int16 scale. "
-        "Pass scale=32768, or scale=1 if you mean them as they are."
-    )

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.errors import InputError
+
 FULL_SCALE = 32768
 # Decoders and resamplers overshoot 1 a little.
 PLAINLY_UNIT = 1.5
@@ -22,6 +24,7 @@ class Scale(enum.Enum):
 
 
 def peak(samples: NDArray[Any]) -> float:
+    """The greatest magnitude. It is NaN or infinite if a sample is."""
     return max(float(samples.max(initial=0)), -float(samples.min(initial=0)))
 
 
@@ -44,3 +47,23 @@ def implied_scale(floats: NDArray[Any]) -> Scale:
         return Scale.SILENT if are_whole else Scale.UNIT
     power = sum(np.square(part, dtype=np.float64).sum() for part in parts) / len(floats)
     return Scale.INT16 if are_whole or power > _PLAINLY_INT16_RMS**2 else Scale.BETWEEN
+
+
+def factor_for(samples: NDArray[Any]) -> float:
+    """What takes these samples to the int16 scale. Raises if they do not plainly show it."""
+    if samples.dtype.kind != "f":
+        if samples.itemsize > 2 and (highest := peak(samples)) > FULL_SCALE:
+            raise InputError(
+                f"The samples are {samples.dtype} and reach {highest:.0f}, beyond the int16 scale "
+                "that features expect. Pass `scale`: 1/65536 for 32-bit audio, 1/256 for 24-bit "
+                "audio in the low bits, or 1 to take them as they are."
+            )
+        return 1.0
+    scale = implied_scale(samples)
+    if scale is Scale.BETWEEN:
+        raise InputError(
+            f"The samples reach {peak(samples):.3g}, so they are neither plainly in [-1, 1] nor "
+            "plainly on the int16 scale that features expect. Pass `scale`: 32768 if their full "
+            "scale is 1, or 1 to take them as they are."
+        )
+    return FULL_SCALE if scale is Scale.UNIT else 1.0

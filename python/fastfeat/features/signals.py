@@ -1,38 +1,27 @@
 """From the arguments of a call to the record that a computer takes."""
 
+import numbers
+import os
 from collections.abc import Iterable
-from typing import NamedTuple, Protocol, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+import fastfeat
 from fastfeat._base.errors import InputError, located
 from fastfeat.features.options import SignalOptions, check_scale, check_seed
 from fastfeat.features.samples import (
+    Audio,
     Samples,
     as_array,
-    as_signal,
-    looks_normalised,
-    warn_normalised,
+    as_mono,
+    is_interleaved,
+    several_channels,
 )
+from fastfeat.features.scale import factor_for
 
-
-class WithRate(Protocol):
-    """What features need of `fastfeat.Audio`."""
-
-    @property
-    def samples(self) -> Samples: ...
-
-    @property
-    def sample_rate(self) -> int: ...
-
-
-class _RatedSamples(NamedTuple):
-    samples: Samples
-    sample_rate: int
-
-
-Sound: TypeAlias = ArrayLike | WithRate
+Sound: TypeAlias = ArrayLike | Audio | tuple[ArrayLike, float] | str | os.PathLike[str]
 
 
 class Signal(NamedTuple):
@@ -58,75 +47,76 @@ class Call(NamedTuple):
         seed = check_seed(options.seed if seed is None else seed)
         return cls(rate, seed, options.scale if scale is None else check_scale(scale))
 
-    def signal(self, sound: Sound) -> Signal:
-        signal = self._unwrap(sound)
-        if self.scale is None and looks_normalised(signal.samples):
-            warn_normalised()
-        return signal
+    def signal(self, sound: Sound, length: int | None = None) -> Signal:
+        """Of the first `length` samples, or of all."""
+        rate, scale = self.rate, self.scale
+        samples: Any = sound
+        if not isinstance(sound, np.ndarray):
+            if isinstance(sound, str | os.PathLike):
+                # Through the public name, since this package knows nothing of files.
+                sound = fastfeat.read_audio(sound)
+            if isinstance(sound, Audio):
+                scale = scale or 1.0
+            if pair := _samples_and_rate(sound):
+                samples, rate = pair
+                if self.rate not in (None, rate):
+                    raise InputError(
+                        f"The audio is at {rate:g} Hz, but `sample_rate` is {self.rate:g}. "
+                        "Leave it out."
+                    )
+        samples = as_mono(samples)
+        if length is not None:
+            if not 0 <= length <= len(samples):
+                raise InputError(f"`lengths` says {length}, but it has {len(samples)} samples.")
+            samples = samples[:length]
+        return Signal(samples, rate, self.seed, scale or factor_for(samples))
 
-    def signals(self, sounds: Iterable[Sound]) -> list[Signal]:
-        _refuse_single_audio(sounds)
+    def signals(
+        self, batch: Iterable[Sound] | ArrayLike, lengths: ArrayLike | None = None
+    ) -> list[Signal]:
+        """Of a list or a (batch, samples) array, cut to `lengths` without a copy."""
+        sounds = _utterances(batch)
+        counts = [None] * len(sounds) if lengths is None else _counts(lengths, len(sounds))
         signals: list[Signal] = []
-        for sound in sounds:
+        for sound, count in zip(sounds, counts, strict=True):
             try:
-                signals.append(self._unwrap(sound))
+                signals.append(self.signal(sound, count))
             except InputError as error:
                 raise in_batch(len(signals), error) from None
-        if self.scale is None and any(looks_normalised(each.samples) for each in signals):
-            warn_normalised()
         return signals
 
-    def _unwrap(self, sound: Sound) -> Signal:
-        samples, rate = samples_and_rate(sound, self.rate)
-        return Signal(samples, rate, self.seed, self.scale or 1.0)
+
+def _samples_and_rate(sound: Any) -> tuple[Any, float] | None:
+    """Of what brings its rate: an Audio or the like, or a pair as soundfile and SciPy give them."""
+    if hasattr(sound, "sample_rate") and hasattr(sound, "samples"):
+        return sound.samples, sound.sample_rate
+    if isinstance(sound, tuple) and len(sound) == 2:
+        for samples, rate in (sound, sound[::-1]):
+            if isinstance(rate, numbers.Real) and hasattr(samples, "__len__"):
+                return samples, float(rate)
+    return None
 
 
-def samples_and_rate(sound: Sound, rate: float | None) -> tuple[Samples, float | None]:
-    """An Audio brings its own rate, which a given `rate` must not contradict."""
-    if not hasattr(sound, "sample_rate"):
-        return as_signal(sound), rate
-    audio = cast(WithRate, sound)
-    if rate is not None and rate != audio.sample_rate:
-        raise InputError(
-            f"The Audio is at {audio.sample_rate} Hz, but `sample_rate` is {rate:g}. Leave it out."
-        )
-    return as_signal(audio.samples), audio.sample_rate
-
-
-def unpadded(batch: Iterable[Sound] | ArrayLike, lengths: ArrayLike | None) -> list[Sound]:
-    """The utterances of a list or of a (batch, samples) array, cut to `lengths` without a copy."""
-    _refuse_single_audio(batch)
+def _utterances(batch: Any) -> list[Sound]:
+    if isinstance(batch, str | os.PathLike) or _samples_and_rate(batch):
+        raise InputError("A batch cannot be a single Audio, pair or path. Put it in a list.")
     if hasattr(batch, "shape"):
-        batch = as_array(cast(ArrayLike, batch))
-        if batch.ndim < 2:
+        batch = as_array(batch)
+        if batch.ndim < 2 and batch.dtype.kind in "iuf":
             raise InputError(f"A batch must be (batch, samples), but has the shape {batch.shape}.")
-    sounds = list(cast(Iterable[Sound], batch))
-    if lengths is None:
-        return sounds
+        if is_interleaved(batch):
+            raise several_channels(batch, "A batch is a list, or (batch, samples).")
+    return list(batch)
+
+
+def _counts(lengths: ArrayLike, utterances: int) -> list[int]:
     counts = np.asarray(lengths)
-    if counts.shape != (len(sounds),) or (sounds and counts.dtype.kind not in "iu"):
+    if counts.shape != (utterances,) or (utterances and counts.dtype.kind not in "iu"):
         raise InputError(
-            f"`lengths` must be {len(sounds)} whole numbers of samples, one for each utterance, "
+            f"`lengths` must be {utterances} whole numbers of samples, one for each utterance, "
             f"but is {counts.dtype} of shape {counts.shape}."
         )
-    for index, count in enumerate(counts.tolist()):
-        try:
-            sounds[index] = _first_samples(sounds[index], count)
-        except InputError as error:
-            raise in_batch(index, error) from None
-    return sounds
-
-
-def _refuse_single_audio(batch: object) -> None:
-    if hasattr(batch, "sample_rate"):
-        raise InputError("A batch cannot be a single Audio. Put it in a list.")
-
-
-def _first_samples(sound: Sound, count: int) -> Sound:
-    samples, rate = samples_and_rate(sound, None)
-    if not 0 <= count <= len(samples):
-        raise InputError(f"`lengths` says {count}, but it has {len(samples)} samples.")
-    return samples[:count] if rate is None else _RatedSamples(samples[:count], int(rate))
+    return cast(list[int], counts.tolist())
 
 
 def in_batch(index: int, error: InputError) -> Exception:

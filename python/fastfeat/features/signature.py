@@ -27,10 +27,10 @@ Returns float32, (frames, dim).
 
 Parameters
 ----------
-samples : array_like or Audio
-    One channel, on the int16 scale unless `scale` is given.
+samples : array_like, Audio, (samples, rate) or path
+    One channel. Without `scale`, it must be plainly in [-1, 1] or on the int16 scale.
 sample_rate : float, optional
-    The rate of `samples`, if it may differ from `sample_frequency`. An Audio has its own.
+    The rate of bare samples, if it may differ from `sample_frequency`.
 {options}
 """
 

@@ -10,16 +10,11 @@ from fastfeat._base.pickling import public
 from fastfeat.features.engine import Engine, FrameSpan
 from fastfeat.features.plan import Floats
 from fastfeat.features.resampler import Resampler
-from fastfeat.features.samples import (
-    Samples,
-    as_signal,
-    check_finite,
-    looks_normalised,
-    warn_normalised,
-)
+from fastfeat.features.samples import Samples, as_mono, check_finite
+from fastfeat.features.scale import PLAINLY_UNIT, Scale, factor_for, implied_scale, peak
 
-# A quiet start is no proof of the wrong scale; this many frames of it are.
-_FRAMES_BEFORE_WARNING = 100
+# A quiet start may not show its scale. After this many frames of it, that is the verdict.
+_FRAMES_TO_DECIDE = 100
 
 
 class ChunkedFrames:
@@ -29,7 +24,7 @@ class ChunkedFrames:
         self, engine: Engine, resampler: Resampler | None, seed: int, scale: float, threads: int = 1
     ) -> None:
         self._engine, self._resampler = engine, resampler
-        self._seed, self._scale, self._threads = seed, scale, threads
+        self._seed, self.scale, self._threads = seed, scale, threads
         self._held = np.zeros(0, np.float32)
         self._held_start = 0
         self.frames_made = 0
@@ -47,7 +42,7 @@ class ChunkedFrames:
         out = np.empty((max(ready - self.frames_made, 0), plan.dim), np.float32)
         start = plan.offset + self.frames_made * plan.shift - self._held_start
         if len(out):
-            span = FrameSpan(held, out, start, self.frames_made, self._seed, self._scale)
+            span = FrameSpan(held, out, start, self.frames_made, self._seed, self.scale)
             self._engine.run([span], self._threads)
         # One more frame's length is held back, for the mirroring at the end.
         drop = min(max(start + len(out) * plan.shift - length, 0), len(held))
@@ -62,6 +57,9 @@ class Stream:
 
     Made by an extractor's `stream()`. Joined up, the frames equal the extractor's result for
     the whole utterance, bit for bit. A stream belongs to one thread at a time.
+
+    Without `scale`, the first samples that are not zero decide it. If later ones contradict that,
+    the stream raises InputError.
     """
 
     def __init__(
@@ -75,11 +73,17 @@ class Stream:
         self._chunked = ChunkedFrames(engine, resampler, seed, scale or 1.0)
         self._last_stage = last_stage
         self._finished = False
-        self._watching_scale, self._seems_normalised = scale is None, False
+        self._is_scale_given = scale is not None
+        self._undecided = np.zeros(0, np.float32) if scale is None else None
+        plan = engine.plan
+        self._first_frame, self._patience = (
+            plan.offset + len(plan.window),
+            _FRAMES_TO_DECIDE * plan.shift,
+        )
 
     def accept(self, chunk: ArrayLike) -> Floats:
         """Take more samples, and return the frames that they complete: (frames, dim)."""
-        signal = as_signal(chunk)
+        signal = as_mono(chunk)
         check_finite(signal)
         if self._finished:
             raise InputError("This stream is finished. Call stream() again for a new utterance.")
@@ -91,17 +95,32 @@ class Stream:
         return self._advance(np.zeros(0, np.float32))
 
     def _advance(self, signal: Samples) -> Floats:
-        if self._watching_scale:
-            self._watch_scale(signal)
+        if self._undecided is not None:
+            signal = self._decide_scale(self._undecided, signal)
+        elif not self._is_scale_given:
+            self._check_scale(signal)
         frames = self._chunked.advance(signal, last=self._finished)
         return self._last_stage(frames) if self._last_stage else frames
 
-    def _watch_scale(self, signal: Samples) -> None:
-        verdict = looks_normalised(signal) if len(signal) else None
-        self._seems_normalised |= bool(verdict)
-        heard_enough = self._finished or self._chunked.frames_made >= _FRAMES_BEFORE_WARNING
-        if verdict is False:
-            self._watching_scale = False
-        elif self._seems_normalised and heard_enough:
-            self._watching_scale = False
-            warn_normalised()
+    def _decide_scale(self, waiting: Samples, signal: Samples) -> Samples:
+        """Returns the samples that may go on. The others wait for more evidence."""
+        if len(waiting):
+            signal = np.concatenate([waiting, signal])
+        if not signal.any():
+            return signal
+        if signal.dtype.kind == "f" and not self._finished:
+            is_plain = implied_scale(signal) in (Scale.UNIT, Scale.INT16)
+            if len(signal) < (self._first_frame if is_plain else self._patience):
+                self._undecided = signal.copy()
+                return signal[:0]
+        self._chunked.scale, self._undecided = factor_for(signal), None
+        return signal
+
+    def _check_scale(self, signal: Samples) -> None:
+        if self._chunked.scale != 1 and (highest := peak(signal)) > PLAINLY_UNIT:
+            raise InputError(
+                f"The stream began as audio in [-1, 1], but its samples now reach {highest:.3g}. "
+                "Pass `scale` to stream(): 32768 if their full scale is 1, and otherwise 1."
+            )
+        if signal.dtype.kind != "f":
+            factor_for(signal)

@@ -238,7 +238,7 @@ def test_the_default_track_is_read(container, codec):
     file = io.BytesIO()
     with av.open(file, "w", container) as output:
         streams = [output.add_stream(codec, RATE, layout="mono") for _ in range(3)]
-        streams[1].disposition = av.stream.Disposition.default
+        streams[1].disposition = av.stream.Disposition.default.value
         for seconds, stream in enumerate(streams, 1):
             frame = av.AudioFrame.from_ndarray(SPEECH[None, : seconds * RATE], "s16", "mono")
             frame.sample_rate, frame.pts, frame.time_base = RATE, 0, Fraction(1, RATE)

@@ -1,29 +1,13 @@
-"""Audio in memory. This module imports no file code, so `features` may use it."""
+"""The channels of audio in memory."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat import _core
 from fastfeat._base.errors import InputError
-from fastfeat._base.pickling import public
-
-
-@public
-class Audio(NamedTuple):
-    """Samples on the int16 scale, as (samples,) or (channels, samples), and their rate in Hz.
-
-    They are int16 where that loses nothing, and float32 otherwise.
-    """
-
-    samples: NDArray[Any]
-    sample_rate: int
-
-    @property
-    def duration(self) -> float:
-        """In seconds."""
-        return self.samples.shape[-1] / self.sample_rate
+from fastfeat.features.samples import Audio as Audio
 
 
 def count_channels(audio: Audio) -> int:

@@ -11,6 +11,7 @@ from fastfeat.io.audio.decoder import Decoder, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow
 
 Opener = Callable[[ByteWindow], Decoder]
+_Signatures = list[tuple[re.Pattern[bytes], Opener]]
 
 # For finding audio in a folder. What a file is never depends on these.
 AUDIO_SUFFIXES = frozenset(
@@ -83,18 +84,22 @@ def _open_media(demuxer: str, description: str, window: ByteWindow) -> Decoder:
     return open_media(tags.without_last_tags(window), demuxer, f"This file is {description}, which")
 
 
-_SIGNATURES: list[tuple[bytes, Opener]] = [
+def _compiled(*signatures: tuple[bytes, Opener]) -> _Signatures:
+    return [(re.compile(mark, re.DOTALL), opener) for mark, opener in signatures]
+
+
+_SIGNATURES = _compiled(
     (rb"RIFF....AVI ", partial(_open_media, "avi", "AVI")),
     (b"|".join(wav.MAGICS), wav.open_wav),
     (rb"fLaC", flac.open_flac),
     (sphere.MAGIC, sphere.open_sphere),
-    (rb"OggS", ogg_webm.open_ogg),
+    (ogg_webm.OGG_MAGIC, ogg_webm.open_ogg),
     (rb"FORM", partial(_open_container, "aiff")),
     (rb"\.snd|dns\.", partial(_open_container, "au")),
     (rb"riff\x2e\x91", partial(_open_container, "w64")),
     (rb"caff", partial(_open_container, "caf")),
     (rb"....(ftyp|moov|mdat|wide)", partial(_open_media, "mov", "MP4 or M4A (AAC)")),
-    (rb"\x1a\x45\xdf\xa3", ogg_webm.open_matroska),
+    (ogg_webm.MATROSKA_MAGIC, ogg_webm.open_matroska),
     (rb"\x30\x26\xb2\x75\x8e\x66", partial(_open_media, "asf", "Windows Media")),
     (rb"FLV\x01", partial(_open_media, "flv", "Flash video")),
     (rb"\0\0\x01\xba", partial(_open_media, "mpeg", "MPEG video")),
@@ -103,18 +108,18 @@ _SIGNATURES: list[tuple[bytes, Opener]] = [
     (rb"wvpk", partial(_open_media, "wv", "WavPack")),
     (rb"MAC [\x00-\xff]\x0f", partial(_open_media, "ape", "Monkey's Audio")),
     (rb"ajkg", partial(_open_media, "shn", "shorten without a SPHERE header")),
-]
+)
 # Too short to be believed before the others have been tried.
-_WEAK_SIGNATURES: list[tuple[bytes, Opener]] = [
+_WEAK_SIGNATURES = _compiled(
     (rb"\xff[\xf0\xf1\xf8\xf9]", partial(_open_media, "aac", "AAC")),
     (rb"\x0b\x77", partial(_open_media, "ac3", "AC-3")),
-]
+)
 _HTK_WAVEFORM = re.compile(rb"(?s).{8}\0\x02\0\0")
 
 
-def _by_signature(window: ByteWindow, signatures: list[tuple[bytes, Opener]]) -> Opener | None:
+def _by_signature(window: ByteWindow, signatures: _Signatures) -> Opener | None:
     start = window.at(0, _SIGNATURE_BYTES)
-    return next((each for mark, each in signatures if re.match(mark, start, re.DOTALL)), None)
+    return next((each for mark, each in signatures if mark.match(start)), None)
 
 
 def open_decoder(window: ByteWindow, name: str) -> Decoder:

@@ -25,7 +25,7 @@ def _use(use: Callable[[Callable[[str], int]], bool], path: str) -> bool:
         library = ctypes.CDLL(path)
     except OSError:
         return False
-    return use(lambda name: ctypes.cast(getattr(library, name, None), ctypes.c_void_p).value or 0)
+    return use(lambda name: ctypes.cast(getattr(library, name, 0), ctypes.c_void_p).value or 0)
 
 
 def _use_pyav(use: Callable[[Callable[[str], int]], bool]) -> bool:

@@ -49,7 +49,7 @@ def _open_natively(window: ByteWindow, track: "_core.Track") -> Decoder | None:
         from fastfeat.io.audio.sndfile import decode_opus
 
         stream = _core.open_packets(window, track, decode_opus)
-    return stream and NativePackets(track.codec, stream)
+    return NativePackets(track.codec, stream) if stream else None
 
 
 def _open_flac_in_ogg(window: ByteWindow, track: "_core.Track") -> Decoder:
