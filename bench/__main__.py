@@ -10,6 +10,7 @@ PARTS = (
     *("features", "pitch", "postprocess", "tables", "audio"),
     *(
         "corpus",
+        "lossy_corpus",
         "sources",
         "datadir",
         "alignment",
