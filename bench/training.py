@@ -1,15 +1,14 @@
 """Training an aligner: its CPU time, how that grows, and the errors of its boundaries.
 
-FASTFEAT_SHARED names the folder with `tools/` and `digits/`, and FASTFEAT_FSDD the Free Spoken
-Digit Dataset's. `mfa train` takes minutes, and runs only if FASTFEAT_MFA_TRAIN is set.
-FASTFEAT_TRAINING_SPEECH and FASTFEAT_TIMED_SPEECH may name speech made before, with seeds 1 and 2.
+FASTFEAT_REAL_SPEECH names the folder with the corpora that `tools/make_real_speech.py` lays out,
+FASTFEAT_SHARED the one with `tools/` and `digits/`, and FASTFEAT_FSDD the Free Spoken Digit
+Dataset's. `mfa train` takes minutes, and runs only if FASTFEAT_MFA_TRAIN is set.
 """
 
 import itertools
 import os
 import re
 import shutil
-import sys
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,11 +16,13 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+import fastfeat
 from bench.measure import FASTFEAT, Row, Usage, run
-from bench.mfa import run_mfa, score
+from bench.mfa import CMUDICT, run_mfa, score
 
 DIGITS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"]
 DIGIT_RATE = 8000
+UNKNOWN_EVERY = 8  # Words.
 TRAINING_CLIPS = range(14, 50)
 # As for Kaldi's model, george is heard only in the test.
 TRAINING_SPEAKERS = ("jackson", "lucas", "nicolas", "theo", "yweweler")
@@ -32,15 +33,7 @@ def train(corpus: Path, dictionary: Path, model: Path) -> Usage:
 
 
 def align(corpus: Path, model: Path, out: Path, *flags: str) -> Path:
-    run([*FASTFEAT, "align", *flags, corpus, model.with_suffix(".dict"), model, out])
-    return out
-
-
-def every_fourth(corpus: Path, out: Path) -> Path:
-    for path in sorted(corpus.glob("*/*.wav"))[::4]:
-        (out / path.parent.name).mkdir(parents=True, exist_ok=True)
-        shutil.copy(path, out / path.parent.name)
-        shutil.copy(path.with_suffix(".lab"), out / path.parent.name)
+    run([*FASTFEAT, "align", *flags, "--nj=1", corpus, model, out])
     return out
 
 
@@ -114,47 +107,66 @@ def _mfa_train(corpus: Path, dictionary: Path, model: Path) -> Usage | None:
     return run_mfa(model.parent, "train", corpus, dictionary, model)
 
 
-def _synthetic(shared: Path, heard: Path, unheard: Path, scratch: Path) -> Iterator[Row]:
-    corpus, dictionary, model = heard / "corpus", heard / "dictionary.txt", scratch / "ours.zip"
-    ours = train(corpus, dictionary, model)
-    theirs = _mfa_train(corpus, dictionary, scratch / "theirs.zip")
-    peer = "mfa train" if theirs else ""
-    yield Row("Train on 20 minutes, CPU time", ours.cpu, "s", peer, theirs and theirs.cpu)
+def _voxangeles(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
+    inputs, model = (real / "vox", real / "vox.dict"), scratch / "vox.zip"
+    ours, theirs = train(*inputs, model), _mfa_train(*inputs, scratch / "mfa.zip")
+    peer, note = "mfa train" if theirs else "", "VoxAngeles"
+    yield Row("Train on 18 minutes, CPU time", ours.cpu, "s", peer, theirs and theirs.cpu, note)
     yield Row(
-        "Train on 20 minutes, memory", ours.megabytes, "MB", peer, theirs and theirs.megabytes
+        "Train on 18 minutes, memory", ours.megabytes, "MB", peer, theirs and theirs.megabytes, note
     )
+    for part, note in (("vox", "its own 31 languages"), ("voxtest", "23 other languages")):
+        truth, mfa = real / f"{part}.truth.tsv", None
+        found = score(shared, truth, align(real / part, model, scratch / part))
+        if theirs:
+            out = scratch / f"mfa-{part}"
+            run_mfa(scratch, "align", real / part, inputs[1], scratch / "mfa.zip", out)
+            mfa = score(shared, truth, out)
+        for tier in ("words", "phones"):
+            work = f"Trained on VoxAngeles: error of {tier}, {note}"
+            yield Row(work, getattr(found, tier), "ms", peer, mfa and getattr(mfa, tier))
+    more = train(repeat_corpus(real / "vox", 3, scratch / "more"), inputs[1], scratch / "more.zip")
+    yield Row("Train on three times the data", more.cpu / ours.cpu, "times the CPU")
 
-    truth = unheard / "truth.tsv"
-    found = score(shared, truth, align(unheard / "corpus", model, scratch / "ours"))
-    mfa_found = None
-    if theirs:
-        inputs = [unheard / "corpus", dictionary, scratch / "theirs.zip"]
-        run_mfa(scratch, "align", *inputs, scratch / "theirs", "--beam", "200")
-        mfa_found = score(shared, truth, scratch / "theirs")
-    note = f"Other speakers; {found.missing} files lost"
-    yield Row("Word boundary error", found.words, "ms", peer, mfa_found and mfa_found.words, note)
-    yield Row(
-        "Phone boundary error", found.phones, "ms", peer, mfa_found and mfa_found.phones, note
-    )
 
-    tenth = train(every_fourth(corpus, scratch / "five"), dictionary, scratch / "five.zip")
-    whole = train(repeat_corpus(scratch / "five", 10, scratch / "fifty"), dictionary, model)
-    note = f"{tenth.cpu:.1f} s for 5 minutes, {whole.cpu:.1f} s for 50"
-    yield Row("Train on ten times the data", whole.cpu / tenth.cpu, "times the CPU", note=note)
+def _griko(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
+    train(real / "griko", real / "griko.dict", model := scratch / "griko.zip")
+    out = align(real / "griko", model, scratch / "griko")
+    error = fastfeat.compare_alignments(real / "griko.truth.tsv", out).words.mean
+    yield Row("Trained on Griko: error of words", error, "ms", note="Noisy, with no speakers")
+
+
+def _unknown_words(real: Path, scratch: Path) -> Iterator[Row]:
+    """Some words of the audiobook become <unk>. The truth is where they lay while known."""
+    train(real / "english", CMUDICT, model := scratch / "english.zip")
+    ctm = "--output-format=ctm"
+    known = align(real / "book", model, scratch / "known", ctm) / "words.ctm"
+    labels = defaultdict(list)
+    for key, _, _, _, label, *_ in map(str.split, known.read_text().splitlines()):
+        is_unknown = len(labels[key]) % UNKNOWN_EVERY == UNKNOWN_EVERY // 2
+        labels[key].append("<unk>" if is_unknown else label)
+    shutil.copytree(real / "book", scratch / "book")
+    for path in (scratch / "book").glob("*/*.lab"):
+        path.write_text(" ".join(labels[path.stem]))
+    out = align(scratch / "book", model, scratch / "unknown", ctm)
+    truth, found = word_times(known), word_times(out / "words.ctm")
+    errors = [abs(np.subtract(found[k], truth[k])) for k in truth if len(found[k]) == len(truth[k])]
+    note = f"Against their times when known; {len(errors)} of {len(truth)} clips have all words"
+    for work, places in (("Words aligned as spn", [0]), ("Their neighbours", [-1, 1])):
+        chosen = [
+            each[UNKNOWN_EVERY // 2 + at :: UNKNOWN_EVERY] for each in errors for at in places
+        ]
+        yield Row(f"{work}: error", 1000 * float(np.vstack(chosen).mean()), "ms", note=note)
 
 
 def measure(scratch: Path) -> Iterator[Row]:
-    if not os.environ.get("FASTFEAT_SHARED"):
-        print("training: skipped, since FASTFEAT_SHARED is not set.")
-        return
-    shared = Path(os.environ["FASTFEAT_SHARED"])
-    heard = Path(os.environ.get("FASTFEAT_TRAINING_SPEECH") or scratch / "heard")
-    unheard = Path(os.environ.get("FASTFEAT_TIMED_SPEECH") or scratch / "unheard")
-    for seed, speech in enumerate((heard, unheard), 1):
-        if not speech.exists():
-            run([sys.executable, shared / "tools/make_timed_speech.py", speech, "20", str(seed)])
-    yield from _synthetic(shared, heard, unheard, scratch)
-    if dataset := os.environ.get("FASTFEAT_FSDD"):
-        yield from _digits(shared / "digits", Path(dataset), scratch)
-    else:
-        print("training: the digits are skipped, since FASTFEAT_FSDD is not set.")
+    names = ("FASTFEAT_SHARED", "FASTFEAT_REAL_SPEECH", "FASTFEAT_FSDD")
+    shared, real, digits = (Path(os.environ[n]) if os.environ.get(n) else None for n in names)
+    if missing := [name for name in names if not os.environ.get(name)]:
+        print(f"training: some rows are skipped for want of {' and '.join(missing)}.")
+    if shared and real:
+        yield from _voxangeles(shared, real, scratch)
+        yield from _griko(shared, real, scratch)
+        yield from _unknown_words(real, scratch)
+    if shared and digits:
+        yield from _digits(shared / "digits", digits, scratch)
