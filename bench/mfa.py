@@ -37,7 +37,7 @@ def score(shared: Path, truth: Path, textgrids: Path) -> Score:
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     means = dict(re.findall(r"(\w+) +mean (\S+) ms", printed))
     missing = int(re.findall(r"missing (\d+)", printed)[0])
-    return Score(float(means["words"]), float(means["phones"]), missing)
+    return Score(float(means["words"]), float(means.get("phones", "nan")), missing)
 
 
 def _rows(table: Path) -> list[list[str]]:

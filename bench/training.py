@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-import fastfeat
 from bench.measure import FASTFEAT, Row, Usage, run
 from bench.mfa import CMUDICT, run_mfa, score
 
@@ -132,7 +131,7 @@ def _voxangeles(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
 def _griko(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
     train(real / "griko", real / "griko.dict", model := scratch / "griko.zip")
     out = align(real / "griko", model, scratch / "griko")
-    error = fastfeat.compare_alignments(real / "griko.truth.tsv", out).words.mean
+    error = score(shared, real / "griko.truth.tsv", out).words
     yield Row("Trained on Griko: error of words", error, "ms", note="Noisy, with no speakers")
 
 

@@ -171,6 +171,8 @@ def test_the_model_holds_its_dictionary(small, here):
     report.dictionary.unlink()
     fastfeat.align_corpus("corpus", "toy.zip", "out", nj=1)
     assert mean_word_error(here / "out", small) < 0.02
+    cli("train-aligner", "--adapt=toy.zip", "corpus", "adapted.zip")
+    assert any(line.startswith("kumi\t") for line in lines("adapted.dict"))
 
 
 @pytest.mark.parametrize(("seconds", "resumed_after"), [(35, "monophones"), (45, None)])

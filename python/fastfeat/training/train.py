@@ -1,6 +1,7 @@
 """`train_aligner`: from recordings, transcripts and a dictionary to a model."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,16 +19,18 @@ from fastfeat.align.models.acoustic_model import (
     model_zip,
     read_acoustic_model,
 )
+from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.results import AlignmentSummary
 from fastfeat.corpus.runner import Runner, job_count
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SOURCE_FLAGS, SourceOptions
 from fastfeat.lexicon.dictionary import (
+    Dictionary,
     Entries,
     Pronunciation,
     as_paths,
     format_dictionary,
-    read_dictionary,
+    read_dictionary_file,
 )
 from fastfeat.training.checkpoint import CHECKPOINT, Checkpoint
 from fastfeat.training.data import TrainingData, TrainingInputs
@@ -185,7 +188,7 @@ def train_aligner(
     corpus : path
         Recordings with transcripts, in any layout that `align_corpus` takes.
     dictionary : path or None
-        Pronunciations. None needs `graphemes`.
+        Pronunciations. None needs `graphemes`, or a model to `adapt` that holds its dictionary.
     model : path
         The zip to write. It holds the dictionary, a copy of which is written beside it.
     graphemes : bool
@@ -217,7 +220,7 @@ def train_aligner(
         )
     files.require_local(textgrids or "")
     one_of("stop_after", last_stage := stop_after or "final", STAGE_NAMES)
-    if dictionary is None and not graphemes:
+    if dictionary is None and not graphemes and adapt is None:
         raise OptionError("Pass a dictionary, or `graphemes` to use each word's letters as phones.")
     if adapt is not None and stop_after:
         raise OptionError("`adapt` has one stage, so `stop_after` does not go with it.")
@@ -227,8 +230,11 @@ def train_aligner(
 
     original = None if adapt is None else _read_original(adapt)
     dictionaries = [each for each in (dictionary, *as_paths(extra_dictionaries)) if each]
-    phones = original.phones.in_words if original else None
-    words = read_dictionary(dictionaries[0], dictionaries[1:], phones) if dictionaries else None
+    parts = [read_dictionary_file(each) for each in dictionaries]
+    if adapt and not dictionary:
+        dialects = dialects_of(os.fspath(adapt))
+        parts[:0] = [dialects.read(None)] if dialects.available or not graphemes else []
+    words = Dictionary(parts, original.phones.in_words if original else None) if parts else None
     found = read_corpus(corpus, settings, for_kaldi=False)
     inputs = TrainingInputs(found, words, graphemes, language, original)
     read = [*dictionaries, *found.inputs, *filter(None, [adapt, settings.transcript])]

@@ -79,7 +79,10 @@ def _sum_up(console: Console, report: TrainingReport, seconds: float) -> None:
     )
 
 
-@script({**SOURCE_FLAGS, **{name: RUN_OPTIONS[name] for name in ("nj", "scheduler")}})
+@script(
+    {**SOURCE_FLAGS, **{name: RUN_OPTIONS[name] for name in ("nj", "scheduler")}},
+    usage="CORPUS [DICTIONARY] MODEL",
+)
 def train_aligner(
     console: Console,
     corpus: str,
@@ -100,7 +103,7 @@ def train_aligner(
     of which is written beside it. A run that was killed goes on when it is repeated.
     """
     began = time.monotonic()
-    if not model and not graphemes:
+    if not (model or graphemes or adapt):
         raise OptionError("Pass CORPUS DICTIONARY MODEL.zip, or `graphemes` and CORPUS MODEL.zip.")
     with contextlib.ExitStack() as stack:
         if address := options.pop("scheduler", ""):
