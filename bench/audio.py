@@ -27,11 +27,11 @@ def _write_flac(wav: Path) -> Path:
     return wav.with_suffix(".flac")
 
 
-def _whole(work: str, path: Path, seconds: float, dtype: str = "int16") -> Row:
+def _whole(work: str, path: Path, seconds: float) -> Row:
     times = race(
         {
             "ours": lambda: fastfeat.read_audio(path),
-            "theirs": lambda: soundfile.read(path, dtype=dtype),
+            "theirs": lambda: soundfile.read(path, dtype="int16"),
         }
     )
     ours, theirs = (times[name] * _NS_A_FRAME / seconds for name in ("ours", "theirs"))
@@ -75,8 +75,6 @@ def measure(scratch: Path, minutes: float = 30) -> Iterator[Row]:
     for seconds in (12, 2):
         yield _whole("FLAC", _write_flac(_write_wav(scratch / "short.wav", seconds)), seconds)
     yield _whole("WAV", _write_wav(scratch / "short.wav", 12), 12)
-    soundfile.write(scratch / "short.mp3", inputs.speech(12), inputs.RATE)
-    yield _whole("MP3", scratch / "short.mp3", 12, "float32")
     long = _write_wav(scratch / "long.wav", 60 * minutes)
     yield _five_seconds("WAV", long, minutes)
     yield _five_seconds("FLAC", _write_flac(long), minutes)

@@ -49,6 +49,9 @@ struct Page {
   const uint8_t* at(int64_t offset) const { return bytes + (offset - start); }
 
   bool is_intact() const {
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    if (bytes[kChecksumAt] != 0xff) return true;
+#endif
     const uint8_t zeros[4] = {};
     uint32_t sum = add_to_checksum(add_to_checksum(0, bytes, kChecksumAt), zeros, 4);
     sum = add_to_checksum(sum, bytes + kChecksumAt + 4, end - start - kChecksumAt - 4);
