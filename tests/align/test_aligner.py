@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import soundfile
 
 import fastfeat
 from support.mfa_models import DICTIONARY, TINY, model_files, set_up, write_zip
@@ -25,8 +26,17 @@ def test_audio_in_any_form_gives_the_same_alignment(aligner):
     assert wanted.words[0] == ("oh", 0.14, 0.35)
     assert [phone.label for phone in wanted.phones[:3]] == ["sil", "ow", "y"]
     stereo = np.stack([audio.samples, audio.samples])
-    for form in (Path(AUDIO), audio, audio.samples, audio.samples / 32768, stereo):
+    for form in (
+        Path(AUDIO),
+        audio,
+        audio.samples,
+        audio.samples / 32768,
+        stereo,
+        stereo.T,
+        soundfile.read(AUDIO),
+    ):
         assert aligner(form, TEXT).score == pytest.approx(wanted.score)
+    assert aligner(audio.samples / 4096, TEXT, scale=4096).score == pytest.approx(wanted.score)
     features = fastfeat.Mfcc.from_config(TINY / "mfcc.conf")(audio)
     assert aligner(features, TEXT.split()).words == wanted.words
     faster = aligner(fastfeat.resample(audio.samples, 8000, 16000), TEXT, sample_rate=16000)
@@ -81,7 +91,8 @@ def test_probabilities_weigh_the_path_as_in_chen_et_al(aligner):
         (AUDIO, "...", "no words"),
         (AUDIO, "yes " * 99, "too long"),
         (np.zeros(10), "yes", "shorter than one frame"),
-        (np.zeros((8000, 2)), "yes", r"\(channels, samples\)"),
+        (np.zeros((8000, 3)), "yes", r"\(channels, samples\)"),
+        (np.random.default_rng(0).normal(size=8000), "yes", "`scale`"),
     ],
 )
 def test_what_cannot_be_aligned_raises(aligner, audio, text, message):

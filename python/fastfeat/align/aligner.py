@@ -6,7 +6,7 @@ import inspect
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -31,7 +31,7 @@ from fastfeat.align.with_dictionary import (
 )
 from fastfeat.align.with_lang import LangSetup, is_lang_dir
 from fastfeat.features.samples import as_array
-from fastfeat.features.scale import Scale, implied_scale
+from fastfeat.features.scale import factor_for
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import read_audio
 from fastfeat.lexicon.dictionary import as_paths
@@ -40,8 +40,12 @@ from fastfeat.postprocess.matrices import Floats, as_matrix
 # Pickles of release 0.1.0 look for the last two here.
 __all__ = ["Aligner", "Alignment", "Interval"]
 
-_FULL_SCALE = 32768
 _MOST_CHANNELS = 64
+
+
+class _SampleForm(NamedTuple):
+    rate: int | None
+    scale: float | None
 
 
 class _WithLang:
@@ -49,9 +53,9 @@ class _WithLang:
         self._aligner = setup.load()
 
     def align(
-        self, features: Any, words: str | Sequence[str], stats: ArrayLike | None, rate: int | None
+        self, features: Any, words: str | Sequence[str], stats: ArrayLike | None, form: _SampleForm
     ) -> Alignment:
-        if rate is not None or isinstance(features, Audio | str | os.PathLike):
+        if any(form) or isinstance(features, Audio | str | os.PathLike):
             raise InputError("With a lang directory, pass features, such as fastfeat.mfcc gives.")
         aligner = self._aligner
         ids, unknown = aligner.lang.to_ids(fields(words) if isinstance(words, str) else list(words))
@@ -68,25 +72,30 @@ class _WithLang:
         return Alignment(said, phones, path.ids, path.score, unknown)
 
 
-def _to_features(given: Any, rate: int | None, settings: FeatureSettings) -> Floats:
+def _to_features(given: Any, form: _SampleForm, settings: FeatureSettings) -> Floats:
     if isinstance(given, str | os.PathLike | bytes):
         given = read_audio(given)
-    if isinstance(given, Audio):
-        if rate not in (None, given.sample_rate):
-            raise InputError(f"The audio is at {given.sample_rate} Hz. Leave out `sample_rate`.")
-        return settings.compute(given)
+    rate, scale = form
+    if isinstance(given, tuple) and len(given) == 2 and isinstance(given[1], int | np.integer):
+        if rate not in (None, given[1]):
+            raise InputError(f"The audio is at {given[1]} Hz. Leave out `sample_rate`.")
+        if isinstance(given, Audio):
+            return settings.compute(given)
+        given, rate = given
     samples = as_array(given)
     if samples.ndim == 2 and samples.shape[1] == settings.dim and rate is None:
         return as_matrix(samples)
+    if samples.ndim == 2 and samples.shape[1] <= 2 < len(samples):  # As soundfile gives them.
+        samples = np.ascontiguousarray(samples.T)
     is_sound = samples.ndim == 1 or (samples.ndim == 2 and 0 < len(samples) <= _MOST_CHANNELS)
     if samples.dtype.kind not in "iuf" or not is_sound:
         raise InputError(
             "Pass a file, an Audio, samples as (samples,) or (channels, samples), or features as "
             f"(frames, {settings.dim}). This is {samples.dtype} of shape {samples.shape}."
         )
-    if samples.dtype.kind == "f" and implied_scale(samples.reshape(-1)) is Scale.UNIT:
-        samples = samples * float(_FULL_SCALE)
-    return settings.compute(Audio(samples, rate or int(settings.mfcc.sample_frequency)))
+    if (factor := scale or factor_for(samples.reshape(-1))) != 1:
+        samples = samples * float(factor)
+    return settings.compute(Audio(samples, int(rate or settings.mfcc.sample_frequency)))
 
 
 class _WithDictionary:
@@ -99,14 +108,14 @@ class _WithDictionary:
         )
 
     def align(
-        self, audio: Any, text: str | Sequence[str], stats: ArrayLike | None, rate: int | None
+        self, audio: Any, text: str | Sequence[str], stats: ArrayLike | None, form: _SampleForm
     ) -> Alignment:
         aligner, settings = self._aligner, self._aligner.model.features
         words = self._vocabulary.words(text if isinstance(text, str) else " ".join(text))
         self._dictionary.warn_of_skipped()
         if not words:
             raise InputError("The transcript has no words.")
-        features = _to_features(audio, rate, settings)
+        features = _to_features(audio, form, settings)
         lexicon = aligner.compile(self._vocabulary.entries(word.key for word in words))
         ((_, found),) = aligner.align({"": Sentence(features, words)}, lexicon, stats)
         if isinstance(found, str):
@@ -213,17 +222,19 @@ class Aligner:
         *,
         cmvn_stats: ArrayLike | None = None,
         sample_rate: int | None = None,
+        scale: float | None = None,
     ) -> Alignment:
         """Align one utterance with its words. Raises InputError if they do not fit the audio.
 
-        With a dictionary, pass a sentence as typed, and audio: a file, an `Audio`, or samples at
-        `sample_rate`, which defaults to the model's. Samples are on the int16 scale or in [-1, 1].
+        With a dictionary, pass a sentence as typed, and audio: a file, an `Audio`, a pair of
+        samples and their rate, or samples at `sample_rate`, which defaults to the model's. Samples
+        that are neither on the int16 scale nor in [-1, 1] need a `scale`, as for `fastfeat.mfcc`.
 
         With either kind of lexicon, raw features will do, such as those of `fastfeat.mfcc`. CMVN,
         and deltas or LDA, are applied here. `cmvn_stats` should be the speaker's; the default is
         the utterance's own.
         """
-        return self._backend.align(features, words, cmvn_stats, sample_rate)
+        return self._backend.align(features, words, cmvn_stats, _SampleForm(sample_rate, scale))
 
     __call__ = align
 
