@@ -6,7 +6,9 @@
 #include "bindings/bindings.h"
 #include "gmm/fmllr.h"
 #include "graph/compiler.h"
+#include "search/boundaries.h"
 #include "search/gaps.h"
+#include "search/phone_loop.h"
 #include "search/probe.h"
 #include "search/spelling.h"
 
@@ -105,11 +107,15 @@ Gmms make_gmms(const py::array& first_gaussians, const py::array& constants,
 
 // Reads a fastfeat.gmm.transitions.IdTable.
 Decoder make_decoder(const Gmms& gmms, const py::object& by_id, const py::array& costs,
-                     float acoustic_scale, const std::vector<float>& beams, bool fine_boundaries) {
-  IdTables ids{to_vector<float>(costs), to_vector<int>(by_id.attr("phone")),
-               to_vector<int>(by_id.attr("pdf")), to_vector<uint8_t>(by_id.attr("ends_phone"))};
+                     const py::array& stay_odds, float acoustic_scale) {
+  IdTables ids{to_vector<float>(costs),
+               to_vector<float>(stay_odds),
+               to_vector<int>(by_id.attr("phone")),
+               to_vector<int>(by_id.attr("pdf")),
+               to_vector<uint8_t>(by_id.attr("is_loop")),
+               to_vector<uint8_t>(by_id.attr("ends_phone"))};
   for (int pdf : ids.pdfs) require(pdf >= 0 && pdf < gmms.pdfs(), "a state has no such pdf");
-  return {gmms, std::move(ids), acoustic_scale, beams, fine_boundaries};
+  return {gmms, std::move(ids), acoustic_scale};
 }
 
 FeatureRows rows_of(const Array<float>& features, const Gmms& gmms) {
@@ -123,25 +129,33 @@ Array<T> to_array(const std::vector<T>& values) {
   return Array<T>(values.size(), values.data());
 }
 
-// For each index, what `work` returns, or the message with which it refuses. Runs without the
-// interpreter's lock, but takes it now and then to call `check`, and so to let Ctrl-C through.
+// Runs `work` without the interpreter's lock, but takes that now and then to call `check`, and so
+// to let Ctrl-C through.
 template <class Work>
-auto for_each_unlocked(size_t count, const py::function& check, Work work) {
+auto unlocked(const py::function& check, Work work) {
   Poll poll([&] {
     const py::gil_scoped_acquire locked;
     check();
   });
-  std::vector<std::variant<std::string, decltype(work(0, poll))>> results;
-  const py::gil_scoped_release unlocked;
-  for (size_t i = 0; i < count; ++i) {
-    poll();
-    try {
-      results.emplace_back(work(i, poll));
-    } catch (const std::invalid_argument& refusal) {
-      results.emplace_back(refusal.what());
+  const py::gil_scoped_release released;
+  return work(poll);
+}
+
+// For each index, what `work` returns, or the message with which it refuses.
+template <class Work>
+auto for_each_unlocked(size_t count, const py::function& check, Work work) {
+  return unlocked(check, [&](Poll& poll) {
+    std::vector<std::variant<std::string, decltype(work(0, poll))>> results;
+    for (size_t i = 0; i < count; ++i) {
+      poll();
+      try {
+        results.emplace_back(work(i, poll));
+      } catch (const std::invalid_argument& refusal) {
+        results.emplace_back(refusal.what());
+      }
     }
-  }
-  return results;
+    return results;
+  });
 }
 
 auto compile_graphs(GraphCompiler& compiler, const Lexicon& lexicon,
@@ -152,23 +166,38 @@ auto compile_graphs(GraphCompiler& compiler, const Lexicon& lexicon,
 }
 
 auto align_all(const Decoder& decoder, const std::vector<const Graph*>& graphs,
-               const std::vector<Array<float>>& features, const py::function& check) {
+               const std::vector<Array<float>>& features, const std::vector<float>& beams,
+               const py::function& check) {
   require(graphs.size() == features.size() && !std::count(graphs.begin(), graphs.end(), nullptr),
           "expected a graph for each matrix");
   std::vector<FeatureRows> rows;
   for (const auto& matrix : features) rows.push_back(rows_of(matrix, decoder.gmms));
   return for_each_unlocked(rows.size(), check, [&](size_t i, Poll& poll) {
-    return decoder.align(*graphs[i], rows[i], poll);
+    return decoder.align(*graphs[i], rows[i], beams, poll);
   });
 }
 
+// Reads a fastfeat.align.engine.search.GapCosts.
 auto gaps_of(const Decoder& decoder, const Graph& graph, const Array<float>& features,
-             const Ints& pauses, const py::object& leeway, const py::function& check) {
+             const Array<float>& filler, const Ints& pauses,
+             const std::vector<std::pair<int, int>>& optional, const py::object& costs,
+             const py::function& check) {
   const FeatureRows rows = rows_of(features, decoder.gmms);
-  const GapSettings settings{pauses, field<float>(leeway, "foreign_misfit"),
-                             field<float>(leeway, "gap_price"), field<float>(leeway, "beam")};
+  require(filler.size() == 2 * int64_t(rows.frames), "expected two scores for each frame");
+  const GapSettings settings{pauses,
+                             optional,
+                             field<float>(costs, "untyped"),
+                             field<float>(costs, "unsaid"),
+                             field<float>(costs, "word"),
+                             field<std::vector<float>>(costs, "places"),
+                             field<float>(costs, "beam")};
   return for_each_unlocked(1, check, [&](size_t, Poll& poll) {
-    return find_gaps(decoder, graph, rows, settings, poll);
+    std::vector<std::array<int, 4>> found;
+    for (const Gap& gap : find_gaps(decoder, graph, rows,
+                                    {filler.data(), filler.data() + rows.frames}, settings, poll)) {
+      found.push_back({gap.first_frame, gap.end_frame, gap.first_word, gap.end_word});
+    }
+    return found;
   })[0];
 }
 
@@ -180,13 +209,28 @@ auto probe_of(const Decoder& decoder, const Graph& graph, const Array<float>& fe
   })[0];
 }
 
-std::vector<std::array<int, 6>> gap_rows(const GapSurvey& survey) {
-  std::vector<std::array<int, 6>> rows;
-  for (const Gap& gap : survey.gaps) {
-    rows.push_back({gap.first_frame, gap.end_frame, gap.first_word, gap.end_word, gap.first_foreign,
-                    gap.end_foreign});
-  }
-  return rows;
+py::tuple boundaries_of(const Decoder& decoder, const Array<int32_t>& ids,
+                        const Array<float>& features, const Array<float>& onset_odds,
+                        float acoustic_scale, int reach, const py::function& check) {
+  const FeatureRows rows = rows_of(features, decoder.gmms);
+  require(rows.frames > 0 && ids.size() == rows.frames && onset_odds.size() == rows.frames &&
+              reach >= 0,
+          "expected an id and odds for each frame");
+  const PhoneBoundaries found = unlocked(check, [&](Poll& poll) {
+    return place_boundaries(decoder, ids.data(), rows, onset_odds.data(), {acoustic_scale, reach},
+                            poll);
+  });
+  return py::make_tuple(to_array(found.medians), to_array(found.deviations),
+                        to_array(found.log_likelihoods));
+}
+
+Array<float> phone_loop_of(const Gmms& gmms, const Array<float>& features, const Ints& first_pdfs,
+                           float phone_cost, const py::function& check) {
+  const FeatureRows rows = rows_of(features, gmms);
+  for (int pdf : first_pdfs) require(pdf >= 0 && pdf <= gmms.pdfs(), "a phone has no such pdf");
+  return to_array(unlocked(check, [&](Poll& poll) {
+    return phone_loop_scores(gmms, rows, first_pdfs, phone_cost, poll);
+  }));
 }
 
 FmllrSums fmllr_sums(const Gmms& first, const Gmms& model, const Array<float>& features,
@@ -219,18 +263,18 @@ void bind_align(py::module_& module) {
   py::class_<GraphCompiler>(module, "HmmSet")
       .def(py::init(&make_compiler))
       .def("compile", &compile_graphs);
-  py::class_<Gmms>(module, "Gmms").def(py::init(&make_gmms));
+  py::class_<Gmms>(module, "Gmms").def(py::init(&make_gmms)).def("phone_loop", &phone_loop_of);
   py::class_<FrameAlignment>(module, "FrameAlignment")
       .def_property_readonly("ids", [](const FrameAlignment& self) { return to_array(self.ids); })
       .def_readonly("phones", &FrameAlignment::phones)
       .def_readonly("bounds", &FrameAlignment::bounds)
-      .def_readonly("shifts", &FrameAlignment::shifts)
       .def_readonly("cost", &FrameAlignment::cost)
       .def_readonly("log_likelihood", &FrameAlignment::log_likelihood)
       .def_readonly("retried", &FrameAlignment::retried);
   py::class_<Decoder>(module, "Decoder")
       .def(py::init(&make_decoder))
       .def("align", &align_all)
+      .def("place_boundaries", &boundaries_of)
       .def("find_gaps", &gaps_of)
       .def("probe", &probe_of);
   module.def("id_line", [](std::string_view key, const Array<int32_t>& ids) {
@@ -243,10 +287,6 @@ void bind_align(py::module_& module) {
       .def_readonly("pause_frames", &Probe::pause_frames)
       .def_readonly("pause_middle", &Probe::pause_middle)
       .def_readonly("words_before_pause", &Probe::words_before_pause);
-  py::class_<GapSurvey>(module, "GapSurvey")
-      .def_property_readonly("gaps", &gap_rows)
-      .def_readonly("word_frames", &GapSurvey::word_frames)
-      .def_readonly("word_misfit", &GapSurvey::word_misfit);
   py::class_<FmllrSums>(module, "FmllrSums")
       .def_readonly("frames", &FmllrSums::frames)
       .def_property_readonly("linear", [](const FmllrSums& self) { return to_array(self.linear); })

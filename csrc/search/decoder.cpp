@@ -33,26 +33,6 @@ void list_phones(const Path& path, const Graph& graph, const IdTables& ids, Fram
   found.bounds.push_back(int(found.ids.size()));
 }
 
-// The earlier state leads on the frame before a boundary, and the later on the frame after. The
-// boundary moves half-way to where the lead would cross zero, since the scores are noisy.
-std::vector<float> boundary_shifts(const FrameAlignment& found, const IdTables& ids,
-                                   Scorer& scorer) {
-  constexpr float kLeastLead = 1e-3f;
-  std::vector<float> shifts(found.bounds.size());
-  int visited = 0;
-  const auto lead = [&](int frame, int pdf, int rival) {
-    while (visited <= frame) scorer.move_to(visited++);
-    return std::max(kLeastLead, scorer.log_likelihood(pdf) - scorer.log_likelihood(rival));
-  };
-  for (size_t i = 1; i + 1 < found.bounds.size(); ++i) {
-    const int frame = found.bounds[i];
-    const int earlier = ids.pdfs.at(found.ids[frame - 1]), later = ids.pdfs.at(found.ids[frame]);
-    const float before = lead(frame - 1, earlier, later), after = lead(frame, later, earlier);
-    shifts[i] = (before / (before + after) - 0.5f) / 2;
-  }
-  return shifts;
-}
-
 }  // namespace
 
 Graph Decoder::weigh(Graph graph) const {
@@ -68,7 +48,8 @@ Graph Decoder::weigh(Graph graph) const {
   return graph;
 }
 
-FrameAlignment Decoder::align(const Graph& graph, FeatureRows features, Poll& poll) const {
+FrameAlignment Decoder::align(const Graph& graph, FeatureRows features,
+                              const std::vector<float>& beams, Poll& poll) const {
   const Graph weighted = weigh(graph);
   Scorer scorer(gmms, features);
   for (size_t attempt = 0; attempt < beams.size(); ++attempt) {
@@ -77,7 +58,6 @@ FrameAlignment Decoder::align(const Graph& graph, FeatureRows features, Poll& po
     FrameAlignment found = spell_out(path, weighted, features.frames, acoustic_scale);
     found.retried = attempt > 0;
     list_phones(path, weighted, ids, found);
-    if (fine_boundaries) found.shifts = boundary_shifts(found, ids, scorer);
     return found;
   }
   return {};

@@ -11,15 +11,15 @@ struct FrameAlignment {
   double log_likelihood = 0;  // Of the frames alone, unscaled.
   bool retried = false;
   std::vector<int> phones;
-  std::vector<int> bounds;    // The frame at which each phone starts, then the number of frames.
-  std::vector<float> shifts;  // If asked for: by how much of a frame to move each of those.
+  std::vector<int> bounds;  // The frame at which each phone starts, then the number of frames.
 };
 
 // Indexed by transition-id.
 struct IdTables {
   std::vector<float> costs;
+  std::vector<float> stay_odds;  // Of each further frame in its state, when boundaries are placed.
   std::vector<int> phones, pdfs;
-  std::vector<uint8_t> ends_phone;
+  std::vector<uint8_t> is_loop, ends_phone;
 };
 
 // Immutable, so threads can share it.
@@ -27,10 +27,10 @@ struct Decoder {
   Gmms gmms;
   IdTables ids;
   float acoustic_scale;
-  std::vector<float> beams;  // Tried in turn, until a path reaches the end.
-  bool fine_boundaries;
 
-  FrameAlignment align(const Graph& graph, FeatureRows features, Poll& poll) const;
+  // The beams are tried in turn, until a path reaches the end.
+  FrameAlignment align(const Graph& graph, FeatureRows features, const std::vector<float>& beams,
+                       Poll& poll) const;
 
   // A copy of the graph with the costs of this model's transitions added.
   Graph weigh(Graph graph) const;

@@ -1,129 +1,172 @@
 #include "search/gaps.h"
 
-// Beside each pause of the graph stands a filler, which fits any sound fairly well. The fillers
-// form a chain, along which a path passes over words.
+// Beside each pause of the graph stand fillers, which fit any sound fairly well. A place is a
+// number of words said. Some fillers form a chain, along which a path passes over words.
 namespace fastfeat {
 namespace {
 
-// In units of log-likelihood. Leaving costs the most, so that few fillers start words of their own.
-constexpr float kFillerEntry = 20, kWordPassed = 0.7f;
-constexpr int kLongestStride = 8;  // In words a frame.
+// In units of log-likelihood. Most of a gap's cost is paid on leaving it, so that few fillers start
+// words of their own.
+constexpr float kEntryCost = 20;
+// Of each frame in a filler that passes over words, so that it does not stand in for them.
+constexpr float kUnsaidFrameCost = 5, kOptionalFrameCost = 2;
+constexpr int kStrides[] = {1, 8, 64};  // In words a frame.
 
-constexpr int kInAWord = -1;
+constexpr int kInAWord = -1, kStart = -1;
+
+// The fillers of one place. A gap opens for one frame, and untyped speech closes for one.
+enum Filler { kOpening, kUntyped, kClosing, kAfterUnsaid, kAfterOptional, kFillers };
 
 class LooseGraph {
  public:
-  LooseGraph(const Graph& strict, const GapSettings& settings, int filler_pdf, float scale)
-      : first_filler_(int(strict.nodes.size())),
+  LooseGraph(const Graph& strict, const GapSettings& settings, int first_pdf, float scale)
+      : settings_(settings),
+        first_filler_(int(strict.nodes.size())),
+        sound_pdf_(first_pdf),
+        edge_pdf_(first_pdf + 1),
         scale_(scale),
         places_(strict.nodes.size(), kInAWord) {
-    const std::vector<int>& pauses = settings.pauses;
-    for (const Graph::Phone& phone : strict.phones) {
-      if (size_t(phone.words_begun) >= pauses_at_.size()) pauses_at_.resize(phone.words_begun + 1);
-      if (!std::count(pauses.begin(), pauses.end(), phone.phone)) continue;
-      pauses_at_[phone.words_begun].push_back(phone.first_node);
-      std::fill(&places_[phone.first_node], places_.data() + phone.end_node, phone.words_begun);
+    find_pauses(strict);
+    optional_ends_.resize(words() + 1);
+    for (const auto& [first, end] : settings.optional) {
+      if (first >= 0 && first < end && end <= words()) optional_ends_[first] = end;
     }
-    graph_.num_entries = strict.num_entries;
-    graph_.arcs.assign(strict.arcs.begin(), strict.arcs.begin() + strict.num_entries);
-    for (int node = 0; node < first_filler_; ++node) copy_node(strict, node);
-    for (int place = 0; place <= words(); ++place) add_filler(place, filler_pdf, settings);
+    copy_arcs(strict, kStart, 0, strict.num_entries, false);
+    graph_.num_entries = int(graph_.arcs.size());
+    for (int source = 0; source < first_filler_; ++source) {
+      const Graph::Node& node = strict.nodes[source];
+      const int first_arc = int(graph_.arcs.size());
+      copy_arcs(strict, source, node.first_arc, node.end_arc, node.final_cost != kNever);
+      add_node(node, first_arc);
+    }
+    for (int place = 0; place <= words(); ++place) add_fillers(place);
   }
 
   const Graph& graph() const { return graph_; }
+  int words() const { return int(onward_.size()) - 1; }
   bool is_filler(int node) const { return node >= first_filler_; }
-  int words() const { return int(pauses_at_.size()) - 1; }
+  int place_of_filler(int node) const { return (node - first_filler_) / kFillers; }
 
-  // The number of words before a pause or a filler.
-  int place(int node) const { return is_filler(node) ? node - first_filler_ : places_[node]; }
+  // Where a path was that has entered this filler from a word or a pause.
+  int place_before(int node) const {
+    const int place = place_of_filler(node);
+    if (node != filler(place, kAfterOptional)) return place;
+    return int(std::find(optional_ends_.begin(), optional_ends_.end(), place) -
+               optional_ends_.begin());
+  }
 
  private:
+  int filler(int place, Filler kind) const { return first_filler_ + place * kFillers + kind; }
+
+  void find_pauses(const Graph& strict) {
+    const std::vector<int>& pauses = settings_.pauses;
+    for (const Graph::Phone& phone : strict.phones) {
+      if (size_t(phone.words_begun) >= onward_.size()) onward_.resize(phone.words_begun + 1);
+      if (!std::count(pauses.begin(), pauses.end(), phone.phone)) continue;
+      onward_[phone.words_begun].push_back(phone.first_node);
+      std::fill(&places_[phone.first_node], places_.data() + phone.end_node, phone.words_begun);
+    }
+    for (const Graph::Arc& arc : strict.arcs) {
+      if (arc.source == kStart || places_[arc.source] == kInAWord) continue;
+      std::vector<int>& onward = onward_[places_[arc.source]];
+      const bool is_known = std::count(onward.begin(), onward.end(), arc.target);
+      if (places_[arc.target] == kInAWord && !is_known) onward.push_back(arc.target);
+    }
+  }
+
+  void add_arc(int source, int target, float cost) {
+    graph_.arcs.push_back({source, target, 0, scale_ * cost});
+  }
+
   void add_node(Graph::Node node, int first_arc) {
     node.first_arc = first_arc;
     node.end_arc = int(graph_.arcs.size());
     graph_.nodes.push_back(node);
   }
 
-  void copy_node(const Graph& strict, int source) {
-    const Graph::Node& node = strict.nodes[source];
-    const int first_arc = int(graph_.arcs.size()), here = places_[source];
-    bool ends_a_pause = node.final_cost != kNever;
-    for (int arc = node.first_arc; arc < node.end_arc; ++arc) {
+  // Wherever a pause may begin or end, a gap may begin.
+  void copy_arcs(const Graph& strict, int source, int first_arc, int end_arc, bool is_final) {
+    const int here = source == kStart ? kInAWord : places_[source];
+    int place = is_final ? words() : kInAWord;
+    for (int arc = first_arc; arc < end_arc; ++arc) {
       graph_.arcs.push_back(strict.arcs[arc]);
-      ends_a_pause |= places_[strict.arcs[arc].target] != here;
+      const int there = places_[strict.arcs[arc].target];
+      if (there != here) place = std::max(here, there);
     }
-    if (here != kInAWord && ends_a_pause) {
-      graph_.arcs.push_back({source, first_filler_ + here, 0, scale_ * kFillerEntry});
-    }
-    add_node(node, first_arc);
+    if (place == kInAWord) return;
+    add_arc(source, filler(place, kOpening), kEntryCost);
+    if (const int end = optional_ends_[place]) add_arc(source, filler(end, kAfterOptional), 0);
   }
 
-  void add_filler(int place, int pdf, const GapSettings& settings) {
-    const int source = first_filler_ + place, first_arc = int(graph_.arcs.size());
-    const float frame_cost = scale_ * settings.foreign_misfit;
-    const float exit_cost = scale_ * (settings.gap_price - kFillerEntry),
-                word_cost = scale_ * kWordPassed;
-    for (int pause : pauses_at_[place])
-      graph_.arcs.push_back({source, pause, 0, frame_cost + exit_cost});
-    for (int stride : {1, kLongestStride}) {
+  struct Way {
+    int target;
+    float cost;
+  };
+
+  // With an `exit_cost`, it leads on to the words too. All costs are in units of log-likelihood.
+  void add_filler(int pdf, float loop_cost, const std::vector<Way>& ways, float exit_cost,
+                  float final_cost) {
+    const int source = int(graph_.nodes.size()), first_arc = int(graph_.arcs.size());
+    for (const Way& way : ways) add_arc(source, way.target, way.cost);
+    if (exit_cost != kNever) {
+      for (const int target : onward_[place_of_filler(source)]) add_arc(source, target, exit_cost);
+    }
+    add_node({pdf, pdf, 0, scale_ * loop_cost, 0, 0, 0, scale_ * final_cost}, first_arc);
+  }
+
+  // In the order of `Filler`.
+  void add_fillers(int place) {
+    const float here = settings_.place_costs.at(place), word = settings_.word_cost;
+    const float untyped = settings_.untyped_cost - kEntryCost;
+    const float unsaid = settings_.unsaid_cost - kEntryCost + here;
+    const float ending = place == words() ? 0 : kNever;
+    const int sound = filler(place, kUntyped);
+
+    std::vector<Way> opened{{sound, here}}, skipped{{sound, unsaid + kEntryCost}};
+    for (const int stride : kStrides) {
       if (place + stride > words()) break;
-      graph_.arcs.push_back({source, source + stride, 0, frame_cost + word_cost * float(stride)});
+      const int later = filler(place + stride, kAfterUnsaid);
+      if (stride == 1) opened.push_back({later, here + word});
+      skipped.push_back({later, word * float(stride)});
     }
-    add_node({pdf, pdf, 0, frame_cost, 0, 0, 0, exit_cost + word_cost * float(words() - place)},
-             first_arc);
+    add_filler(edge_pdf_, kNever, opened, kNever, kNever);
+    add_filler(sound_pdf_, 0, {{filler(place, kClosing), untyped}}, kNever, ending + untyped);
+    add_filler(edge_pdf_, kNever, {}, 0, kNever);
+    add_filler(sound_pdf_, kUnsaidFrameCost, skipped, unsaid,
+               unsaid + word * float(words() - place));
+    add_filler(sound_pdf_, kOptionalFrameCost, {{filler(place, kOpening), kEntryCost}}, 0, ending);
   }
 
-  const int first_filler_;
+  const GapSettings& settings_;
+  const int first_filler_, sound_pdf_, edge_pdf_;
   const float scale_;
-  std::vector<int> places_;
-  std::vector<std::vector<int>> pauses_at_;
+  std::vector<int> places_;               // Of the nodes of pauses.
+  std::vector<std::vector<int>> onward_;  // For each place, the nodes that may follow a gap.
+  std::vector<int> optional_ends_;        // For each place, that after the optional words there.
   Graph graph_;
 };
 
-// Frames that a path spends in one node.
-struct Stay {
-  int node, first_frame, end_frame;
-};
-
-void add_to_gaps(const LooseGraph& loose, Stay stay, bool is_last, std::vector<Gap>& gaps) {
-  const int place = loose.place(stay.node);
-  if (gaps.empty() || gaps.back().end_frame != stay.first_frame) {
-    gaps.push_back({stay.first_frame, 0, place, 0, 0, 0});
-  }
-  Gap& gap = gaps.back();
-  gap.end_frame = stay.end_frame;
-  gap.end_word = is_last ? loose.words() : place;
-  if (loose.is_filler(stay.node)) {
-    if (gap.end_foreign == 0) gap.first_foreign = stay.first_frame;
-    gap.end_foreign = stay.end_frame;
-  }
-}
-
 }  // namespace
 
-GapSurvey find_gaps(const Decoder& decoder, const Graph& graph, FeatureRows features,
-                    const GapSettings& settings, Poll& poll) {
+std::vector<Gap> find_gaps(const Decoder& decoder, const Graph& graph, FeatureRows features,
+                           const FillerScores& filler, const GapSettings& settings, Poll& poll) {
   const float scale = decoder.acoustic_scale;
-  Scorer scorer(decoder.gmms, features);
-  const LooseGraph loose(decoder.weigh(graph), settings, scorer.any_pdf(), scale);
+  Scorer scorer(decoder.gmms, features, {filler.sound, filler.edge});
+  const LooseGraph loose(decoder.weigh(graph), settings, decoder.gmms.pdfs(), scale);
   const Path path = best_path(loose.graph(), scorer, scale, scale * settings.beam, poll);
-  GapSurvey survey;
+  std::vector<Gap> gaps;
   for (size_t i = 0; i < path.steps.size(); ++i) {
-    const bool is_last = i + 1 == path.steps.size();
-    const Stay stay{loose.graph().arcs[path.steps[i].arc].target, path.steps[i].frame,
-                    is_last ? features.frames : path.steps[i + 1].frame};
-    const bool in_a_word = loose.place(stay.node) == kInAWord;
-    if (!in_a_word) add_to_gaps(loose, stay, is_last, survey.gaps);
-    poll();
-    for (int frame = stay.first_frame; frame < stay.end_frame; ++frame) {
-      scorer.move_to(frame);
-      if (!in_a_word) continue;
-      const int pdf = loose.graph().nodes[stay.node].entry_pdf;
-      survey.word_misfit += scorer.log_likelihood(scorer.any_pdf()) - scorer.log_likelihood(pdf);
-      ++survey.word_frames;
+    const int node = loose.graph().arcs[path.steps[i].arc].target, frame = path.steps[i].frame;
+    if (!loose.is_filler(node)) continue;
+    if (gaps.empty() || gaps.back().end_frame != frame) {
+      gaps.push_back({frame, 0, loose.place_before(node), 0});
     }
+    const bool is_last = i + 1 == path.steps.size();
+    gaps.back().end_frame = is_last ? features.frames : path.steps[i + 1].frame;
+    gaps.back().end_word = is_last ? loose.words() : loose.place_of_filler(node);
   }
-  return survey;
+  if (path.steps.empty()) gaps.push_back({0, features.frames, 0, loose.words()});
+  return gaps;
 }
 
 }  // namespace fastfeat

@@ -1,5 +1,7 @@
-// A first look at a long recording, whose transcript may lack some of its speech or have more.
+// A search for a transcript that may lack some of the speech, or have more.
 #pragma once
+
+#include <utility>
 
 #include "search/decoder.h"
 
@@ -8,25 +10,27 @@ namespace fastfeat {
 // Frames between two words, or at either end, in which no word of the transcript is said.
 struct Gap {
   int first_frame, end_frame;
-  int first_word, end_word;        // The words that the path passes over here.
-  int first_foreign, end_foreign;  // The frames that are not silence, if there are any.
+  int first_word, end_word;  // The words that the path passes over here.
 };
 
 // The numbers are in units of log-likelihood.
 struct GapSettings {
-  std::vector<int> pauses;  // The phones that may stand between words.
-  float foreign_misfit;     // By how much a frame of other speech fits worse than the best pdf.
-  float gap_price;          // Of each departure from the transcript.
+  std::vector<int> pauses;                    // The phones that may stand between words.
+  std::vector<std::pair<int, int>> optional;  // Runs of words that cost nothing to pass over.
+  float untyped_cost;  // Of each stretch of speech that the transcript lacks.
+  float unsaid_cost,
+      word_cost;  // Of each run of words that is passed over, and of each word in it.
+  std::vector<float> place_costs;  // More for a gap before each word, and after the last.
   float beam;
 };
 
-struct GapSurvey {
-  std::vector<Gap> gaps;
-  int word_frames = 0;
-  double word_misfit = 0;  // By how much those frames fit worse than the best pdf, in all.
+// A log-likelihood for each frame.
+struct FillerScores {
+  const float* sound;  // Inside a gap.
+  const float* edge;   // As its first or last frame.
 };
 
-GapSurvey find_gaps(const Decoder& decoder, const Graph& graph, FeatureRows features,
-                    const GapSettings& settings, Poll& poll);
+std::vector<Gap> find_gaps(const Decoder& decoder, const Graph& graph, FeatureRows features,
+                           const FillerScores& filler, const GapSettings& settings, Poll& poll);
 
 }  // namespace fastfeat

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <limits>
 #include <vector>
 
 #include "gmm/gmms.h"
@@ -19,19 +18,18 @@ struct FeatureRows {
 // that is within the beam now will most likely be so for the next frames too.
 class Scorer {
  public:
-  Scorer(const Gmms& gmms, FeatureRows features)
+  // Each of `given` has a log-likelihood for each frame, and counts as a further pdf.
+  Scorer(const Gmms& gmms, FeatureRows features, std::vector<const float*> given = {})
       : gmms_(gmms),
         features_(features.values),
+        given_(std::move(given)),
         frames_(features.frames),
         width_(kVectorsPerBlock * isa().lanes),
         block_(sizeof(float) * width_ * 2 * gmms.dim()),
         scratch_(sizeof(float) * width_ * gmms.largest_mixture()),
-        slots_(gmms.pdfs() + 1, -1) {}
+        slots_(gmms.pdfs() + given_.size(), -1) {}
 
   int64_t frames() const { return frames_; }
-
-  // Stands for whichever pdf fits a frame best.
-  int any_pdf() const { return gmms_.pdfs(); }
 
   // Frames must be visited in order, from 0.
   void move_to(int64_t frame) {
@@ -74,7 +72,7 @@ class Scorer {
 
   void score_rest(int pdf) {
     const int last_vector = int(std::min<int64_t>(width_, frames_ - first_frame_) - 1) & -lanes_;
-    if (lane_ < last_vector || pdf == any_pdf()) return score(pdf);
+    if (lane_ < last_vector || pdf >= gmms_.pdfs()) return score(pdf);
     const size_t slot = take_slot(pdf) + last_vector;
     kernels_.score_vector(gmms_.mixture(pdf), floats(block_) + last_vector, &scores_[slot],
                           floats(scratch_));
@@ -82,35 +80,24 @@ class Scorer {
 
   [[gnu::noinline]] void score(int pdf) {
     const size_t slot = take_slot(pdf);
-    if (pdf == any_pdf()) return score_best(slot);
-    kernels_.score_mixture(gmms_.mixture(pdf), floats(block_), &scores_[slot], floats(scratch_));
-  }
-
-  // The best scores are kept, as they cost so much. Of a large model, a sample of the pdfs serves.
-  void score_best(size_t slot) {
-    constexpr int kMostPdfs = 600;
-    constexpr float kUnknown = std::numeric_limits<float>::lowest();
-    best_.resize(frames_ + width_, kUnknown);
-    float* best = &best_[first_frame_];
-    if (best[0] == kUnknown) {
-      for (int pdf = 0; pdf < gmms_.pdfs(); pdf += 1 + (gmms_.pdfs() - 1) / kMostPdfs) {
-        if (slots_[pdf] < 0 || lane_ >= lanes_) score(pdf);  // It may lack the earlier frames.
-        const float* own = &scores_[slots_[pdf]];
-        for (int lane = 0; lane < width_; ++lane) best[lane] = std::max(best[lane], own[lane]);
-      }
+    if (pdf >= gmms_.pdfs()) {
+      std::copy_n(given_[pdf - gmms_.pdfs()] + first_frame_,
+                  std::min<int64_t>(width_, frames_ - first_frame_), &scores_[slot]);
+      return;
     }
-    std::copy_n(best, width_, &scores_[slot]);
+    kernels_.score_mixture(gmms_.mixture(pdf), floats(block_), &scores_[slot], floats(scratch_));
   }
 
   const GmmKernels& kernels_ = gmm_kernels();
   const Gmms& gmms_;
   const float* features_;
+  std::vector<const float*> given_;
   int64_t frames_, first_frame_ = 0;
   const int lanes_ = isa().lanes;
   int width_, lane_ = 0;
   AlignedBytes block_, scratch_;
   std::vector<int> slots_, scored_;
-  std::vector<float> scores_, best_;
+  std::vector<float> scores_;
 };
 
 }  // namespace fastfeat

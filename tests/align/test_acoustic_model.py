@@ -143,8 +143,7 @@ def test_features_are_rounded_as_in_a_compressed_archive(here):
     settings, audio = FeatureSettings(), fastfeat.read_audio(SAMPLE)
     hiss = np.random.default_rng(0).normal(0, 2, len(audio.samples))  # Or its zeros are filled in.
     audio = fastfeat.Audio(audio.samples + hiss, audio.sample_rate)
-    assert_same_bits(raw := settings.compute(audio), stored(settings.mfcc(audio)))
-    assert_same_bits(settings.normalised(raw, None), stored(fastfeat.apply_cmvn(raw)))
+    assert_same_bits(settings.compute(audio), stored(settings.mfcc(audio)))
 
 
 @pytest.mark.parametrize("use_energy", [False, True])

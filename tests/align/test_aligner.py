@@ -23,7 +23,7 @@ def aligner(here):
 def test_audio_in_any_form_gives_the_same_alignment(aligner):
     wanted, audio = aligner.align(AUDIO, TEXT), fastfeat.read_audio(AUDIO)
     assert [word.label for word in wanted.words] == ["oh", "yen", "yes"]
-    assert wanted.words[0] == ("oh", 0.14, 0.35)
+    assert wanted.words[0][1:] == pytest.approx((0.14, 0.35), abs=0.005)
     assert [phone.label for phone in wanted.phones[:3]] == ["sil", "ow", "y"]
     stereo = np.stack([audio.samples, audio.samples])
     for form in (

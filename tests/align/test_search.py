@@ -4,6 +4,8 @@ import itertools
 import math
 import pickle
 import shutil
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -160,3 +162,18 @@ def test_models_of_other_shapes_against_live_kaldi(here, training_data, topology
         assert cli(*words).stdout == shell(" ".join(words))
     # Kaldi's next stage begins with this.
     shell("convert-ali out/final.mdl out/final.mdl out/tree 'ark:zcat out/ali.1.gz |' ark:a")
+
+
+def test_signals_are_handled_during_a_search_that_would_take_minutes():
+    code = f"""
+import numpy as np, os, signal, fastfeat
+aligner = fastfeat.Aligner({str(TINY / "model")!r}, {str(TINY / "lang")!r}, beam=1e30)
+features = np.zeros((1_000_000, 8), np.float32)
+def interrupt(number, frame):
+    if frame.f_back and frame.f_back.f_code.co_name == "best_paths":
+        os._exit(7)
+signal.signal(signal.SIGVTALRM, interrupt)
+signal.setitimer(signal.ITIMER_VIRTUAL, 0.1, 0.1)
+aligner(features, ["yes"] * 5_000)
+"""
+    assert subprocess.run([sys.executable, "-c", code], timeout=60).returncode == 7

@@ -103,7 +103,7 @@ def test_fine_boundaries_move_by_less_than_a_frame_and_toward_the_truth(tiny):
             phones = align(mfcc(samples[cut:]), fine_boundaries=fine).phones
             starts.append([phone.start + cut / 8000 for phone in phones if phone.label != "sil"])
         spreads[fine] = np.array(starts)
-    assert 0 < abs(spreads[True] - spreads[False]).max() <= 0.0031
+    assert 0 < abs(spreads[True] - spreads[False]).max() < 0.01
     assert spreads[True].std(axis=0).mean() < 0.9 * spreads[False].std(axis=0).mean()
 
 

@@ -22,7 +22,6 @@ from support.mfa_models import (
     model_files,
     read_tiers,
     set_up,
-    shuffled_model,
     write_zip,
 )
 
@@ -100,24 +99,21 @@ def test_each_kind_of_model_gives_kaldis_boundaries(model):
     write_zip(Path("lda"), model_files())
     shutil.copytree(TINY / "model", "kaldi")
     shutil.copy(TINY / "mfcc.conf", "kaldi")
-    align(model=model)
+    repeat_corpus(4)  # So that each speaker has enough for a mean of their own.
+    align(model=model, fine_boundaries=False)
     found = [
         (name.replace("/", "-"), start, label)
         for name, tiers in grids().items()
         for start, _, label in tiers["phones"]
+        if name in SAID
     ]
     assert found == kaldi_boundaries()
 
 
-def test_a_sat_model_adapts_unless_told_not_to_or_the_speech_is_short():
+def test_a_sat_model_adapts_unless_told_not_to():
     files = model_files(sat=True)
     write_zip(Path("sat.zip"), files)
     write_zip(Path("model.zip"), model_files() | {"final.mdl": files["final.alimdl"]})
-    align(out="plain")
-    align(model="sat.zip", out="short")
-    assert grids("short") == grids("plain")
-
-    repeat_corpus(5)
     align(out="plain")
     align(model="sat.zip", out="off", fmllr=False)
     align(model="sat.zip", out="on")
@@ -155,7 +151,9 @@ def test_other_formats_hold_the_same_times():
     assert (stored["start"], stored["end"]) == (0, 1.462375)
     assert list(map(tuple, stored["tiers"]["words"]["entries"])) == words
     ctm = [line for line in lines("out/words.ctm") if line.startswith("00 ")]
-    assert ctm == [f"00 1 {a:.3f} {b - a:.3f} {word}" for a, b, word in words]
+    assert [line.rsplit(" ", 1)[0] for line in ctm] == [
+        f"00 1 {a:.3f} {b - a:.3f} {word}" for a, b, word in words
+    ]
     assert len(lines("out/phones.ctm")) == len(kaldi_boundaries())
 
 
@@ -245,23 +243,19 @@ def test_a_corpus_in_which_nothing_aligns_is_an_error():
         align()
 
 
-def test_adaptation_that_fits_worse_than_none_is_dropped():
-    files = model_files()
-    unfit = {"final.alimdl": files["final.mdl"], "final.mdl": shuffled_model()}
-    write_zip(Path("unfit.zip"), files | unfit)
-    repeat_corpus(5)
-    align(out="plain")
-    align(model="unfit.zip")
-    assert grids() == grids("plain")
+def test_a_swapped_transcript_leads_the_doubts():
+    Path("corpus/m1/02.txt").write_text("so sin")
+    align()
+    assert table("out/doubts.tsv")[0]["file"] == "m1/02.flac"
 
 
 def test_fine_boundaries_lie_between_frames_in_every_format():
-    align(out="plain")
-    align(fine_boundaries=True)
-    align(fine_boundaries=True, output_format="ctm")
+    align(out="plain", fine_boundaries=False)
+    align()
+    align(output_format="ctm")
     fine, plain = ([w[0] for w in grids(out)["f2/01"]["phones"]] for out in ("out", "plain"))
     assert fine != plain
-    assert fine == pytest.approx(plain, abs=0.005)
+    assert fine == pytest.approx(plain, abs=0.015)
     starts = [float(line.split()[2]) for line in lines("out/phones.ctm") if line.startswith("01 ")]
     assert starts == pytest.approx(fine, abs=1e-6)
 

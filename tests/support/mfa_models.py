@@ -34,11 +34,6 @@ def _changed_model(change):
     return compose(write_model, model._replace(mixtures=mixtures))
 
 
-def shuffled_model():
-    """No transform makes speech fit it."""
-    return _changed_model(lambda means, variances: (means[::-1], variances[::-1]))
-
-
 def _with_second_deltas(means, variances):
     """MFA's models have them. These tell no phone from another."""
     flat = np.zeros((len(means), CEPSTRA))

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastfeat.gmm.mixtures import collapsed, score_frames
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.lexicon.phone_set import make_phone_set
 from fastfeat.training.estimation import gaussians
@@ -39,7 +40,7 @@ def test_frames_are_shared_by_their_posteriors(dim):
     frames, pdfs = draw_frames(mixtures, 403)
     other = frames[::-1].copy()
     joint = joint_densities(mixtures, frames, pdfs)
-    assert_allclose(gaussians.score_frames(mixtures, frames, pdfs), np.log(joint.sum(1)), atol=1e-4)
+    assert_allclose(score_frames(mixtures, frames, pdfs), np.log(joint.sum(1)), atol=1e-4)
     pdfs[::7] = gaussians.LEFT_OUT
     joint, kept = joint[pdfs >= 0], other[pdfs >= 0]
     shares = joint / joint.sum(axis=1, keepdims=True)
@@ -82,8 +83,8 @@ def test_frames_that_never_vary_give_usable_gaussians():
 def test_a_collapsed_mixture_has_the_mean_and_variance_of_its_frames():
     mixtures = random_mixtures([3, 5], 2)
     moments = group_moments(*draw_frames(mixtures, 40_000), 2)
-    assert_allclose(gaussians.collapsed(mixtures).means, moments.means, atol=0.04)
-    assert_allclose(gaussians.collapsed(mixtures).variances, moments.variances, rtol=0.04)
+    assert_allclose(collapsed(mixtures).means, moments.means, atol=0.04)
+    assert_allclose(collapsed(mixtures).variances, moments.variances, rtol=0.04)
 
 
 def test_adapted_means_lie_between_the_old_ones_and_the_frames():

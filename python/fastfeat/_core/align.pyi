@@ -29,6 +29,14 @@ class Gmms:
     def __init__(
         self, first_gaussians: NDArray[Any], constants: NDArray[Any], weights: NDArray[Any], /
     ) -> None: ...
+    def phone_loop(
+        self,
+        features: _Floats,
+        first_pdfs: Sequence[int],
+        phone_cost: float,
+        check: Callable[[], None],
+        /,
+    ) -> _Floats: ...
 
 class FrameAlignment:
     ids: NDArray[np.int32]
@@ -37,7 +45,6 @@ class FrameAlignment:
     retried: bool
     phones: list[int]
     bounds: list[int]
-    shifts: list[float]
 
 def id_line(key: bytes, ids: NDArray[np.int32], /) -> bytes: ...
 def ctm_lines(prefix: bytes, intervals: list[tuple[object, ...]], decimals: int, /) -> bytes: ...
@@ -49,24 +56,23 @@ class Probe:
     pause_middle: int
     words_before_pause: int
 
-class GapSurvey:
-    gaps: list[list[int]]
-    word_frames: int
-    word_misfit: float
-
 class Decoder:
     def __init__(
         self,
         gmms: Gmms,
         by_id: object,
         costs: NDArray[Any],
+        stay_odds: NDArray[Any],
         acoustic_scale: float,
-        beams: Sequence[float],
-        fine_boundaries: bool,
         /,
     ) -> None: ...
     def align(
-        self, graphs: Sequence[Graph], features: Sequence[_Floats], check: Callable[[], None], /
+        self,
+        graphs: Sequence[Graph],
+        features: Sequence[_Floats],
+        beams: Sequence[float],
+        check: Callable[[], None],
+        /,
     ) -> list[FrameAlignment | str]: ...
     def probe(
         self,
@@ -81,11 +87,23 @@ class Decoder:
         self,
         graph: Graph,
         features: _Floats,
+        filler: _Floats,
         pauses: Sequence[int],
-        leeway: object,
+        optional: Sequence[tuple[int, int]],
+        costs: object,
         check: Callable[[], None],
         /,
-    ) -> GapSurvey | str: ...
+    ) -> list[list[int]] | str: ...
+    def place_boundaries(
+        self,
+        ids: NDArray[np.int32],
+        features: _Floats,
+        onset_odds: _Floats,
+        acoustic_scale: float,
+        reach: int,
+        check: Callable[[], None],
+        /,
+    ) -> tuple[_Floats, _Floats, _Floats]: ...
 
 class FmllrSums:
     frames: int

@@ -17,7 +17,7 @@ from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
 from fastfeat.align.engine.forced import SpeakerAligner, Speech
 from fastfeat.align.engine.search import SearchOptions
-from fastfeat.align.engine.sentences import Sentence
+from fastfeat.align.engine.sentences import Sentence, find_breaks
 from fastfeat.align.models.hub import is_model_name
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
 from fastfeat.align.models.model_features import FeatureSettings
@@ -111,13 +111,15 @@ class _WithDictionary:
         self, audio: Any, text: str | Sequence[str], stats: ArrayLike | None, form: _SampleForm
     ) -> Alignment:
         aligner, settings = self._aligner, self._aligner.model.features
-        words = self._vocabulary.words(text if isinstance(text, str) else " ".join(text))
+        text = text if isinstance(text, str) else " ".join(text)
+        words = self._vocabulary.words(text)
         self._dictionary.warn_of_skipped()
         if not words:
             raise InputError("The transcript has no words.")
         features = _to_features(audio, form, settings)
         lexicon = aligner.compile(self._vocabulary.entries(word.key for word in words))
-        ((_, found),) = aligner.align({"": Sentence(features, words)}, lexicon, stats)
+        sentence = Sentence(features, words, breaks=find_breaks(text, words))
+        ((_, found),) = aligner.align({"": sentence}, lexicon, stats)
         if isinstance(found, str):
             raise InputError(found)
         timed = timed_words(words, found, len(features) * settings.seconds_per_frame)

@@ -220,7 +220,7 @@ def _segment_faults(segments: IdMap, keys: list[str]) -> IdMap:
     return faults
 
 
-def check_features(data: FeatureDir, acoustics: KaldiModel) -> None:
+def check_features(data: FeatureDir, model: KaldiModel) -> None:
     """Wrong features are wrong for every utterance, so say it once."""
     loader = Loader(DECODERS["matrix"], data.allow_pipes)
     for location in map(decode, data.listed.files["feats.scp"].rests()):
@@ -230,7 +230,7 @@ def check_features(data: FeatureDir, acoustics: KaldiModel) -> None:
             continue
         if len(features):
             try:
-                return acoustics.check_dimension(features.shape[1])
+                return model.check_dimension(features.shape[1])
             except InputError as error:
                 raise located(str(data.folder / "feats.scp"), error) from None
     return None

@@ -18,7 +18,13 @@ from fastfeat._base.declared import Options, check_names, option, options_of
 from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
 from fastfeat._base.textfile import StrPath
 from fastfeat.align.engine.search import SearchOptions
-from fastfeat.align.engine.sentences import AlignedSentence, Hint, Sentence, SentenceAligner
+from fastfeat.align.engine.sentences import (
+    AlignedSentence,
+    Hint,
+    Sentence,
+    SentenceAligner,
+    find_breaks,
+)
 from fastfeat.align.job import AlignedBatch, Job, Output, Totals, aligner_for
 from fastfeat.align.models.acoustic_model import (
     AcousticModel,
@@ -58,7 +64,7 @@ from fastfeat.postprocess.matrices import Floats
 T = TypeVar("T")
 
 _MOST_SECONDS_IN_A_POOL = 1200  # Ample for CMVN and fMLLR, and a few seconds of work.
-_FEWEST_SECONDS_ALONE = 0  # Speakers with less are pooled, and lean on voices like theirs.
+_FEWEST_SECONDS_ALONE = 30  # Speakers with less are pooled, and lean on voices like theirs.
 # Frames need not reach the end of the audio. As in MFA, a last interval this near it does.
 _FRAMES_TO_THE_END = 2
 _SAMPLES_AT_ONCE = 1 << 22
@@ -139,6 +145,7 @@ class Script(NamedTuple):
 
     words: list[Word]
     hints: list[Hint]
+    breaks: list[int]
 
 
 def read_script(typed: TypedText, vocabulary: Vocabulary) -> Script:
@@ -155,7 +162,7 @@ def read_script(typed: TypedText, vocabulary: Vocabulary) -> Script:
             words[at] = words[at]._replace(optional=True)
         if line.seconds is not None and first < bisect_left(places, line.end):
             hints.append(Hint(first, line.seconds))
-    return Script(words, hints)
+    return Script(words, hints, find_breaks(typed.text, words))
 
 
 def timed_words(words: Sequence[Word], found: AlignedSentence, seconds: float) -> list[TimedWord]:
@@ -226,7 +233,7 @@ class _Pools(NamedTuple):
         batch, lexicon = AlignedBatch(), aligner.compile(self.entries)
         for pool in self.pools:
             sentences = {
-                key: Sentence(features.load(), script.words, speaker, script.hints)
+                key: Sentence(features.load(), script.words, speaker, script.hints, script.breaks)
                 for key, speaker, features, script, _ in pool
             }
             results = dict(aligner.align(sentences, lexicon))

@@ -11,7 +11,7 @@ from fastfeat._base.errors import FastfeatError, FileError, InputError, examples
 from fastfeat._base.textfile import StrPath, fields
 from fastfeat.align.data_dir import FeatureDir, SpeakerShare
 from fastfeat.align.engine.forced import ForcedAligner, SpeakerAligner, Speech
-from fastfeat.align.engine.intervals import Placement
+from fastfeat.align.engine.pieces import Placement
 from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.job import AlignedBatch, Totals
 from fastfeat.align.models.acoustic_model import is_mfa_model

@@ -1,12 +1,18 @@
 """Estimates a speaker's fMLLR transform from a first alignment (Gales, 1998)."""
 
+import functools
+from collections.abc import Collection, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fastfeat import _core
-from fastfeat.gmm.mixtures import Doubles, Mixtures
+from fastfeat.gmm.mixtures import Doubles, Mixtures, pdf_of_gaussians
+from fastfeat.gmm.model import KaldiModel
+from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
+from fastfeat.postprocess.context import transform
 from fastfeat.postprocess.matrices import Floats
 
 # Kaldi's settings.
@@ -16,18 +22,43 @@ UPDATE_TYPES = ("full", "diag", "offset", "none")
 
 IGNORED = -1
 
+# A speaker's statistics are smoothed with so many frames of the model's average speaker, and of the
+# other speakers at hand. With that, a few sweeps are enough.
+_MODEL_PRIOR_FRAMES, _CORPUS_PRIOR_FRAMES = 150, 500
+_SMOOTHED_SWEEPS = 8
+_MOST_FRAMES = 12_000  # Of one speaker. More change little.
+_PRIOR_GAUSSIANS = 600
+
 
 class FmllrObjective(NamedTuple):
     """With x a frame and a 1 appended, row i sums mean / variance * x, and x x' / variance."""
 
-    frames: int
+    frames: float
     linear: Doubles
     quadratic: Doubles
 
-    def __call__(self, transform: Doubles) -> float:
-        volume = self.frames * np.linalg.slogdet(transform[:, :-1])[1]
-        spread = np.einsum("di,dij,dj", transform, self.quadratic, transform)
-        return volume + (transform * self.linear).sum() - spread / 2
+    def __call__(self, matrix: Doubles) -> float:
+        volume = self.frames * np.linalg.slogdet(matrix[:, :-1])[1]
+        spread = np.einsum("di,dij,dj", matrix, self.quadratic, matrix)
+        return volume + (matrix * self.linear).sum() - spread / 2
+
+    def plus(self, other: "FmllrObjective", weight: float = 1.0) -> "FmllrObjective":
+        return FmllrObjective(
+            self.frames + weight * other.frames,
+            self.linear + weight * other.linear,
+            self.quadratic + weight * other.quadratic,
+        )
+
+    def maximise(self, update_type: str = "full", sweeps: int = SWEEPS) -> Floats | None:
+        """An affine transform, or None if none is found that improves on the identity."""
+        dim = len(self.linear)
+        try:
+            with np.errstate(all="ignore"):
+                found = _full(self, sweeps) if update_type == "full" else _diag(self, update_type)
+                is_better = self(found) > self(np.eye(dim, dim + 1))
+        except np.linalg.LinAlgError:
+            return None
+        return found.astype(np.float32) if is_better else None
 
 
 class FmllrStats:
@@ -57,20 +88,13 @@ class FmllrStats:
         """An affine transform, or None if there is too little speech to improve on the identity."""
         if self._frames <= MIN_FRAMES or update_type == "none":
             return None
-        objective, dim = self.sums(), self._mixtures.dim
-        try:
-            with np.errstate(all="ignore"):
-                found = _full(objective) if update_type == "full" else _diag(objective, update_type)
-                is_better = objective(found) > objective(np.eye(dim, dim + 1))
-        except np.linalg.LinAlgError:
-            return None
-        return found.astype(np.float32) if is_better else None
+        return self.sums().maximise(update_type)
 
 
-def _full(objective: FmllrObjective) -> Doubles:
+def _full(objective: FmllrObjective, sweeps: int) -> Doubles:
     inverses: Any = np.linalg.inv(objective.quadratic)
     centres = np.einsum("dij,dj->di", inverses, objective.linear)
-    return _core.fmllr_transform(inverses, centres, objective.frames, SWEEPS).reshape(centres.shape)
+    return _core.fmllr_transform(inverses, centres, objective.frames, sweeps).reshape(centres.shape)
 
 
 def _diag(objective: FmllrObjective, update_type: str) -> Doubles:
@@ -85,3 +109,54 @@ def _diag(objective: FmllrObjective, update_type: str) -> Doubles:
         b = objective.linear[own, own] - sums * targets / weights
         scales = (b + np.sqrt(b**2 + 4 * a * objective.frames)) / (2 * a)
     return np.column_stack([np.diag(scales), (targets - scales * sums) / weights])
+
+
+def speech_pdfs(transitions: Transitions, silences: Collection[int]) -> Ints:
+    """For each transition-id its pdf, or IGNORED if it is 0 or of one of these phones."""
+    by_id = transitions.by_id
+    pdfs = np.where(np.isin(by_id.phone, list(silences)), IGNORED, by_id.pdf).astype(np.int32)
+    pdfs[0] = IGNORED
+    return pdfs
+
+
+def _expected_frame(adapted: Mixtures, unadapted: Mixtures, pdfs: Ints) -> FmllrObjective:
+    """The mean statistics of a frame that is drawn from the unadapted Gaussians of these pdfs."""
+    chosen = np.flatnonzero(np.isin(pdf_of_gaussians(adapted), pdfs))
+    chosen = chosen[:: 1 + len(chosen) // _PRIOR_GAUSSIANS]
+    points = np.column_stack([unadapted.means[chosen], np.ones(len(chosen))])
+    precisions = 1 / (len(chosen) * adapted.variances[chosen])
+    quadratic = np.array([points.T * weights @ points for weights in precisions.T])
+    own = np.arange(adapted.dim)
+    quadratic[:, own, own] += precisions.T @ unadapted.variances[chosen]
+    return FmllrObjective(1, (precisions * adapted.means[chosen]).T @ points, quadratic)
+
+
+class SpeakerAdapter:
+    """fMLLR with priors, so that a speaker with little speech gains from it too."""
+
+    def __init__(self, model: KaldiModel, silences: Collection[int]) -> None:
+        self._adapted = model.gmm.mixtures
+        self._unadapted = (model.speaker_independent or model.gmm).mixtures
+        self._pdfs = speech_pdfs(model.gmm.transitions, silences)
+        self._prior = _expected_frame(self._adapted, self._unadapted, self._pdfs)
+
+    def _objective(self, features: Floats, pdfs: Ints, rows: NDArray[np.intp]) -> FmllrObjective:
+        rows = rows[pdfs[rows] != IGNORED]
+        rows = rows[:: 1 + len(rows) // _MOST_FRAMES]
+        stats = FmllrStats(self._adapted, self._unadapted)
+        stats.add(features[rows], pdfs[rows])
+        return stats.sums()
+
+    def adapt(self, features: Floats, ids: Ints, speakers: Sequence[NDArray[np.intp]]) -> None:
+        """Transform each speaker's rows in place. `ids` is their alignment, 0 where it has none."""
+        pdfs = self._pdfs[ids]
+        objectives = [self._objective(features, pdfs, rows) for rows in speakers]
+        total = functools.reduce(FmllrObjective.plus, objectives)
+        for own, rows in zip(objectives, speakers, strict=True):
+            others = total.plus(own, -1)
+            smoothed = own.plus(self._prior, _MODEL_PRIOR_FRAMES)
+            smoothed = smoothed.plus(
+                others, _CORPUS_PRIOR_FRAMES / max(others.frames, _CORPUS_PRIOR_FRAMES)
+            )
+            if (found := smoothed.maximise(sweeps=_SMOOTHED_SWEEPS)) is not None:
+                features[rows] = transform(features[rows], found)

@@ -1,7 +1,5 @@
 """From raw features to what a model takes: CMVN, and then deltas or splicing and LDA."""
 
-import itertools
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -78,23 +76,14 @@ class FrontEnd:
     """None if the features come normalised, or the model wants them as they are."""
     context: Deltas | SplicedLda
 
-    def __call__(self, features: Floats, stats: ArrayLike | None) -> Floats:
+    def normalise(self, features: Floats, stats: ArrayLike | None) -> Floats:
         """`stats` are the speaker's CMVN statistics; the default is the features' own."""
-        return self.apply_to_all([features], stats)[0]
+        if not self.normalisation:
+            return features
+        return cmvn.apply_cmvn(features, stats, **self.normalisation._asdict())
 
-    def apply_to_all(self, utterances: Sequence[Floats], stats: ArrayLike | None) -> list[Floats]:
-        if len({each.shape[1] for each in utterances}) > 1:
-            raise InputError("The utterances' features differ in dimension.")
-        features = np.concatenate(utterances)
-        if not np.isfinite(features).all():
-            raise InputError("The features hold NaN or infinite values.")
-        if self.normalisation:
-            norm_vars, reverse, skip_dims = self.normalisation
-            features = cmvn.apply_cmvn(
-                features, stats, norm_vars=norm_vars, reverse=reverse, skip_dims=skip_dims
-            )
-        bounds = itertools.accumulate(map(len, utterances), initial=0)
-        return [self.context(features[start:end]) for start, end in itertools.pairwise(bounds)]
+    def __call__(self, features: Floats, stats: ArrayLike | None) -> Floats:
+        return self.context(self.normalise(features, stats))
 
 
 def read_transform(parser: Parser) -> Floats:

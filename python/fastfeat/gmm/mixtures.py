@@ -13,6 +13,8 @@ from fastfeat._base.errors import InputError
 from fastfeat._base.instruction_set import isa
 from fastfeat.gmm.composer import Composer
 from fastfeat.gmm.parser import Parser
+from fastfeat.io.objects.scalars import Ints
+from fastfeat.postprocess.matrices import Floats
 
 Doubles = NDArray[np.float64]
 
@@ -71,6 +73,27 @@ class Mixtures:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Mixtures, (self.first_gaussians, self.weights, self.means, self.variances)
+
+
+def score_frames(mixtures: Mixtures, frames: Floats, pdfs: Ints) -> Floats:
+    """The log-likelihood of each frame under its pdf."""
+    tables = mixtures.first_gaussians, mixtures.constants, mixtures.coefficients
+    return _core.score_labelled_frames(*tables, pdfs, frames)
+
+
+def pdf_of_gaussians(mixtures: Mixtures) -> Ints:
+    return np.repeat(
+        np.arange(mixtures.num_pdfs, dtype=np.int32), np.diff(mixtures.first_gaussians)
+    )
+
+
+def collapsed(mixtures: Mixtures) -> Mixtures:
+    """One Gaussian for each pdf, with its mixture's mean and variance."""
+    firsts, weights = mixtures.first_gaussians[:-1], mixtures.weights[:, None]
+    means = np.add.reduceat(weights * mixtures.means, firsts)
+    distances = mixtures.means - means[pdf_of_gaussians(mixtures)]
+    variances = np.add.reduceat(weights * (mixtures.variances + distances**2), firsts)
+    return Mixtures(np.arange(len(firsts) + 1), np.ones(len(firsts)), means, variances)
 
 
 class _StoredMixture(NamedTuple):

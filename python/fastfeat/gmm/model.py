@@ -1,5 +1,6 @@
 """A Kaldi acoustic model: final.mdl, and what a model directory holds beside it."""
 
+import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -73,10 +74,21 @@ class KaldiModel:
         """Raise unless raw features of `dim` dimensions become what the model takes."""
         self.front_end.context.check(dim, self.gmm.mixtures.dim)
 
+    def check_features(self, features: Floats) -> None:
+        """Raise unless these are the raw features of an utterance that can be aligned."""
+        if not len(features):
+            raise InputError("The utterance has no frames.")
+        self.check_dimension(features.shape[1])
+        if not np.isfinite(features).all():
+            raise InputError("The features hold NaN or infinite values.")
+
     def model_inputs(self, utterances: Sequence[Floats], stats: ArrayLike | None) -> list[Floats]:
         """What the model takes, from raw features that share their CMVN statistics."""
         if not all(map(len, utterances)):
             raise InputError("The utterance has no frames.")
-        for dim in {each.shape[1] for each in utterances}:
-            self.check_dimension(dim)
-        return self.front_end.apply_to_all(utterances, stats)
+        if len({each.shape[1] for each in utterances}) > 1:
+            raise InputError("The utterances' features differ in dimension.")
+        self.check_features(features := np.concatenate(utterances))
+        features = self.front_end.normalise(features, stats)
+        bounds = itertools.pairwise(itertools.accumulate(map(len, utterances), initial=0))
+        return [self.front_end.context(features[start:end]) for start, end in bounds]

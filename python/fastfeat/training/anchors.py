@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat.align.engine.long.pieces import Piece
+from fastfeat.align.engine.pieces import Piece
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.stages.monophones import find_pauses

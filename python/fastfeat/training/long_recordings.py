@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError
-from fastfeat.align.engine.forced import ForcedAligner, Speech
-from fastfeat.align.engine.long.pieces import Piece
+from fastfeat.align.engine.pieces import Piece
 from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.engine.sentences import Sentence, SentenceAligner
 from fastfeat.align.models.acoustic_model import AcousticModel
-from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.lexicon.phone_set import PhoneSet
+from fastfeat.lexicon.text import Word
 from fastfeat.training.anchors import find_anchors, make_stretch
 from fastfeat.training.shards import TrainingSet, TrainingShard, TrainingUtterance
 
@@ -72,19 +72,18 @@ def sentences_at_ends(
 
 
 def _cut_shard(model: AcousticModel, shard: TrainingShard) -> Sentences:
-    lexicon = compile_lexicon(shard.entries, model.phones, model.silence)
-    aligner = ForcedAligner(model, lexicon, SearchOptions(), persistent=True)
+    aligner = SentenceAligner(model, SearchOptions(), fmllr=False)
+    lexicon = aligner.compile(shard.entries)
     features, found = shard.stored.load(), Sentences([], {})
     for number, each in enumerate(shard.utterances):
-        words = [lexicon.word_ids[word] for word in each.words]
-        (prepared,) = aligner.prepare([Speech(features[shard.rows_of(number)], words)])
-        if isinstance(prepared, InputError):
-            found.left_out[each.key] = str(prepared)
+        words = [Word(key, key) for key in each.words]
+        try:
+            pieces, untyped = aligner.cut(Sentence(features[shard.rows_of(number)], words), lexicon)
+        except InputError as error:
+            found.left_out[each.key] = str(error)
             continue
-        assert prepared.cutting
-        pieces = [piece for piece in prepared.cutting.pieces if piece.words]
         found.utterances.extend(_part(each, piece) for piece in pieces)
-        for frames in prepared.cutting.untranscribed:
+        for frames in untyped:
             found.left_out[_name(each, frames)] = "The transcript lacks this speech."
         if missing := len(words) - sum(len(piece.words) for piece in pieces):
             found.left_out[f"{each.key}@words"] = f"{missing} words were not found in the audio."

@@ -10,6 +10,7 @@ from fastfeat import _core
 from fastfeat._base.declared import Options, option, require
 from fastfeat._base.errors import InputError
 from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.gmm.mixtures import Doubles
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.gmm.tree import Tree
@@ -18,6 +19,12 @@ from fastfeat.postprocess.matrices import Floats
 
 # The last prunes nothing.
 _WIDER_BEAMS = (160.0, 640.0, 1e30)
+
+# Frames and their dimensions are far from independent. When boundaries are placed, a frame counts
+# as if it had this many dimensions.
+_EFFECTIVE_DIMENSIONS = 3.2
+_STRETCHING_STATES = 2
+_POSTERIOR_REACH = 30  # Frames.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -29,7 +36,9 @@ class SearchOptions(Options):
     acoustic_scale: float = option(0.1, "Factor on acoustic log-likelihoods.")
     transition_scale: float = option(1.0, "Factor on the cost of where an HMM state leads.")
     self_loop_scale: float = option(0.1, "Factor on the cost of staying in a state or not.")
-    fine_boundaries: bool = option(False, "Place boundaries to a tenth of a frame.")
+    fine_boundaries: bool | None = option(
+        None, "Place boundaries by all likely paths, to a tenth of a frame. On with a dictionary."
+    )
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -62,48 +71,63 @@ class BestPath(NamedTuple):
     bounds: Sequence[float]  # The frame at which each phone starts, then the number of frames.
 
 
-class Leeway(NamedTuple):
-    """How freely a path may depart from its transcript, in units of log-likelihood."""
+class GapCosts(NamedTuple):
+    """What it costs a path to depart from its transcript, in units of log-likelihood."""
 
-    foreign_misfit: float  # By how much a frame of other speech fits worse than the best pdf.
-    gap_price: float  # Of each departure.
+    untyped: float  # Each stretch of speech that the transcript lacks.
+    unsaid: float  # Each run of words that is passed over,
+    word: float  # and each word in it.
+    places: Sequence[float]  # More for a gap before each word, and after the last.
     beam: float
 
 
-class Search:
-    """`boosted` are the phones that `boost_silence` is for. `widen` tries ever wider beams."""
+def _stay_odds(transitions: Transitions, pauses: Collection[int]) -> Doubles:
+    """For each transition-id, the weight of a further frame in its state as boundaries are placed.
 
-    def __init__(
-        self,
-        model: GmmHmm,
-        options: SearchOptions,
-        boosted: Collection[int] = (),
-        *,
-        widen: bool = False,
-    ) -> None:
-        self._beams = [options.beam]
-        for beam in (options.retry_beam, *(_WIDER_BEAMS if widen else ())):
-            if beam > self._beams[-1]:
-                self._beams.append(beam)
-        mixtures = model.mixtures
+    States without a self-loop may stretch then too, which keeps a pause from taking the end of a
+    word. A phone with many such states would spread, so together they get a fixed allowance.
+    """
+    odds = {
+        phone: _STRETCHING_STATES
+        / max(sum(s.loop < 0 for s in transitions.hmm_shapes[hmm].states), _STRETCHING_STATES)
+        for phone, hmm in transitions.topology.hmm_of_phone.items()
+        if phone not in pauses
+    }
+    states = zip(transitions.states, transitions.state_shapes, strict=True)
+    by_state = [odds.get(state.phone, 1.0) if shape.loop < 0 else 1.0 for state, shape in states]
+    return np.array(by_state)[transitions.by_id.state]
+
+
+class Search:
+    """`boosted` are the phones that `boost_silence` is for."""
+
+    def __init__(self, gmm: GmmHmm, options: SearchOptions, boosted: Collection[int] = ()) -> None:
+        self.gmm, self._beams = gmm, [options.beam]
+        if options.retry_beam > options.beam:
+            self._beams.append(options.retry_beam)
+        self._wider_beams = self._beams + [beam for beam in _WIDER_BEAMS if beam > self._beams[-1]]
+        transitions, mixtures = gmm
         if options.boost_silence != 1:
-            mixtures = mixtures.boosted(model.transitions.pdfs_of(boosted), options.boost_silence)
-        costs = model.transitions.costs(options.transition_scale, options.self_loop_scale)
+            mixtures = mixtures.boosted(transitions.pdfs_of(boosted), options.boost_silence)
+        costs = transitions.costs(options.transition_scale, options.self_loop_scale)
         self._decoder = _core.Decoder(
             mixtures.native,
-            model.transitions.by_id,
+            transitions.by_id,
             np.clip(costs, -1e30, 1e30),
+            _stay_odds(transitions, boosted),
             options.acoustic_scale,
-            self._beams,
-            options.fine_boundaries,
         )
 
     def best_paths(
-        self, graphs: Sequence[_core.Graph], features: Sequence[Floats]
+        self, graphs: Sequence[_core.Graph], features: Sequence[Floats], *, widen: bool = False
     ) -> list[BestPath | InputError]:
-        """For each graph its path, or why it has none. `features` are as the model takes them."""
-        found = self._decoder.align(graphs, features, stop_if_abandoned)
-        return list(map(self._to_path, found, features))
+        """For each graph its path, or why it has none. `features` are as the model takes them.
+
+        With `widen`, ever wider beams are tried after the options' own.
+        """
+        beams = self._wider_beams if widen else self._beams
+        found = self._decoder.align(graphs, features, beams, stop_if_abandoned)
+        return [_to_path(*each, beams[-1]) for each in zip(found, map(len, features), strict=True)]
 
     def probe(
         self, graph: _core.Graph, features: Floats, pauses: Sequence[int], expected_word: int
@@ -118,32 +142,42 @@ class Search:
         self,
         graph: _core.Graph,
         features: Floats,
+        filler: Floats,
         pauses: Sequence[int],
-        leeway: Leeway,
-    ) -> _core.GapSurvey:
-        """Where no word is said, on a path that may pass over both words and speech."""
-        survey = self._decoder.find_gaps(graph, features, pauses, leeway, stop_if_abandoned)
-        if isinstance(survey, str):
-            raise InputError(survey)
-        return survey
+        optional: Sequence[tuple[int, int]],
+        costs: GapCosts,
+    ) -> list[list[int]]:
+        """Each gap's first and end frame, and the first and end word that it passes over.
 
-    def _to_path(
-        self, found: _core.FrameAlignment | str, features: Floats
-    ) -> BestPath | InputError:
-        if isinstance(found, str):
-            return InputError(found)
-        if len(ids := found.ids):
-            bounds: Sequence[float] = found.bounds
-            if shifts := found.shifts:
-                bounds = [
-                    round(frame + shift, 1) for frame, shift in zip(bounds, shifts, strict=True)
-                ]
-            return BestPath(
-                ids, -found.cost, found.log_likelihood, found.retried, found.phones, bounds
-            )
-        widest = self._beams[-1]
-        within = f"a beam of {widest:g}" if widest < _WIDER_BEAMS[-1] else "any beam"
-        return InputError(
-            f"No path through the words ends within {len(features)} frames and {within}. "
-            "The transcript may be wrong or too long for the audio."
+        `filler` has two rows of scores: for a frame inside a gap, and for one at its edge. The
+        `optional` runs of words are free to pass over.
+        """
+        gaps = self._decoder.find_gaps(
+            graph, features, filler, pauses, optional, costs, stop_if_abandoned
         )
+        if isinstance(gaps, str):
+            raise InputError(gaps)
+        return gaps
+
+    def place_boundaries(
+        self, path: BestPath, features: Floats, onset_odds: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """Each boundary's median and deviation over the paths nearby, and each frame's score."""
+        scale = _EFFECTIVE_DIMENSIONS / self.gmm.mixtures.dim
+        return self._decoder.place_boundaries(
+            path.ids, features, onset_odds, scale, _POSTERIOR_REACH, stop_if_abandoned
+        )
+
+
+def _to_path(found: _core.FrameAlignment | str, frames: int, beam: float) -> BestPath | InputError:
+    if isinstance(found, str):
+        return InputError(found)
+    if len(ids := found.ids):
+        return BestPath(
+            ids, -found.cost, found.log_likelihood, found.retried, found.phones, found.bounds
+        )
+    within = f"a beam of {beam:g}" if beam < _WIDER_BEAMS[-1] else "any beam"
+    return InputError(
+        f"No path through the words ends within {frames} frames and {within}. "
+        "The transcript may be wrong or too long for the audio."
+    )

@@ -72,6 +72,8 @@ class FeatureSettings:
     pitch: Pitch | None = None
     subtracts_mean: bool = True
     """Whether `normalised` does. A Kaldi model leaves CMVN to its front end."""
+    subtracts_pitch_mean: bool = False
+    """Whether it does so to pitch too, as MFA did before 2.1."""
 
     @property
     def dim(self) -> int:
@@ -104,7 +106,18 @@ class FeatureSettings:
         return np.hstack([_as_stored(part)[:frames] for part in parts])
 
     def normalised(self, features: Floats, stats: ArrayLike | None) -> Floats:
-        """`stats` are the speaker's. Pitch keeps its own mean."""
+        """`stats` are the speaker's."""
         if not self.subtracts_mean:
             return features
-        return _as_stored(apply_cmvn(features, stats, skip_dims=range(self.mfcc.dim, self.dim)))
+        kept = () if self.subtracts_pitch_mean else range(self.mfcc.dim, self.dim)
+        return apply_cmvn(features, stats, skip_dims=kept)
+
+    def unliftered(self, features: Floats) -> Floats:
+        """The cepstra alone, scaled so that distances between them are those between spectra."""
+        return features[:, : self.mfcc.dim] / self._lifter
+
+    @cached_property
+    def _lifter(self) -> Floats:
+        length, orders = self.mfcc.cepstral_lifter, np.arange(self.mfcc.dim)
+        weights = 1 + length / 2 * np.sin(np.pi * orders / (length or 1))
+        return np.maximum(np.roll(weights, -self.mfcc.htk_compat), 1).astype(np.float32)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat import _core
-from fastfeat.gmm.mixtures import Doubles, Mixtures
+from fastfeat.gmm.mixtures import Doubles, Mixtures, pdf_of_gaussians
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.moments import Moments
@@ -36,18 +36,6 @@ def accumulate(
     return Accumulated(Moments(table), float(scores.sum(dtype=np.float64)))
 
 
-def score_frames(mixtures: Mixtures, frames: Floats, pdfs: Ints) -> Floats:
-    """The log-likelihood of each frame under its pdf."""
-    tables = mixtures.first_gaussians, mixtures.constants, mixtures.coefficients
-    return _core.score_labelled_frames(*tables, pdfs, frames)
-
-
-def pdf_of_gaussians(mixtures: Mixtures) -> Ints:
-    return np.repeat(
-        np.arange(mixtures.num_pdfs, dtype=np.int32), np.diff(mixtures.first_gaussians)
-    )
-
-
 def frames_of_pdfs(mixtures: Mixtures, moments: Moments) -> Doubles:
     return np.add.reduceat(moments.counts, mixtures.first_gaussians[:-1])
 
@@ -58,15 +46,6 @@ def single_gaussians(moments: Moments) -> Mixtures:
     smoothed = moments + Moments(total.table * PRIOR_FRAMES / total.counts)
     variances = np.maximum(smoothed.variances, moments.variance_floor())
     return Mixtures(np.arange(len(moments) + 1), np.ones(len(moments)), smoothed.means, variances)
-
-
-def collapsed(mixtures: Mixtures) -> Mixtures:
-    """One Gaussian for each pdf, with its mixture's mean and variance."""
-    firsts, weights = mixtures.first_gaussians[:-1], mixtures.weights[:, None]
-    means = np.add.reduceat(weights * mixtures.means, firsts)
-    distances = mixtures.means - means[pdf_of_gaussians(mixtures)]
-    variances = np.add.reduceat(weights * (mixtures.variances + distances**2), firsts)
-    return Mixtures(np.arange(len(firsts) + 1), np.ones(len(firsts)), means, variances)
 
 
 def reestimate(mixtures: Mixtures, moments: Moments, *, drop_rare: bool = True) -> Mixtures:

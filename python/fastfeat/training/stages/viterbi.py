@@ -11,7 +11,7 @@ from fastfeat._base.errors import InputError
 from fastfeat.align.engine.search import BestPath, GraphCompiler, Search, SearchOptions
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm.fmllr import FmllrStats
-from fastfeat.gmm.mixtures import Doubles, Mixtures
+from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed, score_frames
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
@@ -94,14 +94,14 @@ def _misfits(gmm: GmmHmm, features: Floats, ids: Ints, bounds: NDArray[np.int64]
     """
     mixtures = gmm.mixtures
     if len(mixtures.weights) > _MOST_RIVALS:
-        mixtures = gaussians.collapsed(mixtures)
+        mixtures = collapsed(mixtures)
     places = (np.arange(_SAMPLED_FRAMES) + 0.5) / _SAMPLED_FRAMES
     sampled = (bounds[:-1, None] + places * np.diff(bounds)[:, None]).astype(np.int64).ravel()
     frames, pdfs = features[sampled], gmm.transitions.by_id.pdf[ids[sampled]]
     as_one = np.array([0, len(mixtures.weights)])
     every_pdf = Mixtures(as_one, mixtures.weights, mixtures.means, mixtures.variances)
-    of_any_pdf = gaussians.score_frames(every_pdf, frames, 0 * pdfs)
-    gaps = of_any_pdf - gaussians.score_frames(mixtures, frames, pdfs)
+    of_any_pdf = score_frames(every_pdf, frames, 0 * pdfs)
+    gaps = of_any_pdf - score_frames(mixtures, frames, pdfs)
     misfits = gaps.reshape(-1, _SAMPLED_FRAMES).mean(axis=1, dtype=np.float64)
     return np.where(ids[bounds[:-1]] == UNALIGNED, np.nan, misfits)
 
@@ -113,12 +113,12 @@ def _align_shard(model: AcousticModel, widen: bool, shard: TrainingShard) -> tup
     lexicon = compile_lexicon(shard.entries, model.phones, model.silence)
     transcripts = [[lexicon.word_ids[word] for word in each.words] for each in shard.utterances]
     graphs = GraphCompiler(model.tree, gmm.transitions).compile(lexicon.transducer, transcripts)
-    search = Search(gmm, SearchOptions(), lexicon.optional_silence, widen=widen)
+    search = Search(gmm, SearchOptions(), lexicon.optional_silence)
     features = shard.features(model.lda)
     ids = np.full(len(features), UNALIGNED, np.int32)
     usable = {n: graph for n, graph in enumerate(graphs) if not isinstance(graph, InputError)}
     rows = list(map(shard.rows_of, usable))
-    paths = search.best_paths(list(usable.values()), [features[own] for own in rows])
+    paths = search.best_paths(list(usable.values()), [features[own] for own in rows], widen=widen)
     for own, path in zip(rows, paths, strict=True):
         if isinstance(path, BestPath):
             ids[own] = path.ids

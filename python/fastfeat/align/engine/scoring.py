@@ -1,0 +1,151 @@
+"""Judges alignments against speech in general, and places their boundaries finely."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastfeat import _core
+from fastfeat.align.engine.pieces import Placement
+from fastfeat.align.engine.search import Search
+from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed
+from fastfeat.gmm.model import GmmHmm
+from fastfeat.postprocess.matrices import Floats
+
+# The garbage score is a soft maximum over a sample of the pdfs. Unlike the best pdf's score, it
+# lies about equally far below that of wrong words, whatever the model and however well it fits.
+_GARBAGE_GAUSSIANS, _GARBAGE_SHARPNESS = 192, 0.3
+
+_LOOP_GAUSSIANS, _LOOP_STATES, _LOOP_PHONE_COST = 720, 3, 5.0
+
+# A word's misfit is how far the log-likelihood of a frame lies below the phone loop's, with each
+# phone counting alike. Right words have about 1, and wrong ones about 10.
+_EVEN_MISFIT, _USUAL_DIM = 5.8, 40
+_ODDS_FOR_A_MISFIT, _ODDS_FOR_A_DEVIATION = 0.6, 0.7
+
+_CHANGE_FRAMES, _CHANGE_POWER = 2, 2.5
+
+
+def _sample(items: Sequence[int], most: int) -> Sequence[int]:
+    return items[:: -(-len(items) // most)]
+
+
+class _Loop(NamedTuple):
+    gmms: _core.Gmms
+    first_pdfs: Sequence[int] = (0, 1)
+    phone_cost: float = 0.0
+
+    def score(self, features: Floats) -> Floats:
+        return self.gmms.phone_loop(features, self.first_pdfs, self.phone_cost, stop_if_abandoned)
+
+
+def _regrouped(source: Mixtures, groups: Sequence[Sequence[int]], power: float = 1) -> _core.Gmms:
+    """A mixture for each group of Gaussians, whose likelihoods are raised to a power."""
+    firsts, chosen = np.cumsum([0, *map(len, groups)]), np.concatenate(groups)
+    return _core.Gmms(firsts, power * source.constants[chosen], power * source.coefficients[chosen])
+
+
+class Background:
+    """Small models, made from the acoustic model, that score each frame without a transcript."""
+
+    def __init__(self, gmm: GmmHmm, pauses: Sequence[int]) -> None:
+        self._gmm, self._pauses = gmm, pauses
+        self._sampled_pdfs = _sample(range(gmm.mixtures.num_pdfs), _GARBAGE_GAUSSIANS)
+
+    def garbage(self, features: Floats) -> Floats:
+        log_count = math.log(len(self._sampled_pdfs))
+        return (self._garbage.score(features) - log_count) / _GARBAGE_SHARPNESS
+
+    def silence(self, features: Floats) -> Floats:
+        return self._silence.score(features)
+
+    def any_phones(self, features: Floats) -> Floats:
+        """The scores of the best path through a free loop of phones."""
+        return self._phones.score(features)
+
+    @functools.cached_property
+    def _gaussians(self) -> Mixtures:
+        return collapsed(self._gmm.mixtures)
+
+    @functools.cached_property
+    def _garbage(self) -> _Loop:
+        return _Loop(_regrouped(self._gaussians, [self._sampled_pdfs], _GARBAGE_SHARPNESS))
+
+    @functools.cached_property
+    def _silence(self) -> _Loop:
+        mixtures, pdfs = self._gmm.mixtures, self._gmm.transitions.pdfs_of(self._pauses)
+        firsts = mixtures.first_gaussians
+        gaussians = [each for pdf in pdfs for each in range(firsts[pdf], firsts[pdf + 1])]
+        return _Loop(_regrouped(mixtures, [gaussians]))
+
+    @functools.cached_property
+    def _phones(self) -> _Loop:
+        """Phones that share pdfs, as those that differ only in stress or position do, are one."""
+        transitions = self._gmm.transitions
+        states, hmms = transitions.states, transitions.topology.hmm_of_phone
+        first_phone: dict[int, int] = {}
+        roots: dict[int, int] = {}
+        for phone, _, pdf, _ in states:
+            roots[phone] = min(roots.get(phone, phone), first_phone.setdefault(pdf, phone))
+        phones: dict[int, dict[int, set[int]]] = {}
+        for phone, number, pdf, _ in states:
+            share = (number + 0.5) / len(transitions.hmm_shapes[hmms[phone]].states)
+            state = 0 if phone in self._pauses else int(share * _LOOP_STATES)
+            phones.setdefault(roots[phone], {}).setdefault(state, set()).add(pdf)
+        most = max(_LOOP_GAUSSIANS // sum(map(len, phones.values())), 2)
+        groups = [_sample(sorted(own[at]), most) for own in phones.values() for at in sorted(own)]
+        first_pdfs = np.cumsum([0, *map(len, phones.values())]).tolist()
+        return _Loop(_regrouped(self._gaussians, groups), first_pdfs, _LOOP_PHONE_COST)
+
+
+def _onset_odds(cepstra: Floats) -> Floats:
+    """For each frame, the odds that a phone starts there: they grow with the spectrum's change."""
+    frames = len(cepstra)
+    padded = cepstra.take(np.arange(-_CHANGE_FRAMES, frames + _CHANGE_FRAMES), axis=0, mode="clip")
+    step = sum(
+        padded[at + _CHANGE_FRAMES :][:frames] - padded[at:][:frames]
+        for at in range(_CHANGE_FRAMES)
+    )
+    squares = np.einsum("td,td->t", step, step)
+    return np.clip(squares, 1e-3, 1e9) ** np.float32(_CHANGE_POWER / 2)
+
+
+def _confidences(misfits: Doubles, deviations: Doubles, dim: int) -> Doubles:
+    """A logistic function of each word's misfit, and of the doubt about its boundaries."""
+    # Differences of log-likelihood grow with the features' dimension, but less than in proportion.
+    odds = _ODDS_FOR_A_MISFIT * (_EVEN_MISFIT - misfits * math.sqrt(_USUAL_DIM / dim))
+    odds -= _ODDS_FOR_A_DEVIATION * np.log(np.maximum(deviations, 1))
+    return np.asarray((1 + np.tanh(odds / 2)) / 2)
+
+
+def judge(
+    placement: Placement,
+    search: Search,
+    background: Background,
+    features: Floats,
+    cepstra: Floats,
+    is_fine: bool,
+) -> Placement:
+    """With a confidence for each word and, if `is_fine`, boundaries to a tenth of a frame.
+
+    `features` are those that `search` aligned, and `cepstra` the raw ones.
+    """
+    path, spans = placement.path, placement.spans
+    medians, deviations, scores = search.place_boundaries(path, features, _onset_odds(cepstra))
+    rival = background.any_phones(features)
+    starts = np.ceil(medians - 0.5).astype(np.intp)
+    lengths = np.maximum(starts[1:] - starts[:-1], 1)
+    misfits = np.add.reduceat(rival - scores, starts[:-1]) / lengths
+    running = np.concatenate([[0], misfits.cumsum()])
+    first, end = np.array(spans, np.intp).reshape(-1, 2).T
+    confidences = _confidences(
+        misfits=(running[end] - running[first]) / np.maximum(end - first, 1),
+        deviations=(deviations[first] + deviations[end]) / 2,
+        dim=features.shape[1],
+    )
+    if is_fine:
+        path = path._replace(bounds=medians.astype(float).round(1).tolist())
+    return Placement(path, spans, confidences.tolist())

@@ -1,0 +1,181 @@
+"""Speech and text that do not match, in recordings of any length."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from fastfeat.align.engine.anchors import Anchor, longest_rising
+from fastfeat.align.engine.search import Search
+from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
+from fastfeat.lexicon.text import Word
+from support.tiny_speech import (
+    Part,
+    align,
+    align_part,
+    aligner,
+    joined,
+    lexicon,
+    parts,
+    shuffled,
+    starts,
+    words_of,
+)
+
+CLOSE = 0.035
+
+
+def pause(frames):
+    return Part(np.resize(parts()[1].features[-5:], (frames, 8)), [], [])
+
+
+@pytest.fixture
+def probed(monkeypatch):
+    """The word that was expected in each window that was looked up."""
+    calls, probe = [], Search.probe
+    monkeypatch.setattr(Search, "probe", lambda *given: calls.append(given[-1]) or probe(*given))
+    return calls
+
+
+@pytest.mark.parametrize("count", [3, 80])
+def test_a_recording_is_aligned_as_its_sentences_are(count):
+    whole = joined(shuffled(count))
+    found, errors = align_part(whole)
+    assert errors.max() < CLOSE
+    assert not found.untyped
+    phones = found.alignment.phones
+    assert len(found.alignment.transition_ids) == len(whole.features)
+    assert (phones[0].start, phones[-1].end) == (0, pytest.approx(len(whole.features) / 100))
+    for before, after in itertools.pairwise(phones):
+        assert before.start < before.end == after.start
+        assert not before.label == after.label == "sil"
+
+
+@pytest.mark.parametrize("sat", [False, True])
+def test_an_untyped_sentence_in_a_short_clip_is_left_blank_and_timed(sat):
+    first, middle, last = parts()[:3]
+    found, errors = align_part(joined([first, middle.untyped(), last]), sat=sat)
+    assert errors.max() < CLOSE
+    ((_, start, end),) = found.untyped
+    begins, lasts = len(first.features) / 100, len(middle.features) / 100
+    assert begins - 0.1 < start < start + lasts / 2 < end < begins + lasts + 0.1
+
+
+def test_one_typed_sentence_is_found_in_a_recording_of_other_speech():
+    others = [each.untyped() for each in shuffled(14)]
+    found, errors = align_part(joined([*others[:9], parts()[0], *others[9:]]))
+    assert errors.max() < CLOSE
+    assert len(found.untyped) >= 2
+
+
+@pytest.mark.parametrize("place", range(3))
+def test_unsaid_words_in_a_short_clip_are_left_out(place):
+    some = parts()[:2]
+    some.insert(place, Part(some[0].features, words_of("sin sin sin sin"), []).unsaid())
+    whole = joined(some)
+    found, errors = align_part(whole)
+    assert np.array_equal(np.isnan(starts(found)), np.isnan(whole.starts))
+    assert np.nanmax(errors) < CLOSE
+
+
+def test_a_mistaken_word_keeps_its_time_and_is_doubted():
+    right = joined(parts())
+    at = [word.key for word in right.words].index("yen")
+    wrong = right._replace(words=[*right.words[:at], *words_of("so"), *right.words[at + 1 :]])
+    found, errors = align_part(wrong)
+    confidences = [word.confidence for word in found.words]
+    assert errors[at] < 0.2
+    assert not np.isnan(errors).any()
+    assert confidences.pop(at) < 0.5 < np.median(confidences)
+    assert align_part(right)[0].words[at].confidence > 0.5
+
+
+def test_the_audio_decides_whether_optional_words_were_said():
+    first, second, third = parts()[:3]
+    aside = Part(first.features, words_of("oh"), []).unsaid().optional()
+    whole = joined([aside, first, second.optional(), third, aside, first, aside])
+    found, errors = align_part(whole)
+    assert np.array_equal(np.isnan(starts(found)), np.isnan(whole.starts))
+    assert np.nanmax(errors) < CLOSE
+
+
+def test_an_unknown_word_is_not_taken_for_untyped_speech():
+    first, middle, last = parts()[:3]
+    unknown = Part(middle.features[::-1], words_of("<unk>"), [np.nan])
+    found, _ = align_part(joined([first, unknown, last]))
+    assert not found.untyped
+    assert all(found.words)
+
+
+def test_untyped_speech_and_a_long_pause_harm_no_other_words():
+    some, untyped = shuffled(80), (0, 20, 21, 22, 23, 50, 79)
+    for at in untyped:
+        some[at] = some[at].untyped()
+    found, errors = align_part(joined([*some[:60], pause(6000), *some[60:]]))
+    assert (~(errors < CLOSE)).sum() <= 8
+    seconds = sum(len(some[at].features) for at in untyped) / 100
+    assert 0.5 < sum(end - start for _, start, end in found.untyped) / seconds < 1.1
+
+
+def test_long_passages_of_unsaid_text_are_left_out():
+    some = shuffled(160)
+    for at in (*range(4), *range(40, 120), *range(156, 160)):
+        some[at] = some[at].unsaid()
+    whole = joined(some)
+    found, errors = align_part(whole)
+    unsaid = np.isnan(whole.starts).sum()
+    assert np.isnan(starts(found)).sum() == unsaid
+    assert (errors < CLOSE).sum() >= len(errors) - unsaid - 12
+
+
+def test_the_words_are_found_again_after_minutes_of_other_speech():
+    some = shuffled(200)
+    some[30:160] = [each.untyped() for each in some[30:160]]
+    _, errors = align_part(joined(some))
+    assert (~(errors < CLOSE)).sum() <= 8
+
+
+def test_a_wrong_transcript_of_a_long_recording_is_refused_after_few_searches(probed):
+    features = joined([each.untyped() for each in shuffled(300)]).features
+    (cause,) = align(Sentence(features, words_of("sin yen yes " * 400)))
+    assert "of the transcript's 1200 words were found" in cause
+    assert len(probed) < 0.6 * len(features) / 500
+
+
+def test_subtitles_tell_which_of_two_like_passages_was_typed():
+    passage = joined(shuffled(30))
+    typed = joined([passage.unsaid(), passage])
+    count = len(passage.words)
+    hints = [Hint(at, typed.starts[at] + 1.5) for at in range(count, 2 * count, 4)]
+    (found,) = align(Sentence(typed.features, typed.words, hints=hints))
+    assert np.isnan(starts(found)[:count]).mean() > 0.9
+    assert (abs(starts(found) - typed.starts)[count:] < CLOSE).mean() > 0.9
+
+
+def test_breaks_are_at_the_ends_of_sentences_and_lines():
+    text = "a, b. c\nd e"
+    words = [Word(c, c, start=at, end=at + 1) for at, c in enumerate(text) if c.isalpha()]
+    assert find_breaks(text, words) == [2, 3]
+
+
+def test_a_recording_is_cut_into_sentences_without_what_does_not_match():
+    some = shuffled(40)
+    some[10], some[25] = (
+        some[10].untyped(),
+        Part(some[0].features, words_of("sin " * 5), []).unsaid(),
+    )
+    whole = joined([*some[:30], pause(1000), *some[30:]])
+    pieces, (untyped,) = aligner().cut(Sentence(whole.features, whole.words), lexicon())
+    assert [at for each in pieces for at in each.words] == np.flatnonzero(
+        whole.starts >= 0
+    ).tolist()
+    for frames, words in pieces:
+        assert len(frames) < 1200
+        assert not set(frames) & set(untyped)
+        assert all(frames.start - 3 <= 100 * whole.starts[at] < frames.stop for at in words)
+    assert all(a.frames.stop <= b.frames.start for a, b in itertools.pairwise(pieces))
+
+
+def test_anchors_out_of_turn_are_dropped():
+    anchors = [Anchor(frame, word) for frame, word in enumerate([5, 90, 10, 20, 3, 30])]
+    assert [anchor.word for anchor in longest_rising(anchors)] == [5, 10, 20, 30]
