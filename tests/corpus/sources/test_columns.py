@@ -178,6 +178,7 @@ def put_list(line, texts=TEXTS, name="in/metadata.csv"):
         ("{id}|{who}|{text}", "ann ann bo bo"),
         ("{id}|{text}|{who}", "ann ann bo bo"),
         ("wavs/{id}.wav|{n}|{text}", "0 0 1 1"),
+        ("{who}é|wavs/{id}.wav|{text}", "anné anné boé boé"),
         ("{id}|{text}|{n}", "0 0 1 1"),
         ("{id}|{who}|EN|{text}", "ann ann bo bo"),
         ("{id}|{upper}|{text}|{who}", "ann ann bo bo"),
@@ -197,7 +198,7 @@ def test_a_list_whose_fields_cannot_be_told_is_refused_until_one_is_named():
     with pytest.raises(InputError, match=r"may be 2 or 3\. Give its number"):
         read("in")
     assert said(read("in", text_column="3"))["u3"] == ("bo", "no")
-    with pytest.raises(OptionError, match="from 2 to 3"):
+    with pytest.raises(OptionError, match="from 1 to 3"):
         read("in", text_column="text")
 
 

@@ -9,7 +9,7 @@ from fastfeat.corpus.sources import read_corpus, tar_format
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir.layout import speaker_order_faults
 from fastfeat.io.packed import Forward
-from support.corpora import json_lines, tar_bytes
+from support.corpora import audio_bytes, json_lines, tar_bytes
 
 
 def tar(data):
@@ -25,6 +25,13 @@ def manifest(data):
     utt2spk = tables_of(corpus)["utt2spk"]
     assert len(utt2spk) == len(corpus.utterances)
     assert not speaker_order_faults(utt2spk)
+
+
+def stm(data):
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "a.stm").write_bytes(data)
+        Path(folder, "a.wav").write_bytes(audio_bytes(seconds=0.01))
+        read_corpus(folder, SourceOptions())
 
 
 def data_dir(data):
@@ -45,9 +52,15 @@ SEEDS = {
         b'path,text,speaker,offset\na.wav,"x, ""y""\nz",Ann,1\nb.wav,y,Ann-Marie,0\n',
         b'client_id\tpath\tsentence\ns\ta.mp3\t"x\n',
         b"a a.wav\nb b.wav\n",
+        b"a tail -c +513 'a b.tar' | head -c 9 | sox -t wav - -t wav - speed 0.9 vol 2 |\n",
+        b"a.wav|ann|some words|1.5\nb.wav|ann|other words|2\n",
+        b'[{"wav": "a.wav", "start_ms": 5, "end_ms": 900, "channel": "A", "split": "dev"}]',
+        b'{"audios": [{"path": "a.opus", "segments": [{"sid": "s", "begin_time": 1,'
+        b' "end_time": 2}]}]}',
         json_lines({"audio_filepath": "a.wav", "offset": 1, "duration": 2, "text": "x"}).encode(),
         json_lines(_CUT | {"supervisions": [{"text": "x", "speaker": "s"}]}).encode(),
         tar_bytes(_MEMBERS)[:5120],
     ],
+    stm: [b";; x\na 1 ann 0.5 1 <o,f0,male> the(2) <sil> end\n"],
     data_dir: [b"b s\na s\n==a x\nb\n==r a.wav\n==a r 0 1\nb r 1 2\n"],
 }

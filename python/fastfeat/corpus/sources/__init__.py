@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
@@ -50,6 +51,8 @@ def _not_accepted(given: CorpusPath) -> InputError:
         return InputError(f"{given.path} is empty: it lists no audio.")
     what = "holds no wav.scp and no audio files" if given.is_folder else "is not a known input"
     cause = f" {given.fault}" if given.fault else ""
+    if re.search(r"\.(wav|flac|mp3)\"?[\t,;]", "".join(given.first_lines[:1])):
+        cause = " If it is a table, its first line must name its columns, such as path and text."
     accepted = "".join(f"\n  {source.description}" for source in _sources())
     return InputError(f"{given.path} {what}.{cause} These are accepted:{accepted}")
 

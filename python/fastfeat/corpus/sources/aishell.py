@@ -62,5 +62,5 @@ def _tars(given: CorpusPath, options: SourceOptions, builder: CorpusBuilder) -> 
 LAYOUT = TreeLayout(lambda file: bool(_NAME.fullmatch(file.stem)), _describe)
 SOURCES = (
     tree_source("aishell", "an AISHELL-1 folder", LAYOUT),
-    tar_source("aishell", "the same with its speakers' archives still packed", _is_packed, _tars),
+    tar_source("aishell", "AISHELL-1 with its speakers' archives still packed", _is_packed, _tars),
 )

@@ -19,7 +19,7 @@ from fastfeat.corpus.sources.settings import COLUMN_OPTIONS, SourceOptions
 from fastfeat.corpus.sources.times import Times
 
 _SUFFIXES = (".tsv", ".csv", ".tsv.gz", ".csv.gz")
-_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+_QUOTED_CELL = re.compile(r'"([^"]*(?:""[^"]*)*)"')
 _DECIMAL_COMMA = re.compile(r"\s*\d+,\d+\s*")
 _MOST_TITLE_LINES = 10
 _MOST_LINES_IN_A_CELL = 1000
@@ -99,7 +99,7 @@ def _is_saved_with_quotes(path: str, header: Line) -> bool:
     Common Voice, whose tables have client_id, has sentences that only look so.
     """
     delimiter, width = _delimiter_of(header.text), len(names_in(header.text))
-    cell = rf'(?:"(?:[^"]|"")*"|[^"\n{re.escape(delimiter)}]*)'
+    cell = rf'(?:"[^"]*(?:""[^"]*)*"|[^"\n{re.escape(delimiter)}]*)'
     record = re.compile(rf"{cell}(?:{re.escape(delimiter)}{cell})*")
     open_lines: list[Line] = []
     quotes, is_needed = 0, False

@@ -129,7 +129,9 @@ class _JsonStream:
                 value, end = self._decoder.raw_decode(self._text, self._at)
             except (ValueError, RecursionError) as error:
                 if isinstance(error, RecursionError) or not self._read_on():
-                    cause = getattr(error, "msg", "it is nested too deeply")
+                    cause = "it is nested too deeply"
+                    if isinstance(error, json.JSONDecodeError):
+                        cause = f"{error.msg} after {error.doc[: error.pos][-60:]!r}"
                     raise ManifestError(
                         f"{self._path} is cut short or not JSON: {cause}."
                     ) from None

@@ -1,13 +1,15 @@
 """Lists with | between their fields and no header: LJSpeech's metadata.csv, and those of TTS tools.
 
-The first field is a file, or the id of one in wavs/. The order of the others varies, so each is
+One field is a file, or else the first is the id of one in wavs/. The order varies, so each field is
 told by what it holds.
 """
 
 import difflib
 import re
 import statistics
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from fastfeat._base import locations
 from fastfeat._base.errors import InputError, OptionError
@@ -42,24 +44,36 @@ def _audio_by_id(path: str) -> dict[str, str]:
     }
 
 
+def _cells(line: str) -> list[str]:
+    """Quotes are plain text."""
+    return [cell.strip() for cell in line.split("|")]
+
+
+def _place_of_audio(rows: Sequence[Sequence[str]]) -> int:
+    """The first field that holds the names of files. Ids come first."""
+    counts = Counter(
+        at for row in rows for at, cell in enumerate(row) if walking.is_audio_name(cell)
+    )
+    return min((at for at, count in counts.items() if 2 * count >= len(rows)), default=0)
+
+
 def _recognises(given: CorpusPath) -> bool:
     path = _list_of(given)
     lines = given.first_lines if path is given.path else CorpusPath(path).first_lines
-    if not mostly(lines, lambda line: "|" in line):
+    if not mostly(lines, lambda line: "|" in line and not line.startswith("{")):
         return False
-    firsts = [line.partition("|")[0].strip() for line in lines]
-    if firsts[0].startswith("{") or not (names := [each for each in firsts if each]):
-        return False
-    audio = _audio_by_id(path)
+    rows, audio = list(map(_cells, lines)), _audio_by_id(path)
+    at = _place_of_audio(rows)
 
-    def names_audio(name: str) -> bool:
-        """A line of a wav.scp has an id and a program first."""
-        if not walking.is_audio_name(name):
+    def names_audio(row: list[str]) -> bool:
+        """A line of a wav.scp has an id and a program before its file."""
+        if not walking.is_audio_name(name := "".join(row[at : at + 1])):
             return name in audio
-        return " " not in name or locations.is_file(locations.beside(path, name))
+        is_here = not locations.is_url(name) and locations.is_file(locations.beside(path, name))
+        return " " not in name or is_here or (stem_of(name) in audio and "/" not in name)
 
-    has_header = not names_audio(names[0]) and columns_among(lines[0].split("|"), {}).audio
-    return not has_header and any(map(names_audio, names))
+    has_header = not names_audio(rows[0]) and columns_among(rows[0], {}).audio
+    return not has_header and any(map(names_audio, rows))
 
 
 def _repeats(column: Column) -> bool:
@@ -72,7 +86,8 @@ def _is_label(column: Column, others: Sequence[Column]) -> bool:
     if any(_say_the_same(column, other) for other in others):
         return False
     beside_sentences = any(mostly(other, lambda value: " " in value) for other in others)
-    is_word = longest == 1 and all(map(str.isascii, column))
+    # From Thai on, scripts may write a whole sentence without a space.
+    is_word = longest == 1 and all(len(each) <= 4 or max(each) < "\u0e00" for each in column)
     return (longest <= 3 and _repeats(column)) or (is_word and beside_sentences)
 
 
@@ -105,35 +120,43 @@ def _ambiguous(path: str, role: str, places: Sequence[int]) -> InputError:
 def _chosen(options: SourceOptions, role: str, count: int) -> int | None:
     if not (text := getattr(options, f"{role}_column")):
         return None
-    if not (text.isdecimal() and 2 <= int(text) <= count):
-        raise OptionError(f"`{role}_column` must be the number of a field, from 2 to {count}.")
+    if not (text.isdecimal() and 1 <= int(text) <= count):
+        raise OptionError(f"`{role}_column` must be the number of a field, from 1 to {count}.")
     return int(text) - 1
 
 
-def _roles(
-    columns: Sequence[Column], options: SourceOptions, path: str
-) -> tuple[list[int], int | None]:
-    """The places of the text, the best last, and of the speaker."""
+class _Roles(NamedTuple):
+    """The places of the fields."""
+
+    audio: int
+    texts: list[int]  # The best last.
+    speaker: int | None
+
+
+def _roles(columns: Sequence[Column], audio: int, options: SourceOptions, path: str) -> _Roles:
     text, speaker = (_chosen(options, role, len(columns)) for role in ("text", "speaker"))
-    free = [at for at in range(1, len(columns)) if any(columns[at]) and at not in (text, speaker)]
+    free = [at for at, own in enumerate(columns) if any(own) and at not in (audio, text, speaker)]
     numbers = [at for at in free if mostly(columns[at], _NUMBER.fullmatch)]
-    words = [at for at in free if at not in numbers]
-    rivals = {at: [columns[n] for n in (*words, text) if n not in (at, None) and n] for at in words}
-    labels = [at for at in words if rivals[at] and _is_label(columns[at], rivals[at])]
-    texts = [text] if text else [at for at in words if at not in labels]
-    if not words and not text:  # Spoken digits are whole numbers, and durations are not.
-        return [
-            at for at in free if len(free) == 1 and all(map(str.isdecimal, columns[at]))
-        ], speaker
+    words = [at for at in free if at not in numbers] + ([] if text is None else [text])
+    if not words:  # Spoken digits are whole numbers, and durations are not.
+        are_digits = len(free) == 1 and all(map(str.isdecimal, columns[free[0]]))
+        return _Roles(audio, free if are_digits else [], speaker)
+    rivals = {at: [columns[other] for other in words if other != at] for at in words}
+    labels = [
+        at for at in words if at != text and rivals[at] and _is_label(columns[at], rivals[at])
+    ]
+    texts = [at for at in words if at not in labels] if text is None else [text]
     is_lj = texts == [1, 2] and re.fullmatch(r"LJ\d+-\d+", columns[0][0])
     is_pair = len(texts) == 2 and (is_lj or _say_the_same(*(columns[at] for at in texts)))
     if len(texts) != 1 and not is_pair:
         raise _ambiguous(path, "text", texts or words)
+    if speaker is not None:
+        return _Roles(audio, texts, speaker)
     speakers = [at for at in labels if not all(map(_LANGUAGE.fullmatch, columns[at]))]
     speakers = speakers or [n for n in numbers if _is_speaker_number(columns[n], columns[texts[0]])]
-    if speaker is None and len(speakers) > 1:
+    if len(speakers) > 1:
         raise _ambiguous(path, "speaker", speakers)
-    return texts, speaker or next(iter(speakers), None)
+    return _Roles(audio, texts, speakers[0] if speakers else None)
 
 
 def _audio_of(name: str, by_id: dict[str, str], finder: Finder) -> str:
@@ -149,15 +172,15 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     path, builder = _list_of(given), given.builder(options)
     builder.note_input(locations.absolute(path))
     by_id, finder = _audio_by_id(path), Finder.beside(path, options)
-    # Quotes are plain text.
-    rows = {n: [cell.strip() for cell in text.split("|")] for n, text in manifests.lines(path)}
+    rows = {n: cells for n, text in manifests.lines(path) if any(cells := _cells(text))}
     width = max(statistics.multimode(map(len, rows.values())))
-    columns = list(zip(*(row for row in rows.values() if len(row) == width), strict=True))
-    texts, speaker = _roles(columns, options, path)
-    taken = {"audio": 0, "text": texts[-1] if texts else None, "speaker": speaker}
+    whole = [row for row in rows.values() if len(row) == width]
+    columns = list(zip(*whole, strict=True))
+    named, texts, speaker = _roles(columns, _place_of_audio(whole[:_ROWS_COMPARED]), options, path)
+    taken = {"audio": named, "text": texts[-1] if texts else None, "speaker": speaker}
     builder.note_columns({role: str(at + 1) for role, at in taken.items() if at is not None})
-    unused = [at for at in range(1, width) if at not in (*texts, speaker) and any(columns[at])]
-    way_out = "If one holds the speakers, give its number as `speaker_column`." * (not speaker)
+    unused = [at for at in range(width) if at not in (named, *texts, speaker) and any(columns[at])]
+    way_out = "If one holds the speakers, give its number as `speaker_column`." * (speaker is None)
     builder.count(f"Fields of {path} that are not used", [str(at + 1) for at in unused], way_out)
     only_speaker = _LJ_SPEAKER if locations.name_of(path) == "metadata.csv" else None
     for number, cells in rows.items():
@@ -166,9 +189,9 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
                 cells.append("")
             if len(cells) != width:
                 raise InputError(f"The line has {len(cells)} fields, and most have {width}.")
-            audio = file_entry(_audio_of(cells[0], by_id, finder))
+            audio = file_entry(_audio_of(cells[named], by_id, finder))
             text = next(filter(None, (cells[at] for at in reversed(texts))), "") if texts else None
-            who = known_speaker(cells[speaker]) if speaker else only_speaker
+            who = only_speaker if speaker is None else known_speaker(cells[speaker])
             others = {str(at + 1): cells[at] for at in unused} if builder.with_columns else None
             builder.add(Row(stem_of(audio), audio, who, text, place=place, columns=others))
     if only_speaker:

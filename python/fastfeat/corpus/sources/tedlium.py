@@ -23,9 +23,9 @@ from fastfeat.corpus.sources.walking import AudioPath
 from fastfeat.io.audio.probe import probe
 
 _NOT_SPEECH = "ignore_time_segment_in_scoring"
-_LABELS = re.compile(r"^<(\S*,\S*|o|O|NA)>")
+_LABELS = re.compile(r"^<([^\s,>]*,[^\s>]*|o|O|NA)>")
 # Pauses, the number of a word's pronunciation, and the segment's own id at the end.
-_NOT_WORDS = re.compile(r"<sil>|(?<=\S)\(\d\)|\(\S+-[\d.]+-[\d.]+\S*\)\s*$")
+_NOT_WORDS = re.compile(r"<sil>|(?<=\S)\(\d\)|\([^\s(]{1,200}-[\d.]{1,9}-\d[^\s(]{0,99}\)\s*$")
 _CHANNELS = {"1": 0, "A": 0, "2": 1, "B": 1}
 
 

@@ -32,6 +32,7 @@ _SPH2PIPE_OPTION = re.compile(r"-p|-f ?(?:wav|rif|sph)|-c ?([12])")
 _EFFECT = re.compile(r"(speed|vol) (\d[\d.]*(?:e-?\d+)?) |(rate) (\d+) |(remix) ((?:\d+ )+)")
 _RANGES = {"speed": (0.25, 4), "vol": (0, 1000), "rate": (1, MAX_RATE), "remix": (1, 1 << 16)}
 _MOST_EFFECTS = 8
+_LONGEST_LINE = 1 << 15
 _DECOMPRESSORS = ("gzip", "bzip2", "xz")
 
 
@@ -123,7 +124,7 @@ def _is_beyond_us(path: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)  # A shard's lines are parsed for its stamps and for decoding.
 def _parse(entry: str) -> KnownCommand | None:
-    if not _PLAIN_PIPELINE.fullmatch(entry):
+    if len(entry) > _LONGEST_LINE or not _PLAIN_PIPELINE.fullmatch(entry):
         return None
     runs = itertools.groupby(_TOKEN.findall(entry), key=lambda token: token == "|")
     stages = [list(map(_unquoted, words)) for is_bar, words in runs if not is_bar]
