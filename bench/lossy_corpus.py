@@ -9,12 +9,21 @@ from pathlib import Path
 import soundfile
 
 from bench import inputs
-from bench.measure import FASTFEAT, Row, race_processes, run
+from bench.measure import Row, run
 
-CLIPS, DIFFERENT_CLIPS = 1800, 12
+CLIPS, DIFFERENT_CLIPS = 1260, 12
 RECORDINGS, RECORDING_SECONDS, SEGMENT_SECONDS = 6, 600, 6
 
-# Its imports, its manifests and a first cut are not timed; all of our process is.
+# Each program first runs on one utterance, so that neither's imports are timed.
+_OURS = """
+import json, sys, time, fastfeat
+source, first, out, options = sys.argv[1:]
+for name, given in (("first", first), ("all", source)):
+    began = time.process_time()
+    fastfeat.extract(given, f"{out}/{name}", nj=1, **json.loads(options))
+open(out + ".time", "w").write(str(time.process_time() - began))
+"""
+# Reading the audio's headers into manifests is not timed either, though it is part of ours.
 _LHOTSE = """
 import json, sys, time, torch
 from lhotse import CutSet, Fbank, MonoCut, NumpyFilesWriter, Recording
@@ -49,13 +58,16 @@ def _manifest(path: Path, rows: list[dict[str, object]]) -> Path:
 
 def _rows(work: str, source: Path, manifest: Path) -> Iterator[Row]:
     out = manifest.with_name("out")
+    first = manifest.with_name("first.jsonl")
+    first.write_text(manifest.read_text().partition("\n")[0])
 
-    def ours(*flags: str):
+    def ours(options: dict[str, str]) -> float:
         shutil.rmtree(out, ignore_errors=True)
-        return run([*FASTFEAT, "extract", "--nj=1", *flags, source, out])
+        run([sys.executable, "-c", _OURS, source, first, out, json.dumps(options)])
+        return float(out.with_suffix(".time").read_text())
 
-    forms = {"archives": ("--preset=lhotse",), "lhotse's cuts": ("--format=lhotse",)}
-    used = race_processes({name: lambda flags=forms[name]: ours(*flags) for name in forms}, 3)
+    forms = {"archives": {"preset": "lhotse"}, "lhotse's cuts": {"format": "lhotse"}}
+    used = {name: min(ours(options) for _ in range(2)) for name, options in forms.items()}
     stored = manifest.with_suffix("")
     run(
         [
@@ -70,8 +82,8 @@ def _rows(work: str, source: Path, manifest: Path) -> Iterator[Row]:
     )
     theirs = float(stored.with_suffix(".time").read_text())
     for name, each in used.items():
-        note = "lhotse's start-up is left out"
-        yield Row(f"extract, {work}, to {name}", each.cpu, "s CPU", "lhotse", theirs, note)
+        note = "without either's imports"
+        yield Row(f"extract, {work}, to {name}", each, "s CPU", "lhotse", theirs, note)
 
 
 def _common_voice(scratch: Path) -> Iterator[Row]:

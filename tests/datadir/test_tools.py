@@ -142,6 +142,13 @@ def test_a_copy_renames_all_but_recordings_with_segments(segments):
     assert firsts["reco2dur"] == ("ra 99" if segments else "1-a-0x 99")
 
 
+def test_a_list_that_the_source_links_to_is_not_replaced():
+    fastfeat.copy_data_dir("d", "out")
+    os.remove("d/text"), os.symlink("../out/text", "d/text")
+    with pytest.raises(OptionError, match="out/text is an input"):
+        fastfeat.subset_data_dir("d", "out", 2)
+
+
 def test_a_copy_is_validated():
     for name in ("wav.scp", "segments", "reco2dur", "text"):
         os.remove(f"d/{name}")

@@ -8,7 +8,7 @@ import itertools
 import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -137,7 +137,8 @@ class NewFile:
     def __init__(self, raw: _SummingFile, buffered: BinaryIO, path: Path) -> None:
         self.path = path
         """Its name once it is whole, which may be changed until then."""
-        self.write, self.writelines = buffered.write, buffered.writelines
+        self.write: Callable[[Any], int] = buffered.write
+        self.writelines = buffered.writelines
         self.tell, self.flush, self._raw = buffered.tell, buffered.flush, raw
 
     def content(self) -> Content:

@@ -191,15 +191,19 @@ def excerpts(
     mono: bool = False,
     rate: int | None = None,
     any_channel: bool = True,
+    on_open: Callable[[AudioFile], object] | None = None,
 ) -> Iterator[Excerpt]:
     """Each is readable until the next is asked for. Warns of what is wrong with the file.
 
-    Kaldi refuses a segment that names no channel of several, unless `any_channel`.
+    Kaldi refuses a segment that names no channel of several, unless `any_channel`. `on_open` sees
+    the file before it is converted.
     """
     stop_if_abandoned()
     utterances = recording.utterances
     try:
         with open_recording(recording, access) as file:
+            if on_open:
+                on_open(file)
             file.convert(rate, mono and not names_channels(utterances), resample=False)
             if not (length := file.length()):
                 raise InputError(f"{file.name}: The audio has no samples.")

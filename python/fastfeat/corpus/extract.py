@@ -1,6 +1,5 @@
 """extract: from a corpus in any layout to a data directory with features, in one step."""
 
-import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -29,20 +28,18 @@ from fastfeat.corpus.recipe import (
     Recipe,
     Stacking,
     Wanted,
-    config_lines,
     gather_options,
     pitch_beside,
     recipe_options,
 )
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
-from fastfeat.corpus.sinks import lists
 from fastfeat.corpus.sinks.features import ArkSink, NpySink
 from fastfeat.corpus.sinks.lhotse import LhotseSink, write_cuts
+from fastfeat.corpus.sinks.lists import Lists
 from fastfeat.corpus.sources import CorpusInput, read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
-from fastfeat.datadir.output import derived_lists
 from fastfeat.features import presets
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.features.sinc import MAX_RATE
@@ -54,8 +51,32 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _SINKS = {sink.format: sink for sink in (ArkSink, NpySink, LhotseSink)}
-# One of these that is left from another run would change what the new lists mean.
-_MISLEADING = (layout.SEGMENTS, layout.FEATS, layout.NPY)
+
+
+class _Features(NamedTuple):
+    """What was asked for. The recipe follows once the audio's rate is known."""
+
+    feature_type: str
+    options: dict[str, Any]
+    deltas: bool
+    add_pitch: bool
+    mix_down: bool
+    stacking: Stacking
+    perturbation: Perturbation
+
+    @property
+    def take_the_audios_rate(self) -> bool:
+        return "sample_frequency" in recipe_options(self.feature_type).keys() - self.options.keys()
+
+    def recipe_at(self, rate: int | None) -> Recipe:
+        own_rate = {"sample_frequency": rate} if rate and self.take_the_audios_rate else {}
+        recipe = Recipe.build(self.feature_type, self.options | own_rate, self.deltas)
+        return recipe._replace(
+            pitch=pitch_beside(recipe.extractor) if self.add_pitch else None,
+            mix_down=self.mix_down,
+            stacking=self.stacking,
+            perturbation=self.perturbation,
+        )
 
 
 class _Output(NamedTuple):
@@ -68,9 +89,13 @@ class _Output(NamedTuple):
     kaldi_wav_scp: bool = False
     overwrite: bool = False
     in_place: bool = False  # Whether the folder is the input too.
-    inputs: Sequence[StrPath] = ()
+    config: StrPath | None = None
     most_must_succeed: bool = True
-    waiting: Path | None = None
+
+    @property
+    def wanted(self) -> Wanted:
+        compressed, has_cuts = self.compress and self.format == "ark", self.format == "lhotse"
+        return Wanted(compressed, stats=True, keep_empty=False, audio_facts=has_cuts)
 
 
 @public
@@ -148,44 +173,29 @@ def extract(
     """
     one_of("format", format, _SINKS)
     files.require_local(out)
-    preset = preset or (
-        "lhotse" if format == "lhotse" and _has_lhotse_preset(feature_type) else None
-    )
+    if format == "lhotse" and feature_type in (None, *presets.feature_types("lhotse")):
+        preset = preset or "lhotse"
     feature_type = feature_type or (presets.feature_types(preset)[0] if preset else "mfcc")
     check_names(options, recipe_options(feature_type) | options_of(SourceOptions))
     how_to_read = SourceOptions.take_from(options)
-    options = gather_options(feature_type, config, options)
-    if sample_rate is not None:
-        options |= _resampling_options(feature_type, sample_rate, options)
-    if preset := options.pop("preset", None) or preset:
-        # A `scale` is the user's own way to lhotse's values, and must not act twice.
-        own_scale = {"unit_scale": False} if options.get("scale") and preset == "lhotse" else {}
-        options = presets.preset_options(preset, feature_type) | own_scale | options
+    options = _feature_options(feature_type, preset, config, sample_rate, options)
+    has_channel = options.get("channel", -1) >= 0
+    if mix_down and has_channel:
+        raise OptionError("`mix_down` uses all channels and `channel` one. Give only one of them.")
     if format == "lhotse" and options.get("pad_to"):
         raise OptionError("`pad_to` does not go with lhotse's cuts, which lhotse pads itself.")
-    if mix_down and options.get("channel", -1) >= 0:
-        raise OptionError("`mix_down` uses all channels and `channel` one. Give only one of them.")
-    stacking = Stacking(
-        whole_number("stack_count", stack_count, 1, MAX_CONTEXT),
-        whole_number("stack_step", stack_step, 1, MAX_CONTEXT),
+    features = _Features(
+        feature_type,
+        options,
+        deltas=deltas,
+        add_pitch=add_pitch,
+        mix_down=not has_channel if mix_down is None else bool(mix_down),
+        stacking=Stacking(
+            whole_number("stack_count", stack_count, 1, MAX_CONTEXT),
+            whole_number("stack_step", stack_step, 1, MAX_CONTEXT),
+        ),
+        perturbation=Perturbation.of(speed, volume, options.get("seed", 0)),
     )
-    perturbation = Perturbation.of(speed, volume, options.get("seed", 0))
-
-    changes = {
-        "mix_down": options.get("channel", -1) < 0 if mix_down is None else bool(mix_down),
-        "stacking": stacking,
-        "perturbation": perturbation,
-    }
-    recipe_at = functools.partial(_recipe_at, feature_type, options, deltas, add_pitch, changes)
-    runner, in_place = Runner(nj, executor, progress), _is_in_place(source, Path(out))
-    tars = OnePass(out, recipe_at, _wanted(format, compress), runner)
-    corpus = read_corpus(source, how_to_read, threads=job_count(nj), scan_tars=tars.scan)
-    if in_place and corpus.layout == "kaldi":
-        _warn_of_unlisted(Path(out), corpus)
-    rate = tars.rate
-    if _takes_the_audios_rate(feature_type, options) and not rate:
-        rate = common_rate(corpus.utterances, Access.here())
-    recipe = recipe_at(rate)._replace(perturbation=_with_sortable_ids(perturbation, corpus))
     output = _Output(
         out,
         format,
@@ -193,59 +203,49 @@ def extract(
         global_cmvn=global_cmvn,
         kaldi_wav_scp=kaldi_wav_scp,
         overwrite=overwrite,
-        in_place=in_place,
-        inputs=[*corpus.inputs, *([config] if config else [])],
-        waiting=tars.folder,
+        in_place=_is_in_place(source, Path(out)),
+        config=config,
     )
-    report = _make_data_dir(corpus, recipe, output, runner)
+    return _extract(source, how_to_read, features, output, Runner(nj, executor, progress))
+
+
+def _extract(
+    source: CorpusInput,
+    how_to_read: SourceOptions,
+    features: _Features,
+    output: _Output,
+    runner: Runner,
+) -> ExtractionReport:
+    tars = OnePass(output.folder, features.recipe_at, output.wanted, runner)
+    corpus = read_corpus(source, how_to_read, threads=job_count(runner.nj), scan_tars=tars.scan)
+    if output.in_place and corpus.layout == "kaldi":
+        _warn_of_unlisted(Path(output.folder), corpus)
+    rate = tars.rate
+    if features.take_the_audios_rate and not rate:
+        rate = common_rate(corpus.utterances, Access.here())
+    perturbation = _with_sortable_ids(features.perturbation, corpus)
+    recipe = features.recipe_at(rate)._replace(perturbation=perturbation)
+    report = _make_data_dir(corpus, recipe, output, runner, tars.folder)
     tars.clear()
     return require_most(report)
 
 
-def _takes_the_audios_rate(feature_type: str, options: dict[str, Any]) -> bool:
-    return "sample_frequency" in recipe_options(feature_type) and "sample_frequency" not in options
-
-
-def _recipe_at(
-    feature_type: str,
-    options: dict[str, Any],
-    deltas: bool,
-    add_pitch: bool,
-    changes: dict[str, Any],
-    rate: int | None,
-) -> Recipe:
-    """For audio that is mostly at this rate."""
-    if rate and _takes_the_audios_rate(feature_type, options):
-        options = options | {"sample_frequency": rate}
-    recipe = Recipe.build(feature_type, options, deltas)
-    return recipe._replace(pitch=pitch_beside(recipe.extractor) if add_pitch else None, **changes)
-
-
-def _wanted(format: str, compress: bool) -> Wanted:
-    compressed, has_cuts = bool(compress) and format == "ark", format == "lhotse"
-    return Wanted(compressed, stats=True, keep_empty=False, audio_facts=has_cuts)
-
-
-def write_data_dir(
-    corpus: Corpus, out: Path, recipe: Recipe, runner: Runner, compress: bool = True
-) -> ExtractionReport:
+def write_data_dir(corpus: Corpus, out: Path, recipe: Recipe, runner: Runner) -> ExtractionReport:
     """`extract` for other jobs. It raises only if no utterance succeeds."""
-    output = _Output(
-        out, compress=compress, overwrite=True, inputs=corpus.inputs, most_must_succeed=False
-    )
+    output = _Output(out, compress=True, overwrite=True, most_must_succeed=False)
     return _make_data_dir(corpus, recipe, output, runner)
 
 
 def _make_data_dir(
-    corpus: Corpus, recipe: Recipe, output: _Output, runner: Runner
+    corpus: Corpus, recipe: Recipe, output: _Output, runner: Runner, waiting: Path | None = None
 ) -> ExtractionReport:
-    sink = _SINKS[output.format]
-    out = OutputDir(output.folder, "extract", inputs=output.inputs, overwrite=output.overwrite)
+    sink, inputs = _SINKS[output.format], filter(None, [*corpus.inputs, output.config])
+    out = OutputDir(output.folder, "extract", inputs=inputs, overwrite=output.overwrite)
     with out, archive_folder(out) as archives:
-        users_lists = _lists_to_leave(out, output, recipe)
+        new_lists = Lists(out, recipe, in_place=output.in_place, for_kaldi=output.kaldi_wav_scp)
         job = FeatureJob(
             recipe,
-            _wanted(output.format, output.compress),
+            output.wanted,
             data=out,
             archives=archives if sink is ArkSink else Subfolder(out, "npy/"),
             prefix=f"raw_{recipe.feature_type}_{files.absolute(out.folder).name}",
@@ -253,83 +253,26 @@ def _make_data_dir(
             log_names=("failed.txt", "extract.warnings"),
             sink=sink,
             most_must_succeed=output.most_must_succeed,
-            waiting=output.waiting,
+            waiting=waiting,
         )
         overwriting.check_earlier_features(corpus, job)
         outcome = compute_features(corpus, job, runner)
-        _write_lists(corpus, job, outcome, output, users_lists)
+
+        new_lists.write(corpus, outcome.durations, outcome.side_files(recipe))
         stats = encoded_stats(_speaker_totals(outcome))
         write_derived(out, archives, layout.CMVN, stats, outcome.archive_names)
         if sink is LhotseSink:
             write_cuts(out, job.archives.path, corpus, recipe, outcome.records)
         if output.global_cmvn:
             out.write(layout.GLOBAL_CMVN, _global_cmvn(outcome))
+    if new_lists.are_the_input and outcome.report.failed:
+        warn(f"{out.folder} is the input, so its lists keep what failed. Run fix-data-dir.")
     if outcome.has_changed:
         remedies = {layout.VAD: "Run make-vad again."}
         if not output.global_cmvn:
             remedies[layout.GLOBAL_CMVN] = "Remove it, or set `global_cmvn`."
         warn_of_older(out.folder, remedies)
     return outcome.report
-
-
-def _lists_to_leave(out: OutputDir, output: _Output, recipe: Recipe) -> set[str]:
-    """In a folder that is its own input, those that we did not make up."""
-    if not output.in_place:
-        return set()
-    about_features = {*layout.INDEXES, layout.UTT2DUR, layout.UTT2NUM_FRAMES}
-    names = {*layout.FILES, layout.SPK2UTT} - about_features - derived_lists(out.folder)
-    names = {name for name in names if os.path.lexists(out.folder / name)}
-    if layout.WAV in names and (output.kaldi_wav_scp or not recipe.perturbation.is_none):
-        raise OptionError(
-            f"`speed`, `volume` and `kaldi_wav_scp` would change {out.folder / layout.WAV}, "
-            "which is the input. Choose another folder for the output."
-        )
-    return names
-
-
-def _write_lists(
-    corpus: Corpus, job: FeatureJob, outcome: Outcome, output: _Output, users_lists: set[str]
-) -> None:
-    out, recipe = job.data, job.recipe
-    if layout.WAV in users_lists:
-        tables = lists.tables_of(corpus)
-        if outcome.report.failed:
-            warn(f"{out.folder} is the input, so its lists keep what failed. Run fix-data-dir.")
-    else:
-        records = outcome.records
-        seconds = {k: s for each in records for k, s in zip(each.keys, each.seconds, strict=True)}
-        tables = lists.finished_tables(corpus, recipe.perturbation, seconds)
-    if output.kaldi_wav_scp:
-        tables[layout.WAV] = lists.readable_by_kaldi(corpus, tables[layout.WAV])
-    contents = lists.file_contents(tables)
-    if output.in_place:
-        out.notes["derived"] = sorted(contents.keys() - users_lists)
-    contents |= outcome.side_files(recipe)
-    configs = {layout.config_name(recipe.feature_type): recipe.as_config()}
-    if recipe.pitch:
-        configs[layout.config_name("pitch")] = config_lines(recipe.pitch.extractor)
-    for name, options in configs.items():
-        if out.is_input(name):
-            out.keep(name)
-        else:
-            out.write(name, files.join_lines(options))
-    for name in users_lists:
-        out.keep(name)
-        content = contents.pop(name, None)
-        if (
-            content
-            and layout.WAV not in users_lists
-            and not files.holds(out.folder / name, content)
-        ):
-            warn(
-                f"{out.folder / name} is yours and is left as it is, so it may not fit the other "
-                "lists. Choose another folder for the output to get them all."
-            )
-    for name, content in contents.items():
-        out.write(name, content)
-    for name in layout.FILES.keys() - users_lists:
-        if name in _MISLEADING or out.overwrite or out.owner(name) == "data-dir":
-            out.remove(name)  # Unless it is written too.
 
 
 def _speaker_totals(outcome: Outcome) -> Iterator[tuple[str, Stats]]:
@@ -344,8 +287,23 @@ def _global_cmvn(outcome: Outcome) -> bytes:
     return f" [\n  {sums} \n  {squares} ]\n".encode()
 
 
-def _has_lhotse_preset(feature_type: str | None) -> bool:
-    return feature_type is None or feature_type in presets.feature_types("lhotse")
+def _feature_options(
+    feature_type: str,
+    preset: str | None,
+    config: StrPath | None,
+    sample_rate: int | None,
+    keywords: dict[str, Any],
+) -> dict[str, Any]:
+    """Keywords override the config file, and that the preset."""
+    options = gather_options(feature_type, config, keywords)
+    if sample_rate is not None:
+        options |= _resampling_options(feature_type, sample_rate, options)
+    if not (preset := options.pop("preset", None) or preset):
+        return options
+    defaults = presets.preset_options(preset, feature_type)
+    if options.get("scale") and "unit_scale" in defaults:
+        options.setdefault("unit_scale", False)  # `scale` is the other way there, and they add up.
+    return defaults | options
 
 
 def _resampling_options(feature_type: str, rate: int, given: dict[str, Any]) -> dict[str, Any]:
@@ -375,7 +333,7 @@ def _warn_of_unlisted(source: Path, corpus: Corpus) -> None:
     audio = (str(path) for path in source.rglob("[!.]*") if path.suffix.lower() in AUDIO_SUFFIXES)
     if unlisted := sorted(path for path in audio if os.path.abspath(path) not in named):
         warn(
-            f"{source / 'wav.scp'} is the input, and does not name {examples(unlisted)}. "
+            f"{source / layout.WAV} is the input, and does not name {examples(unlisted)}. "
             "Remove it to read the folder's audio instead."
         )
 

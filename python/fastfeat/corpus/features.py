@@ -13,7 +13,7 @@ import numpy as np
 
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat._base.locations import Url
-from fastfeat.corpus import decode
+from fastfeat.corpus import decode, shards
 from fastfeat.corpus.decode import (
     ITEM_ERRORS,
     Access,
@@ -41,6 +41,7 @@ from fastfeat.features.samples import check_finite
 from fastfeat.features.sinc import resampling_rates
 from fastfeat.features.stream import ChunkedFrames
 from fastfeat.features.utterance import subtract_mean
+from fastfeat.io.audio.file import AudioFile
 from fastfeat.io.streams import in_folder
 
 _UTTERANCES_IN_A_BATCH = 64
@@ -54,7 +55,7 @@ class AudioFacts(NamedTuple):
     is_plain: bool  # Whether libsndfile, and so lhotse, reads it as we do.
     rate: int
     channels: int
-    length: int
+    seconds: float
 
 
 @dataclass
@@ -76,15 +77,13 @@ def compute_recordings(
     recordings: Iterable[FetchedRecording], work: ShardWork
 ) -> Iterator[Computed]:
     """Each result must be used before the next is asked for."""
-    if work.wanted.audio_facts:
-        recordings = _noting_facts(recordings, work)
     computer = work.recipe.computer()
     if not isinstance(computer, PlanComputer) or work.recipe.pitch:
         for recording in recordings:
             yield from _compute_recording(recording, work)
         return
     native = NativeLoop(computer, work.recipe, work.wanted, work.access)
-    for batch in _batches(recordings):
+    for batch in shards.batches(recordings, 1, _weight):
         results = native.compute(batch)
         for recording in batch:
             declined = []
@@ -93,23 +92,17 @@ def compute_recordings(
                     yield from copies
                 else:
                     declined.append(utterance)
+            if work.wanted.audio_facts and len(declined) < len(recording.utterances):
+                with decode.open_recording(recording, work.access) as file:
+                    facts = _facts(recording, file, work.access)._replace(seconds=file.duration())
+                work.audio.update((each.key, facts) for each in recording.utterances)
             if declined:
                 yield from _compute_recording(FetchedRecording(declined, recording.content), work)
 
 
-def _noting_facts(
-    recordings: Iterable[FetchedRecording], work: ShardWork
-) -> Iterator[FetchedRecording]:
-    for recording in recordings:
-        try:
-            with decode.open_recording(recording, work.access) as file:
-                is_plain = _is_plain(recording, file.format, work.access)
-                facts = AudioFacts(is_plain, file.rate, file.channels, file.count_samples())
-        except ITEM_ERRORS as error:
-            work.failures.add(recording.utterances, error)
-        else:
-            work.audio.update((each.key, facts) for each in recording.utterances)
-            yield recording
+def _facts(recording: FetchedRecording, file: AudioFile, access: Access) -> AudioFacts:
+    """All but the length, which may take decoding."""
+    return AudioFacts(_is_plain(recording, file.format, access), file.rate, file.channels, 0.0)
 
 
 def _is_plain(recording: FetchedRecording, codec: str, access: Access) -> bool:
@@ -128,23 +121,21 @@ def _is_plain(recording: FetchedRecording, codec: str, access: Access) -> bool:
     return content.startswith((b"RIFF", b"fLaC", b"FORM", b"ID3", b"\xff")) and codec != "aac"
 
 
-def _batches(recordings: Iterable[FetchedRecording]) -> Iterator[list[FetchedRecording]]:
-    batch: list[FetchedRecording] = []
-    count = size = 0
-    for recording in recordings:
-        batch.append(recording)
-        count += len(recording.utterances)
-        size += len(recording.content)
-        if count >= _UTTERANCES_IN_A_BATCH or size >= _BYTES_IN_A_BATCH:
-            yield batch
-            batch, count, size = [], 0, 0
-    yield batch
+def _weight(recording: FetchedRecording) -> float:
+    """As a share of a batch."""
+    count, size = len(recording.utterances), len(recording.content)
+    return max(count / _UTTERANCES_IN_A_BATCH, size / _BYTES_IN_A_BATCH)
 
 
 def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator[Computed]:
     recipe, options = work.recipe, work.recipe.extractor
     has_channel = recipe.utterance.channel >= 0
     resamples = options.allow_downsample and options.allow_upsample
+    facts: list[AudioFacts] = []
+
+    def note_facts(file: AudioFile) -> None:
+        facts.append(_facts(recording, file, work.access))
+
     for excerpt in decode.excerpts(
         recording,
         work.access,
@@ -152,7 +143,10 @@ def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator
         mono=recipe.mix_down and not has_channel,
         rate=int(options.sample_frequency) if resamples else None,
         any_channel=recipe.mix_down or has_channel,
+        on_open=note_facts if work.wanted.audio_facts else None,
     ):
+        if facts:
+            work.audio[excerpt.utterance.key] = facts[0]._replace(seconds=excerpt.recording_seconds)
         try:
             copies = _compute_copies(excerpt, work)
         except ITEM_ERRORS as error:

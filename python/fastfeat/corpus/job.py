@@ -82,6 +82,10 @@ class Outcome(NamedTuple):
         return [result.record for result in self.results]
 
     @property
+    def durations(self) -> dict[str, float]:
+        return {k: s for each in self.records for k, s in zip(each.keys, each.seconds, strict=True)}
+
+    @property
     def archive_names(self) -> list[str]:
         return [name for each in self.results for name in each.paths if name.endswith(".ark")]
 
@@ -107,7 +111,7 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
     results = runner.run(functools.partial(run_shard, task), parts, _measure, total)
 
     lines = _merge([each.lines for each in results if each.record.keys])
-    index, index_text = job.data.folder / sink.index, encode(lines.index)
+    index, index_text = job.data.folder / sink.index, encode(lines.locations)
     is_same = files.holds(index, index_text)
     report = _report(corpus, job, results, 0 if is_same else _count_dropped(index, lines))
     has_failed = _has_failed(report) and job.most_must_succeed

@@ -62,7 +62,7 @@ class SortedLines(NamedTuple):
     """The lines for some utterances, sorted. Workers spell them, to spare the driver."""
 
     keys: str
-    index: str
+    locations: str
     frames: str
     seconds: str
 
@@ -210,7 +210,7 @@ def _lines(record: ShardRecord, sink: ArkSink) -> SortedLines:
     rows = [(key, row_of[key]) for key in in_byte_order(record.keys)]
     return SortedLines(
         keys="".join([f"{key}\n" for key, _ in rows]),
-        index="".join([f"{key} {locations[row]}\n" for key, row in rows]),
+        locations="".join([f"{key} {locations[row]}\n" for key, row in rows]),
         frames="".join([f"{key} {record.frames[row]} \n" for key, row in rows]),
         seconds="".join([f"{key} {record.seconds[row]:.7g} \n" for key, row in rows]),
     )

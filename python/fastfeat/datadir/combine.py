@@ -127,5 +127,5 @@ def combine_data(
     contents["spk2utt"] = data.content("spk2utt")
     for source in loaded:
         output.warn_of_files_left_behind(source, [*_COMBINED, *extras])
-    output.write_data_dir(folder, contents)
+    output.write_data_dir(folder, contents, output.files_of(loaded))
     return report

@@ -10,6 +10,7 @@ from fastfeat._base.textfile import StrPath
 from fastfeat.datadir.layout import FILES
 from fastfeat.datadir.loaded import DataDir
 
+DATA_DIR_JOB = "data-dir"
 UNKEYED_FILES = ("frame_shift", "stm", "glm", "ctm")
 
 
@@ -17,6 +18,11 @@ def require_other_folder(destination: Path, sources: Iterable[Path]) -> None:
     for source in sources:
         if destination.exists() and source.exists() and destination.samefile(source):
             raise OptionError(f"{destination} is also a source. Choose another folder to write.")
+
+
+def files_of(sources: Iterable[DataDir]) -> list[Path]:
+    """They may be links into the folder that is to be written."""
+    return [file.path for data in sources for file in data.files.values()]
 
 
 def copies(folder: Path, names: Iterable[str]) -> dict[str, bytes]:
@@ -47,7 +53,7 @@ def write_data_dir(
 
     utt2spk is the index, so a killed run never leaves a mixture that passes for a data directory.
     """
-    with OutputDir(folder, "data-dir", inputs=inputs, overwrite=True) as out:
+    with OutputDir(folder, DATA_DIR_JOB, inputs=inputs, overwrite=True) as out:
         for name in _outdated(folder, contents):
             out.remove(name)
         for name, content in contents.items():

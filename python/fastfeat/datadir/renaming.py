@@ -84,5 +84,5 @@ def copy_data_dir(
     contents = {name: copy.content(name) for name in copy.names()}
     contents |= output.copies(data.folder, output.UNKEYED_FILES)
     output.warn_of_files_left_behind(data, contents)
-    output.write_data_dir(Path(out), contents)
+    output.write_data_dir(Path(out), contents, output.files_of([data]))
     return len(copy)

@@ -150,5 +150,6 @@ def subset_data_dir(
     contents |= output.copies(data.folder, ["frame_shift"])
     if (data.folder / "stm").is_file():
         contents["stm"] = _stm(data)
-    output.write_data_dir(Path(out), contents, inputs=filter(None, (spk_list, utt_list)))
+    inputs = [*output.files_of([data]), *filter(None, (spk_list, utt_list))]
+    output.write_data_dir(Path(out), contents, inputs)
     return len(data)

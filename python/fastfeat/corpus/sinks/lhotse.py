@@ -149,7 +149,7 @@ def _recording(
         "id": copy.prefix + utterance.recording,
         "sources": [source],
         "sampling_rate": rate,
-        "num_samples": round(audio.length / audio.rate / copy.speed * rate),
+        "num_samples": round(audio.seconds / copy.speed * rate),
         "channel_ids": source["channels"],
         **({"transforms": transforms} if transforms else {}),
     }

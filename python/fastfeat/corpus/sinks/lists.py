@@ -1,19 +1,87 @@
 """The lists of the data directory that `extract` leaves."""
 
+import os
 import shlex
 from collections.abc import Callable, Collection, Mapping
 
 from fastfeat._base import files
-from fastfeat._base.errors import InputError
+from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import fields, in_byte_order
 from fastfeat.corpus.perturb import Copy, Perturbation
+from fastfeat.corpus.recipe import Recipe, config_lines
 from fastfeat.corpus.records import Corpus, Packed, Utterance
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import FILES, IdMap
+from fastfeat.datadir.output import DATA_DIR_JOB, derived_lists
 from fastfeat.datadir.utterance_columns import as_files
 from fastfeat.io.audio.segments import Segment
 
 Tables = dict[str, IdMap]  # By file name.
+
+_ABOUT_FEATURES = (*layout.INDEXES, layout.UTT2DUR, layout.UTT2NUM_FRAMES)
+# One of these that is left from another run would change what the new lists mean.
+_MISLEADING = (layout.SEGMENTS, layout.FEATS, layout.NPY)
+
+
+class Lists:
+    """In a folder that is its own input, those that we did not make up are left as they are."""
+
+    def __init__(self, out: OutputDir, recipe: Recipe, *, in_place: bool, for_kaldi: bool) -> None:
+        self._out, self._recipe, self._in_place, self._for_kaldi = out, recipe, in_place, for_kaldi
+        self._given: set[str] = set()
+        if in_place:
+            names = {*FILES, layout.SPK2UTT}.difference(_ABOUT_FEATURES, derived_lists(out.folder))
+            self._given = {name for name in names if os.path.lexists(out.folder / name)}
+        self.are_the_input = layout.WAV in self._given
+        if self.are_the_input and (for_kaldi or not recipe.perturbation.is_none):
+            raise OptionError(
+                f"`speed`, `volume` and `kaldi_wav_scp` would change {out.folder / layout.WAV}, "
+                "which is the input. Choose another folder for the output."
+            )
+
+    def write(
+        self, corpus: Corpus, durations: Mapping[str, float], side_files: Mapping[str, bytes]
+    ) -> None:
+        """`durations` has the utterances that have features."""
+        out = self._out
+        if self.are_the_input:
+            tables = tables_of(corpus)
+        else:
+            tables = _finished_tables(corpus, self._recipe.perturbation, durations)
+        if self._for_kaldi:
+            tables[layout.WAV] = _readable_by_kaldi(corpus, tables[layout.WAV])
+        contents = _file_contents(tables)
+        for name in self._given:
+            self._leave(name, contents.pop(name, None))
+        if self._in_place:
+            out.notes["derived"] = sorted(contents)
+        for name, content in {**contents, **side_files}.items():
+            out.write(name, content)
+        self._write_configs()
+        for name in FILES.keys() - self._given:
+            if name in _MISLEADING or out.overwrite or out.owner(name) == DATA_DIR_JOB:
+                out.remove(name)  # Unless it is written too.
+
+    def _leave(self, name: str, ours: bytes | None) -> None:
+        self._out.keep(name)
+        path = self._out.folder / name
+        if ours and not self.are_the_input and not files.holds(path, ours):
+            warn(
+                f"{path} is yours and is left as it is, so it may not fit the other lists. "
+                "Choose another folder for the output to get them all."
+            )
+
+    def _write_configs(self) -> None:
+        recipe = self._recipe
+        configs = {layout.config_name(recipe.feature_type): recipe.as_config()}
+        if recipe.pitch:
+            configs[layout.config_name("pitch")] = config_lines(recipe.pitch.extractor)
+        for name, options in configs.items():
+            if self._out.is_input(name):
+                self._out.keep(name)
+            else:
+                self._out.write(name, files.join_lines(options))
 
 
 def _entry(utterance: Utterance, copy: Copy, perturbation: Perturbation) -> str:
@@ -79,7 +147,7 @@ def _close_segments(segments: IdMap, durations: Mapping[str, float]) -> None:
             segments[key] = " ".join([recording, start, end, *channel])
 
 
-def finished_tables(
+def _finished_tables(
     corpus: Corpus, perturbation: Perturbation, durations: Mapping[str, float]
 ) -> Tables:
     """The corpus and its copies, cut down to the utterances that have features."""
@@ -98,13 +166,13 @@ def finished_tables(
     return tables
 
 
-def readable_by_kaldi(corpus: Corpus, wav: IdMap) -> IdMap:
+def _readable_by_kaldi(corpus: Corpus, wav: IdMap) -> IdMap:
     """Kaldi opens only WAV files and commands."""
     audio: dict[str, str | Packed] = {each.entry: each.audio for each in corpus.utterances}
     return {key: kaldi_entry(audio.get(entry, entry)) for key, entry in wav.items()}
 
 
-def file_contents(tables: Tables) -> dict[str, bytes]:
+def _file_contents(tables: Tables) -> dict[str, bytes]:
     contents = {}
     for name, table in tables.items():
         contents[name] = content = files.join_lines(layout.table_lines(table))

@@ -5,7 +5,7 @@ import os
 import threading
 import weakref
 from types import TracebackType
-from typing import Any, BinaryIO, NamedTuple
+from typing import TYPE_CHECKING, Any, BinaryIO, NamedTuple
 
 from fastfeat._base.declared import one_of, whole_number
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, located
@@ -17,13 +17,16 @@ from fastfeat.io.streams import CommandError, current_folder, open_output
 from fastfeat.io.tables.entries import open_table_file, script_lines, write_object
 from fastfeat.io.tables.specifiers import parse_wspecifier
 
+if TYPE_CHECKING:
+    from fastfeat._base.files import NewFile
+
 
 class EntrySizes(NamedTuple):
     key: int  # With its space.
     value: int
 
 
-def write_entry(file: BinaryIO, key: str, buffers: list[Any]) -> EntrySizes:
+def write_entry(file: "BinaryIO | NewFile", key: str, buffers: list[Any]) -> EntrySizes:
     """Append to an archive."""
     label = encode_token(key, "key") + b" "
     file.write(label)
