@@ -12,11 +12,17 @@ import soundfile
 
 import fastfeat
 from fastfeat.align.models.acoustic_model import read_acoustic_model
+from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.sources import read_corpus
+from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.training import anchors, features
 from fastfeat.training.checkpoint import load_checkpoint
+from fastfeat.training.data import TrainingInputs, prepare_data
+from fastfeat.training.features import Workspace
 from fastfeat.training.long_recordings import sentences_at_ends
 from fastfeat.training.vocabulary import spelled_out
-from support import cli, lines
+from support import cli, lines, write_files
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
 
 RELEASED = Path(__file__).parents[1] / "data/released/0.2.0/corpus"
@@ -295,3 +301,45 @@ def test_one_extra_dictionary_need_not_be_in_a_list(small, here):
     (here / "more.txt").write_text("mia m i a\n")
     report = train(extra_dictionaries="more.txt", stop_after="monophones")
     assert "mia\tm i a" in lines(report.dictionary)
+
+
+def test_a_checkpoint_does_not_serve_another_dictionary(small, here):
+    kill_after_monophones()
+    (here / "words.txt").write_text(DICTIONARY + "ami a m a\n")
+    with pytest.warns(fastfeat.FastfeatWarning, match="other inputs"):
+        assert train().resumed_after is None
+
+
+def test_a_run_that_was_killed_as_it_ended_keeps_what_it_had_learned(small, here, monkeypatch):
+    whole = train(model="whole.zip").dictionary.read_bytes()
+    with monkeypatch.context() as patch:
+        patch.setattr("fastfeat.training.train._publish", None)
+        with pytest.raises(TypeError):
+            train()
+    report = train()
+    assert (report.resumed_after, report.dictionary.read_bytes()) == ("probabilities", whole)
+
+
+def test_a_louder_speaker_gives_the_same_features(small, here):
+    shutil.copytree("corpus/s0", "corpus/loud")
+    for path in here.glob("corpus/loud/*.wav"):
+        soundfile.write(path, soundfile.read(path)[0] * 3, RATE)
+    corpus = read_corpus("corpus", SourceOptions(), for_kaldi=False)
+    inputs = TrainingInputs(corpus, None, True, None, None)
+    data = prepare_data(inputs, FeatureSettings(), Workspace(here, Runner(1, None, None), None))
+    soft, loud = (each.features() for each in data.utterances if each.key.endswith("s0_000"))
+    assert abs(soft - loud).mean(axis=0).max() < 1
+
+
+def test_commands_in_a_data_directory_run_only_with_permission(small, here):
+    paths = sorted(here.glob("corpus/*/*.wav"))
+    write_files(
+        here / "data",
+        wav="".join(f"{path.stem} cat {path} | cat |\n" for path in paths),
+        text="".join(f"{path.stem} {lines(path.with_suffix('.lab'))[0]}\n" for path in paths),
+        utt2spk="".join(f"{path.stem} {path.parent.name}\n" for path in paths),
+    )
+    command = ["train-aligner", "data", "words.txt", "toy.zip"]
+    assert "--allow-pipes" in cli(*command, status=1).stderr
+    assert not (here / "toy.zip").exists()
+    assert f"learned from {len(paths)} utterances" in cli(*command, "--allow-pipes").stderr

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastfeat.align.models.acoustic_model import mfa_front_end
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
@@ -19,8 +20,9 @@ from fastfeat.gmm.paths import split_into_phones
 from fastfeat.lexicon.dictionary import read_dictionary
 from fastfeat.training.data import TrainingInputs, prepare_data
 from fastfeat.training.estimation import gaussians
+from fastfeat.training.estimation.hmms import frame_contexts
 from fastfeat.training.features import Workspace
-from fastfeat.training.shards import TrainingSet, training_set
+from fastfeat.training.shards import TrainingSet, _front_end, training_set
 from fastfeat.training.stages import monophones, triphones, unknown_words, viterbi
 from fastfeat.training.stages.viterbi import ModelSize
 from support.toy_speech import DICTIONARY, make_toy_corpus
@@ -169,3 +171,31 @@ def test_after_a_collapse_phones_cannot_be_squeezed(toy, monkeypatch):
     monkeypatch.setattr(monophones, "is_collapsed", lambda durations: True)
     recovered = monophones.train(toy.fresh(), toy.data.phones, toy.data.features, SIZE)
     assert (skips(toy.model), skips(recovered)) == (2, 0)
+
+
+def test_a_wrong_transcript_gives_no_statistics(toy):
+    shards = toy.fresh()
+    (shard,) = shards.shards
+    wrong, *others = shard.utterances
+    wrong = wrong._replace(words=others[0].words)
+    shards.shards, shards.widens_beam = [replace(shard, utterances=[wrong, *others])], True
+    viterbi.realign(shards, toy.model)
+    assert shards.left_out == {wrong.key: viterbi.POOR_FIT}
+    frames = shards.sum(viterbi.model_stats, toy.model).gaussians.counts.sum()
+    assert frames == pytest.approx(sum(each.frames for each in others))
+
+
+def test_mllt_turns_the_means_with_the_features(toy):
+    deltas = _front_end(None, 13)[0].astype(np.float32)
+    shards, before = toy.aligned(), replace(toy.model, front_end=mfa_front_end(deltas))
+    after = triphones._estimate_mllt(shards, before)
+    volume = np.linalg.slogdet(after.lda @ np.linalg.pinv(deltas))[1]
+    assert likelihood(shards, after) + volume > likelihood(shards, before) + 1
+
+
+def test_a_frames_context_is_the_phones_before_and_after_its_own(toy):
+    (_, path), transitions = next(toy.aligned().shards[0].paths()), toy.model.gmm.transitions
+    phones, bounds = split_into_phones(transitions, path)
+    contexts = frame_contexts(transitions, path)
+    assert contexts[bounds[2]].tolist() == [*phones[1:4], 0]
+    assert contexts[bounds[1] - 1].tolist() == [0, *phones[:2], 9]
