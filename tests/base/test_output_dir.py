@@ -161,6 +161,11 @@ def test_a_url_is_no_folder(here, url):
     assert not os.listdir()
 
 
+def test_an_empty_name_is_not_the_current_folder(here):
+    with pytest.raises(fastfeat.OptionError, match="is empty"):
+        write("", {"a": "1"})
+
+
 def test_jobs_that_share_a_folder_keep_each_others_records(here):
     with OutputDir("out", "one", shared=True) as out:
         write("out", {"b": "2"}, job="two", shared=True)

@@ -240,7 +240,22 @@ def test_what_was_made_from_older_features_is_named(corpus):
         assert f"{name} is older" in said
 
 
-def test_a_list_that_cannot_be_written_beside_the_audio_is_named(here):
+def test_a_users_file_beside_the_audio_is_not_taken_into_the_result(here):
     put({"in/s/a.wav": 0, "in/spk2utt": "someone else\n"})
-    assert "spk2utt is yours" in said_by(fastfeat.extract, "in", "in")
+    with pytest.raises(fastfeat.FileError, match="holds spk2utt"):
+        fastfeat.extract("in", "in")
     assert lines("in/spk2utt") == ["someone else"]
+
+
+@pytest.mark.filterwarnings("ignore:.*passed over")
+@pytest.mark.parametrize("is_link", [False, True])
+def test_a_folders_drive_that_is_not_mounted_costs_no_features(here, is_link):
+    put({"in/a/0.wav": 0} | {f"in/drive/b/{n}.wav": n for n in range(10)})
+    if is_link:
+        os.rename("in/drive", "disk"), os.symlink("../disk", "in/drive")
+    fastfeat.extract("in", "out", nj=1)
+    os.rename("disk" if is_link else "in/drive/b", "away")
+    with pytest.raises(fastfeat.FileError, match="in/drive held 10 of the recordings"):
+        fastfeat.extract("in", "out", nj=1)
+    assert len(as_bytes("out/feats.scp")) == 11
+    assert fastfeat.extract("in", "out", nj=1, overwrite=True).dropped == 10

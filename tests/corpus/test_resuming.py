@@ -13,6 +13,7 @@ import fastfeat
 from fastfeat import FastfeatWarning
 from fastfeat.corpus import decode, native_loop, resume
 from fastfeat.corpus.stamps import command_inputs
+from fastfeat.io.audio import libraries
 from support import lines, noise, write_files
 from support.corpora import put
 
@@ -59,6 +60,15 @@ def test_shards_of_two_releases_are_never_mixed(corpus, monkeypatch):
         fastfeat.make_mfcc(corpus, nj=1)
     monkeypatch.setattr(resume.Task.__new__, "__defaults__", ("later",))
     assert fastfeat.make_mfcc(corpus, nj=1).reused == 0
+
+
+def test_only_what_a_library_decoded_is_redone_when_it_changes(here, monkeypatch):
+    put_audio("in/a.wav"), put_audio("in/b.ogg")
+    fastfeat.extract("in", "out", nj=1)
+    assert fastfeat.extract("in", "out", nj=1).reused == 2
+    assert f"soundfile {soundfile.__version__}" in libraries.installed_decoders()
+    monkeypatch.setattr(libraries, "installed_decoders", lambda: ["av 99"])
+    assert fastfeat.extract("in", "out", nj=1).reused == 1
 
 
 def test_a_job_that_is_repeated_does_no_harm(corpus):

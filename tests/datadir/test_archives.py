@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import fastfeat
+from fastfeat.datadir import archives
 from support import cli, lines
 from support.corpora import put
 
@@ -46,6 +47,18 @@ def test_statistics_and_vad_of_earlier_features():
     fastfeat.make_mfcc("top/all", mfcc_config=None, seed=1, nj=1)
     assert "cmvn.scp:1: the entries of a, b were made from other features" in problems()
     assert "Run make-vad again" in problems()
+
+
+def test_outdated_statistics_are_told_from_their_origin():
+    def is_outdated():
+        cmvn, feats = (
+            [line.split()[1] for line in lines(f"top/all/{n}.scp")] for n in ("cmvn", "feats")
+        )
+        return archives.is_outdated(cmvn, feats)
+
+    assert not is_outdated()
+    fastfeat.make_mfcc("top/all", mfcc_config=None, seed=1, nj=1)
+    assert is_outdated()
 
 
 @pytest.mark.parametrize(

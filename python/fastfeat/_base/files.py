@@ -44,6 +44,8 @@ def absolute(path: StrPath) -> Path:
 
 def require_local(path: StrPath) -> Path:
     """The path of an output."""
+    if path == "":  # An unset variable, most likely.
+        raise OptionError("The name of the output is empty. For the current folder, write a dot.")
     if _URL.match(os.fspath(path)):
         raise OptionError(
             f"{os.fspath(path).partition(':')[0]}://... is a URL, and outputs must be local. "

@@ -53,7 +53,7 @@ def from_later_release(path: Path) -> InputError:
 
 def _entries(listed: dict[str, list[Any]]) -> dict[str, Entry]:
     return {
-        name: Entry(job, Content(*content))
+        name: Entry(str(job), Content(*content))
         for name, (job, *content) in listed.items()
         if is_inside(name)
     }

@@ -21,7 +21,7 @@ from fastfeat.corpus.records import Corpus, Utterance
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.datadir import layout
+from fastfeat.datadir import archives, layout
 from fastfeat.datadir.idfile import IdFile, Mask, as_text, rows_of
 from fastfeat.datadir.layout import IdMap
 from fastfeat.datadir.loaded import DataDir
@@ -245,10 +245,11 @@ def _sum_stats(loader: Loader, speaker: SpeakerShare) -> Stats | None:
 
 
 def add_cmvn_stats(data: FeatureDir, nj: int | None) -> None:
-    """Give each speaker the statistics of cmvn.scp or, without that file, of their features."""
-    if "cmvn.scp" in data.tables:
+    """Give each speaker the statistics of cmvn.scp, or new ones if it is absent or outdated."""
+    stored, features = data.tables.get("cmvn.scp"), data.listed.files["feats.scp"].rests_as_text()
+    if stored is not None and not archives.is_outdated(stored.values(), features):
         for at, speaker in enumerate(data.speakers):
-            if location := data.tables["cmvn.scp"].get(speaker.name):
+            if location := stored.get(speaker.name):
                 data.speakers[at] = speaker._replace(stats=location)
             else:
                 cause = f"There are no CMVN statistics for the speaker {speaker.name}."

@@ -1,11 +1,14 @@
-"""Keeps a forgotten flag from replacing the features that a folder holds."""
+"""Keeps a forgotten flag, or a drive that is not mounted, from replacing a folder's features."""
 
+import collections
 import contextlib
+import os
+from pathlib import Path
 
 import numpy as np
 
 from fastfeat._base.config import flag_name
-from fastfeat._base.errors import FastfeatError, OptionError
+from fastfeat._base.errors import FastfeatError, FileError, OptionError
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.corpus.job import FeatureJob, describe
@@ -13,8 +16,11 @@ from fastfeat.corpus.recipe import Recipe, gather_options, recipe_options
 from fastfeat.corpus.records import Corpus
 from fastfeat.datadir import layout
 from fastfeat.features.extractors import EXTRACTORS
+from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.tables.entries import read_object
 from fastfeat.io.tables.specifiers import parse_location
+
+_FEWEST_ON_A_DRIVE = 10
 
 
 def check_earlier_features(corpus: Corpus, job: FeatureJob) -> None:
@@ -30,12 +36,36 @@ def check_earlier_features(corpus: Corpus, job: FeatureJob) -> None:
         notes = out.manifest.notes.get(owner or "", {})
         if owner and not notes.get("has_failed"):
             wanted, earlier = describe(job), notes.get("options")
-            if earlier is None:
+            if not isinstance(earlier, dict):
                 wanted["dimension"] = str(job.recipe.dim)
                 earlier = _evident_options(out, index, wanted, corpus)
             _require_same(out, earlier, wanted)
+    if not out.overwrite and out.owner(layout.WAV) == out.job:
+        _require_drives(out, corpus)
     # Release 0.1.0 kept no record of its lists, so they are backed up as if they were a user's.
     out.overwrite |= bool(out.notes.get("has_unrecorded_lists"))
+
+
+def _require_drives(out: OutputDir, corpus: Corpus) -> None:
+    """A folder of audio whose drive is not mounted merely looks like a smaller corpus.
+
+    What remains of the drive is a link that leads nowhere, or an empty folder.
+    """
+    earlier = layout.read_table_file(out.folder / layout.WAV)
+    gone = set(earlier.values()).difference(each.entry for each in corpus.utterances)
+    paths = (command.path if (command := known_command(entry)) else entry for entry in gone)
+    folders = collections.Counter(os.path.dirname(path) for path in paths if os.path.isabs(path))
+    remains: collections.Counter[Path] = collections.Counter()
+    for folder, count in folders.items():
+        remains[next(filter(os.path.lexists, (Path(folder), *Path(folder).parents)))] += count
+    for place, count in remains.items():
+        is_empty = os.access(place, os.R_OK) and place.is_dir() and not any(place.iterdir())
+        if not place.exists() or (is_empty and count >= _FEWEST_ON_A_DRIVE):
+            raise FileError(
+                f"{place} held {count} of the recordings whose features are in {out.folder}, and "
+                f"is now {'empty' if is_empty else 'a link that leads nowhere'}. If its drive is "
+                "not mounted, mount it. Otherwise pass `overwrite` to drop those features."
+            )
 
 
 def _require_same(out: OutputDir, earlier: dict[str, str], wanted: dict[str, str]) -> None:

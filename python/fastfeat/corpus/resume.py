@@ -29,6 +29,7 @@ from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 
 RECORD_VERSION = 3
+_DECODED_BY_THE_CORE = (".wav", ".flac", ".mp3", ".sph", ".flac |", ".sph |")
 
 
 class Task(NamedTuple):
@@ -116,12 +117,21 @@ def _fingerprint(shard: list[Utterance], task: Task, stamps: dict[str, Stamp] | 
     """A random one, which matches no record, if the shard's inputs cannot be told."""
     if stamps is None:
         return os.urandom(12).hex()
-    how = task.release, task.recipe.description()
+    how = task.release, _decoders(shard), task.recipe.description()
     where = task.sink.format, task.wanted.compressed, task.wanted.keep_empty
     what = [(each.key, each.audio, each.segment, each.warp, bool(each.text)) for each in shard]
     return files.digest(
         json.dumps([how, where, what, list(stamps.values())], check_circular=False, default=repr)
     )
+
+
+def _decoders(shard: list[Utterance]) -> list[str]:
+    """A library may decode to other bits once it is installed, or upgraded."""
+    if all(each.entry.endswith(_DECODED_BY_THE_CORE) for each in shard):
+        return []
+    from fastfeat.io.audio.libraries import installed_decoders
+
+    return installed_decoders()
 
 
 def _load(path: Path) -> ShardRecord | None:

@@ -58,6 +58,12 @@ def read_origin(archive: str) -> set[str] | None:
     return None
 
 
+def is_outdated(derived: Iterable[str], features: Iterable[str]) -> bool:
+    """Whether entries of CMVN or VAD are known to be made from other archives than these."""
+    origins = [read_origin(path) for path in {split_location(entry)[0] for entry in derived}]
+    return all(origins) and not set(names_of(features)) <= set().union(*filter(None, origins))
+
+
 def read_by_neighbours(data: Path) -> set[str]:
     """The names of the archives that directories beside `data` read, as its subsets do."""
     own, names = data.resolve(), set()

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Collection, Mapping
 
 from fastfeat._base import files
-from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.errors import InputError, OptionError
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import fields, in_byte_order
 from fastfeat.corpus.perturb import Copy, Perturbation
@@ -25,15 +25,15 @@ _MISLEADING = (layout.SEGMENTS, layout.FEATS, layout.NPY)
 
 
 class Lists:
-    """In a folder that is its own input, those that we did not make up are left as they are."""
+    """A data directory that is its own input keeps those that we did not make up."""
 
     def __init__(self, out: OutputDir, recipe: Recipe, *, in_place: bool, for_kaldi: bool) -> None:
         self._out, self._recipe, self._in_place, self._for_kaldi = out, recipe, in_place, for_kaldi
-        self._given: set[str] = set()
-        if in_place:
-            names = {*FILES, layout.SPK2UTT}.difference(_ABOUT_FEATURES, derived_lists(out.folder))
-            self._given = {name for name in names if os.path.lexists(out.folder / name)}
-        self.are_the_input = layout.WAV in self._given
+        names = {*FILES, layout.SPK2UTT}.difference(_ABOUT_FEATURES) if in_place else set()
+        given = {name for name in names if os.path.lexists(out.folder / name)}
+        given -= derived_lists(out.folder) if given else set()
+        self.are_the_input = layout.WAV in given
+        self._given = given if self.are_the_input else set()
         if self.are_the_input and (for_kaldi or not recipe.perturbation.is_none):
             raise OptionError(
                 f"`speed`, `volume` and `kaldi_wav_scp` would change {out.folder / layout.WAV}, "
@@ -53,7 +53,8 @@ class Lists:
             tables[layout.WAV] = _readable_by_kaldi(corpus, tables[layout.WAV])
         contents = _file_contents(tables)
         for name in self._given:
-            self._leave(name, contents.pop(name, None))
+            out.keep(name)
+            contents.pop(name, None)
         if self._in_place:
             out.notes["derived"] = sorted(contents)
         for name, content in {**contents, **side_files}.items():
@@ -62,15 +63,6 @@ class Lists:
         for name in FILES.keys() - self._given:
             if name in _MISLEADING or out.overwrite or out.owner(name) == DATA_DIR_JOB:
                 out.remove(name)  # Unless it is written too.
-
-    def _leave(self, name: str, ours: bytes | None) -> None:
-        self._out.keep(name)
-        path = self._out.folder / name
-        if ours and not self.are_the_input and not files.holds(path, ours):
-            warn(
-                f"{path} is yours and is left as it is, so it may not fit the other lists. "
-                "Choose another folder for the output to get them all."
-            )
 
     def _write_configs(self) -> None:
         recipe = self._recipe

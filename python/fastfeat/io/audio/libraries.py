@@ -38,6 +38,23 @@ def _use_pyav(use: Callable[[Callable[[str], int]], bool]) -> bool:
 
 
 @functools.cache
+def installed_decoders() -> list[str]:
+    """The versions of all libraries that may decode, found without importing them."""
+    from importlib import metadata
+
+    versions = []
+    for package in ("soundfile", "av"):
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            versions.append(f"{package} {metadata.version(package)}")
+    for name in _LIBOPUS_NAMES:
+        with contextlib.suppress(OSError, AttributeError):
+            version = ctypes.CDLL(name).opus_get_version_string
+            version.restype = ctypes.c_char_p
+            versions.append(version().decode())
+    return versions
+
+
+@functools.cache
 def load_library_for(codec: str) -> bool:
     """Whether the core can decode this codec from now on."""
     if codec == "opus":
