@@ -189,3 +189,22 @@ def test_a_command_in_a_list_runs_only_with_permission():
         align("data")
     assert not {"ran", "out"} & {*os.listdir()}
     assert align("data", allow_pipes=True).aligned == ["a"]
+
+
+def test_files_whose_names_differ_only_by_suffix_or_case_get_a_result_each():
+    shutil.copy("corpus/m1/00.flac", "corpus/m1/00.wav")
+    shutil.copytree("corpus/f2", "corpus/F2")
+    align()
+    found = [name.lower().removesuffix(".textgrid") for name in contents("*.TextGrid")]
+    assert sorted(found) == ["f2/01", "f2/01-2", "f2/03", "f2/03-2", "m1/00", "m1/00-2", "m1/02"]
+
+
+def test_each_split_keeps_its_results():
+    for split, name, text in (("train", "m1/02", "yen no"), ("test", "f2/03", "sin yes")):
+        write_files(
+            Path("hub", split), **{"metadata.csv": f"file_name,text\n{split}.flac,{text}\n"}
+        )
+        shutil.copy(f"corpus/{name}.flac", f"hub/{split}/{split}.flac")
+    for split in ("train", "test"):
+        align("hub", split=split)
+    assert list(contents("*.TextGrid")) == ["test/test.TextGrid", "train/train.TextGrid"]

@@ -120,6 +120,24 @@ def test_a_command_in_an_index_runs_only_with_permission(tiny):
     assert len(lines("out/scores.txt")) == 4
 
 
+def test_an_utterance_that_fails_keeps_its_textgrid(tiny):
+    from_audio(textgrid=True, nj=1)
+    Path("audio/m1/00.txt").write_text("yes " * 99)
+    assert list(from_audio(textgrid=True, nj=1).failed) == ["m1-00"]
+    assert len(names("out/textgrids")) == 4
+
+
+def test_confidences_are_on_offer(tiny):
+    Path("audio/m1/00.txt").write_text("oh sin yes")
+    from_audio(textgrid=True, confidence=True, nj=1)
+    rows = [line.split() for line in lines("out/words.tsv") if line.startswith("m1-00")]
+    ctm = [line.split() for line in lines("out/words.ctm") if line.startswith("m1-00")]
+    assert [(row[1], row[4]) for row in rows] == [(row[4], row[5]) for row in ctm]
+    right = [float(line.split()[4]) for line in lines("out/words.tsv") if line.startswith("f2")]
+    assert float(rows[1][4]) < sum(right) / len(right)
+    assert '"confidence"' in Path("out/textgrids/m1-00.TextGrid").read_text()
+
+
 def test_times_follow_the_real_frame_shift(tiny):
     """At 8,070 Hz, frames are 80 samples apart and not 80.7."""
     samples, text = soundfile.read("audio/f2/01.flac")[0], lines("audio/f2/01.txt")[0]

@@ -91,3 +91,38 @@ def test_a_recording_is_decoded_once_whatever_its_speakers(talk, monkeypatch):
     monkeypatch.setattr(decode, "open_recording", lambda *a: opened.append(a) or open_recording(*a))
     assert align().aligned == ["a b.wav"]
     assert len(opened) == 1
+
+
+def joined(names, lead=0):
+    """A recording of some clips, and the time at which each ends."""
+    clips = [fastfeat.read_audio(f"corpus/{name}.flac").samples for name in names]
+    soundfile.write("talks/a b.wav", np.concatenate([np.zeros(lead, np.int16), *clips]), 8000)
+    return (np.cumsum([lead, *map(len, clips)]) / 8000).tolist()
+
+
+def test_mismatches_are_timed_from_the_start_of_the_recording(talk):
+    ends = joined(["m1/02", "f2/01", "m1/00", "f2/03", "f2/01"])
+    first, second = "So so no so sin.", "Sin yes. So so no so sin. " + "Oh yen " * 9
+    write_grid(talk, {"Ann": [(ends[1], ends[5], f"{first} {second}")]}, seconds=9)
+    with pytest.warns(fastfeat.FastfeatWarning, match="left (blank|out)"):
+        found = {each.kind: each for each in align().stretches}
+    assert ends[2] - 0.3 < found["untyped"].start < found["untyped"].end < ends[3] + 0.3
+    assert ends[5] - 0.4 < found["unsaid"].start <= found["unsaid"].end <= ends[5]
+    assert found["unsaid"].text.endswith("Oh yen Oh yen")
+    rows = [line.split("\t") for line in lines("out/doubts.tsv")]
+    assert rows[0] == ["file", "speaker", "start", "end", "doubt", "kind", "text"]
+    assert rows[1][:2] + rows[1][5:6] == ["a b.wav", "Ann", "unsaid"]
+    assert lines("out/words.tsv")[-1].endswith("\t0.000")
+
+
+def test_intervals_that_touch_between_two_samples_share_a_tier(talk):
+    joined(["m1/00"])
+    write_grid(talk, {"Bob": [(0.10011, 0.62551, "oh yen"), (0.62551, 1.4, "yes")]})
+    align()
+    assert list(read_tiers("out/a b.TextGrid")) == ["words", "phones"]
+
+
+def test_a_tier_keeps_its_name_where_a_depth_names_the_speakers(talk):
+    write_grid(talk, TIERS)
+    fastfeat.align_corpus("talks", "words.dict", "model.zip", "out", speaker_depth=0, nj=1)
+    assert list(read_tiers("out/a b.TextGrid"))[::2] == ["Ann Lée - words", "Bob - words"]

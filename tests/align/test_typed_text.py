@@ -2,6 +2,7 @@
 
 import csv
 import json
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -10,8 +11,10 @@ import soundfile
 
 import fastfeat
 from fastfeat.align import with_dictionary
+from fastfeat.lexicon.dictionary import Pronunciation
+from fastfeat.lexicon.g2p import G2p
 from support import cli, lines
-from support.mfa_models import labels, read_tiers, set_up
+from support.mfa_models import DICTIONARY, labels, model_files, read_tiers, set_up, write_zip
 
 TEXT = "[00:00] Mary: So, so — no; so SIN.\n\nJohn:\n“Oh yen yes!”\nMary: Sin, yes.\n"
 
@@ -91,3 +94,49 @@ def test_words_tsv_lists_every_word():
     words = sorted(found["Mary - words"] + found["John - words"])
     assert [(float(row["start"]), row["word"]) for row in rows] == [(a, w) for a, _, w in words]
     assert {row["file"] for row in rows} == {"talk.wav"}
+
+
+def test_a_words_confidence_is_the_same_in_every_output():
+    Path("talk.txt").write_text("so so no so sin oh yen yes sin yes")
+    for form in ("textgrid", "json", "ctm"):
+        align("out", output_format=form, extra_tiers=["confidence"])
+    wanted = [float(line.split()[4]) for line in lines("out/words.tsv")[1:]]
+    assert 0 < min(wanted) < max(wanted) <= 1
+    stored = json.loads(Path("out/talk.json").read_text())
+    assert [word["confidence"] for word in stored["words"]] == wanted
+    assert [float(line.split()[5]) for line in lines("out/words.ctm")] == wanted
+    tier = [float(label) for _, _, label in read_tiers("out/talk.TextGrid")["confidence"]]
+    assert tier == pytest.approx(wanted, abs=0.006)
+
+
+def test_an_interval_is_a_tuple_of_three_that_keeps_its_confidence():
+    word = fastfeat.Aligner("model.zip", "words.dict")("corpus/m1/02.flac", "yen no").words[0]
+    label, start, end = word
+    assert word == (label, start, end)
+    for copy in (pickle.loads(pickle.dumps(word)), word._replace(start=0)):
+        assert 0 < copy.confidence == word.confidence
+
+
+@pytest.mark.parametrize(("label", "speaker"), [("Yen Yen Yes", "Yen Yen Yes"), ("So So", None)])
+def test_the_audio_decides_whether_a_lone_label_is_spoken(label, speaker):
+    Path("talk.txt").write_text(f"{label}: {'so so ' * bool(speaker)}no so sin oh yen yes sin yes")
+    align("a.json")
+    words = json.loads(Path("a.json").read_text())["words"]
+    assert " ".join(word["word"] for word in words) == "so so no so sin oh yen yes sin yes"
+    assert (words[0]["speaker"] == label) == bool(speaker)
+
+
+def test_the_guess_that_the_audio_chose_is_the_one_written(monkeypatch):
+    guesses = [Pronunciation(("n", "ow"), 1.0), Pronunciation(("y", "eh", "s"), 0.5)]
+    monkeypatch.setattr(G2p, "guess", lambda *_: guesses)
+    Path("talk.txt").write_text("so so no so sin oh yen yess sin yess")
+    align("out")
+    assert lines("out/guessed.dict") == ["yess\ty eh s"]
+
+
+def test_numbers_are_read_in_the_models_language():
+    write_zip(Path("model.zip"), model_files(language="spanish"))
+    Path("words.dict").write_text(DICTIONARY + "uno n ow\none s ow\n")
+    Path("talk.txt").write_text("so so 1 so sin oh yen yes sin yes")
+    align("a.TextGrid")
+    assert labels(read_tiers("a.TextGrid")["phones"]).startswith("s ow s ow n ow")

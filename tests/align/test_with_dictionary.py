@@ -309,10 +309,10 @@ def test_results_do_not_depend_on_shards_or_row_groups(monkeypatch, has_ids):
     rows = [
         {"audio": {"bytes": Path(f"corpus/{name}.flac").read_bytes()}, "text": SAID[name]}
         | ({"id": f"u{number}"} if has_ids else {})
-        for number, name in enumerate([*SAID] * 3)
+        for number, name in enumerate([*SAID] * 4)
     ]
     found = []
-    for size, group in ((12, 12), (11, 2), (1, 1)):
+    for size, group in ((16, 16), (11, 2), (1, 1)):
         Path(folder := f"shards{size}").mkdir()
         for first in range(0, len(rows), size):
             shard = pyarrow.Table.from_pylist(rows[first : first + size])

@@ -206,7 +206,9 @@ class Aligner:
                 )
             adapts = Path(model_dir, INDEPENDENT_MODEL).is_file() if fmllr is None else fmllr
             paths = os.fspath(model_dir), os.fspath(lang_dir)
-            self._backend = _WithLang(LangSetup(*paths, search, frame_shift, adapts))
+            self._backend = _WithLang(
+                LangSetup(*paths, search, frame_shift, adapts, confidence=True)
+            )
             self._keywords["frame_shift"] = frame_shift
         else:
             require(frame_shift == 10, "frame_shift", frame_shift, "left to the model's features")

@@ -199,6 +199,7 @@ def align_data_dir(
     fmllr_update_type: str = "full",
     stage: int = 0,
     textgrid: bool = False,
+    confidence: bool = False,
     mfcc_config: StrPath | None = data_dir.USUAL_MFCC_CONFIG,
     overwrite: bool = False,
     nj: int | None = None,
@@ -225,6 +226,9 @@ def align_data_dir(
         With 3, the transforms in `out` are used, not estimated.
     textgrid : bool
         Also write a TextGrid for each recording.
+    confidence : bool
+        Give each word a confidence, in words.tsv, the CTM files and the TextGrids. This about
+        doubles the time.
     mfcc_config : path
         The options of the features that the model was trained on.
     overwrite : bool
@@ -245,6 +249,7 @@ def align_data_dir(
         search=SearchOptions(**options),
         frame_shift=data_dir.frame_shift(data, recipe),
         fmllr=Path(model_dir, INDEPENDENT_MODEL).is_file() if fmllr is None else fmllr,
+        confidence=confidence,
         update_type=fmllr_update_type,
         run_id=os.urandom(8),
     )
@@ -314,8 +319,8 @@ def _write_alignments(
     data: FeatureDir, setup: LangSetup, out: OutputDir, textgrid: bool, runner: Runner
 ) -> tuple[AlignmentReport, InputError | None]:
     """Where nothing aligns and no earlier result is at stake, only the causes are written."""
-    output = kaldi.KaldiOutput(setup.fmllr, "segments" in data.tables, textgrid)
-    recordings = data_dir.list_recordings(data) if output.has_segments or textgrid else []
+    output = kaldi.KaldiOutput(setup.fmllr, "segments" in data.tables, textgrid, setup.confidence)
+    recordings = data_dir.list_recordings(data) if output.needs_recordings else []
     batches = plan_batches(data, job_count(runner.nj), whole_speakers=setup.fmllr)
     totals, aligner = Totals(failed=dict(data.failed)), aligner_for(setup)
     with ResultWriter(out, has_fixed_name=kaldi.is_read_by_kaldi) as writer:
@@ -334,6 +339,8 @@ def _write_alignments(
             _check_nothing_is_lost(out, totals.unreadable, report)
             for piece in (*kaldi.model_copies(setup), kaldi.retried_file(report)):
                 writer.add(piece)
+            if setup.confidence:
+                writer.add(reports.WORDS_HEADER)
             for name in kaldi.LOOKED_FOR:
                 out.remove(name)  # Unless this run writes it.
             for recording in recordings if textgrid else ():

@@ -48,9 +48,10 @@ class LangAligner(NamedTuple):
         """`words` are the lexicon's numbers."""
         path, lang, shift = placement.path, self.lang, self.setup.frame_shift
         times = [frame * shift / 1000 for frame in path.bounds]
+        confidences = placement.confidences or [None] * len(words)
         timed = [
-            TimedWord(lang.word_names[word], times[first], times[end])
-            for word, (first, end) in zip(words, placement.spans, strict=True)
+            TimedWord(lang.word_names[word], times[first], times[end], sure)
+            for word, (first, end), sure in zip(words, placement.spans, confidences, strict=True)
             if first < end
         ]
         labels = map(lang.phone_names.__getitem__, path.phones)
@@ -88,6 +89,7 @@ class LangSetup(NamedTuple):
     search: SearchOptions
     frame_shift: float  # In milliseconds.
     fmllr: bool
+    confidence: bool
     update_type: str = "full"
     run_id: bytes = b""  # A worker that outlives a run must not reuse its model.
 
@@ -97,7 +99,8 @@ class LangSetup(NamedTuple):
             Lang(self.lang_dir),
         )
         check_phones(Path(self.model_dir), model.gmm, lang)
-        return LangAligner(model, ForcedAligner(model, lang, self.search), lang, self)
+        forced = ForcedAligner(model, lang, self.search, confidence=self.confidence)
+        return LangAligner(model, forced, lang, self)
 
 
 class _Unloaded(NamedTuple):

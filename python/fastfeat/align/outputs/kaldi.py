@@ -15,7 +15,7 @@ from fastfeat.align.job import AlignedBatch, Output
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
 from fastfeat.align.outputs.ctm import CTM_FILES, ctm_lines, recording_ctm
 from fastfeat.align.outputs.folder import Piece
-from fastfeat.align.outputs.reports import unknown_words_file
+from fastfeat.align.outputs.reports import unknown_words_file, word_rows
 from fastfeat.align.outputs.tiers import as_textgrid
 from fastfeat.align.recordings import AlignedRecording, Recording
 from fastfeat.align.results import AlignmentReport
@@ -58,6 +58,11 @@ class KaldiOutput(Output[Piece]):
     has_transforms: bool
     has_segments: bool
     has_textgrids: bool
+    has_confidences: bool
+
+    @property
+    def needs_recordings(self) -> bool:
+        return self.has_segments or self.has_textgrids or self.has_confidences
 
     def of_batch(self, batch: AlignedBatch) -> list[Piece]:
         ids, scores = [], batch.totals.scores
@@ -86,9 +91,10 @@ class KaldiOutput(Output[Piece]):
         # Kaldi's scripts round a recording's times to hundredths.
         pieces = recording_ctm(aligned, _RECORDING_CTMS, decimals=2) if self.has_segments else []
         if self.has_textgrids and aligned.turns:
-            grid = as_textgrid(aligned._replace(duration=_duration(aligned.recording)))
+            extras = ["confidence"] if self.has_confidences else []
+            grid = as_textgrid(aligned._replace(duration=_duration(aligned.recording)), extras)
             pieces.append(Piece(textgrid_name(aligned.recording), grid.encode(errors="replace")))
-        return pieces
+        return [*pieces, word_rows(aligned)] if self.has_confidences else pieces
 
 
 def model_copies(setup: LangSetup) -> Iterator[Piece]:

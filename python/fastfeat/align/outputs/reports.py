@@ -37,8 +37,12 @@ def _tsv(header: list[str] | None, rows: Iterable[Iterable[object]]) -> bytes:
 
 
 def word_rows(aligned: AlignedRecording) -> Piece:
+    """Words that were not said are listed too, with a confidence of 0."""
     name = aligned.recording.name
-    words = sorted((word for turn in aligned.turns for word in turn.said), key=lambda w: w.start)
+    words = [
+        word for turn in aligned.turns for word in turn.words if word.said or not word.optional
+    ]
+    words.sort(key=lambda word: word.start)
     rows = [
         (name, word.label, f"{word.start:.3f}", f"{word.end:.3f}", f"{word.confidence or 0:.3f}")
         for word in words

@@ -43,9 +43,11 @@ _LANG_FLAGS = _by_name(
     Option("fmllr_update_type", str, "full", "With LANG, the transform: full, diag, offset, none."),
     Option("stage", int, 0, "With LANG and 3, use the fMLLR transforms that OUT holds."),
     Option("textgrid", bool, False, "With LANG, write a Praat TextGrid for each recording."),
+    Option("confidence", bool, False, "With LANG, give each word a confidence; write words.tsv."),
     Option("overwrite", bool, False, "With LANG, replace another corpus's alignments in OUT."),
     Option("use_graphs", bool, False, "For Kaldi's recipes. Graphs are always made afresh."),
 )
+_ALWAYS_ON = {"textgrid", "confidence"}  # With a dictionary.
 _NEEDING_A_DICTIONARY = {*_OUTPUT_FLAGS, "dialect", "language"}
 
 
@@ -87,7 +89,7 @@ def _align_with_dictionary(
     console: Console, paths: tuple[str, ...], options: dict[str, Any]
 ) -> None:
     began, (corpus, dictionary, model, out) = time.monotonic(), paths
-    options.pop("textgrid", None)  # They are the default here.
+    options = {name: value for name, value in options.items() if name not in _ALWAYS_ON}
     with running(console, options) as keywords:
         summary = fastfeat.align_corpus(corpus, dictionary or None, model, out, **keywords)
     _warn_of_unknown_words(console, summary.unknown_words, out)
@@ -137,7 +139,7 @@ def align(
     paths = corpus, lexicon, model, out
     options = dict(parse_flag(flag, _SEARCH_FLAGS) for flag in scale_opts.split()) | options
     if not (lexicon and is_lang_dir(lexicon, model)):
-        if strays := options.keys() & _LANG_FLAGS.keys() - {"textgrid"}:
+        if strays := options.keys() & _LANG_FLAGS.keys() - _ALWAYS_ON:
             raise OptionError(f"`{min(strays)}` is for a lang directory, and none is given.")
         _align_with_dictionary(console, paths, {"extra_dictionaries": extra_dictionary, **options})
     elif extra_dictionary or options.keys() & _NEEDING_A_DICTIONARY:
