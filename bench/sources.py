@@ -1,9 +1,12 @@
 """extract on each kind of input, against the same audio and text as a folder of files."""
 
+import contextlib
+import http.server
 import json
 import random
 import shutil
 import tarfile
+import threading
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -15,7 +18,7 @@ import soundfile
 from bench import inputs
 from bench.measure import FASTFEAT, Row, Usage, race_processes, run
 
-HOURS = 3
+HOURS = 2
 ROUNDS = 3
 _TEXT = "some words of an ordinary length for one utterance"
 _IN_A_SHARD, _IN_A_ROW_GROUP = 1000, 100
@@ -71,9 +74,24 @@ _KINDS: dict[str, Callable[[list[Path], Path], None]] = {
 }
 
 
-def _extract(source: Path, out: Path) -> Usage:
+def _extract(source: Path | str, out: Path) -> Usage:
     shutil.rmtree(out, ignore_errors=True)  # Or it would resume.
     return run([*FASTFEAT, "extract", "--nj=1", source, out])
+
+
+class _QuietHandler(http.server.SimpleHTTPRequestHandler):
+    def log_message(self, *_: object) -> None:
+        pass
+
+
+@contextlib.contextmanager
+def _served(folder: Path) -> Iterator[str]:
+    """On loopback, from this process, whose CPU time is not counted."""
+    handler = partial(_QuietHandler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
 
 
 def measure(scratch: Path) -> Iterator[Row]:
@@ -83,7 +101,15 @@ def measure(scratch: Path) -> Iterator[Row]:
         sources[kind] = scratch / f"input{number}"
         write(paths, sources[kind])
     runs = {kind: partial(_extract, source, scratch / "out") for kind, source in sources.items()}
-    used = race_processes(runs, ROUNDS)
+    run([*FASTFEAT, "extract", "--nj=1", sources["parquet"], scratch / "first"])
+    runs["a data directory made from parquet"] = partial(
+        _extract, scratch / "first", scratch / "out"
+    )
+    with _served(scratch) as url:
+        last = (len(paths) - 1) // _IN_A_SHARD * _IN_A_SHARD
+        pattern = f"{url}/{sources['tar shards'].name}/{{00000..{last:05}..{_IN_A_SHARD}}}.tar"
+        runs["tar shards over HTTP"] = partial(_extract, pattern, scratch / "out")
+        used = race_processes(runs, ROUNDS)
     files = used.pop("files")
     for kind, usage in used.items():
         note = f"peak {usage.megabytes:.0f} MB, and {files.megabytes:.0f} MB from files"

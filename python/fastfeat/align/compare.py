@@ -157,7 +157,7 @@ def _textgrids(place: Path) -> dict[str, Path]:
         return {place.stem: place}
     if not place.is_dir():
         raise FileError(f"{place}: there is no such TextGrid or folder.")
-    paths = [Path(path) for path in scan(place).other_paths() if suffix_of(path) == ".textgrid"]
+    paths = [Path(path) for path in scan(place).other_paths if suffix_of(path) == ".textgrid"]
     if not paths:
         raise InputError(f"{place} holds no TextGrids.")
     top = os.path.abspath(place)

@@ -122,6 +122,12 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
             f"{_failure(report)} The earlier features in {job.data.folder} are left as they were. "
             "To go on without those utterances, take them out of the input."
         )
+    if corpus.is_partial and report.dropped:
+        raise InputError(
+            f"Part of the input could not be read, so {report.dropped} utterances would lose their "
+            f"features. Those in {job.data.folder} are left as they were. {report.failure_file} "
+            "has the cause. To go on without that part, take it out of the input."
+        )
     if not report.done:
         raise InputError(_failure(report))
 

@@ -84,6 +84,8 @@ class Corpus:
     carried: dict[str, IdMap] = field(default_factory=dict)
     """Files of a data directory that go into the output as they are, less the lines of failed
     utterances. They win over what would be made from the utterances."""
+    is_partial: bool = False
+    """Whether one of the failures is a shard or a folder, which stands for many utterances."""
     layout: str = ""
     """The name of the source that read it."""
     columns: dict[str, str] = field(default_factory=dict)

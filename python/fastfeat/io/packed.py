@@ -134,9 +134,9 @@ class Forward:
         self._is_plain, self._can_seek = is_plain, is_plain and file.seekable()
 
     def _require_room(self, end: int) -> None:
-        if self.size is None:
+        if self.size is None or end <= self.size:
             return
-        if self._is_plain and end > self.size:
+        if self._is_plain:
             raise _cut_short(end)
         if end > 16 * room_for(self.size):
             raise InputError(

@@ -146,10 +146,14 @@ def test_a_rounded_duration_in_a_table_cuts_nothing_off():
 
 def test_rows_that_a_duration_alone_shortens_are_counted():
     rows = [{"duration": 1.4}, {"duration": 1}, {"offset": 0, "duration": 0.5}]
-    put({"m.json": json_lines(*({"wav": "a.wav", "id": str(row)} | row for row in rows))})
+    put(
+        {"m.json": json_lines(*({"audio_filepath": "a.wav", "id": str(row)} | row for row in rows))}
+    )
+    put({"other.json": json_lines({"wav": "a.wav", "duration": 1})})
     put({"a.wav": audio_bytes(seconds=1.4)})
     [remark] = read("m.json").passed_over
     assert "less than their file's (1): m.json:2." in remark
+    assert read("other.json").utterances[0].segment is None
 
 
 def test_lhotses_supervisions_need_their_recordings():

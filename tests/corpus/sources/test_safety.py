@@ -144,6 +144,22 @@ def test_a_wav_scp_that_is_older_than_its_tar_does_not_give_other_audio():
         fastfeat.extract("first", "second", nj=1)
 
 
+def test_a_shard_that_has_gone_missing_does_not_cost_its_features():
+    clip = audio_bytes(seconds=0.05)
+    put({f"{n}.tar": tar_bytes({f"{n}-{m}.wav": clip for m in range(30)}) for n in range(2)})
+    fastfeat.extract("{0..1}.tar", "out", nj=1)
+    os.remove("1.tar")
+    with pytest.raises(InputError, match="30 utterances would lose their features"):
+        fastfeat.extract("{0..1}.tar", "out", nj=1)
+    assert len(fastfeat.open_table("scp:out/feats.scp")) == 60
+
+
+def test_common_voices_download_is_not_read_with_its_splits_mixed():
+    put({"cv.tar": tar_bytes({"en/clips/a.mp3": b"", "en/train.tsv": "", "en/test.tsv": ""})})
+    with pytest.raises(InputError, match="Unpack it"):
+        read("cv.tar")
+
+
 def header(name, size=0, **fields):
     member = tarfile.TarInfo(name)
     member.size = size

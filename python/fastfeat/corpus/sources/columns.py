@@ -84,7 +84,10 @@ def columns_among(names: Iterable[str], chosen: Mapping[str, str]) -> Columns:
         found.setdefault(role, next((free[name] for name in usual.split() if name in free), None))
     if found["audio"] in _NEMO and not (found["speaker"] or "speaker" in chosen):
         found["speaker"] = free.get("label")  # Elsewhere a label is a class, such as an emotion.
-    return Columns(**found, times=times.times_among(free))
+    own_times = times.times_among(free)
+    if not (own_times.start or own_times.end or found["audio"] in _NEMO):
+        own_times = Times()  # Only NeMo cuts at a lone duration. Elsewhere it is often rounded.
+    return Columns(**found, times=own_times)
 
 
 class RowReader:
@@ -159,13 +162,9 @@ class RowReader:
             used = columns.by_role().values()
             others = {name: value for name, value in values.items() if name not in used}
             others |= {columns.split: values.get(columns.split)} if columns.split else {}
-        return row._replace(
-            name=words_in(values, columns.id) or row.name,
-            speaker=speaker_in(values, columns.speaker) or row.speaker,
-            text=text,
-            columns=others,
-            transcript=transcript,
-        )
+        name = words_in(values, columns.id) or row.name
+        speaker = speaker_in(values, columns.speaker) or row.speaker
+        return Row(name, row.audio, speaker, text, row.span, row.place, others, transcript)
 
     def _measure(self, path: str, decode: bool) -> AudioInfo:
         known = self._headers.get(path)

@@ -19,7 +19,8 @@ _TABLE = re.compile(rf"({'|'.join(_SPLITS + _UNCHECKED)}|ss-corpus-.+)\.tsv")
 
 
 def _tables(given: CorpusPath) -> list[str]:
-    paths = (p for p in given.tree.other_paths() if _TABLE.fullmatch(locations.name_of(p)))
+    tables = (path for path in given.tree.other_paths if path.endswith(".tsv"))
+    paths = (path for path in tables if _TABLE.fullmatch(locations.name_of(path)))
     headers = {path: CorpusPath(path).first_lines[:1] for path in paths if given.tree.audio}
     return [path for path, top in headers.items() if top and "client_id" in top[0]]
 

@@ -159,7 +159,7 @@ class CorpusPath:
         if self.is_shard_list:
             return [line.strip() for line in self.listed or self.first_lines]
         if self.is_folder:
-            names = list(filter(_is_shard, self.tree.other_paths()))
+            names = list(filter(_is_shard, self.tree.other_paths))
             # Beside audio, a tar is the download that it came from, but parquet describes it.
             return [n for n in names if not self.tree.audio or has_suffix(n, PARQUET_SUFFIXES)]
         if self.is_file or self.listed:

@@ -48,7 +48,11 @@ def _manifests(given: CorpusPath) -> list[str]:
     """Cuts are made from the recordings beside them, so a folder with both gives the latter."""
     if not given.is_folder:
         return [given.path] if mostly(first_objects(given), _is_lhotse) else []
-    paths = [p for p in given.tree.other_paths() if _MANIFEST.fullmatch(locations.name_of(p))]
+    paths = [
+        p
+        for p in given.tree.other_paths
+        if ".jsonl" in p and _MANIFEST.fullmatch(locations.name_of(p))
+    ]
     paths = [p for p in paths if _counterpart(p, "recordings", "supervisions")] or (
         [] if given.tree.audio else paths
     )

@@ -66,11 +66,8 @@ class _File:
         self._in_bytes = f"{audio}.bytes" if f"{audio}.bytes" in self._leaves else audio * is_binary
         self._first_header: AudioInfo | None = None
         self._has_parts = self._times_pick_parts()
-
-    @property
-    def used_columns(self) -> Columns:
-        is_clips = self._in_bytes and not self._has_parts
-        return self.columns._replace(times=Times()) if is_clips else self.columns
+        holds_clips = self._in_bytes and not self._has_parts
+        self.used_columns = self.columns._replace(times=Times()) if holds_clips else self.columns
 
     def _small_columns(self) -> list[str]:
         audio, schema = str(self.columns.audio), self._file.schema_arrow
@@ -123,11 +120,12 @@ class _File:
         cell = values.get(str(self.columns.audio))
         name = stem_of(str(cell.get("path") or "")) if isinstance(cell, dict) else ""
         name = name or f"{stem_of(self._path)}-{number:07}"
-        columns = self.used_columns
-        measure = functools.partial(self._measure, audio)
-        channel = times.channel_in(values, columns.channel, measure)
-        start, end = times.stretch_in(values, columns.times, measure)
-        span = Span(start, end, channel) if self._has_parts or channel is not None else None
+        columns, span = self.used_columns, None
+        if self._has_parts or columns.channel:
+            measure = functools.partial(self._measure, audio)
+            channel = times.channel_in(values, columns.channel, measure)
+            if self._has_parts or channel is not None:
+                span = Span(*times.stretch_in(values, columns.times, measure), channel)
         row = Row(name + times.suffix_for(span), audio, span=span, place=f"{self._path}:{number}")
         return self.reader.described(values, columns, row)
 
@@ -174,7 +172,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
                     file.reader.finish(file.used_columns, has_text=bool(lists))
                 is_first = False
         except InputError as error:
-            builder.fail(path, error)
+            builder.fail_many(path, error)
     if len(builder.splits.names) <= 1 or builder.splits.wants_all:
         builder.count_unlisted(
             [file.path for file in given.tree.audio], locations.name_of(paths[0])

@@ -161,6 +161,11 @@ class CorpusBuilder:
         self._corpus.failed[naming.as_id(place)] = placed
         self._corpus.failed_places[naming.as_id(place)] = place
 
+    def fail_many(self, place: str, cause: object) -> None:
+        """For a shard or a folder that could not be read to its end."""
+        self.fail(place, cause)
+        self._corpus.is_partial = True
+
     @contextlib.contextmanager
     def failing_alone(self, place: str) -> Iterator[None]:
         try:

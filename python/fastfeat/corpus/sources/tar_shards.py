@@ -103,8 +103,15 @@ class TarReader:
         self._builder.splits.require_choice()
         self._builder.note_input(path)
         for member, fault in scan.faults.items():
-            self._builder.fail(f"{path}:{member}" if member else path, fault)
-        self._unused += [f"{name}:{member}" for member in scan.unused()]
+            fail = self._builder.fail if member else self._builder.fail_many
+            fail(f"{path}:{member}" if member else path, fault)
+        unused = scan.unused()
+        if {"train.tsv", "test.tsv"} <= set(map(locations.name_of, unused)):
+            raise InputError(
+                f"{path} has its splits in tables, as Common Voice does. Unpack it, and give its "
+                "folder with `split`."
+            )
+        self._unused += [f"{name}:{member}" for member in unused]
         if listed and not listed.is_shared:
             for stem in sorted(listed.rows.keys() - {sample.stem for sample in scan.samples}):
                 for row in listed.rows[stem]:
@@ -158,7 +165,7 @@ def tar_source(
 
 def _tars(given: CorpusPath, options: SourceOptions, builder: CorpusBuilder) -> ShardSet:
     way_out = "Text and speakers come only from within these shards."
-    builder.count("Manifests passed over", _manifests_among(given.tree.other_paths()), way_out)
+    builder.count("Manifests passed over", _manifests_among(given.tree.other_paths), way_out)
     return ShardSet(given.chosen_shards(TAR_SUFFIXES, options, builder))
 
 

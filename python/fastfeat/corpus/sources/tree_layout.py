@@ -157,7 +157,7 @@ def _count_unused_files(
     tree: FolderTree, is_used: Callable[[str], bool], builder: CorpusBuilder
 ) -> None:
     transcripts, others = [], []
-    for path in tree.other_paths():
+    for path in tree.other_paths:
         folder, name = os.path.split(path)
         if is_used(path) or is_note(name):
             continue
@@ -282,7 +282,7 @@ def read_tree(
         except FastfeatError as error:
             builder.fail(file.place or file.path, error)
     for path, cause in tree.unreadable.items():
-        builder.fail(path, cause)
+        builder.fail_many(path, cause)
     shallow = [
         file.path for file in wanted if len(file.folder.parts) < (options.speaker_depth or 0)
     ]

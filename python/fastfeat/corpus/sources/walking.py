@@ -3,7 +3,6 @@
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -63,10 +62,15 @@ class Folder:
     def _by_composed_name(self) -> dict[str, str]:
         return {composed(name): found for name, found in self._by_lower_suffix.items()}
 
+    def path_of(self, name: str) -> str:
+        if isinstance(self.path, Url) or self.path.endswith(os.sep):
+            return locations.join(self.path, name)
+        return f"{self.path}{os.sep}{name}"  # Several times as quick.
+
     def find(self, name: str) -> str | None:
         """The path of a file here, whatever the case of its suffix or the form of its accents."""
         found = self._by_lower_suffix.get(name) or self._by_composed_name.get(composed(name))
-        return found and locations.join(self.path, found)
+        return found and self.path_of(found)
 
 
 class AudioPath(NamedTuple):
@@ -87,9 +91,10 @@ class FolderTree:
     links: list[str] = field(default_factory=list)  # The files that are symbolic links.
     is_listed: bool = False  # Whether its files were named one by one.
 
-    def other_paths(self) -> Iterator[str]:
-        for folder in self.folders:
-            yield from (locations.join(folder.path, name) for name in folder.others)
+    @cached_property
+    def other_paths(self) -> list[str]:
+        """Of the files that are not audio."""
+        return [each.path_of(name) for each in self.folders for name in each.others]
 
     def paths_named(self, *names: str) -> list[str]:
         return [path for each in self.folders for name in names if (path := each.find(name))]
@@ -102,9 +107,7 @@ def _add_folder(tree: FolderTree, folder: Folder, names: list[str]) -> None:
         is_audio = suffix.lower() in AUDIO_SUFFIXES
         if not name.startswith("."):
             if is_audio:
-                tree.audio.append(
-                    AudioPath(folder, stem, suffix, locations.join(folder.path, name))
-                )
+                tree.audio.append(AudioPath(folder, stem, suffix, folder.path_of(name)))
             else:
                 folder.others.append(name)
         elif is_audio and not name.startswith("._"):  # Those are macOS's notes on other files.
