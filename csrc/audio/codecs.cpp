@@ -89,9 +89,7 @@ std::atomic<const Libavcodec*> libavcodec;
 // RFC 6716 describes the packets, and RFC 7845 the header.
 class OpusPackets : public Codec {
  public:
-  OpusPackets(const Track& track, int rate, int channels) : rate_(rate), channels_(channels) {
-    delay = int(read_little_endian(&track.setup[10], 2));
-  }
+  OpusPackets(int rate, int channels) : rate_(rate), channels_(channels) {}
 
   int duration(const Packet& packet) override { return samples_in(packet.head, packet.size); }
 
@@ -117,7 +115,7 @@ class OpusPackets : public Codec {
 class IndirectOpus : public OpusPackets {
  public:
   IndirectOpus(const OpusStandIn& stand_in, const Track& track, int rate)
-      : OpusPackets(track, rate, track.channels), stand_in_(stand_in), head_(track.setup) {
+      : OpusPackets(rate, track.channels), stand_in_(stand_in), head_(track.setup) {
     head_[10] = head_[11] = 0;  // Nothing is to be skipped.
     for (int i = 0; i < 4; ++i) head_[12 + i] = uint8_t(rate >> 8 * i);
   }
@@ -150,7 +148,7 @@ class IndirectOpus : public OpusPackets {
 class Opus : public OpusPackets {
  public:
   Opus(const Libopus& library, const Track& track, int rate, int channels)
-      : OpusPackets(track, rate, channels), library_(library) {
+      : OpusPackets(rate, channels), library_(library) {
     constexpr size_t kFamily = 18, kMapping = 21;
     const Bytes& head = track.setup;
     const auto decibels = int16_t(read_little_endian(&head[16], 2)) / 256.0;
@@ -224,6 +222,30 @@ struct AvContext {
     av.av_frame_free(&frame);
   }
 
+  // AAC may change between mono and stereo, whatever its header says.
+  bool decode(ByteSpan bytes, int channels, std::vector<float>& out) {
+    constexpr int kPlanarFloat = 8;
+    packet->data = bytes.data;
+    packet->size = int(bytes.size);
+    if (!is_open || av.avcodec_send_packet(context, packet) < 0) return false;
+    while (av.avcodec_receive_frame(context, frame) >= 0) {
+      if (frame->format != kPlanarFloat || frame->planes[2]) return false;
+      const float *left = frame->planes[0], *right = frame->planes[1] ? frame->planes[1] : left;
+      const int count = frame->samples;
+      out.resize(out.size() + count * channels);
+      float* samples = out.data() + out.size() - count * channels;
+      if (channels == 1) {
+        for (int i = 0; i < count; ++i) samples[i] = (left[i] + right[i]) * (kFullScale / 2);
+      } else {
+        for (int i = 0; i < count; ++i) {
+          samples[2 * i] = left[i] * kFullScale;
+          samples[2 * i + 1] = right[i] * kFullScale;
+        }
+      }
+    }
+    return true;
+  }
+
   const Libavcodec& av;
   Bytes setup;
   void* context = nullptr;
@@ -260,26 +282,7 @@ class Vorbis : public Codec {
   void restart(const ListPackets&) override { av_.avcodec_flush_buffers(decoder_->context); }
 
   bool decode(ByteSpan packet, std::vector<float>& out) override {
-    constexpr int kPlanarFloat = 8;
-    decoder_->packet->data = packet.data;
-    decoder_->packet->size = int(packet.size);
-    if (av_.avcodec_send_packet(decoder_->context, decoder_->packet) < 0) return false;
-    const AvFrame& frame = *decoder_->frame;
-    if (av_.avcodec_receive_frame(decoder_->context, decoder_->frame) < 0) return true;
-    const float *left = frame.planes[0], *right = frame.planes[channels_ - 1];
-    if (frame.format != kPlanarFloat || !right) return false;
-    const int count = frame.samples;
-    out.resize(out.size() + count * channels_);
-    float* samples = out.data() + out.size() - count * channels_;
-    if (channels_ == 1) {
-      for (int i = 0; i < count; ++i) samples[i] = left[i] * kFullScale;
-    } else {
-      for (int i = 0; i < count; ++i) {
-        samples[2 * i] = left[i] * kFullScale;
-        samples[2 * i + 1] = right[i] * kFullScale;
-      }
-    }
-    return true;
+    return decoder_->decode(packet, channels_, out);
   }
 
  private:
@@ -288,6 +291,32 @@ class Vorbis : public Codec {
   std::unique_ptr<AvContext> decoder_;
   void* parser_ = nullptr;
   bool is_first_ = true;
+};
+
+// Only a new decoder has its generator of noise in a known state.
+class Aac : public Codec {
+ public:
+  Aac(const Libavcodec& library, const Track& track)
+      : av_(library), setup_(track.setup), channels_(track.channels) {}
+
+  int duration(const Packet&) override { return kAacFrame; }
+
+  void restart(const ListPackets&) override {
+    decoder_.reset();
+    decoder_ = std::make_unique<AvContext>(av_, "aac", setup_);
+  }
+
+  // A packet gives twice the samples if it has a high band (SBR) that the header does not declare.
+  bool decode(ByteSpan packet, std::vector<float>& out) override {
+    const size_t size = out.size() + kAacFrame * channels_;
+    return decoder_->decode(packet, channels_, out) && out.size() == size;
+  }
+
+ private:
+  const Libavcodec& av_;
+  Bytes setup_;
+  int channels_;
+  std::unique_ptr<AvContext> decoder_;
 };
 
 }  // namespace
@@ -317,6 +346,8 @@ std::unique_ptr<Codec> open_codec(const Track& track, int rate, int channels,
     auto vorbis = std::make_unique<Vorbis>(*libavcodec, track);
     if (vorbis->is_open()) return vorbis;
   }
+  if (track.codec == CodecKind::kAac && libavcodec)
+    return std::make_unique<Aac>(*libavcodec, track);
   return nullptr;
 }
 

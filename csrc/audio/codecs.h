@@ -1,4 +1,4 @@
-// Opus through libopus, and Vorbis through FFmpeg's libavcodec.
+// Opus through libopus, and Vorbis and AAC through FFmpeg's libavcodec.
 //
 // Neither is linked: the build downloads nothing and must work on a machine without them or their
 // headers. Python finds them at run time (io/audio/libraries.py), and hands over their functions.
@@ -35,8 +35,6 @@ class Codec {
   virtual void restart(const ListPackets& coming) = 0;
   // Appends interleaved samples on the int16 scale. False if the packet is damaged.
   virtual bool decode(ByteSpan packet, std::vector<float>& out) = 0;
-
-  int delay = 0;  // So many of the track's first samples are not to be heard.
 };
 
 // Null if the library is missing or the track is not for it. Only Opus can change the rate, to 8,

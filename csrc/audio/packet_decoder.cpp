@@ -15,8 +15,11 @@ struct Blocks {
 constexpr Blocks kOpusBlocks{32, 8, 48000 * 32 / 100};
 // Vorbis is exact from its second packet on.
 constexpr Blocks kVorbisBlocks{2, 2, 1};
+// A new decoder costs as much as a second of audio.
+constexpr Blocks kAacBlocks{32, 8, 2 * kAacFrame};
 
 const Blocks& blocks_of(const Track& track) {
+  if (track.codec == CodecKind::kAac) return kAacBlocks;
   return track.codec == CodecKind::kOpus ? kOpusBlocks : kVorbisBlocks;
 }
 
@@ -30,12 +33,14 @@ int opus_rate_for(int rate) {
 }  // namespace
 
 bool PacketDecoder::open(ByteSource& source) {
-  uint8_t mark[4];
-  if (source.size() < 4) return false;
-  source.read(0, 4, mark);
-  const bool is_ogg = !std::memcmp(mark, "OggS", 4);
-  if (!is_ogg && std::memcmp(mark, "\x1a\x45\xdf\xa3", 4)) return false;
-  return open(source, std::make_shared<Track>(is_ogg ? read_ogg(source) : read_matroska(source)));
+  uint8_t mark[8];
+  if (source.size() < 8) return false;
+  source.read(0, 8, mark);
+  const auto read = !std::memcmp(mark, "OggS", 4)               ? read_ogg
+                    : !std::memcmp(mark, "\x1a\x45\xdf\xa3", 4) ? read_matroska
+                    : !std::memcmp(mark + 4, "ftyp", 4)         ? read_mp4
+                                                                : nullptr;
+  return read && open(source, std::make_shared<Track>(read(source)));
 }
 
 bool PacketDecoder::open(ByteSource& source, std::shared_ptr<const Track> track,
@@ -54,11 +59,15 @@ bool PacketDecoder::open(ByteSource& source, std::shared_ptr<const Track> track,
   std::vector<int32_t> durations;
   durations.reserve(track_->packets.size());
   for (const Packet& packet : track_->packets) durations.push_back(codec_->duration(packet));
-  timeline_ = lay_out(*track_, durations, codec_->delay);
+  timeline_ = lay_out(*track_, durations);
   position_ = at_own_rate(timeline_.first);
   next_ = 0;
   held_.clear();
-  return true;
+  if (track_->codec != CodecKind::kAac || track_->packets.empty()) return true;
+  // Only decoding shows whether AAC is as plain as its header says.
+  held_start_ = start_of(next_++);
+  codec_->restart({});
+  return codec_->decode(packet_bytes(track_->packets[0], bytes_, joined_), held_);
 }
 
 void PacketDecoder::prefer(int rate, bool mono) {
@@ -116,7 +125,8 @@ int64_t PacketDecoder::read(int64_t count, float* out) {
   count = std::min(count, at_own_rate(timeline_.last) - position_);
   for (const int64_t end = position_ + count; position_ < end;) {
     const int64_t held_end = held_start_ + int64_t(held_.size()) / channels_;
-    const int64_t due = next_ < timeline_.starts.size() ? start_of(next_) : end;
+    int64_t due = next_ < timeline_.starts.size() ? start_of(next_) : end;
+    if (position_ < held_start_ && !held_.empty()) due = held_start_;
     int64_t taken = 0;
     if (held_start_ <= position_ && position_ < held_end) {
       taken = std::min(end, held_end) - position_;

@@ -1,8 +1,8 @@
-// Decodes Opus and Vorbis from Ogg and WebM, on the container's clock.
+// Decodes Opus and Vorbis from Ogg and WebM, and AAC from MP4, on the container's clock.
 //
-// After a seek, Opus comes close to what it gives when decoding from the start, but its speech mode
-// never reaches the same bits. So the decoder starts afresh at fixed places, after a run-up,
-// whether it reads the whole or a stretch. Then a stretch equals the same stretch of the whole.
+// After a seek, neither Opus's speech mode nor the noise in AAC ever reaches the bits that decoding
+// from the start gives. So the decoder starts afresh at fixed places, after a run-up, whether it
+// reads the whole or a stretch. Then a stretch equals the same stretch of the whole.
 #pragma once
 
 #include "audio/codecs.h"
@@ -14,7 +14,7 @@ namespace fastfeat {
 // decoder needs `open`.
 class PacketDecoder {
  public:
-  // False if this is no Ogg or Matroska, or if its codec or the library for it is missing. The
+  // False if this is no Ogg, Matroska or MP4, or if its codec or the library for it is missing. The
   // source must outlive its use.
   bool open(ByteSource& source);
   bool open(ByteSource& source, std::shared_ptr<const Track> track, OpusStandIn stand_in = {});

@@ -7,8 +7,6 @@ namespace {
 
 constexpr int64_t kLargestPacket = 1 << 24;
 constexpr int kOpusHeadBytes = 19, kVorbisHeadBytes = 30;
-// A whole number of samples at every rate that Opus decodes to.
-constexpr int64_t kGapUnit = 12;
 
 // How far the clock is ahead of the samples so far, at the start of a packet.
 struct Reading {
@@ -41,7 +39,7 @@ int64_t lasting_advance(const std::vector<Reading>& readings, size_t count, size
   for (size_t i = index + 1; i < std::min(index + kLookahead, count); ++i) {
     least = std::min(least, readings[i].ahead);
   }
-  return std::max<int64_t>(least - floor, 0) / kGapUnit * kGapUnit;
+  return least - floor;
 }
 
 }  // namespace
@@ -54,6 +52,7 @@ void Track::add_packet(int64_t offset, int64_t size, const uint8_t* head) {
 void Track::read_setup() {
   if (codec == CodecKind::kOpus && setup.size() >= kOpusHeadBytes) {
     channels = setup[9];
+    delay = int64_t(read_little_endian(&setup[10], 2));
     rate = int(std::min<uint64_t>(read_little_endian(&setup[12], 4), 48000));
   } else if (codec == CodecKind::kVorbis) {
     const std::string mark = "\1vorbis";
@@ -73,7 +72,7 @@ void check_silence(double silent_seconds, double sound_seconds) {
       "silence than an hour plus ten times its sound.");
 }
 
-Timeline lay_out(const Track& track, const std::vector<int32_t>& durations, int64_t delay) {
+Timeline lay_out(const Track& track, const std::vector<int32_t>& durations) {
   std::vector<int64_t> ends(durations.begin(), durations.end());
   std::partial_sum(ends.begin(), ends.end(), ends.begin());
   const std::vector<Reading> readings = read_clock(track, ends);
@@ -81,8 +80,10 @@ Timeline lay_out(const Track& track, const std::vector<int32_t>& durations, int6
   const int64_t total = ends.empty() ? 0 : ends.back();
 
   Timeline timeline;
-  timeline.first = delay;
-  int64_t silence = track.lead > tolerance ? track.lead / kGapUnit * kGapUnit : 0;
+  timeline.first = track.delay;
+  // Silence is a whole number of samples at every rate that Opus decodes to.
+  const int64_t unit = track.codec == CodecKind::kOpus ? 12 : 1;
+  int64_t silence = track.lead > tolerance ? track.lead / unit * unit : 0;
   // What `ahead` is while nothing is missing. A recording of a broadcast does not start at 0.
   int64_t floor = readings.empty() ? 0 : readings[0].ahead;
   int64_t padding = track.padding;
@@ -92,7 +93,8 @@ Timeline lay_out(const Track& track, const std::vector<int32_t>& durations, int6
     if (!track.is_cut)
       padding = (count > 1 ? readings[count - 2].ahead : 0) - readings.back().ahead;
     // Vorbis has its delay in its first stamp.
-    if (track.codec == CodecKind::kVorbis && count > 1) timeline.first = std::max(-floor, delay);
+    if (track.codec == CodecKind::kVorbis && count > 1)
+      timeline.first = std::max(-floor, track.delay);
   }
 
   timeline.starts = std::move(ends);
@@ -103,8 +105,9 @@ Timeline lay_out(const Track& track, const std::vector<int32_t>& durations, int6
     for (; next < readings.size() && readings[next].packet == int64_t(i); ++next) {
       const int64_t ahead = readings[next].ahead;
       if (ahead < floor - rate) floor = ahead;  // The clock was set back.
-      const int64_t size =
-          ahead > floor + tolerance ? lasting_advance(readings, trusted, next, floor) : 0;
+      const int64_t size = ahead > floor + tolerance
+                               ? lasting_advance(readings, trusted, next, floor) / unit * unit
+                               : 0;
       if (size <= tolerance) continue;
       const int64_t start = timeline.starts[i] - durations[i] + silence - timeline.first;
       if (size > timeline.longest_gap.size)

@@ -10,7 +10,8 @@ namespace fastfeat {
 
 using Bytes = std::vector<uint8_t>;
 
-enum class CodecKind { kOther, kOpus, kVorbis, kFlac };
+enum class CodecKind { kOther, kOpus, kVorbis, kFlac, kAac };
+constexpr int kAacFrame = 1024;  // Samples in a packet.
 
 struct Packet {
   int64_t offset;
@@ -36,13 +37,14 @@ struct Track {
   std::vector<Stamp> stamps;
   bool is_ogg = false;
   int64_t lead = 0;     // By how much it starts after the picture.
+  int64_t delay = 0;    // So many of its first samples are not to be heard.
   int64_t padding = 0;  // At its end. Ogg shows this in its last stamp instead.
   int64_t end = 0;      // In bytes. Another file may be joined on there.
   bool is_cut = false;
   int64_t lost_page = 0;  // Where the first is missing, in bytes.
 
   int clock_rate() const { return codec == CodecKind::kOpus ? 48000 : rate; }
-  // Fills in `rate` and `channels` from `setup`, or throws BadAudio.
+  // For Opus and Vorbis, fills in `rate`, `channels` and `delay` from `setup`, or throws BadAudio.
   void read_setup();
   void add_packet(int64_t offset, int64_t size, const uint8_t* head);
 };
@@ -62,7 +64,7 @@ struct Timeline {
 void check_silence(double silent_seconds, double sound_seconds);
 
 // Packets follow each other unless the clock shows that some are missing.
-Timeline lay_out(const Track& track, const std::vector<int32_t>& durations, int64_t delay);
+Timeline lay_out(const Track& track, const std::vector<int32_t>& durations);
 
 inline uint64_t read_little_endian(const uint8_t* bytes, int count) {
   uint64_t value = 0;

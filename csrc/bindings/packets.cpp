@@ -78,6 +78,7 @@ void bind_packets(py::module_& module) {
   module.def("use_libavcodec", &use_library<use_libavcodec>);
   module.def("read_ogg", &read_track<read_ogg>);
   module.def("read_matroska", &read_track<read_matroska>);
+  module.def("read_mp4", &read_track<read_mp4>);
   module.def("check_silence", &check_silence);
   module.def("ogg_checksum", [](std::string_view page) {
     return ogg_checksum(reinterpret_cast<const uint8_t*>(page.data()), int64_t(page.size()));
@@ -87,7 +88,8 @@ void bind_packets(py::module_& module) {
   py::class_<Track, std::shared_ptr<Track>>(module, "Track")
       .def_property_readonly("codec",
                              [](const Track& track) {
-                               constexpr const char* kNames[] = {"", "opus", "vorbis", "flac"};
+                               constexpr const char* kNames[] = {"", "opus", "vorbis", "flac",
+                                                                 "aac"};
                                return kNames[int(track.codec)];
                              })
       .def_readonly("end", &Track::end)

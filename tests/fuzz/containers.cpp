@@ -1,4 +1,4 @@
-// A libFuzzer target for Ogg, Matroska and their decoder. containers.sh builds and runs it.
+// A libFuzzer target for Ogg, Matroska, MP4 and their decoder. containers.sh builds and runs it.
 #include <dlfcn.h>
 
 #include <cstdio>

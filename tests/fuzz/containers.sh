@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Fuzzes the Ogg and Matroska code of the core under ASan and UBSan. Needs Clang, and PyAV's wheel.
+# Fuzzes the Ogg, Matroska and MP4 code of the core under ASan and UBSan. Needs Clang, and PyAV's wheel.
 # usage: tests/fuzz/containers.sh SECONDS
 set -euo pipefail
 cd "$(dirname "$0")/../.."
@@ -9,7 +9,7 @@ trap 'rm -rf "$work"' EXIT
 # The macro makes Ogg's checksums pass, or no changed page would be read.
 clang++ -std=c++17 -O1 -g -Icsrc -DFUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION \
   -fsanitize=fuzzer,address,undefined,float-cast-overflow -fno-sanitize-recover=all \
-  tests/fuzz/containers.cpp csrc/audio/{codecs,matroska,mix_down,ogg,packet_decoder,track}.cpp \
+  tests/fuzz/containers.cpp csrc/audio/{codecs,matroska,mix_down,mp4,ogg,packet_decoder,track}.cpp \
   -ldl -o "$work/fuzz"
 
 mkdir "$work/corpus"
@@ -21,7 +21,7 @@ from pathlib import Path
 import av
 from support.parsers import audio
 
-for number, seed in enumerate([*audio.OGG_FILES, *audio.MATROSKA_FILES]):
+for number, seed in enumerate([*audio.OGG_FILES, *audio.MATROSKA_FILES, audio.MP4_FILE]):
     Path(sys.argv[1], str(number)).write_bytes(seed)
 print(Path(av.__file__).parents[1] / "av.libs")
 END

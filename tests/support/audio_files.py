@@ -26,8 +26,9 @@ def media(container, codec, rate=8000, samples=None, **options):
     samples = noise(40000) if samples is None else samples
     file = io.BytesIO()
     with av.open(file, "w", container, options) as output:
-        stream = output.add_stream(codec, rate, layout="mono" if samples.ndim == 1 else "stereo")
-        frame = av.AudioFrame.from_ndarray(np.atleast_2d(samples), "s16p", stream.layout.name)
+        layout = "mono" if samples.ndim == 1 else "stereo"
+        stream = output.add_stream(codec, rate, layout=layout)
+        frame = av.AudioFrame.from_ndarray(np.atleast_2d(samples), "s16p", layout)
         frame.sample_rate, frame.pts = rate, 0
         output.mux(stream.encode(frame))
         output.mux(stream.encode(None))

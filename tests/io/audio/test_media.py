@@ -56,8 +56,8 @@ def remuxed(content, container, time_of=lambda time: time, picture=False):
     with av.open(io.BytesIO(content)) as source, av.open(file, "w", container) as output:
         stream = output.add_stream_from_template(source.streams.audio[0])
         if picture:
-            video = output.add_stream("libvpx" if container == "webm" else "mpeg4", 1)
-            video.width = video.height = 16
+            codec = "libvpx" if container == "webm" else "mpeg4"
+            video = output.add_stream(codec, 1, width=16, height=16)
             for _ in range(3):
                 output.mux(video.encode(av.VideoFrame(16, 16, "yuv420p")))
             output.mux(video.encode(None))
@@ -102,10 +102,10 @@ def test_a_late_stretch_of_aac_decodes_only_its_block(long_files, monkeypatch):
     monkeypatch.setattr(
         pyav_track.Track, "_decode", lambda *given: decoded.append(1) or decode(*given)
     )
-    probe(long_files["M4A"])
+    probe(long_files["MKV"])
     assert len(decoded) < 5
-    heard(long_files["M4A"], offset=50)
-    assert len(decoded) < 5 * RATE / 1024
+    heard(long_files["MKV"], offset=50)
+    assert 9 < len(decoded) < 5 * RATE / 1024
 
 
 def test_a_late_stretch_of_opus_decodes_only_its_block(long_files):
@@ -126,6 +126,38 @@ def test_the_samples_are_those_of_libsndfile(subtype, channels):
     samples, rate = read_audio(content)
     assert rate == RATE
     np.testing.assert_allclose(samples, wanted, atol=0.05)
+
+
+@pytest.mark.parametrize("channels", [1, 2])
+def test_aac_in_mp4_needs_no_python_for_each_packet(monkeypatch, channels):
+    content = media("mp4", "aac", RATE, SPEECH[: channels * 15001].reshape(channels, -1).squeeze())
+    with av.open(io.BytesIO(content)) as source:
+        wanted = np.hstack([frame.to_ndarray() for frame in source.decode(audio=0)]) * 32768
+    monkeypatch.delattr(av, "open")
+    assert_same_bits(read_audio(content).samples, wanted[:, :15001].squeeze())
+    assert probe(content).length == 15001
+
+
+def test_an_mp4_whose_clock_wavers_seeks_too(long_files):
+    jitter = iter(np.resize([0, 0, 0.003, 0.007], 9999))
+    content = remuxed(long_files["M4A"], "mp4", lambda time: time * 0.999 + next(jitter))
+    with open_bytes(content, "a") as file:
+        assert file._known_length() == pytest.approx(len(LONG), abs=1024)
+        assert_same_bits(file.read(800_000, 810_000).samples, heard(content)[800_000:810_000])
+
+
+def test_an_mp4_that_is_cut_after_its_index(here):
+    whole, options = io.BytesIO(media("mp4", "aac", RATE, SPEECH)), {"movflags": "faststart"}
+    with av.open(whole) as source, av.open("a.m4a", "w", options=options) as output:
+        stream = output.add_stream_from_template(source.streams.audio[0])
+        for packet in filter(lambda each: each.size, source.demux()):
+            packet.stream = stream
+            output.mux(packet)
+    content = (here / "a.m4a").read_bytes()
+    with pytest.warns(FastfeatWarning, match="shorter than its header says"):
+        samples = heard(content[: len(content) // 2])
+    assert RATE < len(samples) < 3 * RATE
+    assert_same_bits(samples, heard(content)[: len(samples)])
 
 
 def test_opus_decodes_straight_to_the_rate_and_channels_that_are_wanted():
@@ -161,6 +193,7 @@ def test_a_track_that_starts_after_the_picture(kind):
     assert start_of(SPEECH, samples) == pytest.approx(4, abs=0.07)
     alone = heard(remuxed(source, container, lambda time: time + 4))
     assert start_of(SPEECH, alone) == pytest.approx(0, abs=0.07)
+    assert_same_bits(samples[-len(alone) :][:RATE], alone[:RATE])
 
 
 @pytest.mark.parametrize("kind", KINDS)

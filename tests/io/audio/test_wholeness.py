@@ -11,6 +11,7 @@ import soundfile
 from fastfeat import FastfeatError, FastfeatWarning, InputError, read_audio
 from fastfeat.io.audio import window
 from fastfeat.io.audio.opening import open_bytes, open_entry, open_path
+from fastfeat.io.audio.probe import probe
 from support import noise
 from support.audio_files import assert_samples, encoded, id3_tag, media, wav_file
 from support.flac_encoder import with_stated_length
@@ -55,10 +56,17 @@ def test_joined_mp3s_may_have_tags_between_them():
 
 
 @pytest.mark.parametrize("format", ["NIST", "AIFF", "AU", "CAF", "W64", "M4A"])
-def test_joined_files_that_are_not_read_in_full_get_a_warning(format):
+def test_files_that_state_their_size_may_be_joined_too(format):
     content = FILES.get(format) or media("mp4", "aac")
-    with pytest.warns(FastfeatWarning, match=f"{len(content)} bytes longer than its header"):
-        read_audio(content * 2)
+    assert_samples(read_audio(content * 3), np.tile(read_audio(content).samples, 3))
+
+
+def test_audio_beyond_the_stated_end_makes_a_file_count_as_cut():
+    found = probe(FILES["AIFF"] + SOUND.tobytes())
+    assert found.is_cut
+    assert found.warnings == [
+        "<bytes> is 80000 bytes longer than its header says; those are not used."
+    ]
 
 
 def ape_mark(flags):
@@ -223,6 +231,7 @@ def test_aac_named_mp3(here, monkeypatch, container):
     assert audio.duration == pytest.approx(5, abs=0.3)
     assert audio.samples.std() == pytest.approx(SOUND.std(), rel=0.2)
     monkeypatch.setitem(sys.modules, "av", None)
+    monkeypatch.setattr("fastfeat.io.audio.libraries.load_library_for", lambda codec: False)
     with pytest.raises(FastfeatError, match=r"a\.mp3: This file is .*AAC.* needs PyAV.*\[av\]"):
         read_audio("a.mp3")
 

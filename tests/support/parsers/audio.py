@@ -49,6 +49,10 @@ def webm(data):
     _read(b"\x1a\x45\xdf\xa3" + data)
 
 
+def mp4(data):
+    _read(b"\0\0\0\x1cftyp" + data)
+
+
 def other_audio(data):
     """The containers that we look through before a library decodes them."""
     _read(data)
@@ -84,7 +88,9 @@ MATROSKA_FILES = [
     media("webm", "libopus", samples=STEREO),
     *(matroska(_OPUS_HEAD, _SILENT_OPUS, lacing) for lacing in ("xiph", "fixed", "ebml")),
 ]
+MP4_FILE = media("mp4", "aac", samples=MONO[:300])
 SEEDS = {
+    mp4: [MP4_FILE[8:]],
     ogg: [file[4:] for file in OGG_FILES],
     webm: [file[4:] for file in MATROSKA_FILES],
     wav: [_WAV, _WAV[:20] + b"\3" + _WAV[21:34] + b"\x20" + _WAV[35:], encoded(MONO[:99]) * 2],

@@ -18,6 +18,7 @@ from fastfeat.io.streams import READ_ERRORS
 
 PIECE = 1 << 20
 _ENDLESS = 1 << 62
+_MOST_STRAY_BYTES = 1 << 12
 _MOST_AT_ONCE = 1 << 22  # Samples in one call to a decoder, between which Ctrl-C is heard.
 _BELIEVED_LENGTH = 1 << 23  # A header's promise of more must be borne out before it gets memory.
 
@@ -252,6 +253,7 @@ class AudioFile:
             self.is_cut = True
             self._warn([f"is shorter than its header says; using its first {length} samples"])
         if unread := decoder.unread_bytes:
+            self.is_cut |= unread > _MOST_STRAY_BYTES  # It may be audio that the header left out.
             self._warn([f"is {unread} bytes longer than its header says; those are not used"])
 
     def _warn(self, flaws: list[str]) -> None:

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from functools import partial
 
 from fastfeat._base.errors import InputError
-from fastfeat.io.audio import flac, mp3, ogg_webm, sphere, tags, wav
+from fastfeat.io.audio import flac, mp3, packets, sphere, tags, wav
+from fastfeat.io.audio.converting import chain
 from fastfeat.io.audio.decoder import Decoder, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow
 
@@ -93,13 +94,13 @@ _SIGNATURES = _compiled(
     (b"|".join(wav.MAGICS), wav.open_wav),
     (rb"fLaC", flac.open_flac),
     (sphere.MAGIC, sphere.open_sphere),
-    (ogg_webm.OGG_MAGIC, ogg_webm.open_ogg),
+    (packets.OGG_MAGIC, packets.open_ogg),
     (rb"FORM", partial(_open_container, "aiff")),
     (rb"\.snd|dns\.", partial(_open_container, "au")),
     (rb"riff\x2e\x91", partial(_open_container, "w64")),
     (rb"caff", partial(_open_container, "caf")),
-    (rb"....(ftyp|moov|mdat|wide)", partial(_open_media, "mov", "MP4 or M4A (AAC)")),
-    (ogg_webm.MATROSKA_MAGIC, ogg_webm.open_matroska),
+    (rb"....(ftyp|moov|mdat|wide)", packets.open_mp4),
+    (packets.MATROSKA_MAGIC, packets.open_matroska),
     (rb"\x30\x26\xb2\x75\x8e\x66", partial(_open_media, "asf", "Windows Media")),
     (rb"FLV\x01", partial(_open_media, "flv", "Flash video")),
     (rb"\0\0\x01\xba", partial(_open_media, "mpeg", "MPEG video")),
@@ -126,11 +127,31 @@ def open_decoder(window: ByteWindow, name: str) -> Decoder:
     if not window.size:
         raise InputError("The file or pipe is empty: it holds no audio.")
     if opener := _by_signature(window, _SIGNATURES):
-        return opener(window)
+        return _open_joined(opener, window)
     untagged = window.part(tags.after_tags(window, 0))
     if opener := _by_signature(untagged, _SIGNATURES):
-        return opener(untagged)
+        return _open_joined(opener, untagged)
     return _open_unmarked(untagged, name)
+
+
+def _open_joined(opener: Opener, window: ByteWindow) -> Decoder:
+    """Where a file's header leaves bytes unread, they may be more files of its kind."""
+    decoder, parts = opener(window), []
+    while unread := decoder.unread_bytes:
+        end = tags.without_last_tags(window).size - unread
+        starts = (end, end + 1)  # A byte may pad an odd size.
+        start = next(
+            (at for at in starts if _by_signature(window.part(at), _SIGNATURES) is opener), 0
+        )
+        if start <= 0:
+            break
+        decoder.close()
+        parts.append(partial(opener, window.part(0, end)))
+        decoder = opener(window := window.part(start))
+    if not parts:
+        return decoder
+    decoder.close()
+    return chain([*parts, partial(opener, window)])
 
 
 def _open_unmarked(window: ByteWindow, name: str) -> Decoder:

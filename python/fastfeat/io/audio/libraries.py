@@ -1,8 +1,8 @@
-"""Finds the libraries that the core calls for Opus and Vorbis.
+"""Finds the libraries that the core calls for Opus, Vorbis and AAC.
 
 They are chosen at run time so that fastfeat builds and installs without them. The system's libopus
 comes first, since it loads in no time. PyAV's wheels bring another, and libavcodec. Without either,
-soundfile decodes both codecs, more slowly.
+soundfile decodes the first two, more slowly.
 """
 
 import contextlib
@@ -60,4 +60,4 @@ def load_library_for(codec: str) -> bool:
     if codec == "opus":
         is_in_system = any(_use(_core.use_libopus, name) for name in _LIBOPUS_NAMES)
         return is_in_system or _use_pyav(_core.use_libopus)
-    return codec == "vorbis" and _use_pyav(_core.use_libavcodec)
+    return codec in ("vorbis", "aac") and _use_pyav(_core.use_libavcodec)

@@ -2,7 +2,6 @@
 
 import importlib.util
 import itertools
-import struct
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +33,6 @@ _SLACK_SECONDS = 0.2
 _SHORTEST_LEAD, _LONGEST_JITTER = 0.01, 0.1
 _COARSE_TICK = 0.001  # Matroska's, whose rounding stays in what is copied from it.
 _MOST_IN_A_PIECE = 1 << 22
-_MOST_BOXES = 100_000
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
 
 _Piece = tuple[int, Frames]  # Its position, and its samples. Silence lies between pieces.
@@ -289,22 +287,6 @@ def _copy_to_int16_scale(samples: Frames, out: Frames) -> None:
             out[:] = np.rint(samples * FULL_SCALE).clip(-FULL_SCALE, FULL_SCALE - 1)
 
 
-def _end_of_mp4(window: ByteWindow) -> int:
-    """Where its boxes end, or another MP4 file starts, which FFmpeg would pass over."""
-    offset, has_movie = 0, False
-    for _ in range(_MOST_BOXES):
-        size, name, long_size = struct.unpack(">I4sQ", window.at(offset, 16).ljust(16, b"\0"))
-        if name == b"ftyp" and has_movie:
-            return offset
-        has_movie |= name == b"moov"
-        if (size := long_size if size == 1 else size) < 8:
-            break
-        offset += size
-        if name == b"mdat" and offset > window.size:
-            return offset
-    return window.size
-
-
 def _is_cut_avi(window: ByteWindow) -> bool:
     size = int.from_bytes(window.at(4, 4), "little")
     return size != 0xFFFFFFFF and 8 + size > window.size
@@ -325,9 +307,7 @@ def open_media(window: ByteWindow, demuxer: str, description: str = "This format
     except BaseException:
         track.close()
         raise
-    end = _end_of_mp4(window) if demuxer == "mov" else window.size
-    decoder.is_cut = end > window.size or (demuxer == "avi" and _is_cut_avi(window))
-    decoder.unread_bytes = max(window.size - end, 0)
+    decoder.is_cut = demuxer == "avi" and _is_cut_avi(window)
     if demuxer in _STATE_A_DURATION and (seconds := track.stated_seconds()):
         decoder.promised = max(round((seconds - _SLACK_SECONDS) * decoder.rate), 0)
     return decoder

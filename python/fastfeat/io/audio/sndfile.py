@@ -106,21 +106,28 @@ def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: 
     return ScaledFloats(decoder) if file.subtype in _FLOATS else decoder
 
 
-def _ogg_page(packet: bytes, number: int, time: int, flags: int) -> bytes:
-    sizes = b"\xff" * (len(packet) // 255) + bytes([len(packet) % 255])
+def _lacing(packet: bytes) -> bytes:
+    return b"\xff" * (len(packet) // 255) + bytes([len(packet) % 255])
+
+
+def _ogg_page(packets: list[bytes], number: int, time: int, flags: int) -> bytes:
+    sizes = b"".join(map(_lacing, packets))
     start = struct.pack("<4sxBqII", b"OggS", flags, time, 0, number)
-    rest = bytes([len(sizes)]) + sizes + packet
+    rest = bytes([len(sizes)]) + sizes + b"".join(packets)
     return start + struct.pack("<I", _core.ogg_checksum(start + bytes(4) + rest)) + rest
 
 
 @library_errors("soundfile")
 def decode_opus(head: bytes, packets: list[tuple[bytes, int]]) -> Frames:
     """Reaches the libopus inside libsndfile, by wrapping packets and their durations as Ogg."""
-    pages = [_ogg_page(head, 0, 0, _FIRST_PAGE), _ogg_page(b"OpusTags" + bytes(8), 1, 0, 0)]
-    time = 0
-    for count, (packet, duration) in enumerate(packets, 1):
-        time += duration
-        pages.append(_ogg_page(packet, count + 1, time, _LAST_PAGE * (count == len(packets))))
+    pages = [_ogg_page([head], 0, 0, _FIRST_PAGE), _ogg_page([b"OpusTags" + bytes(8)], 1, 0, 0)]
+    # A page has 255 lacing values.
+    step, time = max(255 // (max(len(each) for each, _ in packets) // 255 + 1), 1), 0
+    for start in range(0, len(packets), step):
+        contents, durations = zip(*packets[start : start + step], strict=True)
+        time += sum(durations)
+        flags = _LAST_PAGE if start + step >= len(packets) else 0
+        pages.append(_ogg_page(list(contents), len(pages), time, flags))
     with contextlib.closing(open_sndfile(ByteWindow.of_bytes(b"".join(pages)))) as decoder:
         return decoder.fill(np.empty((time * decoder.rate // 48000, decoder.channels), FLOAT32))
 

@@ -1,4 +1,4 @@
-"""Ogg, WebM and Matroska. The core finds their packets, and decodes Opus and Vorbis if it can."""
+"""Ogg, Matroska and MP4. The core finds their packets, and decodes Opus, Vorbis and AAC."""
 
 import contextlib
 import weakref
@@ -107,13 +107,13 @@ def open_ogg(window: ByteWindow) -> Decoder:
     return decoder
 
 
-def _open_matroska_part(window: ByteWindow, track: "_core.Track") -> Decoder:
-    if decoder := _open_natively(window, track):
-        decoder.is_cut = track.is_cut
-        return decoder
+def _open_media(window: ByteWindow, track: "_core.Track", demuxer: str, name: str) -> Decoder:
     from fastfeat.io.audio.pyav import open_media
 
-    decoder = open_media(window, "matroska", "This file is WebM or Matroska, which")
+    window = window.part(0, track.end)
+    decoder = _open_natively(window, track) or open_media(
+        window, demuxer, f"This file is {name}, which"
+    )
     decoder.is_cut |= track.is_cut
     return decoder
 
@@ -121,9 +121,17 @@ def _open_matroska_part(window: ByteWindow, track: "_core.Track") -> Decoder:
 def _matroska_parts(window: ByteWindow) -> Iterator[Callable[[], Decoder]]:
     while window.at(0, 4) == MATROSKA_MAGIC:
         track = _core.read_matroska(window)
-        yield partial(_open_matroska_part, window.part(0, track.end), track)
+        yield partial(_open_media, window, track, "matroska", "WebM or Matroska")
         window = window.part(tags.after_tags(window, track.end))
 
 
 def open_matroska(window: ByteWindow) -> Decoder:
     return chain(_matroska_parts(tags.without_last_tags(window)))
+
+
+def open_mp4(window: ByteWindow) -> Decoder:
+    window = tags.without_last_tags(window)
+    track = _core.read_mp4(window)
+    decoder = _open_media(window, track, "mov", "MP4 or M4A (AAC)")
+    decoder.unread_bytes = window.size - track.end
+    return decoder
