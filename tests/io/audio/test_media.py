@@ -40,6 +40,7 @@ def long_files():
         "MKV": remuxed(m4a, "matroska"),
         "TS": remuxed(m4a, "mpegts"),
         "ADTS": remuxed(m4a, "adts"),
+        "WavPack": media("wv", "wavpack", RATE, LONG),
         "ADPCM": encoded(LONG, "WAV", "IMA_ADPCM", rate=RATE),
     }
 
@@ -84,7 +85,7 @@ def assert_sounds_like(samples, wanted):
     assert np.corrcoef(samples[: len(wanted)], wanted[: len(samples)])[0, 1] > 0.9
 
 
-@pytest.mark.parametrize("kind", ["Opus", "Vorbis", "M4A", "WebM", "MKV", "TS", "ADTS", "ADPCM"])
+@pytest.mark.parametrize("kind", [*KINDS, "Vorbis", "ADTS", "WavPack", "ADPCM"])
 def test_a_stretch_equals_the_same_stretch_of_the_whole(long_files, kind):
     whole = heard(long_files[kind])
     assert len(whole) == pytest.approx(len(LONG), abs=2100)

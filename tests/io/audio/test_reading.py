@@ -215,3 +215,9 @@ def test_audio_in_an_archive(here, samples):
         read_audio(second)
     with pytest.raises(InputError, match=r"^a\.ark, entry b: The data ends"):
         dict(fastfeat.read_table("ark:a.ark", kind="wav"))
+
+
+def test_floats_from_other_readers_are_not_written_as_silence(here):
+    with fastfeat.write_table("ark:a.ark") as writer:
+        writer["a"] = (MONO / 32768, 8000)
+    assert_samples(dict(fastfeat.read_table("ark:a.ark"))["a"], MONO)

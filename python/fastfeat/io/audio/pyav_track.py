@@ -189,7 +189,7 @@ class Track:
 
     def _run_up_packets(self) -> int:
         """Plain AAC overlaps one frame. Others wait for a header, or draw on earlier packets."""
-        return 2 if self.codec.profile == "LC" or not self.codec.codec.lossy else 32
+        return 2 if self.codec.profile == "LC" or self.codec.codec.lossless else 32
 
     def _new_codec(self) -> Any:
         if self._demuxer == "asf":  # PyAV cannot pass on all the settings of WMA.

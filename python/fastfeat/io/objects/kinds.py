@@ -10,6 +10,7 @@ import numpy as np
 
 from fastfeat._base.declared import one_of
 from fastfeat._base.errors import InputError
+from fastfeat.features.scale import FULL_SCALE, Scale, implied_scale
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import decode_audio
 from fastfeat.io.audio.wav import encode_wav
@@ -134,7 +135,11 @@ def _encode_int_vector(value: Any, text: bool) -> list[Any]:
 def _encode_audio(value: Any, text: bool) -> list[Any]:
     if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], numbers.Real)):
         raise InputError("Audio is written from a pair: (samples, sample_rate).")
-    return encode_wav(_numbers(value[0]), value[1])  # type: ignore[arg-type]
+    samples = _numbers(value[0])
+    is_bare = samples.dtype.kind == "f" and not isinstance(value, Audio)
+    if is_bare and implied_scale(samples.ravel()) is Scale.UNIT:  # It would round to silence.
+        samples = samples * np.float32(FULL_SCALE)
+    return encode_wav(samples, value[1])  # type: ignore[arg-type]
 
 
 def _kind_of(value: Any) -> str:
