@@ -30,6 +30,7 @@ from fastfeat.align.with_lang import LangSetup, plan_batches
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.datadir import layout
 from fastfeat.gmm.fmllr import UPDATE_TYPES
 from fastfeat.lexicon.dictionary import format_dictionary
 
@@ -319,7 +320,9 @@ def _write_alignments(
     data: FeatureDir, setup: LangSetup, out: OutputDir, textgrid: bool, runner: Runner
 ) -> tuple[AlignmentReport, InputError | None]:
     """Where nothing aligns and no earlier result is at stake, only the causes are written."""
-    output = kaldi.KaldiOutput(setup.fmllr, "segments" in data.tables, textgrid, setup.confidence)
+    output = kaldi.KaldiOutput(
+        setup.fmllr, layout.SEGMENTS in data.tables, textgrid, setup.confidence
+    )
     recordings = data_dir.list_recordings(data) if output.needs_recordings else []
     batches = plan_batches(data, job_count(runner.nj), whole_speakers=setup.fmllr)
     totals, aligner = Totals(failed=dict(data.failed)), aligner_for(setup)

@@ -37,8 +37,8 @@ from fastfeat.io.tables.entries import Loader, archive_entries
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 from fastfeat.postprocess.matrices import Floats
 
-_LONG_FILES = ("utt2spk", "text", "feats.scp")
-_OTHER_FILES = ("cmvn.scp", "segments", "wav.scp", "reco2file_and_channel")
+_LONG_FILES = (layout.UTT2SPK, layout.TEXT, layout.FEATS)
+_OTHER_FILES = (layout.CMVN, layout.SEGMENTS, layout.WAV, layout.RECO2FILE_AND_CHANNEL)
 
 
 class SpeakerShare(NamedTuple):
@@ -94,7 +94,7 @@ def _recipe(feature_type: str, config: StrPath | None) -> Recipe:
 def _has_own_features(source: StrPath) -> bool:
     """Those that `extract` put into a folder of audio may be older than the folder."""
     folder = Path(str(source))
-    return (folder / "feats.scp").is_file() and "wav.scp" not in derived_lists(folder)
+    return (folder / layout.FEATS).is_file() and layout.WAV not in derived_lists(folder)
 
 
 def choose_recipe(source: StrPath, config: StrPath | None) -> Recipe | None:
@@ -102,10 +102,10 @@ def choose_recipe(source: StrPath, config: StrPath | None) -> Recipe | None:
     if _has_own_features(source):
         if not config or isinstance(config, _Default):
             return None
-        if not Path(source, "wav.scp").is_file():
+        if not Path(source, layout.WAV).is_file():
             warn(f"{source} has no wav.scp, so its feats.scp is used, and `mfcc_config` is not.")
             return None
-    elif isinstance(config, _Default) and Path(str(source), "feats.scp").is_file():
+    elif isinstance(config, _Default) and Path(str(source), layout.FEATS).is_file():
         config = Path(source, config)  # The features that `extract` made there are made anew.
     if config and not os.path.isfile(config):
         raise FileError(
@@ -166,7 +166,11 @@ def _shares(listed: DataDir, wanted: Mask, *, with_texts: bool) -> list[SpeakerS
         file = listed.files[name]
         return file.take(rows_of(ids, file.ids)).rests_as_text()
 
-    keys, locations, texts = as_text(ids), column("feats.scp"), column("text") if with_texts else []
+    keys, locations, texts = (
+        as_text(ids),
+        column(layout.FEATS),
+        column(layout.TEXT) if with_texts else [],
+    )
     ends = np.bincount(owners, minlength=len(names)).cumsum().tolist()
     parts = itertools.starmap(slice, itertools.pairwise([0, *ends]))
     return [
@@ -180,26 +184,26 @@ def read_feature_dir(folder: Path, failed: IdMap, allow_pipes: bool) -> FeatureD
 
     No worker can start before this is done, so it takes no step for each utterance.
     """
-    layout.require_files(folder, "utt2spk", "text")
+    layout.require_files(folder, layout.UTT2SPK, layout.TEXT)
     read = {name: _read_in_bulk(folder, name) for name in _LONG_FILES}
-    if not len(read["utt2spk"]):
+    if not len(read[layout.UTT2SPK]):
         raise InputError(f"{folder / 'utt2spk'} is empty.")
     listed, tables = DataDir.of(folder, read), layout.read_files(folder, _OTHER_FILES)
-    unlisted = _lacking(read["utt2spk"], read["text"].ids)
+    unlisted = _lacking(read[layout.UTT2SPK], read[layout.TEXT].ids)
     failed = dict.fromkeys(unlisted, "It is not in utt2spk.") | failed
-    for name in ("feats.scp", "text"):
+    for name in (layout.FEATS, layout.TEXT):
         for key in _lacking(read[name], listed.utterances):
             failed.setdefault(key, f"It is not in {name}.")
-    if "segments" in tables:
-        failed = _segment_faults(tables["segments"], as_text(listed.utterances)) | failed
+    if layout.SEGMENTS in tables:
+        failed = _segment_faults(tables[layout.SEGMENTS], as_text(listed.utterances)) | failed
     wanted = np.ones(len(listed), bool)
     if failed:
         wanted = ~np.fromiter(map(failed.__contains__, as_text(listed.utterances)), bool)
     sizes = np.bincount(rows_of(listed.speakers, listed.ids_at("speaker"))).tolist()
     speakers = _shares(listed, wanted, with_texts=True)
     if not allow_pipes:
-        _refuse_commands(folder / "feats.scp", (x for each in speakers for x in each.locations))
-        _refuse_commands(folder / "cmvn.scp", tables.get("cmvn.scp", {}).values())
+        _refuse_commands(folder / layout.FEATS, (x for each in speakers for x in each.locations))
+        _refuse_commands(folder / layout.CMVN, tables.get(layout.CMVN, {}).values())
     return FeatureDir(folder, listed, tables, speakers, sizes, failed, allow_pipes, os.getcwd())
 
 
@@ -223,7 +227,7 @@ def _segment_faults(segments: IdMap, keys: list[str]) -> IdMap:
 def check_features(data: FeatureDir, model: KaldiModel) -> None:
     """Wrong features are wrong for every utterance, so say it once."""
     loader = Loader(DECODERS["matrix"], data.allow_pipes)
-    for location in map(decode, data.listed.files["feats.scp"].rests()):
+    for location in map(decode, data.listed.files[layout.FEATS].rests()):
         try:
             features = loader.load(location)
         except FastfeatError:  # Its own job will report it.
@@ -232,7 +236,7 @@ def check_features(data: FeatureDir, model: KaldiModel) -> None:
             try:
                 return model.check_dimension(features.shape[1])
             except InputError as error:
-                raise located(str(data.folder / "feats.scp"), error) from None
+                raise located(str(data.folder / layout.FEATS), error) from None
     return None
 
 
@@ -246,7 +250,7 @@ def _sum_stats(loader: Loader, speaker: SpeakerShare) -> Stats | None:
 
 def add_cmvn_stats(data: FeatureDir, nj: int | None) -> None:
     """Give each speaker the statistics of cmvn.scp, or new ones if it is absent or outdated."""
-    stored, features = data.tables.get("cmvn.scp"), data.listed.files["feats.scp"].rests_as_text()
+    stored, features = data.tables.get(layout.CMVN), data.listed.files[layout.FEATS].rests_as_text()
     if stored is not None and not archives.is_outdated(stored.values(), features):
         for at, speaker in enumerate(data.speakers):
             if location := stored.get(speaker.name):
@@ -257,7 +261,7 @@ def add_cmvn_stats(data: FeatureDir, nj: int | None) -> None:
                 data.speakers[at] = speaker.part(0, 0)
         return
     # Utterances without a transcript count too, as they do for make-cmvn.
-    has_features = data.listed.files["feats.scp"].has(data.listed.utterances)
+    has_features = data.listed.files[layout.FEATS].has(data.listed.utterances)
     everything = _shares(data.listed, has_features, with_texts=False)
     summing = functools.partial(_sum_stats, Loader(DECODERS["matrix"], data.allow_pipes))
     found = list(Runner(nj, None, None).stream(summing, everything))
@@ -294,15 +298,18 @@ def listing_of(source: Corpus | FeatureDir) -> Listing:
         audio: Iterable[str] = (each.entry for each in source.utterances)
     else:
         keys = (key for speaker in source.speakers for key in speaker.keys)
-        audio = source.tables.get("wav.scp", {}).values()
+        audio = source.tables.get(layout.WAV, {}).values()
     entries = "\n".join(sorted(set(audio)))
     return Listing(keys, [files.digest(entries)] if entries else [])
 
 
 def list_recordings(data: FeatureDir) -> list[Recording]:
     """Those of the utterances that have features and a transcript."""
-    segments, sides = data.tables.get("segments"), data.tables.get("reco2file_and_channel", {})
-    audio = data.tables.get("wav.scp", {})
+    segments, sides = (
+        data.tables.get(layout.SEGMENTS),
+        data.tables.get(layout.RECO2FILE_AND_CHANNEL, {}),
+    )
+    audio = data.tables.get(layout.WAV, {})
     groups: dict[str, list[Utterance]] = {}
     for key in (key for speaker in data.speakers for key in speaker.keys):
         segment = parse_segment(segments[key]) if segments else None

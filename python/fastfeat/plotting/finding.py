@@ -102,10 +102,10 @@ def find_features(source: StrPath, key: str | None, frame_shift: float | None) -
         return None
     key, values = find(source, key)
     track = Track(as_matrix(values), (frame_shift or layout.read_frame_shift(folder)) / 1000)
-    tables = layout.read_files(folder, ["wav.scp", "segments"]) if is_data_dir else {}
-    line = tables.get("segments", {}).get(key)
+    tables = layout.read_files(folder, [layout.WAV, layout.SEGMENTS]) if is_data_dir else {}
+    line = tables.get(layout.SEGMENTS, {}).get(key)
     recording, start = parse_segment(line)[:2] if line else (key, 0.0)
-    audio = tables.get("wav.scp", {}).get(recording, "")
+    audio = tables.get(layout.WAV, {}).get(recording, "")
     return Subject(key, track, [recording, *names_of(os.path.abspath(audio))], start)
 
 
@@ -155,7 +155,7 @@ def find_vad(source: StrPath | ArrayLike, key: str | None, shift: float) -> Trac
         values = source
     elif not os.path.isdir(source):
         _, values = find(source, key, "auto")
-    elif (index := Path(source, "vad.scp")).is_file():
+    elif (index := Path(source, layout.VAD)).is_file():
         _, values = find(f"scp:{files.absolute(index)}", key, "auto")
     else:
         values, shift, _ = _from_audio(Vad, Path(source), key)

@@ -70,7 +70,7 @@ def _corpus_of(listed: Listing, wav_scp: str, entries: Entries, has_speakers: bo
 
 def read_audio_lists(folder: Path, *, as_kaldi: bool = True) -> Corpus:
     """Only what Kaldi's feature scripts read. `as_kaldi`, its commands need no permission."""
-    path = str(folder / "wav.scp")
+    path = str(folder / layout.WAV)
     finder = Finder(path, [], allow_urls=as_kaldi and pipes_allowed())
     entries = Entries(finder, allow_pipes=as_kaldi, as_kaldi=as_kaldi)
     return _corpus_of(utterance_columns.read_audio_listing(folder), path, entries, True)
@@ -83,19 +83,19 @@ def _made_up(given: CorpusPath) -> set[str]:
 
 def _has_speakers(given: CorpusPath) -> bool:
     """Not if we wrote its utt2spk for want of one."""
-    if not locations.is_file(path := locations.join(given.home, "utt2spk")):
+    if not locations.is_file(path := locations.join(given.home, layout.UTT2SPK)):
         return False
-    is_ours = "utt2spk" in _made_up(given)
+    is_ours = layout.UTT2SPK in _made_up(given)
     return not is_ours or any(a != b for a, b in layout.read_table_file(Path(path)).items())
 
 
 def _is_data_dir(given: CorpusPath) -> bool:
     if given.is_folder:
-        has_list = locations.is_file(locations.join(given.path, "wav.scp"))
-        return has_list and "wav.scp" not in _made_up(given)
-    if given.name != "wav.scp":
+        has_list = locations.is_file(locations.join(given.path, layout.WAV))
+        return has_list and layout.WAV not in _made_up(given)
+    if given.name != layout.WAV:
         return False
-    others = (locations.beside(given.path, name) for name in ("text", "segments"))
+    others = (locations.beside(given.path, name) for name in (layout.TEXT, layout.SEGMENTS))
     return any(map(locations.is_file, others)) or _has_speakers(given)
 
 
@@ -119,7 +119,7 @@ def _read_data_dir(given: CorpusPath, options: SourceOptions) -> Corpus:
     given.builder(options).splits.check()
     home = given.path if given.is_folder else os.path.dirname(given.path) or "."
     home = given.home if isinstance(given.path, Url) else home
-    wav_scp = locations.join(home, "wav.scp")
+    wav_scp = locations.join(home, layout.WAV)
     entries = Entries(Finder.beside(wav_scp, options), allow_pipes=options.allow_pipes)
     has_speakers = _has_speakers(given)
     with _on_disk(home) as folder:
