@@ -12,6 +12,7 @@ import fastfeat
 from fastfeat.align.models import model_files as model_files_module
 from fastfeat.align.models.acoustic_model import model_zip, parse_mfa_model, read_acoustic_model
 from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.align.models.model_files import unzip_model
 from fastfeat.align.models.model_meta import features_of, phones_of, says_adapted
 from fastfeat.features.extractors import Pitch
 from fastfeat.lexicon.compiled import SilenceOdds
@@ -87,6 +88,40 @@ def test_pitch_follows_the_metadata_and_the_dimension(flags, dim, voicing, delta
     centred = settings.normalised(features, None)
     assert centred[:, 13:] == pytest.approx(wanted[: len(centred)], abs=0.15)
     assert abs(centred[:, :13].mean(axis=0)).max() < 0.2 < abs(features[:, :13].mean(axis=0)).max()
+
+
+@pytest.mark.parametrize(
+    ("version", "flags", "is_centred"),
+    [
+        ("2.0.0rc4.dev19+ged818cb", {}, True),
+        ("2.0.6", {}, True),
+        ("2.0.0", {"use_voicing": True}, False),  # A later version that ran from its source.
+        ("2.1.0", {}, False),
+    ],
+)
+def test_models_before_2_1_take_the_speakers_mean_off_pitch_too(version, flags, is_centred):
+    features = {"use_pitch": True, **flags}
+    model = parse_mfa_model(model_files(pitch_columns=3, features=features, version=version))
+    written = unzip_model(io.BytesIO(model_zip(model, "again")), "again")
+    for settings in (model.features, parse_mfa_model(written).features):
+        centred = settings.normalised(settings.compute(fastfeat.read_audio(SAMPLE)), None)
+        assert (abs(centred[:, -3:].mean(axis=0)).max() < 1e-4) == is_centred
+
+
+@pytest.mark.parametrize(
+    ("meta", "first"),
+    [
+        ({"version": "2.0.0b8"}, "sil sp spn AA1 B"),
+        ({"version": "2.0.0b9"}, "noi sil spn AA1 B"),
+        ({"version": "2.0.0rc3.dev2"}, "noi sil spn AA1 B"),
+        ({"version": "2.0.0rc1", "phone_set_type": "ARPA"}, "noi sil spn AA AA1 B"),
+        ({"version": "2.0.0rc10", "phone_set_type": "ARPA"}, "sil spn AA1 B"),
+    ],
+)
+def test_the_previews_of_2_0_number_their_phones_in_other_ways(meta, first):
+    names = first.split()
+    phones = phones_of({"phones": ["B", "AA1"], **meta}, None, range(1, len(names) + 1))
+    assert list(phones.ids) == names
 
 
 @pytest.mark.parametrize("pitch", [None, Pitch(process=True, allow_downsample=True)])

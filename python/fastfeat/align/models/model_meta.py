@@ -1,7 +1,9 @@
 """An MFA model's meta.json or meta.yaml: its features, phones and probabilities of silence."""
 
 import dataclasses
+import itertools
 import json
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -15,6 +17,9 @@ Meta = Mapping[str, Any]
 
 _MAX_META_BYTES = 1 << 22
 _WRITTEN_VERSION = "3.0.0"
+_LAST_TO_CENTRE_PITCH = "2.0.6"
+_VERSIONS_WITH_NOI = re.compile(r"2\.0\.0(b9|b1[01]|rc[1-3])(?!\d)")
+_STRESS_OR_TONE = {"ARPA": re.compile("[012]"), "PINYIN": re.compile("[1-5]")}
 
 # For each of our options, MFA's name for it and its value where a model gives none.
 _FRAME_KEYS = {
@@ -88,6 +93,10 @@ def _feature_block(meta: Meta) -> Meta:
     return {} if isinstance(block, str) else block
 
 
+def _version(meta: Meta) -> str:
+    return str(_value(meta, "version", "", str, int, float))
+
+
 def _options(block: Meta, keys: Mapping[str, tuple[str, Any]]) -> dict[str, Any]:
     given = {ours: _value(block, key, default, int, float) for ours, (key, default) in keys.items()}
     return given | RESAMPLING
@@ -106,7 +115,13 @@ def features_of(meta: Meta, dim: int) -> FeatureSettings:
         # Several versions use delta pitch and do not record it. The dimension tells.
         options["add_delta_pitch"] = dim > mfcc.dim + 1 + options["add_pov_feature"]
         pitch = Pitch(process=True, **options)
-    return FeatureSettings(mfcc, pitch, bool(_value(block, "uses_cmvn", True, int)))
+    # Up to 2.0.6, MFA appended pitch before it took the speaker's mean off. Later versions call
+    # themselves 2.0.0 when they run from source, but record whether they use voicing.
+    is_early = _version(meta).startswith("2.0.") and "use_voicing" not in block
+    subtracts_mean = bool(_value(block, "uses_cmvn", True, int))
+    return FeatureSettings(
+        mfcc, pitch, subtracts_mean, subtracts_pitch_mean=bool(pitch) and is_early
+    )
 
 
 def says_adapted(meta: Meta) -> bool:
@@ -125,15 +140,21 @@ def silence_odds_of(meta: Meta) -> SilenceOdds:
 
 
 def _implied_table(meta: Meta, silence: str, noise: str, count: int) -> dict[str, int]:
-    """Of the four ways in which MFA has numbered phones, only one gives `count` of them."""
+    """Of the ways in which MFA has numbered phones, only one gives `count` of them."""
     names = _value(meta, "phones", [], list, set)
     if not all(isinstance(name, str | int) for name in names):
         raise InputError("The metadata's phones are not a list of names.")
-    for silences in ((silence, noise), (silence, noise, "sp")):
-        for position_dependent in (True, False):
-            table = make_phone_set(map(str, names), silences, position_dependent).ids
-            if len(table) == count:
-                return table
+    # Beside these two silences, early versions have `sp`, and 2.0.0b9 to rc3 `noi`.
+    is_noi = _VERSIONS_WITH_NOI.match(_version(meta))
+    third = _value(meta, "other_noise_phone", "noi" if is_noi else "sp", str)
+    # The latter also number each phone without its stress or tone, and do not list that.
+    listed = bare = set(map(str, names))
+    if is_noi and (marks := _STRESS_OR_TONE.get(_value(meta, "phone_set_type", "", str))):
+        bare = {marks.sub("", name) for name in listed}
+    silence_sets = (silence, noise), (silence, noise, third)
+    for way in itertools.product((listed, listed | bare), silence_sets, (True, False)):
+        if len(table := make_phone_set(*way).ids) == count:
+            return table
     raise InputError(
         f"There is no phones.txt, and the {len(names)} phones in the metadata do not give the "
         f"{count} of final.mdl."
@@ -165,6 +186,8 @@ def _describe_features(features: FeatureSettings) -> dict[str, Any]:
             block[keys[ours][0]] = (
                 int(value) if isinstance(value, float) and value % 1 == 0 else value
             )
+    if features.subtracts_pitch_mean:  # As its absence tells the version, and it is true then.
+        del block["use_voicing"]
     return block
 
 
@@ -173,7 +196,7 @@ def describe_model(
 ) -> bytes:
     """A meta.json. `steps` has the flags for what follows the features: splicing and SAT."""
     meta = {
-        "version": _WRITTEN_VERSION,
+        "version": _LAST_TO_CENTRE_PITCH if features.subtracts_pitch_mean else _WRITTEN_VERSION,
         "architecture": "gmm-hmm",
         "language": "unknown",
         "phone_set_type": "UNKNOWN",
