@@ -86,7 +86,8 @@ class Transitions:
         return IdTable(state, phone.copy(), pdf, is_loop, ends_phone)
 
     def pdfs_of(self, phones: Collection[int]) -> Ints:
-        return np.unique(self.by_id.pdf[1:][np.isin(self.by_id.phone[1:], list(phones))])
+        pdfs = self.by_id.pdf[1:][np.isin(self.by_id.phone[1:], list(phones))]
+        return np.flatnonzero(np.bincount(pdfs)).astype(np.int32)
 
     def costs(self, transition_scale: float, self_loop_scale: float) -> NDArray[np.float64]:
         """Whether to stay is scaled by one factor, and where to go instead by the other."""

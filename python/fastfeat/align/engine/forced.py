@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError, InputError
 from fastfeat.align.engine.pieces import Placement
-from fastfeat.align.engine.scoring import Background, judge
-from fastfeat.align.engine.search import BestPath, GraphCompiler, Search, SearchOptions
+from fastfeat.align.engine.scoring import Scorer
+from fastfeat.align.engine.search import BestPath, GraphCompiler, SearchOptions
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.gmm.fmllr import FmllrStats, speech_pdfs
 from fastfeat.gmm.model import KaldiModel
@@ -57,15 +57,12 @@ class ForcedAligner:
         confidence: bool = False,
     ) -> None:
         self.model, self._lexicon = model, lexicon
-        self._is_fine, self._judges = bool(options.fine_boundaries), confidence
+        is_fine, pauses = bool(options.fine_boundaries), lexicon.optional_silence
+        self._judges = confidence or is_fine
         self._compiler = GraphCompiler(model.tree, model.gmm.transitions, careful=options.careful)
-        pauses = lexicon.optional_silence
-        self._adapted = self._unadapted = Search(model.gmm, options, pauses)
+        self._adapted = self._unadapted = Scorer(model.gmm, options, pauses, is_fine=is_fine)
         if model.speaker_independent:
-            self._unadapted = Search(model.speaker_independent, options, pauses)
-        self._backgrounds = {
-            each: Background(each.gmm, pauses) for each in (self._adapted, self._unadapted)
-        }
+            self._unadapted = Scorer(model.speaker_independent, options, pauses, is_fine=is_fine)
         self._speech_pdfs = speech_pdfs(model.gmm.transitions, lexicon.silences)
 
     def prepare(self, speeches: Sequence[Speech]) -> list[Prepared | InputError]:
@@ -102,26 +99,20 @@ class ForcedAligner:
         self, utterances: Sequence[Prepared], adaptation: Floats | None = None
     ) -> list[Placement | InputError]:
         """`adaptation` is the speaker's fMLLR transform."""
-        search, features = self._unadapted, [each.features for each in utterances]
+        scorer, features = self._unadapted, [each.features for each in utterances]
         if adaptation is not None:
-            search, features = self._adapted, [transform(each, adaptation) for each in features]
-        paths = search.best_paths([each.graph for each in utterances], features)
+            scorer, features = self._adapted, [transform(each, adaptation) for each in features]
+        paths = scorer.search.best_paths([each.graph for each in utterances], features)
         results: list[Placement | InputError] = []
         for (speech, *_), path, own in zip(utterances, paths, features, strict=True):
             try:
                 if isinstance(path, InputError):
                     raise path
-                found = Placement(path, self._lexicon.word_spans(speech.words, path.phones))
-                if self._judges or self._is_fine:
-                    found = judge(
-                        found,
-                        search,
-                        self._backgrounds[search],
-                        own,
-                        speech.features,
-                        self._is_fine,
-                    )
-                results.append(found)
+                spans = self._lexicon.word_spans(speech.words, path.phones)
+                if self._judges:
+                    results.append(scorer.judge(path, spans, own, speech.features))
+                else:
+                    results.append(Placement(path, spans))
             except InputError as error:
                 results.append(error)
         return results
@@ -129,7 +120,7 @@ class ForcedAligner:
     def add_to_fmllr_stats(self, stats: FmllrStats, utterances: Sequence[Prepared]) -> None:
         """Align without adaptation, and add the frames of speech."""
         features = [each.features for each in utterances]
-        paths = self._unadapted.best_paths([each.graph for each in utterances], features)
+        paths = self._unadapted.search.best_paths([each.graph for each in utterances], features)
         found = [
             (own, path.ids)
             for own, path in zip(features, paths, strict=True)

@@ -5,17 +5,19 @@ than wrong words do, and worse than the right ones. A path may also pass over wo
 search with fillers is slow, so it runs only where they could beat the words' own best path.
 """
 
+import contextlib
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.engine.pieces import Piece, Transcript
-from fastfeat.align.engine.scoring import Background
-from fastfeat.align.engine.search import BestPath, GapCosts, Search
-from fastfeat.align.engine.speakers import Mask
+from fastfeat.align.engine.scoring import Scorer
+from fastfeat.align.engine.search import BestPath, GapCosts
+from fastfeat.align.engine.speakers import Indices, Mask
+from fastfeat.gmm.fmllr import IGNORED, speech_pdfs
 from fastfeat.gmm.mixtures import score_frames
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.matrices import Floats
@@ -34,6 +36,7 @@ _TOLERATED_SHORTFALL = 1.0  # Words that fit this little worse than the filler w
 _SUSPICIOUS_LOSS = 110.0
 
 # All in frames.
+_MARGIN_PRIOR = 500
 _SHORTEST_UNTYPED = 40
 _SMOOTHING, _PAUSE = 11, 15
 _LEAST_FOR_A_WORD, _MOST_FOR_A_WORD = 8, 90
@@ -67,45 +70,55 @@ def _runs(flags: Sequence[bool]) -> Iterator[tuple[int, int]]:
             yield first, at
 
 
+def _margins(leads: Floats, in_words: Mask, speakers: Sequence[Indices]) -> Floats:
+    """For each frame, halfway from the lead of wrong words to that of its speaker's words."""
+    usual = leads[in_words].sum() / max(np.count_nonzero(in_words), 1)
+    margins = np.empty_like(leads)
+    for rows in speakers:
+        own = leads[rows[in_words[rows]]]
+        lead = (own.sum() + _MARGIN_PRIOR * usual) / (len(own) + _MARGIN_PRIOR)
+        margins[rows] = min(max((_LEAD_OF_WRONG_WORDS + lead) / 2, _LEAST_MARGIN), _MOST_MARGIN)
+    return margins
+
+
 class GapSearch:
     """One pass, with one model, over the features of many utterances in a row."""
 
-    def __init__(
-        self, search: Search, background: Background, features: Floats, transcript: Transcript
-    ) -> None:
-        self._search, self._background = search, background
+    def __init__(self, scorer: Scorer, features: Floats, transcript: Transcript) -> None:
+        self._scorer, self._search = scorer, scorer.search
         self._features, self._transcript = features, transcript
-        self._garbage = background.garbage(features)
-        self._margin = _LEAST_MARGIN
+        self._filler = scorer.garbage(features)  # `force` adds the margins.
+        self._forced: dict[Stretch, BestPath] = {}
+        self._forced_leads = np.zeros(0, np.float32)
 
-    def align(
-        self, stretches: Sequence[Stretch], *, is_rough: bool
-    ) -> list[list[AlignedPiece] | InputError]:
-        """For each stretch the pieces that cover it, or why there are none."""
-        paths = [self._first_try(each) for each in stretches]
+    def force(
+        self, stretches: Iterable[Stretch], speakers: Sequence[Indices], *, is_rough: bool
+    ) -> None:
+        """First align the transcripts as they are, to learn how well each speaker's words fit."""
         ids = np.zeros(len(self._features), np.int32)
-        for (frames, *_), path in zip(stretches, paths, strict=True):
-            if path:
-                ids[frames.start : frames.stop] = path.ids
+        for stretch in stretches:
+            if not stretch.is_hopeless:
+                with contextlib.suppress(InputError):
+                    path = self._force(stretch.frames, stretch.words, widen=False)
+                    self._forced[stretch] = path
+                    ids[stretch.frames.start : stretch.frames.stop] = path.ids
         leads = self._leads(ids, range(len(ids)))
-        is_speech = ~np.isin(
-            self._search.gmm.transitions.by_id.phone, self._transcript.lexicon.silences
-        )
-        is_speech[0] = False
-        if len(of_words := leads[is_speech[ids]]):
-            between = (_LEAD_OF_WRONG_WORDS + float(of_words.mean())) / 2
-            self._margin = min(max(between, _LEAST_MARGIN), _MOST_MARGIN)
-        self._margin -= is_rough * _BENEFIT_OF_DOUBT
-        results: list[list[AlignedPiece] | InputError] = []
-        for stretch, path in zip(stretches, paths, strict=True):
-            try:
-                if path and not self._is_suspicious(stretch, leads):
-                    results.append([AlignedPiece(stretch.frames, stretch.words, path)])
-                else:
-                    results.append(self._align_loosely(stretch, path))
-            except InputError as error:
-                results.append(error)
-        return results
+        pdfs = speech_pdfs(self._search.gmm.transitions, self._transcript.lexicon.silences)
+        margins = _margins(leads, pdfs[ids] != IGNORED, speakers) - is_rough * _BENEFIT_OF_DOUBT
+        self._filler += margins
+        self._forced_leads = leads - margins
+
+    def pieces(self, stretch: Stretch) -> list[AlignedPiece]:
+        """They cover the stretch. Raises InputError if words that were said cannot be aligned."""
+        forced = self._forced.get(stretch)
+        is_sound = forced and not self._is_suspicious(stretch)
+        unsaid, untyped = (set(), []) if is_sound else self._mismatches(stretch)
+        if forced and not unsaid and not untyped:
+            return [AlignedPiece(stretch.frames, stretch.words, forced)]
+        return [
+            AlignedPiece(frames, said, self._force(frames, said), blank)
+            for frames, said, blank in _cut_around(untyped, unsaid, stretch)
+        ]
 
     def _rows(self, frames: range) -> Floats:
         return self._features[frames.start : frames.stop]
@@ -117,27 +130,20 @@ class GapSearch:
             raise path
         return path
 
-    def _first_try(self, stretch: Stretch) -> BestPath | None:
-        try:
-            return None if stretch.is_hopeless else self._force(*stretch[:2], widen=False)
-        except InputError:
-            return None
-
     def _leads(self, ids: Ints, frames: range) -> Floats:
-        """By how much each frame of an alignment beats the garbage model."""
+        """By how much each frame of an alignment beats the filler."""
         transitions, mixtures = self._search.gmm
         scores = score_frames(mixtures, self._rows(frames), transitions.by_id.pdf[ids])
-        return scores - self._garbage[frames.start : frames.stop]
+        return scores - self._filler[frames.start : frames.stop]
 
-    def _is_suspicious(self, stretch: Stretch, leads: Floats) -> bool:
+    def _is_suspicious(self, stretch: Stretch) -> bool:
         """Whether a filler would gain enough on some run of frames."""
         frames, words = stretch.frames, stretch.words
         if any(self._transcript.optional[words.start : words.stop]):
             return True
-        losses = np.cumsum(self._margin - leads[frames.start : frames.stop])
-        return bool(
-            (losses - np.minimum.accumulate(np.minimum(losses, 0))).max() > _SUSPICIOUS_LOSS
-        )
+        losses = np.cumsum(-self._forced_leads[frames.start : frames.stop])
+        worst_run = (losses - np.minimum.accumulate(np.minimum(losses, 0))).max()
+        return bool(worst_run > _SUSPICIOUS_LOSS)
 
     def _find_gaps(self, stretch: Stretch, sound: Floats, is_speech: Mask) -> list[Piece]:
         frames, words = stretch.frames, stretch.words
@@ -185,7 +191,7 @@ class GapSearch:
         except InputError:
             return False
         lead = self._leads(path.ids, gap.frames)[is_speech].mean()
-        return len(words) <= _MOST_WORDS_MISTAKEN or lead > self._margin - _TOLERATED_SHORTFALL
+        return len(words) <= _MOST_WORDS_MISTAKEN or lead > -_TOLERATED_SHORTFALL
 
     def _is_unknown_word(self, gap: Piece, speech: range, stretch: Stretch) -> bool:
         """A filler beats the phone of unknown words, which many models have hardly trained."""
@@ -196,10 +202,11 @@ class GapSearch:
             map(self._transcript.may_be_noise, beside)
         )
 
-    def _align_loosely(self, stretch: Stretch, forced: BestPath | None) -> list[AlignedPiece]:
+    def _mismatches(self, stretch: Stretch) -> tuple[set[int], list[Piece]]:
+        """The words that are not said, and the speech that is not typed."""
         frames = stretch.frames
-        speech_scores = self._garbage[frames.start : frames.stop] + self._margin
-        silence_scores = self._background.silence(self._rows(frames))
+        speech_scores = self._filler[frames.start : frames.stop]
+        silence_scores = self._scorer.silence(self._rows(frames))
         is_speech = speech_scores > silence_scores
         unsaid: set[int] = set()
         untyped: list[Piece] = []
@@ -213,12 +220,7 @@ class GapSearch:
                 gap, speech, stretch
             ):
                 untyped.append(Piece(speech, gap.words))
-        if forced and not unsaid and not untyped:
-            return [AlignedPiece(frames, stretch.words, forced)]
-        return [
-            AlignedPiece(own, said, self._force(own, said), left_blank)
-            for own, said, left_blank in _cut_around(untyped, unsaid, stretch)
-        ]
+        return unsaid, untyped
 
 
 def _share_around(flags: Mask, frames: int) -> Floats:

@@ -9,17 +9,19 @@ import numpy as np
 
 from fastfeat import _core
 from fastfeat.align.engine.pieces import Placement
-from fastfeat.align.engine.search import Search
+from fastfeat.align.engine.search import BestPath, Search, SearchOptions
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed
 from fastfeat.gmm.model import GmmHmm
+from fastfeat.lexicon.interface import Spans
 from fastfeat.postprocess.matrices import Floats
 
 # The garbage score is a soft maximum over a sample of the pdfs. Unlike the best pdf's score, it
 # lies about equally far below that of wrong words, whatever the model and however well it fits.
 _GARBAGE_GAUSSIANS, _GARBAGE_SHARPNESS = 192, 0.3
 
-_LOOP_GAUSSIANS, _LOOP_STATES, _LOOP_PHONE_COST = 720, 3, 5.0
+_LOOP_GAUSSIANS, _LOOP_STATES, _LOOP_PHONE_COST = 600, 3, 5.0
+_LOOP_LEAD_IN = 5  # Frames before the first word.
 
 # A word's misfit is how far the log-likelihood of a frame lies below the phone loop's, with each
 # phone counting alike. Right words have about 1, and wrong ones about 10.
@@ -48,59 +50,6 @@ def _regrouped(source: Mixtures, groups: Sequence[Sequence[int]], power: float =
     return _core.Gmms(firsts, power * source.constants[chosen], power * source.coefficients[chosen])
 
 
-class Background:
-    """Small models, made from the acoustic model, that score each frame without a transcript."""
-
-    def __init__(self, gmm: GmmHmm, pauses: Sequence[int]) -> None:
-        self._gmm, self._pauses = gmm, pauses
-        self._sampled_pdfs = _sample(range(gmm.mixtures.num_pdfs), _GARBAGE_GAUSSIANS)
-
-    def garbage(self, features: Floats) -> Floats:
-        log_count = math.log(len(self._sampled_pdfs))
-        return (self._garbage.score(features) - log_count) / _GARBAGE_SHARPNESS
-
-    def silence(self, features: Floats) -> Floats:
-        return self._silence.score(features)
-
-    def any_phones(self, features: Floats) -> Floats:
-        """The scores of the best path through a free loop of phones."""
-        return self._phones.score(features)
-
-    @functools.cached_property
-    def _gaussians(self) -> Mixtures:
-        return collapsed(self._gmm.mixtures)
-
-    @functools.cached_property
-    def _garbage(self) -> _Loop:
-        return _Loop(_regrouped(self._gaussians, [self._sampled_pdfs], _GARBAGE_SHARPNESS))
-
-    @functools.cached_property
-    def _silence(self) -> _Loop:
-        mixtures, pdfs = self._gmm.mixtures, self._gmm.transitions.pdfs_of(self._pauses)
-        firsts = mixtures.first_gaussians
-        gaussians = [each for pdf in pdfs for each in range(firsts[pdf], firsts[pdf + 1])]
-        return _Loop(_regrouped(mixtures, [gaussians]))
-
-    @functools.cached_property
-    def _phones(self) -> _Loop:
-        """Phones that share pdfs, as those that differ only in stress or position do, are one."""
-        transitions = self._gmm.transitions
-        states, hmms = transitions.states, transitions.topology.hmm_of_phone
-        first_phone: dict[int, int] = {}
-        roots: dict[int, int] = {}
-        for phone, _, pdf, _ in states:
-            roots[phone] = min(roots.get(phone, phone), first_phone.setdefault(pdf, phone))
-        phones: dict[int, dict[int, set[int]]] = {}
-        for phone, number, pdf, _ in states:
-            share = (number + 0.5) / len(transitions.hmm_shapes[hmms[phone]].states)
-            state = 0 if phone in self._pauses else int(share * _LOOP_STATES)
-            phones.setdefault(roots[phone], {}).setdefault(state, set()).add(pdf)
-        most = max(_LOOP_GAUSSIANS // sum(map(len, phones.values())), 2)
-        groups = [_sample(sorted(own[at]), most) for own in phones.values() for at in sorted(own)]
-        first_pdfs = np.cumsum([0, *map(len, phones.values())]).tolist()
-        return _Loop(_regrouped(self._gaussians, groups), first_pdfs, _LOOP_PHONE_COST)
-
-
 def _onset_odds(cepstra: Floats) -> Floats:
     """For each frame, the odds that a phone starts there: they grow with the spectrum's change."""
     frames = len(cepstra)
@@ -121,31 +70,79 @@ def _confidences(misfits: Doubles, deviations: Doubles, dim: int) -> Doubles:
     return np.asarray((1 + np.tanh(odds / 2)) / 2)
 
 
-def judge(
-    placement: Placement,
-    search: Search,
-    background: Background,
-    features: Floats,
-    cepstra: Floats,
-    is_fine: bool,
-) -> Placement:
-    """With a confidence for each word and, if `is_fine`, boundaries to a tenth of a frame.
+class Scorer:
+    """One set of Gaussians: its search, and small models made from it that need no transcript.
 
-    `features` are those that `search` aligned, and `cepstra` the raw ones.
+    If it `is_fine`, the boundaries that it judges are placed to a tenth of a frame.
     """
-    path, spans = placement.path, placement.spans
-    medians, deviations, scores = search.place_boundaries(path, features, _onset_odds(cepstra))
-    rival = background.any_phones(features)
-    starts = np.ceil(medians - 0.5).astype(np.intp)
-    lengths = np.maximum(starts[1:] - starts[:-1], 1)
-    misfits = np.add.reduceat(rival - scores, starts[:-1]) / lengths
-    running = np.concatenate([[0], misfits.cumsum()])
-    first, end = np.array(spans, np.intp).reshape(-1, 2).T
-    confidences = _confidences(
-        misfits=(running[end] - running[first]) / np.maximum(end - first, 1),
-        deviations=(deviations[first] + deviations[end]) / 2,
-        dim=features.shape[1],
-    )
-    if is_fine:
-        path = path._replace(bounds=medians.astype(float).round(1).tolist())
-    return Placement(path, spans, confidences.tolist())
+
+    def __init__(
+        self, gmm: GmmHmm, options: SearchOptions, pauses: Sequence[int], *, is_fine: bool
+    ) -> None:
+        self.search = Search(gmm, options, pauses)
+        self._gmm, self._pauses, self._is_fine = gmm, pauses, is_fine
+        self._sampled_pdfs = _sample(range(gmm.mixtures.num_pdfs), _GARBAGE_GAUSSIANS)
+
+    def garbage(self, features: Floats) -> Floats:
+        log_count = math.log(len(self._sampled_pdfs))
+        return (self._garbage.score(features) - log_count) / _GARBAGE_SHARPNESS
+
+    def silence(self, features: Floats) -> Floats:
+        return self._silence.score(features)
+
+    def judge(self, path: BestPath, spans: Spans, features: Floats, cepstra: Floats) -> Placement:
+        """Gives each word a confidence. `features` are those that were aligned, `cepstra` raw."""
+        if not spans:
+            return Placement(path, spans)
+        medians, deviations, scores = self.search.place_boundaries(
+            path, features, _onset_odds(cepstra)
+        )
+        starts = np.ceil(medians - 0.5).astype(np.intp)
+        first, end = np.array(spans, np.intp).T
+        spoken = slice(max(starts[first[0]] - _LOOP_LEAD_IN, 0), starts[end[-1]])
+        shortfalls = np.zeros(len(features), np.float32)
+        shortfalls[spoken] = self._phone_loop.score(features[spoken]) - scores[spoken]
+        of_phones = np.add.reduceat(shortfalls, starts[:-1]) / np.maximum(np.diff(starts), 1)
+        running = np.concatenate([[0], of_phones.cumsum()])
+        confidences = _confidences(
+            misfits=(running[end] - running[first]) / np.maximum(end - first, 1),
+            deviations=(deviations[first] + deviations[end]) / 2,
+            dim=features.shape[1],
+        )
+        if self._is_fine:
+            path = path._replace(bounds=medians.astype(float).round(1).tolist())
+        return Placement(path, spans, confidences.tolist())
+
+    @functools.cached_property
+    def _gaussians(self) -> Mixtures:
+        return collapsed(self._gmm.mixtures)
+
+    @functools.cached_property
+    def _garbage(self) -> _Loop:
+        return _Loop(_regrouped(self._gaussians, [self._sampled_pdfs], _GARBAGE_SHARPNESS))
+
+    @functools.cached_property
+    def _silence(self) -> _Loop:
+        mixtures, pdfs = self._gmm.mixtures, self._gmm.transitions.pdfs_of(self._pauses)
+        firsts = mixtures.first_gaussians
+        gaussians = [each for pdf in pdfs for each in range(firsts[pdf], firsts[pdf + 1])]
+        return _Loop(_regrouped(mixtures, [gaussians]))
+
+    @functools.cached_property
+    def _phone_loop(self) -> _Loop:
+        """Phones that share pdfs, as those that differ only in stress or position do, are one."""
+        transitions = self._gmm.transitions
+        states, hmms = transitions.states, transitions.topology.hmm_of_phone
+        first_phone: dict[int, int] = {}
+        roots: dict[int, int] = {}
+        for phone, _, pdf, _ in states:
+            roots[phone] = min(roots.get(phone, phone), first_phone.setdefault(pdf, phone))
+        phones: dict[int, dict[int, set[int]]] = {}
+        for phone, number, pdf, _ in states:
+            share = (number + 0.5) / len(transitions.hmm_shapes[hmms[phone]].states)
+            state = 0 if phone in self._pauses else int(share * _LOOP_STATES)
+            phones.setdefault(roots[phone], {}).setdefault(state, set()).add(pdf)
+        most = max(_LOOP_GAUSSIANS // sum(map(len, phones.values())), 2)
+        groups = [_sample(sorted(own[at]), most) for own in phones.values() for at in sorted(own)]
+        first_pdfs = np.cumsum([0, *map(len, phones.values())]).tolist()
+        return _Loop(_regrouped(self._gaussians, groups), first_pdfs, _LOOP_PHONE_COST)

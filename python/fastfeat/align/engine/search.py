@@ -31,7 +31,9 @@ _POSTERIOR_REACH = 30  # Frames.
 class SearchOptions(Options):
     beam: float = option(10.0, "Width of the search.")
     retry_beam: float = option(40.0, "Width of a second try, if it is wider; 0 for none.")
-    careful: bool = option(False, "Fail rather than use up the transcript too early.")
+    careful: bool = option(
+        False, "With a lang directory, fail rather than use up the words too early."
+    )
     boost_silence: float = option(1.0, "Factor on the likelihood of optional silence.")
     acoustic_scale: float = option(0.1, "Factor on acoustic log-likelihoods.")
     transition_scale: float = option(1.0, "Factor on the cost of where an HMM state leads.")

@@ -1,0 +1,191 @@
+"""Utterances that are normalised, adapted and aligned together.
+
+They lie end to end in one matrix, and their words in one transcript.
+"""
+
+import contextlib
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fastfeat._base.errors import InputError
+from fastfeat.align.engine.anchors import Anchor, cut_at_anchors
+from fastfeat.align.engine.gaps import AlignedPiece, GapSearch, Stretch
+from fastfeat.align.engine.pieces import Piece, Placement, Transcript, join_placements
+from fastfeat.align.engine.scoring import Scorer
+from fastfeat.align.engine.search import GraphCompiler, Search
+from fastfeat.align.engine.speakers import Indices, cluster_speakers, cut_into_phrases
+from fastfeat.align.models.acoustic_model import AcousticModel
+from fastfeat.gmm.fmllr import SpeakerAdapter
+from fastfeat.lexicon.compiled import CompiledLexicon
+from fastfeat.lexicon.text import Word
+from fastfeat.postprocess.matrices import Floats
+
+# An utterance fails if so little of both its words and its speech is matched.
+_LEAST_WORDS_MATCHED, _LEAST_SPEECH_MATCHED = 0.1, 0.7
+_SHORTEST_BREAK = 30  # Frames between two stretches of untyped speech.
+
+
+class Hint(NamedTuple):
+    """About when a word starts, as a subtitle says."""
+
+    word: int  # Its place in the transcript.
+    seconds: float
+
+
+class Sentence(NamedTuple):
+    """An utterance of any length."""
+
+    features: Floats  # From `FeatureSettings.compute`.
+    words: list[Word]
+    speaker: str | None = None
+    hints: Sequence[Hint] = ()
+    breaks: Sequence[int] = ()  # The places of the words that follow a full stop or the like.
+
+
+def _ranges(lengths: Iterable[int]) -> list[range]:
+    bounds = list(itertools.accumulate(lengths, initial=0))
+    return list(map(range, bounds, bounds[1:]))
+
+
+def _joined_transcript(
+    sentences: Sequence[Sentence], lexicon: CompiledLexicon, compiler: GraphCompiler
+) -> Transcript:
+    words: list[Word] = []
+    breaks: set[int] = set()
+    for each in sentences:
+        breaks.update(len(words) + place for place in (0, *each.breaks, len(each.words)))
+        words += each.words
+    numbers = [lexicon.word_ids[word.key] for word in words]
+    return Transcript(numbers, [word.optional for word in words], breaks, lexicon, compiler)
+
+
+def _speakers_of(sentences: Sequence[Sentence]) -> list[tuple[Indices, ArrayLike]]:
+    """Each one's rows, and CMVN statistics."""
+    phrases, names = [], []
+    for each in sentences:
+        for frames in cut_into_phrases(each.features):
+            phrases.append(each.features[frames.start : frames.stop])
+            names.append(each.speaker)
+    groups = cluster_speakers(phrases, names)
+    labels = np.repeat(groups.labels, list(map(len, phrases)))
+    return [(np.flatnonzero(labels == label), stats) for label, stats in enumerate(groups.stats)]
+
+
+def _check_matched(placement: Placement, words: Sequence[Word]) -> None:
+    bounds, needed = placement.path.bounds, sum(not word.optional for word in words)
+    lengths = [bounds[end] - bounds[first] for first, end in placement.spans if first < end]
+    speech = sum(lengths) + sum(map(len, placement.untyped))
+    lacks_words = len(lengths) < _LEAST_WORDS_MATCHED * needed
+    if lacks_words and sum(lengths) <= _LEAST_SPEECH_MATCHED * speech:
+        raise InputError(
+            f"{len(lengths) or 'None'} of the transcript's {needed} words were found. It may be "
+            "wrong or too long for the audio, or the model may be for another language."
+        )
+
+
+def _untyped_of(pieces: Sequence[AlignedPiece]) -> list[range]:
+    """From the start of the first piece. Stretches that nearly touch become one."""
+    joined: list[range] = []
+    origin = pieces[0].frames.start
+    for each in itertools.chain.from_iterable(piece.untyped for piece in pieces):
+        start = each.start - origin
+        if joined and start - joined[-1].stop < _SHORTEST_BREAK:
+            start = joined.pop().start
+        joined.append(range(start, each.stop - origin))
+    return joined
+
+
+class Pool:
+    """Its steps come in the order of the methods. An utterance that fails in one skips the rest."""
+
+    def __init__(
+        self,
+        sentences: Sequence[Sentence],
+        model: AcousticModel,
+        lexicon: CompiledLexicon,
+        compiler: GraphCompiler,
+    ) -> None:
+        self._sentences, self._model = sentences, model
+        frames = _ranges(len(each.features) for each in sentences)
+        self._wholes = list(map(Piece, frames, _ranges(len(each.words) for each in sentences)))
+        self._transcript = _joined_transcript(sentences, lexicon, compiler)
+        self._features = np.empty((frames[-1].stop, model.gmm.mixtures.dim), np.float32)
+        self._speakers: list[Indices] = []
+        # These are by the utterance's number.
+        self._stretches: dict[int, list[Stretch]] = {}
+        self._pieces: dict[int, list[AlignedPiece]] = {}
+        self._errors: dict[int, InputError] = {}
+
+    @contextlib.contextmanager
+    def _failing_alone(self, number: int) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self._errors[number] = error
+
+    def normalise(self, stats: ArrayLike | None) -> None:
+        """With CMVN `stats`, all is taken for one speaker's."""
+        model, raw = self._model, np.concatenate([each.features for each in self._sentences])
+        speakers = (
+            _speakers_of(self._sentences) if stats is None else [(np.arange(len(raw)), stats)]
+        )
+        for rows, own in speakers:
+            raw[rows] = model.front_end.normalise(model.features.normalised(raw[rows], own), own)
+            self._speakers.append(rows)
+        for frames, _ in self._wholes:
+            span = slice(frames.start, frames.stop)
+            self._features[span] = model.front_end.context(raw[span])
+
+    def cut_at_anchors(self, search: Search) -> None:
+        shift = self._model.features.seconds_per_frame
+        for number, (whole, sentence) in enumerate(zip(self._wholes, self._sentences, strict=True)):
+            hints = [Anchor(round(seconds / shift), word) for word, seconds in sentence.hints]
+            with self._failing_alone(number):
+                found = cut_at_anchors(whole, hints, search, self._features, self._transcript)
+                self._stretches[number] = found
+
+    def align(self, scorer: Scorer, *, is_rough: bool = False) -> None:
+        """A pass `is_rough` if an adapted one will follow."""
+        search = GapSearch(scorer, self._features, self._transcript)
+        search.force(itertools.chain(*self._stretches.values()), self._speakers, is_rough=is_rough)
+        self._pieces = {}
+        for number, stretches in self._stretches.items():
+            with self._failing_alone(number):
+                self._pieces[number] = [
+                    piece for each in stretches for piece in search.pieces(each)
+                ]
+
+    def adapt(self, adapter: SpeakerAdapter) -> None:
+        ids = np.zeros(len(self._features), np.int32)
+        for frames, _, path, _ in itertools.chain(*self._pieces.values()):
+            ids[frames.start : frames.stop] = path.ids
+        adapter.adapt(self._features, ids, self._speakers)
+
+    def finish(self, scorer: Scorer) -> list[Placement | InputError]:
+        placements = {}
+        for number, pieces in self._pieces.items():
+            with self._failing_alone(number):
+                placements[number] = self._placement(number, pieces, scorer)
+        return [placements.get(at) or self._errors[at] for at in range(len(self._sentences))]
+
+    def _placement(self, number: int, pieces: list[AlignedPiece], scorer: Scorer) -> Placement:
+        whole, sentence, lexicon = (
+            self._wholes[number],
+            self._sentences[number],
+            self._transcript.lexicon,
+        )
+        cepstra, parts = self._model.features.unliftered(sentence.features), []
+        for frames, said, path, _ in pieces:
+            spans = lexicon.word_spans(self._transcript.numbers(said), path.phones)
+            own = cepstra[frames.start - whole.frames.start :][: len(frames)]
+            parts.append(
+                (said, scorer.judge(path, spans, self._features[frames.start : frames.stop], own))
+            )
+        placement = join_placements(parts, whole.words, lexicon.optional_silence)
+        placement = placement._replace(untyped=_untyped_of(pieces))
+        _check_matched(placement, sentence.words)
+        return placement
