@@ -172,7 +172,7 @@ def test_audio_is_resampled_and_mixed_down_whole_or_in_pieces(monkeypatch):
 
 
 def test_results_are_the_same_wherever_jobs_run(monkeypatch):
-    monkeypatch.setattr(with_dictionary, "_MOST_SECONDS_IN_A_POOL", 4)
+    monkeypatch.setattr("fastfeat.align.pools.MOST_SECONDS_IN_A_POOL", 4)
     repeat_corpus(2)
     seen = []
     align(progress=seen.append)
@@ -305,7 +305,7 @@ def test_the_suffix_of_a_single_result_chooses_the_format():
 
 @pytest.mark.parametrize("has_ids", [True, False])
 def test_results_do_not_depend_on_shards_or_row_groups(monkeypatch, has_ids):
-    monkeypatch.setattr(with_dictionary, "_MOST_SECONDS_IN_A_POOL", 8)
+    monkeypatch.setattr("fastfeat.align.pools.MOST_SECONDS_IN_A_POOL", 8)
     rows = [
         {"audio": {"bytes": Path(f"corpus/{name}.flac").read_bytes()}, "text": SAID[name]}
         | ({"id": f"u{number}"} if has_ids else {})

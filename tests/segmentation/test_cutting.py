@@ -58,8 +58,10 @@ def texts(script, **options):
         ("A b -(laughs) c (aside) d.", ["A b c (aside) d."]),
         ("A b. .3 -C -d. E f.", ["A b.", ("unsaid", "C d."), "E f."]),
         ("A b. .3 ~ .3 E f.", ["A b.", ("untyped", ""), "E f."]),
-        ("A b, .2 c ?d. .3 F g.", ["A b,", ("no pause", "c"), ("doubtful", "d."), "F g."]),
-        ("A b, .2 c d ~ .3 e f.", ["A b,", ("no pause", "c d"), ("untyped", ""), "e f."]),
+        ("A b, .2 c ?d. .3 F g.", ["A b,", ("near a fault", "c"), ("doubtful", "d."), "F g."]),
+        ("A b, .2 c .3 ~ .3 d.", ["A b,", ("near a fault", "c"), ("untyped", ""),
+                                 ("near a fault", "d.")]),
+        ("A b, .3 ~ .3 c d.", ["A b,", ("untyped", ""), "c d."]),
     ],
 )  # fmt: skip
 def test_sentences_are_cut_in_pauses_and_faults_are_dropped(script, wanted):
@@ -69,7 +71,7 @@ def test_sentences_are_cut_in_pauses_and_faults_are_dropped(script, wanted):
 def test_a_sentence_that_is_too_long_is_cut_at_a_clause_or_else_in_a_pause():
     assert texts("A b c, .1 d e .4 f g h.", max_seconds=3.5) == ["A b c,", "d e f g h."]
     assert texts("A b c .2 d e .4 f g h.", max_seconds=3.5) == ["A b c d e", "f g h."]
-    assert texts("A b c d e.", max_seconds=2) == [("no pause", "A b c d e.")]
+    assert texts("A b c d e.", max_seconds=2) == [("too long", "A b c d e.")]
 
 
 def test_a_segment_takes_a_margin_of_at_most_half_of_each_pause():

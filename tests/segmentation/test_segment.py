@@ -14,7 +14,7 @@ import fastfeat
 from support import cli, lines
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus
 
-UNTYPED, UNSAID = 3, 8
+UNTYPED, UNSAID = 2, 8
 
 
 @pytest.fixture(scope="module")

@@ -343,3 +343,25 @@ def test_commands_in_a_data_directory_run_only_with_permission(small, here):
     assert "--allow-pipes" in cli(*command, status=1).stderr
     assert not (here / "toy.zip").exists()
     assert f"learned from {len(paths)} utterances" in cli(*command, "--allow-pipes").stderr
+
+
+def test_speakers_in_one_folder_are_told_apart(small, here):
+    os.mkdir("mixed")
+    for path in here.glob("corpus/s[02]/*.wav"):
+        gain = 1 if path.parent.name == "s0" else 0.03
+        for copy in "ab":
+            soundfile.write(f"mixed/{copy}{path.name}", soundfile.read(path)[0] * gain, RATE)
+            shutil.copy(path.with_suffix(".lab"), f"mixed/{copy}{path.stem}.lab")
+    inputs = TrainingInputs(read_corpus("mixed", SourceOptions()), None, True, None, None)
+    data = prepare_data(inputs, FeatureSettings(), Workspace(here, Runner(1, None, None), None))
+    groups = {(each.speaker, "s0_" in each.key) for each in data.utterances}
+    assert len(groups) == len({speaker for speaker, _ in groups}) < 5
+
+
+def test_words_in_parentheses_that_are_not_said_cost_nothing(here):
+    (here / "words.txt").write_text(DICTIONARY)
+    names = make_toy_corpus(here / "corpus", 60, sizes=[1])
+    for name in list(names)[::5]:
+        path = here / f"corpus/s0/{name}.lab"
+        path.write_text(f"{path.read_text()} (kumi sak ukam sima)")
+    assert not train().left_out

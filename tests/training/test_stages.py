@@ -15,12 +15,13 @@ from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.gmm.composer import compose
+from fastfeat.gmm.mixtures import score_frames
 from fastfeat.gmm.model import write_model
 from fastfeat.gmm.paths import split_into_phones
 from fastfeat.lexicon.dictionary import read_dictionary
 from fastfeat.training.data import TrainingInputs, prepare_data
-from fastfeat.training.estimation import gaussians
 from fastfeat.training.estimation.hmms import frame_contexts
+from fastfeat.training.estimation.moments import group_moments
 from fastfeat.training.features import Workspace
 from fastfeat.training.shards import TrainingSet, _front_end, training_set
 from fastfeat.training.stages import monophones, triphones, unknown_words, viterbi
@@ -57,7 +58,7 @@ def likelihood(shards, model):
     """Of a frame of speech, with the log-determinants of the speakers' transforms."""
     (shard,) = shards.shards
     pdfs = viterbi.speech_pdfs(model, shard)
-    scores = gaussians.score_frames(model.gmm.mixtures, shard.features(model.lda), pdfs)
+    scores = score_frames(model.gmm.mixtures, shard.features(model.lda), pdfs)
     if shard.transforms is not None:
         for transform, bounds in zip(shard.transforms, shard.speaker_bounds(), strict=True):
             scores[bounds[0] : bounds[-1]] += np.linalg.slogdet(transform[:, :-1])[1]
@@ -74,6 +75,14 @@ def test_the_first_segmentation_finds_the_boundaries_without_a_shift(toy):
         errors.append((bounds[1] / 100 - times[0][0], bounds[-2] / 100 - times[-1][1]))
     assert abs(np.mean(errors, axis=0)).max() < 0.012
     assert not np.allclose(*model.gmm.mixtures.means[[15, 19]], atol=0.5)
+
+
+def test_the_first_gaussians_tell_phones_apart_only_by_their_static_means():
+    frames = np.random.default_rng(0).normal([[0]] * 50 + [[5]] * 50, 1, (100, 3))
+    by_phone = group_moments(frames.astype(np.float32), np.repeat([0, 1], 50), 2)
+    first = monophones._static_gaussians(by_phone, np.array([0, 1, 1]), static_dim=1)
+    assert_allclose(first.means, [[0, 0, 0], [5, 0, 0], [5, 0, 0]], atol=0.4)
+    assert np.ptp(first.variances, axis=0).max() == 0
 
 
 def test_sat_reestimates_the_transforms_as_its_model_changes(toy, monkeypatch):
@@ -149,12 +158,10 @@ def test_spn_learns_speech_from_real_words(toy):
     spn = transitions.pdfs_of([model.phones.ids["spn"]])
     middle = np.full(len(features), spn[2], np.int32)
     own = viterbi.frame_pdfs(transitions, shard.transition_ids())
-    before, after = (
-        gaussians.score_frames(m.gmm.mixtures, features, middle) for m in (toy.model, model)
-    )
+    before, after = (score_frames(m.gmm.mixtures, features, middle) for m in (toy.model, model))
     assert (after - before)[~is_silence].mean() > 10
     assert (after - before)[is_silence].mean() < 0
-    others = [gaussians.score_frames(m.gmm.mixtures, features, own) for m in (toy.model, model)]
+    others = [score_frames(m.gmm.mixtures, features, own) for m in (toy.model, model)]
     assert_array_equal(*others)
 
 
@@ -169,7 +176,8 @@ def test_after_a_collapse_phones_cannot_be_squeezed(toy, monkeypatch):
         return sum(len(state.targets) for state in model.gmm.transitions.topology.hmms[1]) - 6
 
     monkeypatch.setattr(monophones, "is_collapsed", lambda durations: True)
-    recovered = monophones.train(toy.fresh(), toy.data.phones, toy.data.features, SIZE)
+    with pytest.warns(match="at least 50 ms"):
+        recovered = monophones.train(toy.fresh(), toy.data.phones, toy.data.features, SIZE)
     assert (skips(toy.model), skips(recovered)) == (2, 0)
 
 

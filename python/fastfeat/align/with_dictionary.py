@@ -4,10 +4,9 @@ import contextlib
 import functools
 import math
 import os
-import re
 import shutil
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +33,7 @@ from fastfeat.align.models.acoustic_model import (
 from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.models.hub import find_model
 from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.align.pools import MOST_SECONDS_IN_A_POOL, make_pools, total_seconds
 from fastfeat.align.recordings import (
     AlignedUtterance,
     Recording,
@@ -63,12 +63,9 @@ from fastfeat.postprocess.matrices import Floats
 
 T = TypeVar("T")
 
-_MOST_SECONDS_IN_A_POOL = 1200  # Ample for CMVN and fMLLR, and a few seconds of work.
-_FEWEST_SECONDS_ALONE = 30  # Speakers with less are pooled, and lean on voices like theirs.
 # Frames need not reach the end of the audio. As in MFA, a last interval this near it does.
 _FRAMES_TO_THE_END = 2
 _SAMPLES_AT_ONCE = 1 << 22
-_NUMBER = re.compile(r"\d{1,20}")
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -247,39 +244,6 @@ class _Pools(NamedTuple):
         return batch
 
 
-def _seconds(passages: Iterable[_Passage]) -> float:
-    return sum(each.seconds for each in passages)
-
-
-def _in_equal_parts(passages: list[_Passage]) -> list[list[_Passage]]:
-    total = _seconds(passages)
-    count = math.ceil(total / _MOST_SECONDS_IN_A_POOL)
-    parts: dict[int, list[_Passage]] = defaultdict(list)
-    before = 0.0
-    for passage in passages:
-        parts[int(before * count / total)].append(passage)
-        before += passage.seconds
-    return list(parts.values())
-
-
-def _pools(passages: list[_Passage]) -> list[list[_Passage]]:
-    """They follow from the utterances alone, however a corpus is cut into shards or jobs."""
-    # Ids that count a shard's rows keep the corpus's order if their numbers sort as numbers.
-    ordered = sorted(passages, key=lambda each: _NUMBER.sub(lambda n: n[0].zfill(20), each.key))
-    speakers: dict[str | None, list[_Passage]] = defaultdict(list)
-    for passage in ordered:
-        speakers[passage.speaker].append(passage)
-    alone = {
-        name for name, own in speakers.items() if name and _seconds(own) >= _FEWEST_SECONDS_ALONE
-    }
-    pooled = [each for name, own in speakers.items() if name not in alone for each in own]
-    groups = [own for name, own in speakers.items() if name in alone]
-    pools = [part for group in (*groups, pooled) for part in _in_equal_parts(group)]
-    # In the corpus's order, few recordings wait for their other speakers at any time.
-    places = {each.key: at for at, each in enumerate(passages)}
-    return sorted(pools, key=lambda pool: places[pool[0].key])
-
-
 def _compute(settings: FeatureSettings, excerpt: Excerpt) -> tuple[Floats, None]:
     if excerpt.length > _SAMPLES_AT_ONCE:
         return settings.compute_in_pieces(excerpt.mono_pieces(), excerpt.rate), None
@@ -367,8 +331,8 @@ class CorpusAlignment:
             for each in self.corpus.utterances
             if (own := stored.get(each.key))
         ]
-        size = shards.batch_size(_seconds(passages), most=_MOST_SECONDS_IN_A_POOL)
-        for pools in shards.batches(_pools(passages), size, _seconds):
+        size = shards.batch_size(total_seconds(passages), most=MOST_SECONDS_IN_A_POOL)
+        for pools in shards.batches(make_pools(passages), size, total_seconds):
             keys = {word.key for pool in pools for each in pool for word in each.script.words}
             yield _Pools(pools, self.vocabulary.entries(keys))
 

@@ -11,7 +11,8 @@ from fastfeat.align.recordings import AlignedRecording, Turn
 from fastfeat.align.results import Interval
 
 UNTYPED, UNSAID, DOUBTFUL, OVERLAPPED = "untyped", "unsaid", "doubtful", "overlapped"
-UNCUT = "no pause"  # Sound words, which no pause parts from a fault or makes short enough.
+# Sound words that cannot be cut from a fault, or into segments that are short enough.
+NEAR_A_FAULT, TOO_LONG = "near a fault", "too long"
 
 # In seconds.
 _SHORTEST_PAUSE = 0.05  # In which to cut at punctuation.
@@ -100,13 +101,17 @@ def _text_of(words: Sequence[_Word]) -> str:
     return " ".join("".join(word.text for word in words).split())
 
 
-def _cut_cost(before: _Word | None, after: _Word | None, pause: float) -> float:
+def _cut_cost(before: _Word | None, after: _Word | None, pause: float, at_fault: bool) -> float:
     """`pause` lies between the word that is kept and the next sound, whatever that is."""
-    if before is None or after is None or pause >= _LONG_PAUSE:
+    if before is None or after is None:
         return _AT_A_SENTENCE
-    if "\n\n" in before.text or ends_sentence(before.text, after.text):
-        return _AT_A_SENTENCE if pause >= _SHORTEST_PAUSE else _WITHOUT_A_PAUSE
-    if ends_clause(before.text):
+    is_sentence_end = "\n\n" in before.text or ends_sentence(before.text, after.text)
+    is_punctuated = is_sentence_end or ends_clause(before.text)
+    if at_fault and not is_punctuated:
+        return math.inf  # The aligner may have put a short word on the wrong side of it.
+    if pause >= _LONG_PAUSE or (is_sentence_end and pause >= _SHORTEST_PAUSE):
+        return _AT_A_SENTENCE
+    if is_punctuated:
         return _AT_A_CLAUSE - min(pause, 0.4) if pause >= _SHORTEST_PAUSE else _WITHOUT_A_PAUSE
     return _AT_A_PAUSE - min(pause, 1) if pause >= _CLEAR_PAUSE else math.inf
 
@@ -118,13 +123,18 @@ class _Passage:
         self.words = words
         self._before = [sounds.pause_before(word.start) for word in words]
         self._after = [sounds.pause_after(word.end) for word in words]
-        previous, following = [None, *words[:-1]], [*words[1:], None]
-        self._opening = list(map(_cut_cost, previous, words, self._before))
-        self._closing = list(map(_cut_cost, words, following, self._after))
-        self._is_parted = [
-            bool(last and untyped.overlap(last.end, word.start))
-            for last, word in zip(previous, words, strict=True)
+        # For each place between two words, and for both ends.
+        self._at_fault = [
+            False,
+            *(
+                bool(before.fault or after.fault) or untyped.overlap(before.end, after.start)
+                for before, after in itertools.pairwise(words)
+            ),
+            False,
         ]
+        previous, following = [None, *words[:-1]], [*words[1:], None]
+        self._opening = list(map(_cut_cost, previous, words, self._before, self._at_fault))
+        self._closing = list(map(_cut_cost, words, following, self._after, self._at_fault[1:]))
 
     def times(self, first: int, end: int) -> tuple[float, float]:
         """With a margin, which takes at most half of a pause."""
@@ -140,7 +150,7 @@ class _Passage:
                 return
             cost = (self._opening[first] + self._closing[end - 1]) / 2
             yield first, cost + _TOO_BRIEF * (stop - start < _SHORTEST_SEGMENT)
-            if self._is_parted[first]:
+            if self._at_fault[first]:
                 return
 
     def best_segments(self, max_seconds: float) -> list[range]:
@@ -161,11 +171,12 @@ class _Passage:
             end = end - 1 if start is None else start
         return segments[::-1]
 
-
-def _dropped(words: Sequence[_Word]) -> Iterator[Dropped]:
-    for reason, group in itertools.groupby(words, lambda word: word.fault or UNCUT):
-        run = list(group)
-        yield Dropped(run[0].start, run[-1].end, reason, _text_of(run), len(run))
+    def dropped(self, first: int, end: int) -> Iterator[Dropped]:
+        otherwise = NEAR_A_FAULT if any(self._at_fault[first : end + 1]) else TOO_LONG
+        runs = itertools.groupby(self.words[first:end], lambda word: word.fault or otherwise)
+        for reason, group in runs:
+            run = list(group)
+            yield Dropped(run[0].start, run[-1].end, reason, _text_of(run), len(run))
 
 
 def _cut_passage(
@@ -174,14 +185,14 @@ def _cut_passage(
     phones = [phone for turn in turns for phone in turn.phones]
     starts, done = [phone.start for phone in phones], 0
     for places in passage.best_segments(max_seconds):
-        yield from _dropped(passage.words[done : places.start])
+        yield from passage.dropped(done, places.start)
         words, done = passage.words[places.start : places.stop], places.stop
         start, end = passage.times(places.start, places.stop)
         own = phones[bisect_left(starts, words[0].start) : bisect_left(starts, words[-1].end)]
         confidence = min(word.confidence for word in words)
         times = max(start, 0), min(end, duration)
         yield Sentence(*times, _text_of(words), len(words), confidence, words[0].turn, own)
-    yield from _dropped(passage.words[done:])
+    yield from passage.dropped(done, len(passage.words))
 
 
 def _spoken(turns: Sequence[Turn]) -> list[tuple[float, float]]:

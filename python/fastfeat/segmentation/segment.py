@@ -49,7 +49,7 @@ class SegmentOptions(Options):
     """How recordings are cut, and what is written of each segment."""
 
     max_seconds: float = option(15.0, "The longest segment. Longer sentences are cut at clauses.")
-    min_confidence: float = option(0.1, "A word with a lower confidence, from 0 to 1, is dropped.")
+    min_confidence: float = option(0.05, "Words with a lower confidence, from 0 to 1, are dropped.")
     clips: bool = option(False, "Write each segment as a mono 16-bit WAV file in OUT/clips.")
     sample_rate: int = option(0, "If not 0, the rate of the clips and of the hop, in Hz.")
     hop_length: int = option(0, "If not 0, add phones and durations, in frames of so many samples.")
@@ -74,7 +74,7 @@ class SegmentationReport:
     seconds: float
     words: int
     dropped_words: dict[str, int]
-    """For each reason: unsaid, doubtful, overlapped, no pause or failed."""
+    """For each reason: unsaid, doubtful, overlapped, near a fault, too long or failed."""
     dropped_seconds: dict[str, float]
     """For each of those, and for untyped speech."""
     failed: dict[str, str]

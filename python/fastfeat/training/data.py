@@ -16,7 +16,7 @@ from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.lexicon.vocabulary import Vocabulary
 from fastfeat.training import vocabulary
 from fastfeat.training.estimation.hmms import SHORTEST_PHONE
-from fastfeat.training.features import Workspace, by_speaker, compute_features
+from fastfeat.training.features import Workspace, compute_features, group_by_speaker
 from fastfeat.training.shards import TrainingUtterance, count_frames
 
 FEWEST_SECONDS = 30
@@ -115,13 +115,24 @@ def prepare_data(
     store = compute_features(worded, features, work, may_pad=not original)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
-    readable = [each for each in worded if each.key in store.stored]
-    utterances = by_speaker(readable, transcripts.words, store, features, work)
+    utterances = [
+        TrainingUtterance(
+            key=each.key,
+            speaker=each.speaker or "",
+            words=transcripts.words[each.key],
+            stored=stored,
+            padding=stored.info.padding,
+            script=transcripts.scripts.get(each.key),
+        )
+        for each in worded
+        if (stored := store.stored.get(each.key))
+    ]
     too_long = _too_long(utterances, entries, 1 if original else SHORTEST_PHONE)
     _warn_of(too_long, "whose transcript is too long for the audio")
     usable = [each for each in utterances if each.key not in too_long]
     unusable = wordless | unreadable | too_long
     _check_amount(count_frames(usable) * features.seconds_per_frame, inputs, unusable)
+    usable = group_by_speaker(usable, features, work.runner)
 
     spoken = Counter(word for each in usable for word in each.words)
     rare = {} if original else vocabulary.rare_phones(spoken, entries, phones)

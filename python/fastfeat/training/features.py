@@ -1,20 +1,21 @@
-"""Computes the corpus's features once, into files that every stage draws from."""
+"""The corpus's features, computed once for all stages, and the means of its speakers."""
 
 import functools
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from fastfeat.align.engine.speakers import cluster_speakers
 from fastfeat.align.models.model_features import FeatureSettings
+from fastfeat.align.pools import make_pools
 from fastfeat.corpus.decode import Access, Excerpt
 from fastfeat.corpus.feature_store import FeatureStore, store_features
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Progress, Runner
-from fastfeat.gmm.mixtures import Doubles
 from fastfeat.io.audio.clip import Audio
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.schedule import OnProgress, TrainingProgress
@@ -96,30 +97,24 @@ def compute_features(
     return store(pads=True) if may_pad and 2 * tight > len(found.stored) else found
 
 
-def by_speaker(
-    utterances: Sequence[Utterance],
-    words: Mapping[str, list[str]],
-    store: FeatureStore,
-    settings: FeatureSettings,
-    work: Workspace,
+def _group_pool(
+    settings: FeatureSettings, pool: list[TrainingUtterance]
+) -> tuple[list[int], Floats]:
+    """Each utterance's group, and each group's mean."""
+    features = [each.stored.load() for each in pool]
+    labels, stats = cluster_speakers(features, [each.speaker or None for each in pool])
+    zero = np.zeros((1, settings.dim), np.float32)
+    means = -np.vstack([settings.normalised(zero, own) for own in stats])
+    return labels, means
+
+
+def group_by_speaker(
+    utterances: list[TrainingUtterance], settings: FeatureSettings, runner: Runner
 ) -> list[TrainingUtterance]:
-    totals: dict[str, Doubles] = {}
-    for each in utterances:
-        f = store.stored[each.key].load()
-        totals[each.speaker_or_key] = totals.get(each.speaker_or_key, 0) + np.append(
-            len(f), f.sum(axis=0, dtype=np.float64)
-        )
-    # Pitch keeps its own mean.
-    is_centred = (np.arange(settings.dim) < settings.mfcc.dim) & settings.subtracts_mean
-    means = {key: (is_centred * own[1:] / own[0]).astype(np.float32) for key, own in totals.items()}
-    return [
-        TrainingUtterance(
-            u.key,
-            u.speaker_or_key,
-            words[u.key],
-            store.stored[u.key],
-            means[u.speaker_or_key],
-            store.stored[u.key].info.padding,
-        )
-        for u in utterances
-    ]
+    """Give each the speaker and the mean that `align` would find for it."""
+    pools, grouped = make_pools(utterances), []
+    results = runner.stream(functools.partial(_group_pool, settings), pools)
+    for number, ((labels, means), pool) in enumerate(zip(results, pools, strict=True)):
+        for label, each in zip(labels, pool, strict=True):
+            grouped.append(each._replace(speaker=f"{number:07}-{label}", mean=means[label]))
+    return grouped

@@ -32,6 +32,10 @@ def is_long(utterance: TrainingUtterance) -> bool:
     return utterance.frames > LONGEST_SENTENCE
 
 
+def has_optional_words(utterance: TrainingUtterance) -> bool:
+    return bool(utterance.script and any(word.optional for word in utterance.script.words))
+
+
 def _name(utterance: TrainingUtterance, frames: range) -> str:
     return f"{utterance.key}@{frames.start / 100:.2f}-{frames.stop / 100:.2f}s"
 
@@ -41,6 +45,7 @@ def _part(utterance: TrainingUtterance, piece: Piece) -> TrainingUtterance:
         key=_name(utterance, piece.frames),
         words=utterance.words[piece.words.start : piece.words.stop],
         stored=utterance.stored.part(piece.frames),
+        script=None,
     )
 
 
@@ -76,22 +81,23 @@ def _cut_shard(model: AcousticModel, shard: TrainingShard) -> Sentences:
     lexicon = aligner.compile(shard.entries)
     features, found = shard.stored.load(), Sentences([], {})
     for number, each in enumerate(shard.utterances):
-        words = [Word(key, key) for key in each.words]
+        words, hints, breaks = each.script or ([Word(key, key) for key in each.words], (), ())
+        sentence = Sentence(features[shard.rows_of(number)], words, None, hints, breaks)
         try:
-            pieces, untyped = aligner.cut(Sentence(features[shard.rows_of(number)], words), lexicon)
+            pieces, untyped = aligner.cut(sentence, lexicon)
         except InputError as error:
             found.left_out[each.key] = str(error)
             continue
         found.utterances.extend(_part(each, piece) for piece in pieces)
         for frames in untyped:
             found.left_out[_name(each, frames)] = "The transcript lacks this speech."
-        if missing := len(words) - sum(len(piece.words) for piece in pieces):
+        said = {place for piece in pieces for place in piece.words}
+        if missing := sum(not (word.optional or at in said) for at, word in enumerate(words)):
             found.left_out[f"{each.key}@words"] = f"{missing} words were not found in the audio."
     return found
 
 
 def cut_into_sentences(data: TrainingSet, model: AcousticModel) -> Sentences:
-    """The shards have only long recordings."""
     found = Sentences([], {})
     for own in data.map(_cut_shard, model, threads=False):
         found.utterances.extend(own.utterances)

@@ -13,15 +13,16 @@ from fastfeat.lexicon.text import NOISE_WORDS
 from fastfeat.training import schedule
 from fastfeat.training.checkpoint import Checkpoint, load_checkpoint, save_checkpoint
 from fastfeat.training.data import TrainingData, TrainingInputs, prepare_data
-from fastfeat.training.features import Workspace
+from fastfeat.training.features import Workspace, group_by_speaker
 from fastfeat.training.long_recordings import (
     Sentences,
     cut_into_sentences,
+    has_optional_words,
     is_long,
     sentences_at_ends,
 )
 from fastfeat.training.schedule import PlannedStage, ProgressMeter
-from fastfeat.training.shards import count_frames, training_set
+from fastfeat.training.shards import TrainingUtterance, count_frames, training_set
 from fastfeat.training.stages import monophones, probabilities, triphones, unknown_words
 from fastfeat.training.stages.viterbi import ModelSize
 
@@ -109,9 +110,16 @@ def prepare_run(inputs: TrainingInputs, stop_after: str, work: Workspace) -> Tra
 def _sentences(
     stage: PlannedStage, data: TrainingData, before: Checkpoint, work: Workspace
 ) -> Sentences:
-    """Each stage cuts the long recordings anew, with the best model so far."""
-    short = [each for each in stage.utterances if not is_long(each)]
-    if not (long := list(filter(is_long, stage.utterances))):
+    """Each stage cuts the long recordings anew, with the best model so far.
+
+    That also leaves out words in parentheses that were not said.
+    """
+    short: list[TrainingUtterance] = []
+    long: list[TrainingUtterance] = []
+    for each in stage.utterances:
+        is_cut = is_long(each) or (before.model and has_optional_words(each))
+        (long if is_cut else short).append(each)
+    if not long:
         return Sentences(short, {})
     if before.model:
         model = before.read_model()
@@ -125,7 +133,9 @@ def _sentences(
         pieces = cut_into_sentences(shards, model)
     if not short and not pieces.utterances:
         raise InputError(_WORDS_NOT_FOUND)
-    return Sentences(short + pieces.utterances, pieces.left_out)
+    # One recording may have several speakers.
+    grouped = group_by_speaker(short + pieces.utterances, data.features, work.runner)
+    return Sentences(grouped, pieces.left_out)
 
 
 def _run_stage(

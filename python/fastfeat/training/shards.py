@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from fastfeat import _core
 from fastfeat._base import files
+from fastfeat.align.with_dictionary import Script
 from fastfeat.corpus.feature_store import StoredFeatures
 from fastfeat.corpus.runner import Runner
 from fastfeat.gmm.mixtures import Doubles
@@ -39,11 +40,16 @@ _DELTA_REACH = 4  # Frames on each side, for second differences.
 
 class TrainingUtterance(NamedTuple):
     key: str
-    speaker: str
+    speaker: str  # Empty if it is unknown, until the utterances are grouped by voice.
     words: list[str]  # As the lexicon knows them.
     stored: StoredFeatures
-    mean: Floats  # The speaker's, yet to be subtracted.
+    mean: Floats | float = 0.0  # The speaker's, yet to be subtracted.
     padding: int = 0  # How many of the frames are noise that was put around it.
+    script: Script | None = None  # With its optional words and hints, if it is to be cut.
+
+    @property
+    def seconds(self) -> float:
+        return self.frames / 100
 
     @property
     def frames(self) -> int:

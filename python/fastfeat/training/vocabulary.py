@@ -8,6 +8,8 @@ from collections.abc import Callable, Sequence, Set
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
+from fastfeat.align.recordings import typed_text
+from fastfeat.align.with_dictionary import Script, read_script
 from fastfeat.corpus.records import Utterance
 from fastfeat.lexicon.dictionary import Dictionary, Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet, make_phone_set
@@ -16,6 +18,7 @@ from fastfeat.lexicon.vocabulary import Vocabulary
 
 MAX_PHONES = 1000
 FEWEST_OCCURRENCES = 10  # Of a phone, for its model to be trusted.
+_FEW_WORDS = 60  # So few in a long recording are found without the places of their sentences.
 
 # An accent belongs to its letter. The vowel signs of other scripts are sounds of their own.
 _LETTER = re.compile(".[\u0300-\u036f]*")
@@ -23,6 +26,7 @@ _LETTER = re.compile(".[\u0300-\u036f]*")
 
 class Transcripts(NamedTuple):
     words: dict[str, list[str]]  # For each utterance, as they are listed in `entries`.
+    scripts: dict[str, Script]  # Of those that may have to be cut. All would fill the memory.
     entries: Entries
     spelled: set[str]  # The words that sound as their letters.
     guessed: set[str]  # The unknown words for which pronunciations were guessed.
@@ -37,9 +41,13 @@ def read_words(
 ) -> Transcripts:
     """`spell` may give a pronunciation for a word that the dictionary lacks."""
     words: dict[str, list[str]] = {}
+    scripts = {}
     unknown: Counter[str] = Counter()
     for utterance in utterances:
-        found = vocabulary.words(utterance.text or "")
+        script = read_script(typed_text(utterance), vocabulary)
+        found = script.words
+        if len(found) > _FEW_WORDS or any(word.optional for word in found):
+            scripts[utterance.key] = script
         words[utterance.key] = [sys.intern(word.key) for word in found]
         unknown.update(word.key for word in found if not (word.known and dictionary))
     spelled = {}
@@ -57,7 +65,9 @@ def read_words(
             f"{len(unknown)} words are not in the dictionary: {_commonest(unknown)}. "
             f"{len(guessed)} have guessed pronunciations, and any others count as noise."
         )
-    return Transcripts(words, entries | spelled, set(spelled), guessed, dict(unknown.most_common()))
+    return Transcripts(
+        words, scripts, entries | spelled, set(spelled), guessed, dict(unknown.most_common())
+    )
 
 
 def _commonest(words: Counter[str]) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.errors import warn
 from fastfeat.align.models.acoustic_model import AcousticModel, mfa_front_end
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.gmm.mixtures import Mixtures
@@ -151,5 +152,9 @@ def train(
     model = iterate(data, _with_gmm(first, SHORTEST_PHONE, first.gmm.mixtures), ITERATIONS, size)
     durations = np.concatenate(list(data.map(_durations, model)))
     if shortest > SHORTEST_PHONE and is_collapsed(durations):
+        warn(
+            "A few phones took most of the frames, as happens in noisy recordings. The monophones "
+            f"are trained again, with phones of at least {10 * shortest} ms."
+        )
         model = iterate(data, first, ITERATIONS, size)
     return model
