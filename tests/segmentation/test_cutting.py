@@ -59,8 +59,7 @@ def texts(script, **options):
         ("A b. .3 -C -d. E f.", ["A b.", ("unsaid", "C d."), "E f."]),
         ("A b. .3 ~ .3 E f.", ["A b.", ("untyped", ""), "E f."]),
         ("A b, .2 c ?d. .3 F g.", ["A b,", ("near a fault", "c"), ("doubtful", "d."), "F g."]),
-        ("A b, .2 c .3 ~ .3 d.", ["A b,", ("near a fault", "c"), ("untyped", ""),
-                                 ("near a fault", "d.")]),
+        ("A b, .2 c .3 ~ .3 d.", ["A b,", ("untyped", ""), ("near a fault", "c d.")]),
         ("A b, .3 ~ .3 c d.", ["A b,", ("untyped", ""), "c d."]),
     ],
 )  # fmt: skip

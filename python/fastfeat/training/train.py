@@ -218,7 +218,8 @@ def train_aligner(
             f"{model} cannot be the model: that is a file whose name ends in .zip. "
             "The order is corpus, dictionary, model."
         )
-    files.require_local(textgrids or "")
+    if textgrids is not None:
+        files.require_local(textgrids)
     one_of("stop_after", last_stage := stop_after or "final", STAGE_NAMES)
     if dictionary is None and not graphemes and adapt is None:
         raise OptionError("Pass a dictionary, or `graphemes` to use each word's letters as phones.")
