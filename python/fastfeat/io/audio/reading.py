@@ -140,14 +140,28 @@ def read_audio(
     sample_rate: int | None = None,
     allow_pipes: bool = False,
 ) -> Audio:
-    """Read WAV, FLAC, NIST SPHERE, MP3, Ogg and more; with PyAV, also M4A, WebM and video.
+    """Read WAV, FLAC, MP3, Opus, Vorbis, NIST SPHERE and more; with PyAV, also M4A and video.
 
-    `source` is a path, a file's bytes, a binary file object, or text as in a wav.scp: a file,
-    `archive:offset`, `-`, or a shell command that ends in `|`. Returns `(samples, sample_rate)`,
-    with the samples on the int16 scale: (samples,) for one channel, else (channels, samples).
+    Parameters
+    ----------
+    source : path, str, bytes or binary file object
+        Text is read as in a wav.scp: a file, a URL, `archive:offset`, `-`, or a command.
+    channel : int, optional
+        Take this one, counted from 0.
+    mono : bool
+        Take the mean of the channels, with any of opposite polarity inverted first.
+    offset, duration : float
+        Where to start, and the most to read, in seconds. The samples equal the same stretch of
+        the whole.
+    sample_rate : int, optional
+        Resample to this rate.
+    allow_pipes : bool
+        Let text that ends in `|` run as a shell command.
 
-    `channel` picks one, from 0, and `mono` takes their mean. `offset` skips that many seconds, and
-    `duration` is the most to read from there. `sample_rate` resamples, as `resample` does.
+    Returns
+    -------
+    Audio
+        The samples on the int16 scale, as (samples,) or (channels, samples), and their rate.
     """
     if channel is not None:
         channel = whole_number("channel", channel, 0, 65535)
