@@ -56,10 +56,13 @@ def test_audio_may_overshoot_one(speech):
 
 def test_samples_that_show_no_scale_are_refused(speech):
     normalised, wide = speech / speech.std(), speech.astype(np.int32) << 16
+    glitched = np.insert(speech / 32768, 9001, 1e4)
     for samples in (normalised, np.pad(normalised, (0, 400_000)), wide):
         for call in (FBANK, streamed, lambda samples: FBANK.batch([speech, samples])):
             with pytest.raises(InputError, match="Pass `scale`"):
                 call(samples)
+    with pytest.raises(InputError, match="Pass `scale`"):
+        FBANK(glitched)
     assert_same_bits(FBANK(wide, scale=1 / 65536), FBANK(speech))
     assert len(fastfeat.pitch(normalised))
 

@@ -13,6 +13,7 @@ FULL_SCALE = 32768
 PLAINLY_UNIT = 1.5
 # Speech that was normalised to unit variance has peaks of 10 to 50.
 PLAINLY_INT16, _PLAINLY_INT16_RMS = 128, 4
+_SHARE_OF_GLITCHES = 0.001  # So few loud samples do not outvote the rest.
 _SCAN = 1 << 16
 
 
@@ -31,22 +32,27 @@ def peak(samples: NDArray[Any]) -> float:
 def implied_scale(floats: NDArray[Any]) -> Scale:
     """Of one-dimensional floats. It makes no whole copy of them."""
     # Audio on the int16 scale nearly always gives itself away in a few samples.
-    glimpse = floats[:: len(floats) // 8 + 1].tolist()
-    if any(PLAINLY_INT16 < abs(sample) < np.inf for sample in glimpse):
+    glimpse = floats[:: len(floats) // 16 + 1].tolist()
+    if sum(PLAINLY_INT16 < abs(sample) < np.inf for sample in glimpse) > 1:
         return Scale.INT16
     highest = peak(floats)
     if not np.isfinite(highest):
         return Scale.SILENT  # They are refused later, with the place.
-    if highest > PLAINLY_INT16:
-        return Scale.INT16
     parts = [floats[start : start + _SCAN] for start in range(0, len(floats), _SCAN)]
     are_whole = not any(sample % 1 for sample in glimpse) and all(
         (part == np.rint(part)).all() for part in parts
     )
     if highest <= PLAINLY_UNIT:
         return Scale.SILENT if are_whole else Scale.UNIT
+    if are_whole:
+        return Scale.INT16
+    loud = sum(np.count_nonzero(abs(part) > PLAINLY_UNIT) for part in parts)
+    if loud < _SHARE_OF_GLITCHES * np.count_nonzero(floats):
+        return Scale.BETWEEN
+    if highest > PLAINLY_INT16:
+        return Scale.INT16
     power = sum(np.square(part, dtype=np.float64).sum() for part in parts) / len(floats)
-    return Scale.INT16 if are_whole or power > _PLAINLY_INT16_RMS**2 else Scale.BETWEEN
+    return Scale.INT16 if power > _PLAINLY_INT16_RMS**2 else Scale.BETWEEN
 
 
 def factor_for(samples: NDArray[Any]) -> float:

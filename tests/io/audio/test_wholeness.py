@@ -202,7 +202,9 @@ def test_a_line_runs_flac_for_a_depth_that_needs_a_missing_extra(here, monkeypat
 
 def test_an_ogg_file_cut_between_pages():
     with pytest.warns(FastfeatWarning, match="shorter"):
-        read_audio(FILES["Opus"].rpartition(b"OggS")[0])
+        read_audio(content := FILES["Opus"].rpartition(b"OggS")[0])
+    assert not probe(content).is_cut  # Some recorders end their files so.
+    assert probe(content[:-9]).is_cut
 
 
 @pytest.mark.parametrize(("container", "codec"), [("ipod", "alac"), ("matroska", "flac")])

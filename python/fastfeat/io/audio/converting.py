@@ -152,7 +152,7 @@ class ScaledFloats(Converter):
         frames = self._source_range(start, start + count)
         if self._scale == 1:
             return frames
-        if peak(frames) > PLAINLY_INT16:
+        if PLAINLY_INT16 < peak(frames) < np.inf:
             raise InputError(
                 f"The float samples leap from [-1, 1] to the int16 scale after "
                 f"{start / self.rate:.2f} s, so their scale is unknown. Store them as integers."

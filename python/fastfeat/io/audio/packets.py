@@ -78,12 +78,16 @@ def _open_ogg_with_libraries(window: ByteWindow, track: "_core.Track") -> Decode
     return open_with_libraries(window, "ogg")
 
 
-def _open_ogg_link(window: ByteWindow, track: "_core.Track") -> Decoder:
+def _open_ogg_link(window: ByteWindow, track: "_core.Track", ends_file: bool) -> Decoder:
     if track.codec == "flac":
         decoder = _open_flac_in_ogg(window, track)
     else:
         decoder = _open_natively(window, track) or _open_ogg_with_libraries(window, track)
-    decoder.is_cut |= track.is_cut
+    # Some recorders never mark the last page, while a cut hardly ever falls between two.
+    if track.is_cut and ends_file:
+        decoder.flaws.append("has no mark of its end, so it may be shorter than it was")
+    else:
+        decoder.is_cut |= track.is_cut
     if track.lost_page:
         decoder.flaws.insert(0, f"has lost an Ogg page at byte {track.lost_page}")
     return decoder
@@ -98,7 +102,8 @@ def open_ogg(window: ByteWindow) -> Decoder:
             if not links:
                 raise
             break
-        links.append(partial(_open_ogg_link, window.part(0, track.end), track))
+        ends_file = track.end == window.size
+        links.append(partial(_open_ogg_link, window.part(0, track.end), track, ends_file))
         if (window := window.part(track.end)).at(0, 4) != OGG_MAGIC:
             return chain(links)
     # The start of a further link is all that is left of it.
