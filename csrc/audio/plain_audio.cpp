@@ -140,6 +140,27 @@ bool PlainAudio::read(int64_t start, int64_t count, float* out) {
   });
 }
 
+bool PlainAudio::read_normalised(int64_t start, int64_t count, float* out) {
+  constexpr float kScale = 1.0f / 32768;
+  const int64_t size = count * channels_;
+  if (is_lossy()) {
+    if (!read(start, count, out)) return false;
+    for (int64_t i = 0; i < size; ++i) out[i] *= kScale;
+    return true;
+  }
+  // The integers fill the second half, and the floats catch up with them only at the end.
+  int16_t* const whole = reinterpret_cast<int16_t*>(out) + size;
+  if (!read(start, count, whole)) return false;
+  constexpr int64_t kPiece = 1024;
+  for (int64_t at = 0; at < size; at += kPiece) {
+    int16_t piece[kPiece];
+    const int64_t held = std::min(kPiece, size - at);
+    std::memcpy(piece, whole + at, held * sizeof(int16_t));
+    for (int64_t i = 0; i < held; ++i) out[at + i] = piece[i] * kScale;
+  }
+  return true;
+}
+
 bool PlainAudio::read_flac(int64_t start, int64_t count, int16_t* out) {
   // Reading it all shows whether the header is right. For a part, the last frame has to.
   if (count < length_ && !flac_.verified_length()) return false;

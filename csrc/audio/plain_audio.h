@@ -34,6 +34,8 @@ class PlainAudio {
   // Interleaved, as floats if the format is lossy. The range must lie within length().
   bool read(int64_t start, int64_t count, int16_t* out);
   bool read(int64_t start, int64_t count, float* out);
+  // The same in [-1, 1], for any format.
+  bool read_normalised(int64_t start, int64_t count, float* out);
 
  private:
   bool open(std::unique_ptr<ByteSource> source);

@@ -68,6 +68,33 @@ py::object read_plain_audio(const std::string& path, int64_t start, std::optiona
   return py::make_tuple(out, audio.rate());
 }
 
+// For the hook. `source` is the bytes of a path or of a file, and `locate` turns the rate into the
+// first sample and the most to read. Gives None where PlainAudio declines, else floats in [-1, 1]
+// as (samples, channels), the rate, the whole length, and whether the format is lossy.
+py::object read_normalised_audio(const py::bytes& source, bool is_path,
+                                 const py::function& locate) {
+  const auto bytes = std::string_view(source);
+  PlainAudio audio(true);
+  const auto unlocked = [](auto call) {
+    const py::gil_scoped_release released;
+    return call();
+  };
+  if (!unlocked([&] {
+        if (is_path) return audio.open_file(std::string(bytes).c_str());
+        return audio.open_memory(reinterpret_cast<const uint8_t*>(bytes.data()), bytes.size());
+      })) {
+    return py::none();
+  }
+  const auto stretch = locate(audio.rate()).cast<std::pair<int64_t, int64_t>>();
+  const int64_t start = stretch.first;
+  if (start < 0 || start >= audio.length() || stretch.second <= 0) return py::none();
+  const int64_t count = std::min(stretch.second, audio.length() - start);
+  Frames<float> out({py::ssize_t(count), py::ssize_t(audio.channels())});
+  float* samples = out.mutable_data();
+  if (!unlocked([&] { return audio.read_normalised(start, count, samples); })) return py::none();
+  return py::make_tuple(out, audio.rate(), audio.length(), audio.is_lossy());
+}
+
 template <class Sample>
 Frames<float> mix_frames(Frames<Sample> frames, int rate) {
   require(frames.ndim() == 2 && frames.shape(1) > 0, "expected (samples, channels)");
@@ -86,6 +113,7 @@ void bind_audio(py::module_& module) {
   module.def("open_flac", &open_flac);
   module.def("open_shorten", &open_shorten);
   module.def("read_plain_audio", &read_plain_audio);
+  module.def("read_normalised_audio", &read_normalised_audio);
   module.def("after_tags", [](const py::object& window, int64_t offset) {
     PythonSource source(window);
     require(offset >= 0, "the offset is negative");

@@ -47,13 +47,12 @@ def test_files_and_stretches_are_soundfiles(here, samples, name, subtype):
     tolerance, original = 0 if subtype else 2e-6, name
     if name == "a.mp3":  # After a seek, libsndfile can lose the bits that earlier frames hold.
         soundfile.write(original := "decoded.wav", *soundfile.read(name), "FLOAT")
-    for arguments in STRETCHES + [{"dtype": "int16"}] * (subtype == "PCM_16"):
+    for arguments in STRETCHES + [{"dtype": "int16"}] * ((name, subtype) == ("a.flac", "PCM_16")):
         wanted = soundfile.read(original, **arguments)
         assert_same_audio(hooked_read(name, **arguments), wanted, tolerance)
-    if name != "a.wav":
-        arguments = {"start": 29_000, "frames": 2000, "fill_value": 0.5}
-        got = hooked_read(io.BytesIO((here / name).read_bytes()), **arguments)
-        assert_same_audio(got, soundfile.read(original, **arguments), tolerance)
+    arguments = {"start": 29_000, "frames": 2000, "fill_value": 0.5}
+    got = hooked_read(io.BytesIO((here / name).read_bytes()), **arguments)
+    assert_same_audio(got, soundfile.read(original, **arguments), tolerance)
 
 
 def test_other_files_and_arguments_go_to_soundfile(here, outcomes):
@@ -100,8 +99,13 @@ def test_librosa_and_lhotse_round_times_in_their_own_ways(here, monkeypatch):
     samples, rate = librosa.hooked_load("a.flac", sr=None, **times)
     assert (samples.tolist(), rate) == (stored[1600:4800].mean(axis=1).tolist(), 16000)
     assert librosa.hooked_load("a.flac", sr=16000, mono=False)[0].tolist() == stored.T.tolist()
-    samples, _ = compat_module("lhotse", monkeypatch).hooked_soundfile_load("a.flac", **times)
-    assert samples.tolist() == stored[1601:4802].T.tolist()
+    load, source = (
+        compat_module("lhotse", monkeypatch).hooked_load_audio,
+        SimpleNamespace(type="file", source="a.flac"),
+    )
+    assert load(source, **times).tolist() == stored[1601:4802].T.tolist()
+    with pytest.raises(fastfeat.InputError, match="ends before"):
+        load(source, 1.0, 1.0)
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Loading, resampling and convolution under the hook, against the installed libraries."""
 
 import random
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -68,12 +69,27 @@ def test_librosa_loads(path):
 
 def test_torchaudio_and_lhotse_load(path):
     import torchaudio
-    from lhotse.audio.backend import read_audio
+    from lhotse import AudioSource
 
     assert_same_under_the_hook(lambda: torchaudio.load(path))
     assert_same_under_the_hook(lambda: torchaudio.load(path, 999, 5000, channels_first=False))
     assert_same_under_the_hook(lambda: torchaudio.load(path, 10**6))
-    assert_same_under_the_hook(lambda: read_audio(path, 0 if "mp3" in path else 0.5, 1.23456))
+    offset = 0 if path.endswith(".mp3") else 0.5
+    for kind, source in (("file", path), ("memory", Path(path).read_bytes())):
+        load = AudioSource(kind, [0], source).load_audio
+        assert_same_under_the_hook(lambda load=load: load(offset, 1.23456))
+
+
+def test_lhotses_other_backends_stay_in_force(audio, here, outcomes):
+    import lhotse
+
+    soundfile.write("a.flac", audio, 16000)
+    recording = lhotse.Recording.from_file("a.flac").resample(8000)
+    assert_same_under_the_hook(recording.load_audio, outcomes)
+    with compat.install(), lhotse.audio_backend("TorchcodecBackend"):
+        outcomes.clear()
+        recording.load_audio()
+    assert outcomes[0] == "declined"
 
 
 @pytest.mark.parametrize("orig_sr", RATES)

@@ -54,7 +54,6 @@ _MODULES = {
     "torch": SimpleNamespace(
         Tensor=Tensor,
         from_numpy=Tensor,
-        as_tensor=np.float32,
         get_num_threads=lambda: 1,
         nn=SimpleNamespace(Parameter=Tensor),
         autograd=SimpleNamespace(forward_ad=_no_gradient),
@@ -67,7 +66,15 @@ _MODULES = {
     ),
     "lhotse.features.base": SimpleNamespace(FEATURE_EXTRACTORS={}, FeatureExtractor=Extractor),
     "lhotse.features.kaldi.layers": lhotse_layers,
-    "lhotse.utils": SimpleNamespace(compute_num_samples=lambda time, rate: round(time * rate)),
+    "lhotse.audio": SimpleNamespace(
+        backend=SimpleNamespace(
+            get_current_audio_backend=lambda: None, get_default_audio_backend=lambda: None
+        )
+    ),
+    "lhotse.augmentation": SimpleNamespace(torchaudio=None),
+    "lhotse.utils": SimpleNamespace(
+        compute_num_samples=lambda time, rate: round(time * rate), is_torchaudio_available=bool
+    ),
 }
 
 

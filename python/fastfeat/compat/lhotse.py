@@ -4,6 +4,8 @@ They store their features under lhotse's own types, so that plain lhotse can mix
 """
 
 import dataclasses
+import functools
+import io
 import math
 from typing import Any
 
@@ -11,12 +13,14 @@ import lhotse
 import numpy as np
 import torch
 from lhotse import FbankConfig, MfccConfig, WhisperFbankConfig
+from lhotse.audio import backend
+from lhotse.augmentation import torchaudio as augmentation
 from lhotse.features.base import FEATURE_EXTRACTORS, FeatureExtractor
 from lhotse.features.kaldi.layers import Wav2LogFilterBank, Wav2MFCC, Wav2Win
-from lhotse.utils import compute_num_samples
+from lhotse.utils import compute_num_samples, is_torchaudio_available
 
-from fastfeat._base.declared import require
-from fastfeat._base.errors import InputError
+from fastfeat._base.declared import one_of, require
+from fastfeat._base.errors import InputError, OptionError
 from fastfeat.compat import _filters, _stft, whisper
 from fastfeat.compat._arrays import (
     Array,
@@ -29,6 +33,7 @@ from fastfeat.compat._arrays import (
     to_array,
     torch_noise,
 )
+from fastfeat.compat.torchaudio.functional import resample_as_layer
 from fastfeat.features import weights, whisper_mel
 from fastfeat.features.engine import Engine
 from fastfeat.features.options import FbankOptions, MelOptions, MfccOptions
@@ -285,18 +290,52 @@ def hooked_log_mel_spectrogram(
     return torch.from_numpy(_whisper_frames(engine, samples))
 
 
-def hooked_soundfile_load(
-    path_or_fd: Any, offset: float = 0, duration: float | None = None
-) -> tuple[Array, int]:
-    from fastfeat.compat.soundfile import WHOLE, read_frames
+def hooked_load_audio(
+    self: Any,
+    offset: float = 0.0,
+    duration: float | None = None,
+    force_opus_sampling_rate: int | None = None,
+) -> Array:
+    """Of an `AudioSource`."""
+    from fastfeat.compat.soundfile import ALL, read_frames
 
     def stretch(rate: int) -> tuple[int, int]:
-        count = -1 if duration is None else compute_num_samples(duration, rate)
-        return compute_num_samples(max(offset, 0), rate), count
+        count = ALL if duration is None else compute_num_samples(duration, rate)
+        return compute_num_samples(offset, rate) if offset > 0 else 0, count
 
-    is_whole = offset <= 0 and duration is None
-    frames, rate = read_frames(path_or_fd, np.float32, WHOLE if is_whole else stretch)
-    return frames.T, rate
+    current = backend.get_current_audio_backend()
+    is_default = current is backend.get_default_audio_backend()
+    if not is_default and type(current) is not backend.LibsndfileBackend:
+        raise OptionError("The program has chosen another audio backend.")
+    one_of("type", self.type, ("file", "memory"))
+    file = io.BytesIO(self.source) if self.type == "memory" else self.source
+    frames, rate = read_frames(file, stretch)
+    if duration is not None and len(frames) < stretch(rate)[1] - 1:
+        raise InputError("The audio ends before the stretch does.")
+    return frames.T
+
+
+_has_torchaudio = functools.cache(is_torchaudio_available)  # It searches the disk at each call.
+
+
+def _resample(samples: Any, layer: Any) -> Array:
+    """lhotse's layer is a copy of torchaudio's."""
+    if type(samples) is not np.ndarray or samples.dtype != np.float32:
+        raise InputError("`samples` is not an array of float32.")
+    return resample_as_layer(plain_layer(layer, augmentation.ResampleTensor), samples)
+
+
+def hooked_resample(self: Any, samples: Any, *args: Any, **kwargs: Any) -> Any:
+    if self.source_sampling_rate == self.target_sampling_rate:
+        return samples
+    if (layer := self.resampler) is None or not _has_torchaudio():
+        raise OptionError("lhotse resamples with sox or scipy here.")
+    return _resample(samples, layer)
+
+
+def hooked_speed(self: Any, samples: Any, sampling_rate: int) -> Array:
+    rates = round(sampling_rate * self.factor), sampling_rate
+    return _resample(samples, augmentation.get_or_create_resampler(*rates))
 
 
 def hooked_convolve1d(signal: Any, kernel: Any) -> Any:

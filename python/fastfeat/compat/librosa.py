@@ -250,14 +250,15 @@ def hooked_load(
     dtype: Any = np.float32,
     res_type: str = "soxr_hq",
 ) -> tuple[Array, float]:
-    from fastfeat.compat.soundfile import WHOLE, read_frames
+    from fastfeat.compat.soundfile import ALL, read_frames
 
     def stretch(rate: int) -> tuple[int, int]:
-        return int(offset * rate), -1 if duration is None else int(duration * rate)
+        return int(offset * rate), ALL if duration is None else int(duration * rate)
 
-    require(np.dtype(dtype).kind == "f", "dtype", dtype, "a type of floats")
+    require(np.dtype(dtype).char in "fd", "dtype", dtype, "float32 or float64")
     require(offset >= 0, "offset", offset, "0 or more")
-    frames, rate = read_frames(path, dtype, stretch if offset or duration is not None else WHOLE)
+    frames, rate = read_frames(path, stretch)
+    frames = frames.astype(dtype, copy=False)
     y = frames[:, 0] if frames.shape[1] == 1 else frames.T
     if mono and y.ndim > 1:
         y = functools.reduce(np.add, y) / len(y)  # numpy's mean is slow along the short axis.

@@ -1,6 +1,6 @@
 """`soundfile.read` for the hook, and the reading behind the other libraries' loaders.
 
-It takes only the formats that the core decodes faster than libsndfile, and only sound files.
+It takes only undamaged files of the formats that the core decodes faster than libsndfile.
 """
 
 import io
@@ -12,83 +12,68 @@ from typing import Any
 import numpy as np
 import soundfile
 
+from fastfeat import _core
 from fastfeat._base.declared import one_of
 from fastfeat._base.errors import InputError, OptionError
+from fastfeat._base.instruction_set import isa
 from fastfeat.compat._arrays import Array
-from fastfeat.io.audio.clip import Audio
-from fastfeat.io.audio.opening import open_audio
-from fastfeat.io.audio.reading import read_plain
+from fastfeat.features.whisper_mel import FULL_SCALE
 
-# The first frame and the number of frames, which is negative for all; or these for a file's rate.
-Stretch = tuple[int, int] | Callable[[int], tuple[int, int]]
-WHOLE = (0, -1)
+# From a file's rate to the first frame and the most frames to read.
+Stretch = Callable[[int], tuple[int, int]]
+ALL = 1 << 62
 
-_FULL_SCALE = 32768
-_COMPRESSED_STARTS = (b"fLaC", b"ID3", b"\xff")
-_OTHER_FORMAT = "The audio is not 16-bit WAV, FLAC or MP3, so fastfeat is no faster."
+_DECLINED = "The audio is no undamaged 16-bit WAV, FLAC or MP3, or the stretch is not within it."
 
 
-def _bounds(stretch: Stretch, rate: int = 0) -> tuple[int, int | None]:
-    start, count = stretch(rate) if callable(stretch) else stretch
-    if start < 0 or count == 0:
-        raise OptionError("The stretch is empty, or is counted from the end.")
-    return start, None if count < 0 else count
-
-
-def decode(file: Any, stretch: Stretch) -> Audio:
-    """The frames that libsndfile would give, from a path or a BytesIO, on the int16 scale."""
+def read_frames(file: Any, stretch: Stretch) -> tuple[Array, int]:
+    """What libsndfile gives for a path or a BytesIO: float32 (frames, channels), and the rate."""
     if type(file) is io.BytesIO and file.tell() == 0:
-        return _decode_compressed(data := file.getvalue(), data, stretch)
-    if not (isinstance(file, str | os.PathLike) and os.path.isfile(file)):
+        source, is_path = file.getvalue(), False
+    elif isinstance(file, str | os.PathLike) and os.path.isfile(file):
+        source, is_path = os.fsencode(file), True
+    else:
         raise InputError("The audio is not in a regular file or a BytesIO at its start.")
-    suffix = os.fsdecode(file)[-4:].lower()
-    if suffix == ".raw":  # soundfile takes such a file to have no header.
-        raise InputError(_OTHER_FORMAT)
-    if callable(stretch) and suffix == ".wav" and (first := read_plain(file, 0, 1)):
-        stretch = stretch(first.sample_rate)
-    if (
-        not callable(stretch)
-        and suffix != ".mp3"
-        and (audio := read_plain(file, *_bounds(stretch)))
-    ):
-        return audio
-    if suffix == ".wav":
-        raise InputError(_OTHER_FORMAT)
-    with open(file, "rb", buffering=0) as opened:
-        return _decode_compressed(Path(file), opened.read(4), stretch)
+    suffix = source.rpartition(b".")[2].lower() if is_path else b""
+    if suffix in (b"raw", b"ogg", b"opus"):  # soundfile takes the first to have no header.
+        raise InputError(_DECLINED)
+    isa()
+    if not (found := _core.read_normalised_audio(source, is_path, stretch)):
+        if suffix == b"flac" or source.startswith(b"fLaC"):
+            return _read_other_flac(Path(file) if is_path else source, stretch)
+        raise InputError(_DECLINED)
+    frames, rate, length, is_lossy = found
+    if is_lossy:  # Decoders trim different ends from files with odd headers.
+        with soundfile.SoundFile(file if is_path else io.BytesIO(source)) as theirs:
+            layout = theirs.format, theirs.frames, theirs.samplerate, theirs.channels
+        if layout != ("MP3", length, rate, frames.shape[1]):
+            raise InputError("libsndfile finds another length in this file.")
+    return frames, rate
 
 
-def _decode_compressed(source: Path | bytes, start: bytes, stretch: Stretch) -> Audio:
-    if not start.startswith(_COMPRESSED_STARTS):
-        raise InputError(_OTHER_FORMAT)
-    with open_audio(source) as decoder:
-        if decoder.format not in ("flac", "mp3"):
-            raise InputError(_OTHER_FORMAT)
-        first, count = _bounds(stretch, decoder.rate)
-        audio = decoder.read(first, None if count is None else first + count)
-        layout = decoder.count_samples(), decoder.rate, decoder.channels
-    if decoder.warnings or not audio.samples.size:
-        raise InputError("The file is damaged, or ends before the stretch.")
-    if decoder.format == "mp3":  # Decoders trim different ends from files with odd headers.
-        with soundfile.SoundFile(
-            io.BytesIO(source) if isinstance(source, bytes) else source
-        ) as theirs:
-            if (theirs.frames, theirs.samplerate, theirs.channels) != layout:
-                raise InputError("libsndfile finds another length in this MP3 file.")
-    return audio
+def _read_other_flac(source: Path | bytes, stretch: Stretch) -> tuple[Array, int]:
+    """One of more than 16 bits, for example."""
+    from fastfeat.io.audio.opening import open_audio
+
+    with open_audio(source) as file:
+        start, count = stretch(file.rate)
+        if file.format != "flac" or start < 0:
+            raise InputError(_DECLINED)
+        samples = np.atleast_2d(file.read(start, None if count == ALL else start + count).samples)
+    if file.warnings or not samples.size:
+        raise InputError(_DECLINED)
+    return np.divide(samples.T, FULL_SCALE, dtype=np.float32, order="C"), file.rate
 
 
-def read_frames(file: Any, dtype: Any, stretch: Stretch) -> tuple[Array, int]:
-    """As C-ordered (frames, channels), and the rate. Floats are in [-1, 1]."""
-    samples, rate = decode(file, stretch)
-    frames, dtype = np.atleast_2d(samples).T, np.dtype(dtype)
-    one_of("dtype", dtype.name, ("float32", "float64", "int16"))
-    if dtype.kind == "f":
-        out = frames if frames.dtype == dtype else None
-        frames = np.multiply(frames, 1 / _FULL_SCALE, out=out, dtype=dtype)
-    elif frames.dtype != dtype:
-        raise OptionError("`dtype` is int16, but the audio has more bits.")
-    return np.ascontiguousarray(frames), rate
+def _read_integers(file: Any, start: int, count: int) -> tuple[Array, int]:
+    from fastfeat.io.audio.reading import read_plain
+
+    # libsndfile copies a WAV's integers as fast as we do.
+    if isinstance(file, str | os.PathLike) and Path(file).suffix == ".flac" and count > 0:
+        audio = os.path.isfile(file) and read_plain(file, start, None if count == ALL else count)
+        if audio:
+            return np.atleast_2d(audio.samples).T, audio.sample_rate
+    raise OptionError("`dtype` is int16, which gains only for 16-bit FLAC files.")
 
 
 def hooked_read(
@@ -111,8 +96,13 @@ def hooked_read(
         raise OptionError("`out`, or the layout of a raw file, is given.")
     if stop is not None and (frames >= 0 or stop <= start):
         raise OptionError("`stop` is not after `start`, or `frames` is given too.")
-    count = frames if stop is None else stop - start
-    samples, rate = read_frames(file, dtype, (start, count))
+    one_of("dtype", np.dtype(dtype).name, ("float32", "float64", "int16"))
+    count = stop - start if stop is not None else frames if frames >= 0 else ALL
+    if np.dtype(dtype) == np.int16:
+        samples, rate = _read_integers(file, start, count)
+    else:
+        samples, rate = read_frames(file, lambda _: (start, count))
+        samples = samples.astype(dtype, copy=False)
     if fill_value is not None and len(samples) < frames:
         filling = np.full((frames - len(samples), samples.shape[1]), fill_value, samples.dtype)
         samples = np.concatenate([samples, filling])

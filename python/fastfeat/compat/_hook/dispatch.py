@@ -107,9 +107,10 @@ class Dispatcher:
                 return result
             theirs = self._call_original(args, keywords, _COMPARED, began, alone=True)
             # An untested version may do other things behind the same signature.
-            self._trusted = same_results(result, theirs)
-            if not self._trusted:
+            if not same_results(result, theirs):
                 self._unusable = "its results in this version are not the ones that fastfeat knows"
+            # An input that both hand back as it is proves nothing.
+            self._trusted = result is not theirs
             return theirs
         return self._call_original(args, keywords, outcome, began, alone)
 

@@ -13,6 +13,8 @@ from fastfeat.compat._hook.targets import Target
 
 Undo = Callable[[], None]
 
+_WORKING_METHODS = {"forward", "_forward_strided", "read_audio"}
+
 
 def patch(module: ModuleType, target: Target) -> Undo | None:
     class_name, _, name = target.name.rpartition(".")
@@ -31,8 +33,9 @@ def patch(module: ModuleType, target: Target) -> Undo | None:
     dependencies.add_function(original, [owner] if class_name else [])
     if class_name:
         dependencies.add_methods_of(owner)
-    for layer in filter(None, (getattr(module, name, None) for name in target.layers)):
-        dependencies.add_names(vars(layer), {"forward", "_forward_strided"}, [layer])
+    for place, _, name in (path.rpartition(".") for path in target.classes):
+        if cls := getattr(sys.modules.get(place, module), name, None):
+            dependencies.add_names(vars(cls), _WORKING_METHODS, [cls])
     return _replace_code(original, target, dependencies)
 
 
@@ -140,9 +143,9 @@ class _Dependencies:
         self, namespace: Mapping[str, Any], names: set[str], classes: Sequence[type]
     ) -> None:
         for name in names & namespace.keys():
-            if name.startswith("__"):
+            # None is the library's own state before its first use, such as a choice of backend.
+            if (value := namespace[name]) is None or name.startswith("__"):
                 continue
-            value = namespace[name]
             self._namespaces.append(namespace)
             self._names.append(name)
             self._values.append(value)

@@ -12,7 +12,7 @@ class Target(NamedTuple):
     shown_as: str = ""
     repeatable: bool = True  # Whether one call may be made twice, to compare the results.
     has_parts: bool = False  # Whether targets inside it are worth trying if it declines.
-    layers: tuple[str, ...] = ()  # The module's torch layers whose work the substitute also does.
+    classes: tuple[str, ...] = ()  # Others whose work the substitute also does, here or by path.
     only_if: Callable[..., bool] | None = None  # A quick test of the arguments for any gain.
 
     @property
@@ -74,7 +74,7 @@ def _functions(module: str, names: str, ours: str, **fields: Any) -> list[Target
 
 def _transform(cls: str, ours: str, *layers: str) -> Target:
     place, label = "torchaudio.transforms._transforms", f"torchaudio.transforms.{cls}"
-    return Target(place, f"{cls}.forward", f"torchaudio.{ours}", label, layers=layers)
+    return Target(place, f"{cls}.forward", f"torchaudio.{ours}", label, classes=layers)
 
 
 def _extractor(model: str, prefix: str, method: str, ours: str, **fields: Any) -> Target:
@@ -150,26 +150,35 @@ TARGETS = (
         "kaldi_native_fbank:hooked_",
         repeatable=False,
     ),
-    *_functions("lhotse.audio.backend", "soundfile_load", "lhotse:hooked_"),
+    Target(
+        "lhotse.audio.source",
+        "AudioSource.load_audio",
+        "lhotse:hooked_load_audio",
+        "lhotse.AudioSource.load_audio",
+        classes=("lhotse.audio.backend.LibsndfileBackend",),
+    ),
+    *(
+        Target(
+            "lhotse.augmentation.torchaudio",
+            f"{cls}.__call__",
+            f"lhotse:hooked_{cls.lower()}",
+            f"lhotse.{cls}",
+            classes=("ResampleTensor",),
+        )
+        for cls in ("Resample", "Speed")
+    ),
     *_functions(
         "lhotse.augmentation.utils",
         "convolve1d",
         "lhotse:hooked_",
         shown_as="lhotse.ReverbWithImpulseResponse",
     ),
-    # lhotse has a copy of torchaudio's resampler.
-    Target(
-        "lhotse.augmentation.resample",
-        "Resample.forward",
-        "torchaudio.functional:hooked_resample_forward",
-        "lhotse.Resample, lhotse.Speed",
-    ),
     Target(
         "lhotse.features.kaldi.layers",
         "Wav2FFT.forward",
         "lhotse:hooked_forward",
         "lhotse.Fbank, lhotse.Mfcc",
-        layers=("Wav2Win", "Wav2LogFilterBank", "Wav2MFCC"),
+        classes=("Wav2Win", "Wav2LogFilterBank", "Wav2MFCC"),
     ),
     *_functions(
         "lhotse.features.whisper_fbank",

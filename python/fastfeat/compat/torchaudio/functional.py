@@ -5,13 +5,12 @@ import sys
 from typing import Any
 
 import numpy as np
-import torch
 
 from fastfeat import _core
 from fastfeat._base.declared import one_of, require
 from fastfeat._base.errors import InputError, OptionError
-from fastfeat.compat import _filters, soundfile
-from fastfeat.compat._arrays import Array, Frozen, cached, plain_tensor
+from fastfeat.compat import _filters
+from fastfeat.compat._arrays import Array, Frozen, cached, like, plain_tensor
 from fastfeat.features.sinc import SincFilter
 
 # torchaudio's kernel holds a weight for each pair of an input and an output in a period.
@@ -28,10 +27,13 @@ def hooked_load(
     buffer_size: int = 4096,
     backend: str | None = None,
 ) -> tuple[Any, int]:
+    from fastfeat.compat import soundfile
+
     if not normalize or (format, buffer_size, backend) != (None, 4096, None):
         raise OptionError("An argument is one that torchaudio ignores with a warning.")
-    frames, rate = soundfile.read_frames(uri, np.float32, (frame_offset, num_frames))
-    samples = torch.from_numpy(np.ascontiguousarray(frames.T))
+    count = soundfile.ALL if num_frames < 0 else num_frames
+    frames, rate = soundfile.read_frames(uri, lambda _: (frame_offset, count))
+    samples = sys.modules["torch"].from_numpy(np.ascontiguousarray(frames.T))
     return samples if channels_first else samples.T, rate
 
 
@@ -55,20 +57,27 @@ def _period(orig_freq: float, new_freq: float) -> tuple[int, int]:
 def _designed(orig_freq: float, new_freq: float, *design: Any) -> SincFilter:
     """torchaudio makes its kernel anew at each call, with the rounding of the waveform's type."""
     step, phases = _period(orig_freq, new_freq)
+    torch = sys.modules["torch"]
     make = sys.modules["torchaudio.functional.functional"]._get_sinc_resample_kernel  # noqa: SLF001
     kernel, width = make(step, phases, 1, *design, torch.device("cpu"), torch.float32)
     return _filters.banded_filter(kernel.numpy()[:, 0], step, width)
 
 
-def _resample(waveform: Any, design: SincFilter) -> Any:
-    signals, phases = plain_tensor("waveform", waveform), len(design.firsts)
-    length = signals.shape[-1]
+def _resample(signals: Array, design: SincFilter) -> Array:
+    length, phases = signals.shape[-1], len(design.firsts)
     # The original rounds its length to a float32 first.
-    size = math.ceil(torch.as_tensor(phases * length / design.step))
+    size = math.ceil(np.float32(phases * length / design.step))
     size = min(size, (length // design.step + 1) * phases)
-    return torch.from_numpy(
-        _filters.map_rows(lambda row: _core.resample(*design, row, 0, 0, size), signals)
-    )
+    return _filters.map_rows(lambda row: _core.resample(*design, row, 0, 0, size), signals)
+
+
+def resample_as_layer(layer: Any, signals: Array) -> Array:
+    """With the kernel that a `Resample` holds."""
+    if layer.orig_freq == layer.new_freq:
+        return signals
+    step, _ = _period(layer.orig_freq, layer.new_freq)
+    kernel = Frozen(plain_tensor("kernel", layer.kernel))
+    return _resample(signals, _banded(kernel, step, layer.width))
 
 
 def hooked_resample(
@@ -84,16 +93,15 @@ def hooked_resample(
         return waveform
     one_of("resampling_method", resampling_method, ("sinc_interp_hann", "sinc_interp_kaiser"))
     design = lowpass_filter_width, rolloff, resampling_method, beta
-    return _resample(waveform, _designed(orig_freq, new_freq, *design))
+    signals = plain_tensor("waveform", waveform)
+    return like(waveform, _resample(signals, _designed(orig_freq, new_freq, *design)))
 
 
 def hooked_resample_forward(self: Any, waveform: Any) -> Any:
     """`Speed` and `SpeedPerturbation` hold a `Resample` too."""
     if self.orig_freq == self.new_freq:
         return waveform
-    step, _ = _period(self.orig_freq, self.new_freq)
-    kernel = Frozen(plain_tensor("kernel", self.kernel))
-    return _resample(waveform, _banded(kernel, step, self.width))
+    return like(waveform, resample_as_layer(self, plain_tensor("waveform", waveform)))
 
 
 def _convolve(x: Any, y: Any, mode: str, keep_silence: bool) -> Any:
@@ -111,7 +119,7 @@ def _convolve(x: Any, y: Any, mode: str, keep_silence: bool) -> Any:
     full = (rows[0] if len(rows) == 1 else np.stack(rows)).reshape(*leading, -1)
     m, n = first.shape[-1], second.shape[-1]
     size = {"full": m + n - 1, "valid": abs(m - n) + 1, "same": m}[mode]
-    return torch.from_numpy(full[..., (m + n - 1 - size) // 2 :][..., :size])
+    return like(x, full[..., (m + n - 1 - size) // 2 :][..., :size])
 
 
 def _restore_silence(result: Array, first: Array, second: Array) -> None:
