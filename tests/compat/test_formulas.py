@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fastfeat.compat import hifigan, librosa, torchaudio_kaldi, transformers
+from fastfeat.compat import hifigan, librosa, torchaudio_kaldi, transformers, whisper
 from fastfeat.compat import kaldi_native_fbank as knf
 from fastfeat.compat import python_speech_features as psf
 from fastfeat.compat.transformers import mel_stages
@@ -107,6 +107,9 @@ def test_lhotses_fbank_as_a_drop_in_and_under_the_hook(monkeypatch, preemphasis,
     wanted = kaldi_fbank(np.pad(AUDIO, 120, "symmetric"), preemphasis, remove_dc)
     assert_near(lhotse.Fbank(config).extract(AUDIO, 16000), wanted)
     assert_near(lhotse.hooked_forward(layer, tensor(AUDIO[None])), wanted[None])
+    config.window_type, padded = "blackman", np.pad(AUDIO, 120, "symmetric")
+    spectra = powers(padded, np.blackman(401)[:-1], 512, 160, preemphasis, remove_dc)
+    assert_near(lhotse.Fbank(config).extract(AUDIO, 16000), np.log(spectra @ kaldi_filters().T))
 
 
 @pytest.mark.parametrize(("preemphasis", "remove_dc"), CONDITIONINGS)
@@ -175,6 +178,9 @@ def test_torchaudios_mfcc_floors_the_channels_of_a_clip_together(monkeypatch, sh
     )
     got = mfcc.forward(tensor(np.reshape([FADING, FADING / 100], (*shape, -1))))
     assert_near(got, (dct(9, 20) @ floored_decibels("reflect", 60, axes)).reshape(*shape, 9, -1))
+    mel.spectrogram.normalized = True
+    got = ours.Spectrogram.forward(mel.spectrogram, tensor(AUDIO))
+    assert_near(got, powers(np.pad(AUDIO, 200, "reflect"), HANN, 400).T / (HANN @ HANN), 1e-6)
 
 
 @pytest.mark.parametrize("eps", [1e-9, 1e-3])
@@ -208,16 +214,20 @@ def test_gemmas_two_kinds_of_preemphasis(within_frames):
     assert_near(got, np.log(spectra**0.5 @ filters.T))
 
 
+def extractor_with(**settings):
+    """It passes for one of transformers' own."""
+    settings |= {"hop_length": 160, "sampling_rate": 16000, "padding_side": "right", "dither": 0}
+    settings |= {"padding_value": 0, "return_attention_mask": False}
+    return type("Extractor", (), settings | {"__module__": "transformers.models.some"})()
+
+
 @pytest.mark.parametrize("size", [3000, 4100, 9000])
 def test_whispers_whole_call_pads_and_floors_each_clip(monkeypatch, size):
     call, filters = (
         compat_module("transformers.whole_calls", monkeypatch).whisper_call,
         slaney_filters(80, 400),
     )
-    settings = {"n_fft": 400, "hop_length": 160, "n_samples": size, "sampling_rate": 16000}
-    settings |= {"feature_size": 80, "mel_filters": filters.T, "padding_side": "right"}
-    settings |= {"dither": 0, "padding_value": 0, "return_attention_mask": False}
-    extractor = type("Whisper", (), settings | {"__module__": "transformers.models.whisper"})()
+    extractor = extractor_with(n_fft=400, n_samples=size, feature_size=80, mel_filters=filters.T)
     clips = [FADING, AUDIO[:1601] / 50]
     got = call(extractor, clips, sampling_rate=16000, return_attention_mask=True)
     for index, clip in enumerate(clips):
@@ -226,3 +236,55 @@ def test_whispers_whole_call_pads_and_floors_each_clip(monkeypatch, size):
         assert_near(got["input_features"][index], np.maximum(logs, logs.max() - 8) / 4 + 1)
         mask = (np.arange(size) < len(clip))[::160][: size // 160]
         assert got["attention_mask"][index].tolist() == mask.tolist()
+
+
+def test_phi4_emphasises_each_frame_on_the_int16_scale(monkeypatch):
+    stages, filters = compat_module("transformers.mel_stages", monkeypatch), kaldi_filters()
+    sizes = {"win_length": 400, "hop_length": 160, "n_fft": 512}
+    extractor = SimpleNamespace(**sizes, preemphasis=0.9, mel_filters=filters.T)
+    got = stages.phi4(extractor, tensor(AUDIO[None]), np.array([len(AUDIO)]))
+    assert_near(
+        got, np.log(powers(32768 * AUDIO, np.hamming(400), preemphasis=0.9) @ filters.T)[None]
+    )
+
+
+def test_cohere_emphasises_the_signal_and_standardises_each_band(monkeypatch):
+    calls, filters = compat_module("transformers.whole_calls", monkeypatch), slaney_filters(20, 512)
+    calls.tensor_if_possible = np.asarray
+    extractor = extractor_with(
+        n_fft=512, win_length=400, max_audio_clip_s=35, overlap_chunk_second=5,
+        preemphasis=0.9,
+        mel_filters=tensor(filters),
+    )
+    got = calls.cohere_asr_call(extractor, AUDIO, sampling_rate=16000)["input_features"]
+    emphasised = np.pad(np.convolve(AUDIO, [1, -0.9])[:-1], 200)
+    bands = np.log(powers(emphasised, np.hanning(400))[:-1] @ filters.T + 2**-24)
+    assert_near(got[0, :-1], (bands - bands.mean(axis=0)) / (bands.std(axis=0, ddof=1) + 1e-5))
+
+
+def test_a_subband_centroid_is_a_tones_frequency():
+    centroids = psf.ssc(np.sin(2 * np.pi * 3000 / 16000 * np.arange(400)), winfunc=np.hanning)
+    assert_near(centroids[0, 17:18], np.array([3000]), 10)
+
+
+def test_librosas_other_mel_scale_and_norm():
+    filters = triangles(
+        700 * np.expm1(np.linspace(0, np.log1p(8000 / 700), 22)), np.arange(201) * 40
+    )
+    got = librosa.melspectrogram(S=np.eye(201), sr=16000, n_fft=400, n_mels=20, htk=True, norm=1)
+    assert_near(got, filters / filters.sum(axis=1, keepdims=True), 1e-6)
+
+
+def test_kaldi_native_fbanks_periodic_window_and_htk_floor():
+    frame = knf.FrameExtractionOptions(dither=0, window_type="hann")
+    online = knf.OnlineFbank(knf.FbankOptions(frame, knf.MelBanksOptions(23, htk_mode=True)))
+    online.accept_waveform(16000, AUDIO[:400] * 2)
+    bands = powers(AUDIO[:400] * 2, HANN, 512, 160, 0.97, True)[0] @ kaldi_filters().T
+    assert bands[1:].min() < 1 < bands.max()
+    assert_near(online.get_frame(0)[1:], np.log(np.maximum(bands, 1))[1:], 1e-4)
+
+
+def test_a_batch_shares_openai_whispers_peak(monkeypatch):
+    monkeypatch.setattr(whisper, "tensor_if_possible", np.asarray)
+    loud, quiet = whisper.log_mel_spectrogram(np.stack([FADING, FADING / 100]))
+    assert quiet.min() == pytest.approx(loud.max() - 2)

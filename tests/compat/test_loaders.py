@@ -83,6 +83,25 @@ def test_other_files_and_arguments_go_to_soundfile(here, outcomes):
     assert outcomes[-1] == report.RAN
 
 
+def test_an_mp3_in_which_libsndfile_finds_another_length_is_declined(here, monkeypatch):
+    soundfile.write("a.mp3", AUDIO, 16000)
+    monkeypatch.setattr(soundfile.SoundFile, "frames", len(AUDIO) + 1105)
+    with pytest.raises(fastfeat.InputError, match="another length"):
+        hooked_read("a.mp3")
+
+
+def test_kaldiios_plain_matrices_never_reach_the_hook(here, outcomes):
+    import kaldiio
+
+    matrix = STEREO[:20]
+    for value, method, calls in ((matrix, None, 0), (matrix, 2, 2), (np.int32([1, 2]), None, 2)):
+        with compat.install():
+            outcomes.clear()
+            kaldiio.save_ark("a.ark", {"key": value}, compression_method=method)
+            np.testing.assert_allclose(dict(kaldiio.load_ark("a.ark"))["key"], value, atol=0.01)
+        assert outcomes == [report.RAN] * calls
+
+
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="This system has no named pipes.")
 def test_a_pipe_is_not_touched(here):
     os.mkfifo("a.wav")

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.textfile import stream_lines
 from fastfeat.io.streams import open_input, open_output
 
 _RANGE = r"(?:\s*-?\d+(?::-?\d+){0,2}|\s*:?)"
@@ -42,15 +43,8 @@ def split_lines(source: Any, separator: str | None, most: int = -1) -> Iterator[
     """The fields of each line that is not blank."""
     is_text = is_text_file(source)
     with contextlib.nullcontext(source) if is_text else open_as_kaldi(source, "rb") as file:
-        for number, line in enumerate(file, 1):
-            try:
-                text = line if isinstance(line, str) else line.decode("utf-8-sig")
-            except UnicodeDecodeError:
-                raise InputError(f"{source}:{number}: The line is not UTF-8.") from None
-            if "\0" in text:
-                raise InputError(f"{source}:{number}: The line holds a NUL, so it is not UTF-8.")
-            parts = (part.strip() for part in text.split("\r"))  # A lone CR ends a line too.
-            yield from (part.split(separator, most) for part in parts if part)
+        lines = file if is_text else (line for _, line in stream_lines(file, str(source)))
+        yield from (line.strip().split(separator, most) for line in lines if line.strip())
 
 
 def scp_lines(source: Any, separator: str | None) -> Iterator[tuple[str, str]]:
