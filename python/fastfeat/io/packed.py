@@ -1,6 +1,7 @@
 """Audio files that lie inside another file: a tar, compressed or not, or a parquet row group."""
 
 import bisect
+import collections
 import contextlib
 import functools
 import io
@@ -29,6 +30,7 @@ TAR_SUFFIXES = (".tar", ".tar.gz", ".tgz", ".tar.bz2", ".tbz2", ".tar.xz", ".txz
 _ADLER_PRIME = 65521
 _BLOCK = 1 << 20
 _UNCHECKED_BYTES = 1 << 22  # A larger member must start as audio does before it is read.
+_ROWS_AHEAD = 32
 _BYTES_IN_A_BATCH = 1 << 25
 
 
@@ -293,6 +295,17 @@ def parquet_batches(
     yield from file.iter_batches(rows, [group], columns, use_threads=False)
 
 
+def _ahead(contents: Iterator[bytes | InputError]) -> Iterator[bytes | InputError]:
+    """A thread fetches the next members while these are worked on."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(1) as thread:
+        coming = collections.deque(thread.submit(next, contents, None) for _ in range(_ROWS_AHEAD))
+        while (content := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, contents, None))
+            yield content
+
+
 class RowGroup(NamedTuple):
     """A member's address is its row in the group."""
 
@@ -313,6 +326,10 @@ class RowGroup(NamedTuple):
             yield from cells.flatten()[0] if cells.type.num_fields else cells
 
     def read(self, addresses: Sequence[Address]) -> Iterator[bytes | InputError]:
+        contents = self._read(addresses)
+        return _ahead(contents) if isinstance(self.path, Url) else contents
+
+    def _read(self, addresses: Sequence[Address]) -> Iterator[bytes | InputError]:
         with _unchanged(self.path, self.stamp), open_parquet(self.path) as file:
             cells = enumerate(self.cells(file))
             for (wanted,) in addresses:

@@ -143,10 +143,10 @@ def test_the_subsets_of_long_recordings_are_splits(name, text, form, indent):
 
 
 def test_a_json_document_is_parsed_as_it_is_read():
-    put({"a.json": '{"audios": [{"aid": 1}, ' + " " * (3 << 20) + "oh no"})
+    put({"a.json": '{"audios": [{"aid": 1}, ' + "\n" * (3 << 20) + "oh no"})
     values = manifests.json_values("a.json", under="audios")
     assert next(values) == (None, {"aid": 1})
-    with pytest.raises(InputError, match="not JSON"):
+    with pytest.raises(InputError, match="not JSON: Expecting value in line 3145729"):
         next(values)
 
 
@@ -182,6 +182,10 @@ def test_spontaneous_speech_has_its_splits_in_a_column():
     [
         {},
         {"metadata.csv": "file_name,text\ntrain/a.wav,x\ntest/b.wav,y\n"},
+        {
+            "train.csv": "path,text\ntrain/a.wav,x\n",
+            "test_manifest.json": '{"wav": "test/b.wav", "txt": "y"}',
+        },
         {"train/metadata.csv": "file_name\na.wav\n", "test/metadata.csv": "file_name\nb.wav\n"},
     ],
 )
@@ -295,6 +299,32 @@ def test_a_cut_has_the_channels_and_the_rate_that_it_names():
         [record] = fastfeat.read_records(source)
         assert record.audio.sample_rate == 8000
         assert np.array_equal(record.audio.samples, wanted)
+
+
+@pytest.mark.oracle
+def test_what_lhotse_itself_writes_gives_the_audio_that_it_loads():
+    import lhotse
+
+    put({"r.wav": audio_bytes(seconds=3, channels=3)})
+    recordings = lhotse.RecordingSet.from_recordings([lhotse.Recording.from_file("r.wav")])
+    both = lhotse.SupervisionSegment("s", "r", 0.5, 1, channel=[0, 2], text="x", speaker="ann")
+    supervisions = lhotse.SupervisionSet.from_segments([both])
+    recordings.to_file("recordings.jsonl.gz")
+    supervisions.to_file("supervisions.jsonl.gz")
+    cuts = lhotse.CutSet.from_manifests(recordings, supervisions)
+    [cut] = cuts.trim_to_supervisions(keep_overlapping=False)
+    lhotse.CutSet.from_cuts([cut]).to_file("cuts.jsonl.gz")
+    for name in ("recordings", "supervisions", "cuts"):
+        [record] = fastfeat.read_records(f"{name}.jsonl.gz")
+        assert (record.text, record.speaker) == ("x", "ann")
+        assert np.array_equal(record.audio.samples, cut.load_audio() * 32768)
+    changed = cut.perturb_speed(1.1).perturb_volume(0.5).resample(8000)
+    lhotse.CutSet.from_cuts([changed]).to_file("changed.jsonl")
+    [record] = fastfeat.read_records("changed.jsonl")
+    assert record.audio.sample_rate == 8000
+    for ours, theirs in zip(record.audio.samples, changed.load_audio(), strict=True):
+        assert len(ours) == pytest.approx(len(theirs), abs=1)
+        assert np.std(ours) == pytest.approx(np.std(theirs) * 32768, rel=0.1)
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from fastfeat._base import locations
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, examples
 from fastfeat._base.locations import RemoteError, Url
 from fastfeat._base.textfile import read_text
@@ -156,7 +157,10 @@ class RowReader:
         """The row, with whatever the values say of its id, speaker and text."""
         text, transcript = words_in(values, columns.text), ""
         if text is None and (name := words_in(values, columns.text_file)):
-            text = read_text(transcript := self.finder.path_of(name))
+            transcript = self.finder.path_of(name)
+            if not locations.is_file(transcript):  # To read a device or a pipe might never end.
+                raise InputError(f"There is no transcript {transcript}.")
+            text = read_text(transcript)
         others = None
         if self._builder.with_columns:
             used = columns.by_role().values()

@@ -46,7 +46,8 @@ def _read_files(paths: dict[str, str], options: SourceOptions, builder: CorpusBu
 def _is_list(given: CorpusPath) -> bool:
     def is_path(line: str) -> bool:
         name = line.strip()
-        if walking.is_audio_name(name) and len(name.split()) == 1 and "," not in name:
+        is_named_so = walking.is_audio_name(name) or locations.is_url(name)
+        if is_named_so and len(name.split()) == 1 and "," not in name:
             return True
         may_be_here = not (locations.is_url(name) or isinstance(given.path, Url))
         return may_be_here and os.path.isfile(given.finder(SourceOptions()).path_of(name))

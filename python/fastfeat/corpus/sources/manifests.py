@@ -103,6 +103,7 @@ class _JsonStream:
     def __init__(self, file: IO[bytes], path: str) -> None:
         self._file = io.TextIOWrapper(file, encoding="utf-8", errors="surrogateescape")
         self._path, self._text, self._at, self._decoder = path, "", 0, json.JSONDecoder()
+        self._lines_before = 0
 
     def _read_on(self) -> bool:
         held = self._text[self._at :]
@@ -110,6 +111,7 @@ class _JsonStream:
             raise ManifestError(
                 f"{self._path} is not JSON, or a value is over the limit of 32 MiB."
             )
+        self._lines_before += self._text.count("\n", 0, self._at)
         self._text, self._at = held + self._file.read(max(len(held), 1 << 20)), 0
         return len(self._text) > len(held)
 
@@ -128,10 +130,11 @@ class _JsonStream:
             try:
                 value, end = self._decoder.raw_decode(self._text, self._at)
             except (ValueError, RecursionError) as error:
+                before = self._lines_before
                 if isinstance(error, RecursionError) or not self._read_on():
                     cause = "it is nested too deeply"
                     if isinstance(error, json.JSONDecodeError):
-                        cause = f"{error.msg} after {error.doc[: error.pos][-60:]!r}"
+                        cause = f"{error.msg} in line {before + error.lineno}"
                     raise ManifestError(
                         f"{self._path} is cut short or not JSON: {cause}."
                     ) from None

@@ -18,7 +18,7 @@ _KEYWORD = re.compile(
 _SUFFIXES = re.compile(r"(\.(tar|tgz|tbz2|txz|gz|bz2|xz|parquet|pq|jsonl?|[ct]sv))+$", re.I)
 _ONE_OF_MANY = re.compile(r"-\d+-of-\d+.*")  # Hugging Face's.
 _NUMBERING = re.compile(r"(?<!\d)(?<!clean-)(?<!other-)\d+(\D(part|shard|chunk)?\D?\d+)*$")
-_SEPARATORS = re.compile(r"[-._ ]*(part|shard|chunk)?[-._ ]*$")
+_SEPARATORS = re.compile(r"[-._ ]*(part|shard|chunk|manifest)?[-._ ]*$")
 
 
 class Splits:
@@ -83,7 +83,7 @@ def in_folders(folders: Iterable[str]) -> str | None:
     return next(filter(_KEYWORD.search, folders), None)
 
 
-def _in_file_name(name: str) -> str | None:
+def in_file_name(name: str) -> str | None:
     stem = _SUFFIXES.sub("", name)
     if not (found := _KEYWORD.search(stem)):
         return None
@@ -97,7 +97,7 @@ def of_files(paths: Sequence[str], top: str | None = None) -> list[str]:
     """For each shard or manifest, by its name or by a folder below `top`. Empty if none has one."""
     names, homes = list(map(locations.name_of, paths)), list(map(locations.parent, paths))
     folders = locations.parts_below(homes, top)
-    found = [_in_file_name(n) or in_folders(folders[h]) for n, h in zip(names, homes, strict=True)]
+    found = [in_file_name(n) or in_folders(folders[h]) for n, h in zip(names, homes, strict=True)]
     if not any(found):
         return []
     # Beside train-00000-of-00002, other-00000-of-00001 is a split too.
