@@ -34,6 +34,13 @@ def test_pitch_and_voicing_are_drawn_where_they_are(here):
     assert 0.25 < columns.max() < 0.4
 
 
+def test_a_command_in_a_wav_scp_needs_permission(here):
+    data = write_files(here / "data", wav=f"u cat {SAMPLE} |\n", utt2spk="u u\n")
+    with pytest.raises(InputError, match="allow_pipes"):
+        fastfeat.plot(data, "a.png", pitch=data)
+    assert fastfeat.plot(data, "a.png", pitch=data, allow_pipes=True) == "u"
+
+
 def test_every_source_of_pitch_and_voicing_gives_the_same_picture(here, speech):
     pitch, vad = fastfeat.pitch(speech), fastfeat.vad(speech)
     for name, value in {"feats": fastfeat.fbank(speech), "pitch": pitch, "vad": vad[:, 0]}.items():

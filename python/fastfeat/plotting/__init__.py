@@ -26,10 +26,12 @@ from fastfeat.plotting.finding import (
 from fastfeat.postprocess.matrices import as_matrix
 
 
-def _subject(features: StrPath | ArrayLike, key: str | None, frame_shift: float | None) -> Subject:
+def _subject(
+    features: StrPath | ArrayLike, key: str | None, frame_shift: float | None, pipes: bool
+) -> Subject:
     if not isinstance(features, str | os.PathLike):
         return Subject(key or "", Track(as_matrix(features), (frame_shift or 10) / 1000))
-    return find_features(features, key, frame_shift) or find_audio(features, key)
+    return find_features(features, key, frame_shift, pipes) or find_audio(features, key, pipes)
 
 
 @public
@@ -44,6 +46,7 @@ def plot(
     frame_shift: float | None = None,
     pitch: StrPath | ArrayLike | None = None,
     vad: StrPath | ArrayLike | None = None,
+    allow_pipes: bool = False,
 ) -> str:
     """Draw an utterance into a PNG file, and return its id. Needs the extra `plot`.
 
@@ -67,6 +70,8 @@ def plot(
         NCCF and Hz, and voicing decisions, to draw over the features. Each is an rspecifier, a
         .npy file or an array, with the features' frame shift; or a data directory, from whose
         audio it is computed unless there is a vad.scp.
+    allow_pipes : bool
+        Run the shell commands that an scp file or a manifest holds.
     """
     if files.require_local(png).suffix.lower() != ".png":
         raise OptionError(f"The picture's name must end in .png, unlike {png}.")
@@ -75,7 +80,7 @@ def plot(
         alignment = features
         features, name = source_of(Path(features))
         utterance = utterance or (None if is_audio_name(features) else name)
-    subject = _subject(features, utterance, frame_shift)
+    subject = _subject(features, utterance, frame_shift, allow_pipes)
     key, track = subject.key, subject.features
     if not np.isfinite(track.values).any():
         raise InputError(f"The utterance {key} has no frames to draw.")
@@ -85,8 +90,8 @@ def plot(
         title=key,
         features=track,
         tiers=find_tiers(Path(alignment), key, subject.names, subject.start) if alignment else {},
-        pitch=None if pitch is None else find_pitch(pitch, key or None, track.shift),
-        vad=None if vad is None else find_vad(vad, key or None, track.shift),
+        pitch=None if pitch is None else find_pitch(pitch, key or None, track.shift, allow_pipes),
+        vad=None if vad is None else find_vad(vad, key or None, track.shift, allow_pipes),
     )
     figure, picture = draw(scene.cut(start, end)), io.BytesIO()
     figure.savefig(picture, format="png")

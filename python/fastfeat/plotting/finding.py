@@ -76,14 +76,14 @@ def _choose(keys: Any, key: str | None, source: object) -> str:
     return key
 
 
-def find(source: StrPath, key: str | None, kind: str = "matrix") -> tuple[str, Any]:
+def find(source: StrPath, key: str | None, pipes: bool, kind: str = "matrix") -> tuple[str, Any]:
     """The utterance's id, by default the first, and its values."""
     if isinstance(source, str) and is_table(source):
         if key is None:
-            with read_table(source, kind=kind) as entries:
+            with read_table(source, kind=kind, allow_pipes=pipes or None) as entries:
                 if first := next(entries, None):
                     return first
-        with open_table(source, kind=kind) as table:
+        with open_table(source, kind=kind, allow_pipes=pipes or None) as table:
             return (key := _choose(table, key, source)), table[key]
     if os.fspath(source).endswith(".npy"):
         return key or Path(source).stem, _load_npy(source)
@@ -91,16 +91,18 @@ def find(source: StrPath, key: str | None, kind: str = "matrix") -> tuple[str, A
     npy = (folder / layout.NPY).is_file()
     index = layout.read_table_file(folder / (layout.NPY if npy else layout.FEATS))
     key = _choose(index, key, folder)
-    return key, _load_npy(index[key]) if npy else Loader(DECODERS["matrix"]).load(index[key])
+    return key, _load_npy(index[key]) if npy else Loader(DECODERS["matrix"], pipes).load(index[key])
 
 
-def find_features(source: StrPath, key: str | None, frame_shift: float | None) -> Subject | None:
+def find_features(
+    source: StrPath, key: str | None, frame_shift: float | None, pipes: bool
+) -> Subject | None:
     """None if the source is audio, or a corpus without features."""
     folder = Path(source)
     is_data_dir = any((folder / index).is_file() for index in (layout.NPY, layout.FEATS))
     if not (is_data_dir or is_table(str(source)) or folder.suffix == ".npy"):
         return None
-    key, values = find(source, key)
+    key, values = find(source, key, pipes)
     track = Track(as_matrix(values), (frame_shift or layout.read_frame_shift(folder)) / 1000)
     tables = layout.read_files(folder, [layout.WAV, layout.SEGMENTS]) if is_data_dir else {}
     line = tables.get(layout.SEGMENTS, {}).get(key)
@@ -123,10 +125,12 @@ def _spectrogram(excerpt: Excerpt) -> Track:
     return Track(np.concatenate([*parts, stream.finish()]), computer_for(fbank).seconds_per_frame)
 
 
-def find_audio(source: StrPath, name: str | None) -> Subject:
+def find_audio(source: StrPath, name: str | None, pipes: bool) -> Subject:
     """A whole recording, by its name, its place in the corpus or the id of an utterance."""
     with collecting_warnings():  # Those are about its transcripts.
-        corpus = read_corpus(source, SourceOptions(split=ALL_SPLITS), for_kaldi=False)
+        corpus = read_corpus(
+            source, SourceOptions(split=ALL_SPLITS, allow_pipes=pipes), for_kaldi=False
+        )
     recordings = {
         known: each
         for each in list_recordings(corpus)
@@ -142,32 +146,32 @@ def find_audio(source: StrPath, name: str | None) -> Subject:
     raise InputError(failures.causes[whole.key])
 
 
-def find_pitch(source: StrPath | ArrayLike, key: str | None, shift: float) -> Track:
+def find_pitch(source: StrPath | ArrayLike, key: str | None, shift: float, pipes: bool) -> Track:
     if not isinstance(source, str | os.PathLike):
         return Track(as_raw_pitch(source), shift)
     if os.path.isdir(source):
-        return _from_audio(Pitch, Path(source), key)
-    return Track(as_raw_pitch(find(source, key)[1]), shift)
+        return _from_audio(Pitch, Path(source), key, pipes)
+    return Track(as_raw_pitch(find(source, key, pipes)[1]), shift)
 
 
-def find_vad(source: StrPath | ArrayLike, key: str | None, shift: float) -> Track:
+def find_vad(source: StrPath | ArrayLike, key: str | None, shift: float, pipes: bool) -> Track:
     if not isinstance(source, str | os.PathLike):
         values = source
     elif not os.path.isdir(source):
-        _, values = find(source, key, "auto")
+        _, values = find(source, key, pipes, "auto")
     elif (index := Path(source, layout.VAD)).is_file():
-        _, values = find(f"scp:{files.absolute(index)}", key, "auto")
+        _, values = find(f"scp:{files.absolute(index)}", key, pipes, "auto")
     else:
-        values, shift, _ = _from_audio(Vad, Path(source), key)
+        values, shift, _ = _from_audio(Vad, Path(source), key, pipes)
     decisions = as_array(values)
     if decisions.ndim == 0 or decisions.size != len(decisions):
         raise InputError(f"`vad` must have one value a frame, not the shape {decisions.shape}.")
     return Track(as_matrix(decisions.reshape(-1, 1), "`vad`")[:, 0], shift)
 
 
-def _from_audio(cls: type[Pitch | Vad], folder: Path, key: str | None) -> Track:
+def _from_audio(cls: type[Pitch | Vad], folder: Path, key: str | None, pipes: bool) -> Track:
     """With default options, from the first channel."""
-    utterances = {each.key: each for each in read_audio_lists(folder, as_kaldi=False).utterances}
+    utterances = {each.key: each for each in read_audio_lists(folder, allow_pipes=pipes).utterances}
     key = _choose(utterances, key, folder)
     failures = Failures()
     found = list(map_excerpts(Excerpt.read, [utterances[key]], Access.here(), failures, mono=False))

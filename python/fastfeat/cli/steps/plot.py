@@ -24,6 +24,7 @@ def plot(
         str, "Draw pitch: a data directory with audio, or a table of NCCF and Hz."
     ] = "",
     vad: Annotated[str, "Mark voiced frames: a data directory, or a table of decisions."] = "",
+    allow_pipes: Annotated[bool, "Run the shell commands that an scp file holds."] = False,
 ) -> None:
     """Draw an utterance's features or spectrogram, and its alignment.
 
@@ -40,5 +41,6 @@ def plot(
         frame_shift=frame_shift,
         pitch=pitch or None,
         vad=vad or None,
+        allow_pipes=allow_pipes,
     )
     console.say(f"Drew {key} in {png}.")

@@ -68,11 +68,11 @@ def _corpus_of(listed: Listing, wav_scp: str, entries: Entries, has_speakers: bo
     return corpus
 
 
-def read_audio_lists(folder: Path, *, as_kaldi: bool = True) -> Corpus:
-    """Only what Kaldi's feature scripts read. `as_kaldi`, its commands need no permission."""
+def read_audio_lists(folder: Path, *, allow_pipes: bool = True) -> Corpus:
+    """Only what Kaldi's feature scripts read. As there, commands need no permission."""
     path = str(folder / layout.WAV)
-    finder = Finder(path, [], allow_urls=as_kaldi and pipes_allowed())
-    entries = Entries(finder, allow_pipes=as_kaldi, as_kaldi=as_kaldi)
+    finder = Finder(path, [], allow_urls=allow_pipes and pipes_allowed())
+    entries = Entries(finder, allow_pipes=allow_pipes, as_kaldi=True)
     return _corpus_of(utterance_columns.read_audio_listing(folder), path, entries, True)
 
 
