@@ -99,7 +99,7 @@ fcntl.ioctl(pty.openpty()[1], termios.TIOCSCTTY, 0)
 print(*Runner(2, None, None).stream(subprocess.call, [["true"], ["cat", "/dev/tty"]]))
 """
     command = [sys.executable, "-c", script]
-    assert subprocess.check_output(command, start_new_session=True, timeout=60) == b"0 1\n"
+    assert subprocess.check_output(command, start_new_session=True, timeout=30) == b"0 1\n"
 
 
 def test_only_the_last_process_pool_is_kept_for_the_exit_handler():

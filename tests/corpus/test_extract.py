@@ -129,6 +129,10 @@ def test_channels_are_mixed_down_unless_one_is_chosen(here):
 
 def test_a_cut_file_with_a_transcript_fails_alone(corpus):
     os.truncate("audio/s1-15.wav", 5000)
+    os.rename(corpus / "text", "later")
+    with pytest.warns(fastfeat.FastfeatWarning, match="is shorter than"):
+        assert not fastfeat.extract(corpus, "out").failed
+    os.rename("later", corpus / "text")
     assert list(fastfeat.extract(corpus, "out").failed) == ["s1-15"]
 
 

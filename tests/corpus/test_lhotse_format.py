@@ -75,6 +75,15 @@ def test_durations_give_the_number_of_frames_as_lhotse_counts(awkward, options):
         assert cut["start"] + cut["duration"] <= cut["recording"]["duration"] + 1e-9
 
 
+def test_a_cut_says_how_to_get_the_audio_that_its_features_are_of(awkward):
+    fastfeat.extract("files.jsonl", "out", format="lhotse", speed=0.5, nj=1)
+    part, mixed, right = (cuts()[f"sp0.5-{key}"] for key in ("part", "b.wav", "right"))
+    assert (part["start"], part["duration"]) == pytest.approx((2.006, 3.0098), abs=1e-3)
+    assert [each["name"] for each in part["recording"]["transforms"]] == ["Resample", "Speed"]
+    assert "--mix-down" in mixed["recording"]["sources"][0]["source"]
+    assert (right["channel"], right["recording"]["channel_ids"]) == (1, [0, 1])
+
+
 @pytest.mark.parametrize("source", ["files.jsonl", "a.tar"])
 def test_our_own_cuts_are_an_input_that_needs_no_permission(awkward, source):
     fastfeat.extract(source, "out", format="lhotse", nj=1)

@@ -100,6 +100,9 @@ def test_a_first_run_that_fails_leaves_what_it_has_for_a_better_one_to_replace(c
             fastfeat.extract(corpus, "out", seed=done)
         assert len(lines("out/feats.scp")) == done
         os.rename(f"s0-0{done - 36}", f"audio/s0-0{done - 36}.wav")
+    os.remove("audio/s1-10.wav")
+    with pytest.raises(fastfeat.InputError, match="left as they were"):
+        fastfeat.extract(corpus, "out", seed=37)
 
 
 @pytest.mark.parametrize(
@@ -230,6 +233,17 @@ def test_directories_of_one_name_share_a_folder_of_archives(corpus):
     fastfeat.make_mfcc(other, "log", "mfcc", nj=1, seed=1)
     assert as_bytes(corpus / "feats.scp") == before
     assert len(list(Path("mfcc").glob("*.ark"))) == 80
+
+
+def test_old_archives_go_only_once_the_index_has_stopped_naming_them(corpus, here):
+    fastfeat.make_mfcc(corpus, None, "mfcc", nj=1)
+    before = as_bytes(corpus / "feats.scp")
+    put({corpus / "frame_shift": "in the way"})
+    os.symlink(here, corpus / ".backup")  # Which stops the data directory's commit.
+    (corpus / "feats.scp").write_text((corpus / "feats.scp").read_text() + "\n")
+    with pytest.raises(fastfeat.FileError, match="is a link"):
+        fastfeat.make_mfcc(corpus, None, "mfcc", nj=1, seed=1)
+    assert as_bytes(corpus / "feats.scp") == before
 
 
 def test_what_was_made_from_older_features_is_named(corpus):
