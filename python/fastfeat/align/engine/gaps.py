@@ -43,7 +43,8 @@ _LEAST_FOR_A_WORD, _MOST_FOR_A_WORD = 8, 90
 _MOST_FOR_AN_UNKNOWN_WORD = 200
 _LONGEST_SENTENCE = 3_000
 
-_MOST_WORDS_MISTAKEN = 3
+_MOST_WORDS_MISTAKEN, _MOST_MISTAKEN_IN_A_SENTENCE = 3, 7
+_WIDE_BEAM = 40.0  # As the option `beam` counts.
 
 
 class AlignedPiece(NamedTuple):
@@ -111,10 +112,10 @@ class GapSearch:
     def pieces(self, stretch: Stretch) -> list[AlignedPiece]:
         """They cover the stretch. Raises InputError if words that were said cannot be aligned."""
         forced = self._forced.get(stretch)
-        is_sound = forced and not self._is_suspicious(stretch)
-        unsaid, untyped = (set(), []) if is_sound else self._mismatches(stretch)
-        if forced and not unsaid and not untyped:
+        if forced and not self._is_suspicious(stretch):
             return [AlignedPiece(stretch.frames, stretch.words, forced)]
+        # Even without a gap the words are aligned anew, since a narrow beam may have lost them.
+        unsaid, untyped = self._mismatches(stretch)
         return [
             AlignedPiece(frames, said, self._force(frames, said), blank)
             for frames, said, blank in _cut_around(untyped, unsaid, stretch)
@@ -124,8 +125,8 @@ class GapSearch:
         return self._features[frames.start : frames.stop]
 
     def _force(self, frames: range, words: Sequence[int], *, widen: bool = True) -> BestPath:
-        graph = self._transcript.graph(words)
-        (path,) = self._search.best_paths([graph], [self._rows(frames)], widen=widen)
+        graphs, features = [self._transcript.graph(words)], [self._rows(frames)]
+        (path,) = self._search.best_paths(graphs, features, widen=widen, least_beam=widen * _WIDE_BEAM)
         if isinstance(path, InputError):
             raise path
         return path
@@ -191,7 +192,9 @@ class GapSearch:
         except InputError:
             return False
         lead = self._leads(path.ids, gap.frames)[is_speech].mean()
-        return len(words) <= _MOST_WORDS_MISTAKEN or lead > -_TOLERATED_SHORTFALL
+        is_sentence = {gap.words.start, gap.words.stop} <= self._transcript.breaks
+        most = _MOST_WORDS_MISTAKEN if is_sentence else _MOST_MISTAKEN_IN_A_SENTENCE
+        return len(words) <= most or bool(lead > -_TOLERATED_SHORTFALL)
 
     def _is_unknown_word(self, gap: Piece, speech: range, stretch: Stretch) -> bool:
         """A filler beats the phone of unknown words, which many models have hardly trained."""

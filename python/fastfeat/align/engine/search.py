@@ -121,13 +121,15 @@ class Search:
         )
 
     def best_paths(
-        self, graphs: Sequence[_core.Graph], features: Sequence[Floats], *, widen: bool = False
+        self, graphs: Sequence[_core.Graph], features: Sequence[Floats], *, widen: bool = False, least_beam: float = 0
     ) -> list[BestPath | InputError]:
         """For each graph its path, or why it has none. `features` are as the model takes them.
 
-        With `widen`, ever wider beams are tried after the options' own.
+        With `widen`, ever wider beams are tried after the options' own. Those narrower than
+        `least_beam` are not tried.
         """
         beams = self._wider_beams if widen else self._beams
+        beams = [beam for beam in beams if beam >= least_beam] or [least_beam]
         found = self._decoder.align(graphs, features, beams, stop_if_abandoned)
         return [_to_path(*each, beams[-1]) for each in zip(found, map(len, features), strict=True)]
 
