@@ -21,6 +21,10 @@ def timed(text, pace=0.3, pauses=(), unsaid=(), pattern=r"\w+"):
             said = match[0] not in unsaid
             words.append(TimedWord(match[0], time, time + said * pace, 1, *match.span(), said))
             time += said * pace
+    for at in reversed(range(len(words) - 1)):  # One that is not said lasts until the next that is.
+        following = words[at + 1]
+        if not words[at].said:
+            words[at] = words[at]._replace(end=following.start if following.said else following.end)
     found = AlignedUtterance(words, [each[:3] for each in words if each.said], (), None, time + 9)
     recording = Recording("a", "a", "a", [Utterance("a", "a.wav", None, typed=typed)], {})
     return assemble(recording, {"a": found})
@@ -49,7 +53,7 @@ def test_a_long_sentence_is_broken_at_its_clauses_into_short_lines():
         "harbour, where the boats lay waiting for the tide."
     )
     assert texts(text) == [
-        "When the rain had stopped and\nthe streets were dry again,",
+        "When the rain had stopped\nand the streets were dry again,",
         "we walked down to the old harbour,\nwhere the boats lay waiting for the tide.",
     ]
 
@@ -82,6 +86,12 @@ def test_a_swallowed_word_is_shown_but_not_a_sentence_that_was_not_said():
     unsaid = ["the", "Not", "read", "out", "Nor"]
     text = "We saw the sea. Not read out. It was calm.\nNor."
     assert texts(text, unsaid=unsaid) == ["We saw the sea.", "It was calm."]
+
+
+def test_words_in_a_sentence_are_shown_if_the_recording_has_time_for_them():
+    text, unsaid = "We saw, far out beyond them, the sea.", ["far", "out", "beyond"]
+    assert texts(text, unsaid=unsaid) == ["We saw,", "them, the sea."]
+    assert cues(text, unsaid=unsaid, pauses={"them": 1}) == [(1.0, 3.5, text)]
 
 
 def test_vtt_has_speakers_and_the_time_of_each_word():

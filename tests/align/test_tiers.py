@@ -117,12 +117,13 @@ def test_mismatches_are_timed_from_the_start_of_the_recording(talk):
 
 def test_intervals_that_touch_between_two_samples_share_a_tier(talk):
     joined(["m1/00"])
-    write_grid(talk, {"Bob": [(0.10011, 0.62551, "oh yen"), (0.62551, 1.4, "yes")]})
+    write_grid(talk, {"Bob": [(0.10006, 0.62557, "oh yen"), (0.62557, 1.4, "yes")]})
     align()
-    assert list(read_tiers("out/a b.TextGrid")) == ["words", "phones"]
+    found = read_tiers("out/a b.TextGrid")
+    assert (list(found), found["words"][1][1]) == (["words", "phones"], 0.62557)
 
 
 def test_a_tier_keeps_its_name_where_a_depth_names_the_speakers(talk):
-    write_grid(talk, TIERS)
+    write_grid(talk, {**TIERS, "Bob": [(0.25, 1.71, "?")]})
     fastfeat.align_corpus("talks", "words.dict", "model.zip", "out", speaker_depth=0, nj=1)
     assert list(read_tiers("out/a b.TextGrid"))[::2] == ["Ann Lée - words", "Bob - words"]

@@ -11,8 +11,10 @@ import soundfile
 
 import fastfeat
 from fastfeat.align import with_dictionary
+from fastfeat.corpus.sources.transcripts.lines import parse_plain
 from fastfeat.lexicon.dictionary import Pronunciation
 from fastfeat.lexicon.g2p import G2p
+from fastfeat.lexicon.vocabulary import Vocabulary
 from support import cli, lines
 from support.mfa_models import DICTIONARY, labels, model_files, read_tiers, set_up, write_zip
 
@@ -117,7 +119,7 @@ def test_an_interval_is_a_tuple_of_three_that_keeps_its_confidence():
         assert 0 < copy.confidence == word.confidence
 
 
-@pytest.mark.parametrize(("label", "speaker"), [("Yen Yen Yes", "Yen Yen Yes"), ("So So", None)])
+@pytest.mark.parametrize(("label", "speaker"), [("Oh", "Oh"), ("So So", None)])
 def test_the_audio_decides_whether_a_lone_label_is_spoken(label, speaker):
     Path("talk.txt").write_text(f"{label}: {'so so ' * bool(speaker)}no so sin oh yen yes sin yes")
     align("a.json")
@@ -140,3 +142,8 @@ def test_numbers_are_read_in_the_models_language():
     Path("talk.txt").write_text("so so 1 so sin oh yen yes sin yes")
     align("a.TextGrid")
     assert labels(read_tiers("a.TextGrid")["phones"]).startswith("s ow s ow n ow")
+
+
+def test_only_a_doubtful_label_is_optional():
+    script = with_dictionary.read_script(parse_plain("Dear Ann: no"), Vocabulary(None))
+    assert [word.optional for word in script.words] == [True, True, False]

@@ -320,3 +320,9 @@ def test_results_do_not_depend_on_shards_or_row_groups(monkeypatch, has_ids):
         align(folder, out=f"out{size}")
         found.append(sorted([*row.values()][1:] for row in table(f"out{size}/words.tsv")))
     assert found[0] == found[1] == found[2]
+
+
+def test_rows_are_pooled_in_the_order_of_their_numbers(monkeypatch):
+    monkeypatch.setattr(with_dictionary, "_MOST_SECONDS_IN_A_POOL", 6)
+    passages = [with_dictionary._Passage(f"shard-{n}", None, None, None, 1) for n in range(12)]
+    assert with_dictionary._pools(passages) == [passages[:6], passages[6:]]

@@ -48,7 +48,7 @@ class LangAligner(NamedTuple):
         """`words` are the lexicon's numbers."""
         path, lang, shift = placement.path, self.lang, self.setup.frame_shift
         times = [frame * shift / 1000 for frame in path.bounds]
-        confidences = placement.confidences or [None] * len(words)
+        confidences: Sequence[float | None] = placement.confidences or (None,) * len(words)
         timed = [
             TimedWord(lang.word_names[word], times[first], times[end], sure)
             for word, (first, end), sure in zip(words, placement.spans, confidences, strict=True)

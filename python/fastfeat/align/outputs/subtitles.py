@@ -9,13 +9,14 @@ from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from fastfeat._base.punctuation import ends_clause, ends_sentence
-from fastfeat.align.recordings import AlignedRecording, Turn
+from fastfeat.align.recordings import AlignedRecording, TimedWord, Turn
 
 # The usual rules of broadcasters: two lines of 42 characters, shown for 5/6 s to 7 s.
 _LINE_WIDTH = 42
 _FEWEST_SECONDS, _MOST_SECONDS = 5 / 6, 7.0
 _LONGEST_PAUSE = 1.5  # Within a cue.
 _MOST_UNSAID_SHOWN = 2  # So few words in a row were more likely swallowed than left out.
+_FASTEST_WORD, _SLOWEST_WORD = 0.2, 1.0  # In seconds, on average.
 
 _BETWEEN_WORDS = r"[^\S\u00a0\u202f]+"
 _UNSPACED = r"[\u0e00-\u109f\u1780-\u17ff\u2014\u3000-\u9fff\uff00-\uffef]$"
@@ -37,31 +38,46 @@ class _Cue(NamedTuple):
     lines: list[Sequence[_Token]]
 
 
+def _unsaid_times(run: Sequence[TimedWord], is_sentence: bool) -> list[tuple[float, float]] | None:
+    """When to show words that were not heard. None if they are left out."""
+    count, start, end = sum(not word.optional for word in run), run[0].start, run[0].end
+    if count and not is_sentence and _FASTEST_WORD <= (end - start) / count <= _SLOWEST_WORD:
+        # The recording has the time for them, so they were more likely misjudged than skipped.
+        edges = [start + (end - start) * at / len(run) for at in range(len(run) + 1)]
+        return list(itertools.pairwise(edges))
+    return [(start, start)] * len(run) if count <= _MOST_UNSAID_SHOWN else None
+
+
+def _timed_texts(turn: Turn) -> Iterator[_Token | None]:
+    """Each word as typed, and None where words are left out."""
+    texts = [re.sub(_BETWEEN_WORDS, " ", text) for text in turn.typed_words()]
+    first = 0
+    for is_said, group in itertools.groupby(turn.words, lambda word: word.said):
+        run = list(group)
+        end, times = first + len(run), [(word.start, word.end) for word in run]
+        if not is_said:
+            opens = not first or ends_sentence(texts[first - 1])
+            is_sentence = opens and (end == len(texts) or ends_sentence(texts[end - 1]))
+            if not first:  # What lies before the first word that is said is no room for them.
+                run = [word._replace(start=word.end) for word in run]
+            times = _unsaid_times(run, is_sentence) or []
+        if times:
+            yield from (_Token(t, *time) for t, time in zip(texts[first:end], times, strict=True))
+        else:
+            yield None
+        first = end
+
+
 def _tokens(turn: Turn) -> Iterator[list[_Token]]:
     """Runs of them, which end where words are left out."""
-    tokens: list[_Token] = []
-    pairs = zip(turn.words, turn.typed_words(), strict=True)
-    for is_said, group in itertools.groupby(pairs, lambda pair: pair[0].said):
-        run = list(group)
-        is_shown = is_said or sum(not word.optional for word, _ in run) <= _MOST_UNSAID_SHOWN
-        if not is_shown and tokens:
+    for _, group in itertools.groupby(_timed_texts(turn), bool):
+        tokens: list[_Token] = []
+        for word in (each for each in group if each and each.text):
+            if tokens and not (tokens[-1].text[-1] == " " or re.search(_UNSPACED, tokens[-1].text)):
+                word = _Token(tokens[-1].text + word.text, tokens.pop().start, word.end)
+            tokens.append(word)
+        if tokens:
             yield tokens
-            tokens = []
-        texts = [re.sub(_BETWEEN_WORDS, " ", text) for _, text in run]
-        if is_said:
-            for (word, _), text in zip(run, texts, strict=True):
-                if tokens and not (
-                    tokens[-1].text[-1] == " " or re.search(_UNSPACED, tokens[-1].text)
-                ):
-                    tokens[-1] = _Token(tokens[-1].text + text, tokens[-1].start, word.end)
-                elif text:
-                    tokens.append(_Token(text, word.start, word.end))
-        elif is_shown and turn.said:
-            # They take no time, and stand with the words before them if there are any.
-            time = tokens[-1].end if tokens else run[0][0].end
-            tokens += [_Token(text, time, time) for text in texts if text]
-    if tokens:
-        yield tokens
 
 
 def _width(text: str) -> int:
@@ -78,7 +94,9 @@ def _break_cost(before: _Token, after: _Token) -> float:
         return -1.5
     if ends_clause(before.text):
         return 0.5
-    return max(3 - 5 * (after.start - before.end), 1)
+    # In most languages, a very short word is an article or the like, and belongs to the next.
+    leans = len(before.text.strip()) <= 3 and before.text.islower()
+    return max(3 - 5 * (after.start - before.end), 1) + leans
 
 
 class _Run:
