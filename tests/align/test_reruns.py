@@ -91,6 +91,17 @@ def test_alignments_of_features_that_are_out_of_reach_are_not_dropped(tiny):
     assert list(fastfeat.align_data_dir(*FOLDERS, nj=1, overwrite=True).failed) == ["m1-00"]
 
 
+def test_alignments_of_audio_that_is_out_of_reach_are_not_dropped(tiny):
+    from_audio(nj=1)
+    before = contents(), contents("out/data")
+    Path("audio/m1/00.flac").unlink()
+    Path("audio/m1/00.flac").symlink_to("unmounted")
+    with pytest.raises(InputError, match="left as they were"):
+        from_audio(nj=1)
+    assert (contents(), contents("out/data")) == before
+    assert list(from_audio(nj=1, overwrite=True).failed) == ["m1-00"]
+
+
 def test_a_second_corpus_does_not_replace_the_first(tiny):
     shutil.copytree("audio", "other")
     from_audio(nj=1)

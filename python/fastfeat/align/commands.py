@@ -269,7 +269,7 @@ def align_data_dir(
         stored = source
         if isinstance(stored, Corpus):
             assert recipe
-            stored = data_dir.extract(stored, recipe, directory.path("data"), runner, reading)
+            stored = data_dir.extract(stored, recipe, directory, runner, reading)
         data_dir.check_features(stored, model)
         if model.front_end.normalisation:
             data_dir.add_cmvn_stats(stored, nj)

@@ -14,6 +14,7 @@ import numpy as np
 
 from fastfeat._base import files
 from fastfeat._base.errors import FastfeatError, FileError, InputError, located, warn
+from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import StrPath, decode, fields
 from fastfeat.align.recordings import Recording
 from fastfeat.corpus.recipe import Recipe, gather_options
@@ -284,11 +285,13 @@ def add_stored_transforms(data: FeatureDir, folder: Path, dim: int) -> None:
 
 
 def extract(
-    corpus: Corpus, recipe: Recipe, folder: Path, runner: Runner, options: SourceOptions
+    corpus: Corpus, recipe: Recipe, out: OutputDir, runner: Runner, options: SourceOptions
 ) -> FeatureDir:
+    """Compute the features into OUT/data."""
     from fastfeat.corpus.extract import write_data_dir  # Stored features start sooner without it.
 
-    failed = write_data_dir(corpus, folder, recipe, runner).failed
+    folder = out.path("data")
+    failed = write_data_dir(corpus, folder, recipe, runner, overwrite=out.overwrite).failed
     return read_feature_dir(folder, failed, options.allow_pipes)
 
 

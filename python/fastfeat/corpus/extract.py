@@ -230,9 +230,11 @@ def _extract(
     return require_most(report)
 
 
-def write_data_dir(corpus: Corpus, out: Path, recipe: Recipe, runner: Runner) -> ExtractionReport:
+def write_data_dir(
+    corpus: Corpus, out: Path, recipe: Recipe, runner: Runner, *, overwrite: bool
+) -> ExtractionReport:
     """`extract` for other jobs. It raises only if no utterance succeeds."""
-    output = _Output(out, compress=True, overwrite=True, most_must_succeed=False)
+    output = _Output(out, compress=True, overwrite=overwrite, most_must_succeed=False)
     return _make_data_dir(corpus, recipe, output, runner)
 
 

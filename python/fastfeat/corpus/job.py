@@ -117,7 +117,10 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
     has_failed = _has_failed(report) and job.most_must_succeed
     # A run that failed leaves what it has, for fix-data-dir, but only in place of one like itself.
     has_result = any((job.data.folder / name).exists() for name in (layout.FEATS, layout.NPY))
-    if has_failed and has_result and (report.dropped or not job.data.notes.get("has_failed")):
+    is_worse = has_failed and (report.dropped or not job.data.notes.get("has_failed"))
+    # Where failures are no error, as for `align`, they still must not cost earlier features.
+    is_loss = _has_failed(report) and report.dropped and not job.data.overwrite
+    if has_result and (is_worse or is_loss):
         raise InputError(
             f"{_failure(report)} The earlier features in {job.data.folder} are left as they were. "
             "To go on without those utterances, take them out of the input."

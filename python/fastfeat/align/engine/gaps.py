@@ -126,7 +126,9 @@ class GapSearch:
 
     def _force(self, frames: range, words: Sequence[int], *, widen: bool = True) -> BestPath:
         graphs, features = [self._transcript.graph(words)], [self._rows(frames)]
-        (path,) = self._search.best_paths(graphs, features, widen=widen, least_beam=widen * _WIDE_BEAM)
+        (path,) = self._search.best_paths(
+            graphs, features, widen=widen, least_beam=widen * _WIDE_BEAM
+        )
         if isinstance(path, InputError):
             raise path
         return path

@@ -121,7 +121,12 @@ class Search:
         )
 
     def best_paths(
-        self, graphs: Sequence[_core.Graph], features: Sequence[Floats], *, widen: bool = False, least_beam: float = 0
+        self,
+        graphs: Sequence[_core.Graph],
+        features: Sequence[Floats],
+        *,
+        widen: bool = False,
+        least_beam: float = 0,
     ) -> list[BestPath | InputError]:
         """For each graph its path, or why it has none. `features` are as the model takes them.
 
