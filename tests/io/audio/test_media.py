@@ -89,7 +89,7 @@ def assert_sounds_like(samples, wanted):
 def test_a_stretch_equals_the_same_stretch_of_the_whole(long_files, kind):
     whole = heard(long_files[kind])
     assert len(whole) == pytest.approx(len(LONG), abs=2100)
-    assert_same_bits(heard(long_files[kind], offset=49, duration=1), whole[49 * RATE :][:RATE])
+    assert_same_bits(heard(long_files[kind], offset=48.25), whole[772_000:])
     with open_bytes(long_files[kind], "a") as file:
         file.convert(RATE, mono=True)
         assert file._known_length() == len(whole)
@@ -267,8 +267,9 @@ def test_bytes_lost_from_a_broadcast_move_nothing():
     assert start_of(last, samples) == start_of(last, heard(content))
 
 
-@pytest.mark.parametrize(("container", "codec"), [("mp4", "aac"), ("webm", "libopus")])
-def test_the_default_track_is_read(container, codec):
+@pytest.mark.parametrize("kind", ["WebM", "M4A", "MKV"])
+def test_the_default_track_is_read(kind):
+    container, codec = KINDS[kind]
     file = io.BytesIO()
     with av.open(file, "w", container) as output:
         streams = [output.add_stream(codec, RATE, layout="mono") for _ in range(3)]
