@@ -28,4 +28,5 @@ END
 )
 # The libraries print what they think of each damaged packet, so their stderr is closed.
 LD_LIBRARY_PATH=$libraries LIBAVCODEC=$(echo "$libraries"/libavcodec*) "$work/fuzz" "$work/corpus" \
-  -max_total_time="$1" -timeout=10 -max_len=20000 -verbosity=0 -print_final_stats=1 -close_fd_mask=2
+  -max_total_time="$1" -timeout=10 -max_len=20000 -verbosity=0 -print_final_stats=1 \
+  -print_funcs=0 -close_fd_mask=2

@@ -20,14 +20,14 @@ def encoded(samples=MONO, format="WAV", subtype=None, endian="FILE", rate=8000, 
     return file.getvalue()
 
 
-def media(container, codec, rate=8000, samples=None, **options):
+def media(container, codec, rate=8000, samples=None, bit_rate=0, **options):
     import av
 
     samples = noise(40000) if samples is None else samples
     file = io.BytesIO()
     with av.open(file, "w", container, options) as output:
         layout = "mono" if samples.ndim == 1 else "stereo"
-        stream = output.add_stream(codec, rate, layout=layout)
+        stream = output.add_stream(codec, rate, layout=layout, bit_rate=bit_rate)
         frame = av.AudioFrame.from_ndarray(np.atleast_2d(samples), "s16p", layout)
         frame.sample_rate, frame.pts = rate, 0
         output.mux(stream.encode(frame))

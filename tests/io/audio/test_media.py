@@ -31,11 +31,12 @@ KINDS = {
 
 @pytest.fixture(scope="module")
 def long_files():
-    opus = media("ogg", "libopus", RATE, LONG)
+    # At these bit rates, Opus takes its speech mode and AAC fills bands with noise.
+    opus = media("ogg", "libopus", RATE, LONG, 16000)
     return {
         "Opus": opus,
         "Vorbis": encoded(LONG, "OGG", "VORBIS", rate=RATE),
-        "M4A": (m4a := media("mp4", "aac", RATE, LONG)),
+        "M4A": (m4a := media("mp4", "aac", RATE, LONG, 32000)),
         "WebM": remuxed(opus, "webm"),
         "MKV": remuxed(m4a, "matroska"),
         "TS": remuxed(m4a, "mpegts"),
