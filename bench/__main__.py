@@ -14,6 +14,7 @@ PARTS = (
         "sources",
         "datadir",
         "alignment",
+        "speakers",
         "mfa",
         "training",
         "pronunciations",

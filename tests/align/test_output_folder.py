@@ -137,6 +137,14 @@ def test_a_transcript_that_we_wrote_is_not_replaced_when_it_is_the_input():
     assert Path("a.srt").read_bytes() == Path("a_aligned.srt").read_bytes() == before
 
 
+def test_our_subtitles_do_not_hide_those_that_they_were_made_from():
+    shutil.copy("corpus/m1/00.flac", "talk.flac")
+    for text in ("oh yen yes", "Oh, yen. Yes!"):
+        Path("talk.vtt").write_text(f"WEBVTT\n\n00:00.500 --> 00:02.000\n{text}\n")
+        align("talk.flac", "talk.srt")
+    assert "Yes!" in Path("talk.srt").read_text()
+
+
 def test_results_may_lie_beside_the_audio():
     for _ in range(2):
         assert len(align(out="corpus").aligned) == 4

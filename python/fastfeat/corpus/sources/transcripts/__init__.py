@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from pathlib import Path
 
+from fastfeat._base import manifest
 from fastfeat._base.errors import InputError, examples
 from fastfeat._base.textfile import read_text
 from fastfeat.corpus.records import TypedText
@@ -17,6 +19,7 @@ from fastfeat.corpus.sources.walking import suffix_of
 from fastfeat.io.audio.probe import probe
 
 SUFFIXES = (".lab", ".txt", ".textgrid", ".eaf", ".srt", ".vtt")  # In order of preference.
+_NEVER_WRITTEN = (".lab", ".txt", ".eaf")
 _SAME_SECONDS = 0.01
 
 
@@ -49,9 +52,12 @@ class Transcripts:
         # Then an option says who speaks in each file, and a tier's name alone does not.
         self._speakers_are_local = options.speaker_depth is not None or options.speaker_characters
         self._passed_over: dict[str, list[str]] = {}  # The files, for each name of a tier.
+        self._manifests: dict[Path, manifest.Manifest] = {}
 
     def rows(self, whole: Row, paths: Sequence[str]) -> list[Row]:
         """`whole` is all of a recording, and `paths` are its transcripts, the best first."""
+        if len(paths) > 1 and suffix_of(paths[0]) not in _NEVER_WRITTEN:
+            paths = [path for path in paths if not self._is_result(path)] or paths
         for path in paths:
             row, suffix = whole._replace(transcript=path), suffix_of(path)
             if suffix == ".textgrid":
@@ -67,6 +73,15 @@ class Transcripts:
             if found:
                 return found
         return [whole]
+
+    def _is_result(self, path: str) -> bool:
+        """Whether `align` wrote it, and nobody has edited it since."""
+        for folder in Path(path).parents:
+            if folder not in self._manifests:
+                self._manifests[folder] = manifest.load(folder)
+            if self._manifests[folder].owner(folder, Path(path).relative_to(folder).as_posix()):
+                return True
+        return False
 
     def _from_textgrid(self, whole: Row, *, is_last: bool) -> list[Row]:
         grid = read_textgrid(whole.transcript)
