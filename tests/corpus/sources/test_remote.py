@@ -140,6 +140,25 @@ def test_records_take_one_pass_if_texts_lie_by_their_audio(decompressions, order
     assert len(decompressions) == passes
 
 
+def test_features_that_a_refused_run_left_are_not_taken_for_other_options():
+    put({"a.tgz": tar_bytes({"a.wav": 0}, "w:gz")})
+    fastfeat.extract("a.tgz", "out", nj=1)
+    put({"a.tgz": tar_bytes({"a.wav": 1}, "w:gz")})
+    with pytest.raises(fastfeat.OptionError, match="other options"):
+        fastfeat.extract("a.tgz", "out", nj=1, num_ceps=5)
+    fastfeat.extract("a.tgz", "out", nj=1)
+    assert fastfeat.open_table("scp:out/feats.scp")["a"].shape == (48, 13)
+
+
+def test_a_server_without_ranges_is_read_on_after_a_drop(server):
+    put({"a": (data := bytes(range(251)) * 40)})
+    server.takes_ranges, server.drops_after = False, 1000
+    with locations.open_ranges(locations.Url(f"{server.url}/a")) as file:
+        start = file.raw.read(len(data))
+        server.drops_after = None
+        assert start + file.read() == data
+
+
 def test_a_stream_is_fetched_ahead_of_its_reader(server, monkeypatch):
     put({"big": bytes(1 << 20)})
     has_ended, close = threading.Event(), remote._File.close
