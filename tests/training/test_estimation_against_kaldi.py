@@ -45,9 +45,12 @@ def random_path(transitions, rng):
     for phone in rng.choice(PHONES, 20):
         for at, state in enumerate(transitions.states):
             if state.phone == phone and state.number == 0:
-                start, skip, leave, loop, go_on, end = transitions.first_ids[at] + np.arange(6)
-                whole = [start, go_on, *[loop] * rng.integers(0, 6), end]
-                ids += [whole, [skip, end], [leave]][rng.choice(3, p=[0.9, 0.05, 0.05])]
+                start, skip, second, loop, go_on, leap, fourth, end = transitions.first_ids[
+                    at
+                ] + np.arange(8)
+                loops = [loop] * rng.integers(0, 6)
+                ids += [start, second] if rng.random() < 0.8 else [skip]
+                ids += [go_on, *loops, fourth, end] if rng.random() < 0.8 else [leap, *loops, end]
     return np.array(ids, np.int32)
 
 
@@ -64,7 +67,7 @@ def case(here):
     sounds = np.repeat(rng.normal(0, 1.5, (5, DIM)), 2, axis=0)[1:] + rng.normal(0, 0.3, (9, DIM))
     frames = sounds[phone] + rng.normal(0, 1, (len(phone), DIM)) @ (np.eye(DIM) + 0.2)
     frames += (
-        0.6 * sounds[left] * (state == 0)[:, None] + 0.5 * sounds[right] * (state == 2)[:, None]
+        0.6 * sounds[left] * (state == 0)[:, None] + 0.5 * sounds[right] * (state == 4)[:, None]
     )
     frames = frames.astype(np.float32)
     pieces = np.split(frames, np.cumsum([len(path) for path in paths])[:-1])
@@ -87,8 +90,8 @@ def case(here):
 
 
 def assert_same_speech_gaussians(ours, theirs):
-    """Silence has no frames here, and the two treat such pdfs differently."""
-    for pdf in range(10, ours.num_pdfs):
+    """Silence and spn have no frames here, and the two treat such pdfs differently."""
+    for pdf in range(15, ours.num_pdfs):
         for part in ("weights", "means", "variances"):
             wanted = getattr(theirs, part)[theirs.gaussians_of(pdf)]
             assert_allclose(getattr(ours, part)[ours.gaussians_of(pdf)], wanted, 1e-3, 1e-4)
@@ -104,7 +107,7 @@ def test_gaussians_and_transitions(case):
     assert_allclose(log_probs, theirs.transitions.log_probs, atol=1e-5)
 
 
-def test_the_twin_from_two_kinds_of_features(case):
+def test_the_speaker_independent_model_from_two_kinds_of_features(case):
     other = "'ark:apply-cmvn-sliding --cmn-window=1000 --center ark:feats.ark ark:- |'"
     shell(f"copy-feats {other} ark:other.ark")
     shell(f"gmm-acc-stats-twofeats {INPUTS} ark:other.ark {POSTERIORS} two")
@@ -153,12 +156,13 @@ def partition(labels):
     return {tuple(np.flatnonzero(labels == each)) for each in np.unique(labels)}
 
 
-@pytest.mark.parametrize("leaves", [34, 500])
+@pytest.mark.parametrize("leaves", [51, 500])
 def test_questions_tree_and_converted_alignments(case, here, leaves):
     (here / "sets").write_text("".join(f"{phone}\n" for phone in PHONES))
-    shell(f"acc-tree-stats {INPUTS} ark:ali.ark stats; cluster-phones stats sets theirs")
+    shell(f"acc-tree-stats {INPUTS} ark:ali.ark stats")
+    shell("cluster-phones --pdf-class-list=2 stats sets theirs")
     stats = context_stats(case.frames, case.contexts)
-    middles = stats.contexts[:, 3] == 1
+    middles = stats.contexts[:, 3] == 2
     questions = cluster_questions(stats.moments[middles].pooled(stats.contexts[middles, 1], 9))
     sets = {" ".join(map(str, np.flatnonzero(row))) for row in questions[:-1]}
     assert sets == set(re.findall(r"\d[\d ]*\d|\d", (here / "theirs").read_text()))
@@ -170,7 +174,7 @@ def test_questions_tree_and_converted_alignments(case, here, leaves):
     shell(f"build-tree {flags} --max-leaves={leaves} stats roots qst topo 1.tree")
     ours = tying.build_tree(stats, questions, TOPOLOGY, tying.TreeLimits(leaves, least_frames=1))
     theirs = parse_file("1.tree", read_tree)
-    assert ours.num_pdfs >= 34
+    assert ours.num_pdfs >= 51
     pdfs = tying.pdfs_of_contexts(ours, case.contexts)
     assert partition(pdfs) == partition(tying.pdfs_of_contexts(theirs, case.contexts))
 
