@@ -69,11 +69,13 @@ def _read_headers(access: Access, shard: list[Utterance]) -> tuple[dict[str, _He
     for recording in itertools.chain(plain, packed):
         try:
             with decode.open_recording(recording, access) as file:
+                channels = file.channels
+                file.convert(file.rate, mono=True)  # The length goes on through a change of either.
                 length, decodes = file.stated_length(), False
                 if length is None and decoded < _MOST_DECODED:
                     length, decodes, decoded = file.count_samples(), True, decoded + 1
                 seconds = None if length is None else length / file.rate
-                header = _Header(file.format, file.rate, file.channels, seconds, decodes)
+                header = _Header(file.format, file.rate, channels, seconds, decodes)
         except decode.ITEM_ERRORS as error:
             failures.add(recording.utterances, error)
         else:

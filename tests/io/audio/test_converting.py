@@ -56,6 +56,7 @@ def test_joined_files_of_other_rates_and_channels():
     parts = [read_audio(encoded(STEREO, rate=16000), mono=True, sample_rate=8000).samples]
     whole = np.concatenate([LEFT, *parts, fastfeat.resample(OTHER, 4000, 8000)])
     assert_same_bits(read_audio(content, mono=True, sample_rate=8000).samples, whole)
+    assert probe(content)[1:4] == (8000, 1, len(whole))
     for offset in (2, 3, 5):
         stretch = read_audio(content, mono=True, sample_rate=8000, offset=offset, duration=1)
         assert_same_bits(stretch.samples, whole[8000 * offset :][:8000])

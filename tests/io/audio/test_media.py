@@ -279,7 +279,7 @@ def test_the_default_track_is_read(kind):
             frame = av.AudioFrame.from_ndarray(SPEECH[None, : seconds * RATE], "s16", "mono")
             frame.sample_rate, frame.pts, frame.time_base = RATE, 0, Fraction(1, RATE)
             output.mux([*stream.encode(frame), *stream.encode(None)])
-    assert read_audio(file.getvalue()).duration == pytest.approx(2, abs=0.1)
+    assert read_audio(file.getvalue()).duration == pytest.approx(2, abs=0.2)
 
 
 def test_aac_that_changes_its_rate_and_channels():

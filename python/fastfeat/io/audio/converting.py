@@ -5,6 +5,7 @@ Each seeks if its source does, and a stretch of it equals the same stretch of th
 
 import bisect
 from collections.abc import Callable, Iterable
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +26,7 @@ class Converter(Decoder):
     """Computes any range of its samples from a range of its source's."""
 
     def __init__(
-        self, source: Decoder, rate: int, channels: int, dtype: np.dtype = FLOAT32
+        self, source: Decoder, rate: int, channels: int, dtype: np.dtype[Any] = FLOAT32
     ) -> None:
         super().__init__(source.format, rate, channels, dtype)
         self._source, self._position, self.flaws = source, 0, source.flaws

@@ -16,50 +16,13 @@ _Signatures = list[tuple[re.Pattern[bytes], Opener]]
 
 # For finding audio in a folder. What a file is never depends on these.
 AUDIO_SUFFIXES = frozenset(
-    [
-        ".wav",
-        ".wave",
-        ".rf64",
-        ".w64",
-        ".flac",
-        ".sph",
-        ".nist",
-        ".wv1",
-        ".wv2",
-        ".aif",
-        ".aiff",
-        ".aifc",
-        ".au",
-        ".snd",
-        ".caf",
-        ".mp3",
-        ".mp2",
-        ".ogg",
-        ".oga",
-        ".opus",
-        ".spx",
-        ".m4a",
-        ".m4b",
-        ".aac",
-        ".mp4",
-        ".m4v",
-        ".mov",
-        ".3gp",
-        ".webm",
-        ".mkv",
-        ".mka",
-        ".avi",
-        ".wma",
-        ".wmv",
-        ".flv",
-        ".mpg",
-        ".mpeg",
-        ".amr",
-        ".ac3",
-        ".wv",
-        ".ape",
-        ".shn",
-    ]
+    f".{suffix}"
+    for suffixes in (
+        "wav wave rf64 w64 flac sph nist wv1 wv2 shn aif aiff aifc au snd caf wv ape",
+        "mp3 mp2 ogg oga opus spx m4a m4b aac mka wma amr ac3",
+        "mp4 m4v mov 3gp webm mkv ogv avi wmv flv mpg mpeg ts",
+    )
+    for suffix in suffixes.split()
 )
 
 # Codecs that never have a header, and are always 8 kHz mono.

@@ -23,7 +23,12 @@ class AudioInfo(NamedTuple):
 def probe(
     source: AudioSource, *, decode: bool = True, allow_pipes: bool = False, cwd: str | None = None
 ) -> AudioInfo:
-    """Read the headers. Where they state no length, it is found by decoding if `decode` is set."""
+    """Read the headers. Where they state no length, it is found by decoding if `decode` is set.
+
+    A file whose rate or channels change is described by its start.
+    """
     with open_audio(source, allow_pipes=allow_pipes, cwd=cwd) as file:
+        channels = file.channels
+        file.convert(file.rate, mono=True)  # The length goes on through a change of either.
         length = file.count_samples() if decode else file.stated_length()
-    return AudioInfo(file.format, file.rate, file.channels, length, file.is_cut, file.warnings)
+    return AudioInfo(file.format, file.rate, channels, length, file.is_cut, file.warnings)
