@@ -25,7 +25,13 @@ struct Scratch {
       : signal(static_cast<Vec*>(memory)),
         bands(signal + plan.fft.size + plan.fft.spare),
         features(bands + round_up(plan.filterbank.rows, kGroup)),
-        copies(reinterpret_cast<float*>(features + round_up(plan.output.rows, kStrip))) {}
+        copies(reinterpret_cast<float*>(features + round_up(plan.output.rows, kStrip))) {
+    // With 16 lanes the transform alone fills most of the first cache. Its last quarter holds
+    // imaginary parts, which a power spectrum leaves free.
+    const bool frees_quarter = plan.fft.spectrum != Spectrum::kComplex && plan.fft.size % 4 == 0;
+    if (frees_quarter && features - bands <= plan.fft.size / 4)
+      bands = signal + plan.fft.size / 4 * 3;
+  }
 
   static int64_t bytes(const Plan& plan) {
     return sizeof(Vec) * (plan.fft.size + plan.fft.spare + round_up(plan.filterbank.rows, kGroup) +
@@ -33,10 +39,31 @@ struct Scratch {
   }
 };
 
+// Returns each frame's sum, as load_frames does, if the plan needs it.
+template <class Sample>
+Vec load_consecutive(const Plan& plan, float scale, const Sample* samples, Vec* signal) {
+  const Framing& framing = plan.framing;
+  const auto load_with = [&](auto factor) {
+    constexpr int kUsualShift = 160;
+    return framing.shift == kUsualShift
+               ? load_overlapping_frames<kUsualShift>(samples, framing, factor, signal)
+               : load_overlapping_frames<0>(samples, framing, factor, signal);
+  };
+  const IntVec sum = scale == 1 ? load_with(One()) : load_with(scale);
+  if (!plan.conditioning.remove_dc) return Vec{};
+  // A sum of up to 512 int16 samples is exact in float32, so it may be taken in any order.
+  if (sizeof(Sample) == sizeof(int16_t) && scale == 1 && framing.length <= 512)
+    return to_float(sum);
+  return sum_terms(framing.length, [&](int i) { return signal[i]; });
+}
+
 template <class Sample>
 Vec load_dithered(const Plan& plan, const Job& job, Block block, const Sample* const* frames,
                   Vec* signal) {
   const int length = plan.framing.length;
+  if (!plan.dither.salts && block.count == kLanes && suits_overlapping_load(plan.framing)) {
+    return load_consecutive(plan, job.scale, frames[0], signal);
+  }
   const auto load_with = [&](auto noise) {
     if (job.scale == 1) return load_frames(frames, length, One(), noise, signal);
     return load_frames(frames, length, job.scale, noise, signal);
@@ -47,7 +74,6 @@ Vec load_dithered(const Plan& plan, const Job& job, Block block, const Sample* c
   return load_with(Noise(plan.dither, job.seed, numbers));
 }
 
-// Returns each frame's sum.
 template <class Sample>
 Vec load_block(const Plan& plan, const Job& job, Block block, const Scratch& scratch) {
   const Framing& framing = plan.framing;
@@ -57,12 +83,6 @@ Vec load_block(const Plan& plan, const Job& job, Block block, const Scratch& scr
   if (inside && framing.preemphasis == 0) {
     const Sample* frames[kLanes];
     for (int lane = 0; lane < kLanes; ++lane) frames[lane] = samples + start(lane);
-    if constexpr (sizeof(Sample) == sizeof(int16_t)) {
-      const bool plain = job.scale == 1 && !plan.dither.salts && block.count == kLanes;
-      if (plain && suits_overlapping_load(framing)) {
-        return load_overlapping_frames(frames, framing, scratch.signal);
-      }
-    }
     return load_dithered(plan, job, block, frames, scratch.signal);
   }
   // Frames that overlap share one copy.

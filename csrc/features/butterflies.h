@@ -81,47 +81,25 @@ FASTFEAT_INLINE void real_butterfly(Vec even0, Vec even1, Complex odd, Vec* out,
   out[n + 3 * q] = odd.im;
 }
 
-template <bool kUnroll>
-FASTFEAT_INLINE void real_pass(const Vec* in, Vec* out, int q, Roots roots) {
-  for_each_butterfly<kUnroll>(
-      q, FASTFEAT_STEP(n) {
-        const Vec a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
-        real_butterfly(a + c, b + d, {subtract(a, c), subtract(d, b)}, out, n, q, roots);
-      });
-}
-
-// Size 8e: two real passes in one, which saves storing and loading the half between them.
-FASTFEAT_INLINE void double_real_pass(Vec* x, int64_t e, Roots roots) {
+inline void real_pass(Vec* x, int q, Roots roots) {
   for_each_butterfly<false>(
-      int(e), FASTFEAT_STEP(n) {
-        Vec even[4];
-        FASTFEAT_UNROLL
-        for (int j = 0; j < 2; ++j) {
-          Vec* at = x + n + j * e;
-          const Vec a = at[0], b = at[2 * e], c = at[4 * e], d = at[6 * e];
-          const Complex odd = Complex{subtract(a, c), subtract(d, b)} * roots[n + j * e];
-          at[4 * e] = odd.re;
-          at[6 * e] = odd.im;
-          even[j] = a + c;
-          even[j + 2] = b + d;
-        }
-        const Complex odd{subtract(even[0], even[2]), subtract(even[3], even[1])};
-        real_butterfly(even[0] + even[2], even[1] + even[3], odd, x, n, e, roots.every(2));
+      q, FASTFEAT_STEP(n) {
+        const Vec a = x[n], b = x[n + q], c = x[n + 2 * q], d = x[n + 3 * q];
+        real_butterfly(a + c, b + d, {subtract(a, c), subtract(d, b)}, x, n, q, roots);
       });
 }
 
 // Size 4q: the first half is for the even bins, the quarters for bins 4k + 1 and 4k + 3.
-template <bool kUnroll>
-FASTFEAT_INLINE void split_radix_pass(Span in, Span out, int q, Roots roots) {
-  for_each_butterfly<kUnroll>(
+FASTFEAT_INLINE void split_radix_pass(Span z, int q, Roots roots) {
+  for_each_butterfly<false>(
       q, FASTFEAT_STEP(n) {
-        const Complex a = in[n], b = in[n + q], c = in[n + 2 * q], d = in[n + 3 * q];
-        out.set(n, a + c);
+        const Complex a = z[n], b = z[n + q], c = z[n + 2 * q], d = z[n + 3 * q];
+        z.set(n, a + c);
         const Complex front = a - c;
-        out.set(n + q, b + d);
+        z.set(n + q, b + d);
         const Complex back = b - d;
-        out.set(n + 2 * q, roots.rotate(minus_i(front, back), n, 4 * q));
-        out.set(n + 3 * q, roots.rotate(plus_i(front, back), 3 * n, 4 * q));
+        z.set(n + 2 * q, roots.rotate(minus_i(front, back), n, 4 * q));
+        z.set(n + 3 * q, roots.rotate(plus_i(front, back), 3 * n, 4 * q));
       });
 }
 

@@ -73,6 +73,45 @@ std::vector<Job> cut_into_pieces(const std::vector<Job>& jobs, int64_t shift) {
 
 }  // namespace
 
+void Engine::plan_split_radix() {
+  const int size = plan_.fft.size, quarter = size / 4;
+  for (int bin = 0; bin <= size / 2; ++bin) slots_.push_back(locate_bin(bin, size).re);
+  for (int n = 0; n < quarter; ++n) {
+    FirstButterfly& butterfly = first_pass_.emplace_back(FirstButterfly{{}, tables_.roots[n]});
+    for (int j = 0; j < 4 && n + j * quarter < plan_.framing.length; ++j) {
+      butterfly.window[j] = tables_.window[n + j * quarter];
+    }
+  }
+  plan_.fft.first_pass = first_pass_.data();
+}
+
+// Sample odd * i + 16 * j is point i of the column 16 * j, all modulo the size.
+void Engine::plan_coprime() {
+  const int size = plan_.fft.size, odd = size / kCoprimeRows;
+  column_terms_.resize(size);
+  for (int j = 0; j < odd; ++j) {
+    for (int i = 0; i < kCoprimeRows; ++i) {
+      const int sample = (odd * i + kCoprimeRows * j) % size;
+      const bool is_windowed = only_windows(plan_.conditioning) && sample < plan_.framing.length;
+      column_terms_[sample % odd * kCoprimeRows + i] = {sample * isa().lanes,
+                                                        is_windowed ? tables_.window[sample] : 1};
+    }
+  }
+  std::vector<int> row_bins(odd);  // The columns are in that order, so the bins are too.
+  for (int bin = 0; bin < odd; ++bin) {
+    row_slots_.push_back(complex_slot(bin, odd));
+    row_bins[kCoprimeRows * bin % odd] = bin;
+  }
+  for (int bin = 0; bin <= size / 2; ++bin) {
+    const Location row = locate_bin(bin % kCoprimeRows, kCoprimeRows);
+    const int own = row_bins[bin % odd], mirrored = (odd - own) % odd;
+    const bool is_mirrored = row.re < 2 ? mirrored < own : row.sign < 0;
+    slots_.push_back(row.re * odd + row_slots_[is_mirrored ? mirrored : own]);
+  }
+  plan_.fft.column_terms = column_terms_.data();
+  plan_.fft.row_slots = row_slots_.data();
+}
+
 SparseMatrix Engine::pack_filterbank(const std::vector<Row>& rows) {
   constexpr size_t kGroup = SparseMatrix::kGroup;
   const int lanes = isa().lanes;
@@ -128,11 +167,13 @@ Engine::Engine(const Plan& plan, Tables tables) : plan_(plan), tables_(std::move
   if (length < 1 || size < length || (dithered && tables_.salts.size() != size_t(length))) {
     throw std::invalid_argument("the tables of the plan do not fit together");
   }
-  for (int bin = 0; bin <= size / 2; ++bin) slots_.push_back(locate_bin(bin, size).re);
   plan_.framing.length = length;
   plan_.dither.salts = dithered ? tables_.salts.data() : nullptr;
   plan_.conditioning.window = tables_.window.data();
-  plan_.fft = {size, tables_.roots.data(), spare_vectors(size), plan.fft.spectrum, slots_.data()};
+  plan_.fft = {size, tables_.roots.data(), spare_vectors(size), plan.fft.spectrum, nullptr};
+  const bool is_coprime = size > kCoprimeRows && size % (2 * kCoprimeRows) == kCoprimeRows;
+  is_coprime&& plan.fft.spectrum != Spectrum::kComplex ? plan_coprime() : plan_split_radix();
+  plan_.fft.slots = slots_.data();
   plan_.filterbank = pack_filterbank(spectrum_rows());
   plan_.output = pack_output(tables_.output);
   plan_.dim = plan_.output.rows ? plan_.output.rows : plan_.filterbank.rows;

@@ -35,14 +35,17 @@ class Engine {
   using Row = std::vector<SparseMatrix::Term>;
 
   std::vector<Row> spectrum_rows() const;
+  void plan_split_radix();
+  void plan_coprime();
   SparseMatrix pack_filterbank(const std::vector<Row>& rows);
   StripMatrix pack_output(const DenseMatrix& matrix);
 
   Plan plan_;
   Tables tables_;
-  std::vector<int> slots_, group_lengths_;
-  std::vector<SparseMatrix::Term> terms_;
+  std::vector<int> slots_, row_slots_, group_lengths_;
+  std::vector<SparseMatrix::Term> column_terms_, terms_;
   std::vector<float> strips_;
+  std::vector<FirstButterfly> first_pass_;
 };
 
 }  // namespace fastfeat

@@ -10,6 +10,22 @@ namespace fastfeat::FASTFEAT_ISA {
 struct One {};
 FASTFEAT_INLINE Vec operator*(Vec samples, One) { return samples; }
 
+// As four interleaved partial sums.
+template <class Term>
+FASTFEAT_INLINE Vec sum_terms(int length, Term term) {
+  Vec sums[4] = {};
+  int at = 0;
+  for (; at + 4 <= length; at += 4) {
+    FASTFEAT_UNROLL
+    for (int i = 0; i < 4; ++i) sums[i] += term(at + i);
+  }
+  FASTFEAT_UNROLL
+  for (int i = 0; i < 3; ++i) {
+    if (at + i < length) sums[i] += term(at + i);
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
 template <class Scale>
 FASTFEAT_INLINE void load_samples(const float* const* frames, int at, Scale scale, Vec (&out)[4]) {
   load_tile(frames, at, out);
@@ -58,39 +74,47 @@ FASTFEAT_NOINLINE Vec load_frames(const Sample* const* __restrict frames, int le
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
-// Whether load_overlapping_frames gives what load_frames does. A sum of up to 512 int16 samples is
-// exact in float32, so it may be taken in any order.
 inline bool suits_overlapping_load(const Framing& framing) {
-  return framing.length <= 512 && framing.length % 8 == 0 && framing.shift % 8 == 0 &&
-         framing.shift < framing.length;
+  return framing.length % 8 == 0 && framing.shift % 8 == 0 && framing.shift < framing.length;
 }
 
 // For kLanes consecutive frames. One shift further on, each frame holds what the next one held, so
 // only the first shift is transposed, and the rest comes from moving the lanes along.
-inline FASTFEAT_NOINLINE Vec load_overlapping_frames(const int16_t* const* __restrict frames,
-                                                     const Framing& framing,
-                                                     Vec* __restrict signal) {
-  const int64_t length = framing.length, shift = framing.shift;
-  const int16_t* last = frames[kLanes - 1];
-  Vec sums[4] = {};
-  for (int64_t first = 0; first < shift; first += 8) {
-    Vec pairs[4];
-    load_tile(frames, first, pairs);
-    for (int64_t at = first;;) {
+//
+// kShift is 0, or the shift: as a constant it saves a register for each lane.
+// Returns each frame's sum before scaling, if the samples are integers.
+template <int kShift, class Sample, class Scale>
+FASTFEAT_NOINLINE IntVec load_overlapping_frames(const Sample* __restrict samples,
+                                                 const Framing& framing, Scale scale,
+                                                 Vec* __restrict signal) {
+  constexpr int kInAWord = 4 / sizeof(Sample);
+  const int64_t length = framing.length, shift = kShift ? kShift : framing.shift;
+  const Sample* frames[kLanes];
+  FASTFEAT_UNROLL
+  for (int lane = 0; lane < kLanes; ++lane) frames[lane] = samples + lane * shift;
+  const Sample* last = frames[kLanes - 1];
+  UintVec sums[4] = {};
+  for (int64_t first = 0; first < shift; first += 4 * kInAWord) {
+    Vec words[4];
+    load_tile(frames, first, words);
+    _Pragma("GCC unroll 1") for (int64_t at = first; at < length;) {
       FASTFEAT_UNROLL
       for (int i = 0; i < 4; ++i) {
-        const Vec even = to_float(low_halves((IntVec)pairs[i]));
-        const Vec odd = to_float((IntVec)pairs[i] >> 16);
-        signal[at + 2 * i] = even;
-        signal[at + 2 * i + 1] = odd;
-        sums[i] += even + odd;
+        if constexpr (kInAWord == 2) {
+          const IntVec even = low_halves((IntVec)words[i]), odd = (IntVec)words[i] >> 16;
+          signal[at + 2 * i] = to_float(even) * scale;
+          signal[at + 2 * i + 1] = to_float(odd) * scale;
+          sums[i] += (UintVec)(even + odd);
+        } else {
+          signal[at + i] = words[i] * scale;
+        }
       }
       if ((at += shift) >= length) break;
       FASTFEAT_UNROLL
-      for (int i = 0; i < 4; ++i) pairs[i] = shift_in(pairs[i], last + at + 2 * i);
+      for (int i = 0; i < 4; ++i) words[i] = shift_in(words[i], last + at + kInAWord * i);
     }
   }
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  return (IntVec)((sums[0] + sums[1]) + (sums[2] + sums[3]));
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -27,8 +27,30 @@ struct Conditioning {
   const float* window;
 };
 
+static inline bool only_windows(const Conditioning& conditioning) {
+  return !conditioning.remove_dc && conditioning.preemphasis == 0;
+}
+
 struct Root {
   float re, im;
+};
+
+// The non-zero weights of a matrix. Rows are interleaved in groups, so that their sums overlap.
+struct SparseMatrix {
+  static constexpr int kGroup = 4;
+  struct Term {
+    int offset;  // Of the input vector, in floats.
+    float weight;
+  };
+  int rows;
+  const int* lengths;  // Terms in each row of a group; shorter rows are padded with zeros.
+  const Term* terms;
+};
+
+// What butterfly n of the first pass needs, side by side so that one pointer reaches it all.
+struct FirstButterfly {
+  float window[4];  // Of sample n in each quarter of the transform.
+  Root root;
 };
 
 struct Fft {
@@ -37,7 +59,13 @@ struct Fft {
   int spare;          // Vectors of room that the transform needs beyond its size.
   Spectrum spectrum;
   const int* slots;  // Where the transform leaves each of its size / 2 + 1 bins.
+  const FirstButterfly* first_pass = nullptr;
+  // Null unless coprime_fft.h applies. `row_slots` is where a row's transform leaves each bin.
+  const SparseMatrix::Term* column_terms = nullptr;
+  const int* row_slots = nullptr;
 };
+
+constexpr int kCoprimeRows = 16;
 
 // The prime that a transform splits off when 4 does not divide its size.
 static inline int smallest_factor(int size) {
@@ -56,18 +84,6 @@ static inline int complex_slot(int bin, int size) {
   const int radix = smallest_factor(size);
   return bin % radix * (size / radix) + complex_slot(bin / radix, size / radix);
 }
-
-// The non-zero weights of a matrix. Rows are interleaved in groups, so that their sums overlap.
-struct SparseMatrix {
-  static constexpr int kGroup = 4;
-  struct Term {
-    int offset;  // Of the input vector, in floats.
-    float weight;
-  };
-  int rows;
-  const int* lengths;  // Terms in each row of a group; shorter rows are padded with zeros.
-  const Term* terms;
-};
 
 // A matrix with few zeros, in strips of rows that share each load of the input.
 struct StripMatrix {

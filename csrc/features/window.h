@@ -1,8 +1,7 @@
 // DC removal, pre-emphasis, the window multiply and the frame's energy.
 #pragma once
 
-#include "features/plan.h"
-#include "simd/vec.h"
+#include "features/frames.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
@@ -12,19 +11,19 @@ class EmphasisWalker {
  public:
   EmphasisWalker() = default;
   EmphasisWalker(const Conditioning& conditioning, Vec mean, const Vec* signal, int start)
-      : mean_(mean),
+      : minus_mean_(-mean),
         previous_(signal[max(start - 1, 0)] - mean),
         preemphasis_(conditioning.preemphasis) {}
 
   FASTFEAT_INLINE Vec next(Vec sample, float window) {
-    const Vec centred = sample - mean_;
+    const Vec centred = sample + minus_mean_;  // A sum can take its sample from memory.
     const Vec emphasised = centred - preemphasis_ * previous_;
     previous_ = centred;
     return emphasised * window;
   }
 
  private:
-  Vec mean_{}, previous_{};
+  Vec minus_mean_{}, previous_{};
   float preemphasis_ = 0;
 };
 
@@ -37,21 +36,10 @@ struct PlainWalker {
 
 template <class Term>
 FASTFEAT_INLINE Vec sum_of_squares(int length, Term term) {
-  Vec sums[4] = {};
-  const auto add = [&](int at, int i) {
-    const Vec value = term(at + i);
-    sums[i] += value * value;
-  };
-  int at = 0;
-  for (; at + 4 <= length; at += 4) {
-    FASTFEAT_UNROLL
-    for (int i = 0; i < 4; ++i) add(at, i);
-  }
-  FASTFEAT_UNROLL
-  for (int i = 0; i < 3; ++i) {
-    if (at + i < length) add(at, i);
-  }
-  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+  return sum_terms(length, [&](int i) {
+    const Vec value = term(i);
+    return value * value;
+  });
 }
 
 inline Vec frame_energy(const Plan& plan, Vec mean, const Vec* signal) {

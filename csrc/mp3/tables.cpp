@@ -6,7 +6,7 @@
 #include <iterator>
 #include <vector>
 
-#include "mp3/cosine.h"
+#include "cosine.h"
 #include "mp3/standard.h"
 
 namespace fastfeat::mp3 {

@@ -1,7 +1,7 @@
 // What both filter banks are made of: cosine transforms, and the step back by one granule.
 #pragma once
 
-#include "mp3/cosine.h"
+#include "cosine.h"
 #include "simd/lanes.h"
 
 #define FASTFEAT_UNROLL_WHOLLY _Pragma("GCC unroll 36")
@@ -25,8 +25,7 @@ FASTFEAT_INLINE Vec from_granule_before(Vec values, float& carry) {
 template <int kHalfTurn>
 struct Cosines {
   constexpr Cosines() : values() {
-    for (int i = 0; i < 2 * kHalfTurn; ++i)
-      values[i] = float(-mp3::cos_pi(i - kHalfTurn, kHalfTurn));
+    for (int i = 0; i < 2 * kHalfTurn; ++i) values[i] = float(-cos_pi(i - kHalfTurn, kHalfTurn));
   }
   constexpr float operator[](int i) const { return values[i % (2 * kHalfTurn)]; }
   float values[2 * kHalfTurn];

@@ -23,6 +23,37 @@ def real_fft(x: Floats, roots: Floats) -> Floats:
     return bins
 
 
+def power_spectrum(x: Floats, roots: Floats) -> Floats:
+    size = len(x)
+    is_coprime = size > 16 and size % 32 == 16
+    return (coprime_power(x, roots) if is_coprime else power(real_fft(x, roots)))[: size // 2 + 1]
+
+
+def power(z: Floats) -> Floats:
+    return z[0] * z[0] + z[1] * z[1]
+
+
+def coprime_power(x: Floats, roots: Floats) -> Floats:
+    """Good and Thomas's algorithm, for 16 times an odd size: columns, then rows, without twiddles."""
+    size, odd = len(x), len(x) // 16
+    steps = np.arange(odd)
+    order = np.empty((16, odd), int)
+    order[:, 16 * steps % odd] = (odd * np.arange(16)[:, None] + 16 * steps) % size
+    rows = real_fft(x[order].reshape(16, -1), roots[::odd]).reshape(2, 16, odd, -1)
+
+    powers = np.empty((16, *rows.shape[2:]), np.float32)
+    for row in (1, 5, 9, 13, 2, 10, 4):
+        powers[row] = power(complex_fft(rows[:, row], roots[::16]))
+        powers[-row] = powers[row, -steps]
+    # Rows 0 and 8 are real. They share a transform, and its symmetry tells them apart.
+    both = complex_fft(rows[0, ::8], roots[::16])
+    sums, differences = both + both[:, -steps], both - both[:, -steps]
+    powers[0] = power(np.stack([sums[0], differences[1]])) * np.float32(0.25)
+    powers[8] = power(np.stack([differences[0], sums[1]])) * np.float32(0.25)
+    bins = np.arange(size)
+    return powers[bins % 16, bins * pow(16, -1, odd) % odd]
+
+
 def complex_fft(z: Floats, roots: Floats) -> Floats:
     size = z.shape[1]
     if size == 1:

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from fastfeat.features.plan import Floats, Log, Noise, Plan, split_mix
 from fastfeat.features.sinc import TAP_GROUP, SincFilter
-from fastfeat.reference.fft import real_fft
+from fastfeat.reference.fft import power_spectrum, real_fft
 
 Indices = NDArray[np.int64]
 
@@ -82,12 +82,12 @@ def total(values: Floats) -> Floats:
 
 def spectrum(plan: Plan, windowed: Floats) -> Floats:
     padded = np.pad(windowed, ((0, plan.fft_size - len(windowed)), (0, 0)))
-    re, im = real_fft(padded, plan.roots)[:, : plan.fft_size // 2 + 1]
     if plan.spectrum == "complex":
+        re, im = real_fft(padded, plan.roots)[:, : plan.fft_size // 2 + 1]
         # Kaldi's packing: the last bin is real, and takes the place of the first one's zero.
         im[0] = re[-1]
         return np.stack([re[:-1], im[:-1]], axis=1).reshape(plan.fft_size, -1) + f32(0)  # No -0.
-    power = re * re + im * im
+    power = power_spectrum(padded, plan.roots)
     return power if plan.spectrum == "power" else np.sqrt(power)
 
 

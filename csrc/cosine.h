@@ -1,7 +1,7 @@
 // Cosines for the compiler to work out, so that no libm decides the bits.
 #pragma once
 
-namespace fastfeat::mp3 {
+namespace fastfeat {
 
 // cos(pi * numerator / denominator), for angles from -pi to pi.
 static constexpr double cos_pi(int numerator, int denominator) {
@@ -15,4 +15,4 @@ static constexpr double sin_pi(int numerator, int denominator) {
   return cos_pi(denominator - 2 * numerator, 2 * denominator);
 }
 
-}  // namespace fastfeat::mp3
+}  // namespace fastfeat
