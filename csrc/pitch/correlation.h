@@ -2,11 +2,12 @@
 #pragma once
 
 #include "pitch/pitch_plan.h"
+#include "simd/opaque.h"
 #include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
-constexpr int kLagsAtOnce = kLanes == 16 ? 16 : 8;
+constexpr int kLagsAtOnce = kLanes == 16 ? 15 : 11;  // Kaldi has 75 lags.
 
 struct CorrelationScratch {
   // Lags are computed in whole groups, which read past the frame's end.
@@ -89,8 +90,10 @@ inline void correlate(const CorrelationPlan& plan, const Vec* x, Vec* products) 
     const Vec* lagged = x + plan.first_lag + first;
     Vec sums[kLagsAtOnce] = {};
     for (int i = 0; i < plan.window; ++i) {
+      const auto* later =
+          reinterpret_cast<const Vec*>(opaque(reinterpret_cast<const float*>(lagged + i)));
       FASTFEAT_UNROLL
-      for (int lag = 0; lag < kLagsAtOnce; ++lag) sums[lag] += x[i] * lagged[i + lag];
+      for (int lag = 0; lag < kLagsAtOnce; ++lag) sums[lag] += x[i] * later[lag];
     }
     FASTFEAT_UNROLL
     for (int lag = 0; lag < kLagsAtOnce; ++lag) products[first + lag] = sums[lag];
@@ -121,13 +124,22 @@ template <int kTaps>
 void local_costs(const TrackerPlan& plan, const Vec* nccf, Vec* costs) {
   const StatePlan states = plan.states;
   const int taps = kTaps ? kTaps : states.taps;
-  for (int state = 0; state < states.count; ++state) {
-    const Vec* near = nccf + states.firsts[state];
-    const float* weights = states.weights + state * taps;
-    Vec value{};
+  const float* weights = states.weights;
+  for (int state = 0; state < states.count;) {
+    // Several states lie between two lags, and take them from the same registers.
+    const int first = states.firsts[state];
+    Vec held[kTaps + 1];
     FASTFEAT_UNROLL
-    for (int tap = 0; tap < taps; ++tap) value += near[tap] * weights[tap];
-    costs[state] = (1.0f - value) + value * states.handicaps[state];
+    for (int tap = 0; tap < kTaps; ++tap) held[tap] = nccf[first + tap];
+    const Vec* near = kTaps ? held : nccf + first;
+    do {
+      // Starting from 0 could change only the sign of a zero, which the cost does not show.
+      Vec value = near[0] * weights[0];
+      FASTFEAT_UNROLL
+      for (int tap = 1; tap < taps; ++tap) value += near[tap] * weights[tap];
+      costs[state] = (1.0f - value) + value * states.handicaps[state];
+      weights += taps;
+    } while (++state < states.count && states.firsts[state] == first);
   }
   for (int state = states.count; state < plan.search.padded; ++state) {
     costs[state] = splat(__builtin_inff());

@@ -31,10 +31,13 @@ struct StatePlan {
 // The layout of the search does not depend on the vector width, and so neither does its result.
 struct SearchPlan {
   static constexpr int kAnchors = 16, kGroup = 4, kBlockUnit = 32;
-  int block;                  // States from one anchor to the next: a multiple of kBlockUnit.
-  int padded;                 // The number of states, rounded up to whole blocks.
-  const float* jump_costs;    // For distances from -padded to padded; it points at distance 0.
-  const float* anchor_costs;  // padded x kAnchors: the cost of a jump from a state to an anchor.
+  int block;                // States from one anchor to the next: a multiple of kBlockUnit.
+  int padded;               // The number of states, rounded up to whole blocks.
+  const float* jump_costs;  // For distances from -padded to padded; it points at distance 0.
+  // The same for aligned loads: vector d has the jumps from state d to the states of a vector.
+  const float* jump_vectors;
+  // For each half of the anchors, padded x (kAnchors / 2): the jumps from a state to each of them.
+  const float* anchor_costs;
 };
 
 struct TrackerPlan {

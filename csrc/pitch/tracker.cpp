@@ -136,7 +136,7 @@ StatePlan checked_states(const CorrelationPlan& correlation, const StateTables& 
 SearchPlan search_layout(int states) {
   const int blocks = SearchPlan::kAnchors - 1;
   const int block = round_up((states + blocks - 1) / blocks, SearchPlan::kBlockUnit);
-  return {block, round_up(states, block), nullptr, nullptr};
+  return {block, round_up(states, block), nullptr, nullptr, nullptr};
 }
 
 }  // namespace
@@ -147,6 +147,7 @@ PitchTracker::PitchTracker(const CorrelationPlan& correlation, const BallastRule
       ballast_(ballast),
       plan_{correlation, checked_states(correlation, tables_),
             search_layout(int(tables_.firsts.size()))},
+      jump_vectors_(sizeof(float) * 2 * plan_.search.padded * isa().lanes),
       anchor_costs_(sizeof(float) * plan_.search.padded * SearchPlan::kAnchors) {
   SearchPlan& search = plan_.search;
   for (int distance = -search.padded; distance <= search.padded; ++distance) {
@@ -154,11 +155,22 @@ PitchTracker::PitchTracker(const CorrelationPlan& correlation, const BallastRule
   }
   search.jump_costs = jump_costs_.data() + search.padded;
 
-  float* next = static_cast<float*>(anchor_costs_.get());
+  float* next = static_cast<float*>(jump_vectors_.get());
+  search.jump_vectors = next + search.padded * isa().lanes;
+  for (int from = -search.padded; from < search.padded; ++from) {
+    for (int lane = 0; lane < isa().lanes; ++lane) {
+      *next++ = search.jump_costs[std::min(lane - from, search.padded)];
+    }
+  }
+
+  next = static_cast<float*>(anchor_costs_.get());
   search.anchor_costs = next;
-  for (int from = 0; from < search.padded; ++from) {
-    for (int anchor = 0; anchor < SearchPlan::kAnchors; ++anchor) {
-      *next++ = search.jump_costs[std::min(anchor * search.block, plan_.states.count - 1) - from];
+  constexpr int kHalf = SearchPlan::kAnchors / 2;
+  for (const int first : {0, kHalf}) {
+    for (int from = 0; from < search.padded; ++from) {
+      for (int anchor = first; anchor < first + kHalf; ++anchor) {
+        *next++ = search.jump_costs[std::min(anchor * search.block, plan_.states.count - 1) - from];
+      }
     }
   }
 }

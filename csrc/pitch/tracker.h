@@ -30,7 +30,7 @@ class PitchTracker {
   BallastRule ballast_;
   TrackerPlan plan_;
   std::vector<float> jump_costs_;
-  AlignedBytes anchor_costs_;
+  AlignedBytes jump_vectors_, anchor_costs_;
 };
 
 }  // namespace fastfeat

@@ -115,13 +115,17 @@ def best_path(costs: Floats, step_cost: float) -> Indices:
 def cheapest_ways_in(jumps: Floats, before: Floats) -> Floats:
     """(jumps + before).min(axis=1), up to rounding.
 
-    A higher state never has a lower best predecessor. So only the anchors try every predecessor,
-    and each block of states between two anchors tries the groups between their two winners.
+    A higher state never has a lower best predecessor. So only the middle anchor tries every
+    predecessor. The other anchors try the groups on their own side of its winner, and each block
+    of states between two anchors tries the groups between their two winners.
     """
     count = len(before)
     block = -(-count // ((ANCHORS - 1) * BLOCK_UNIT)) * BLOCK_UNIT
     anchors = np.minimum(np.arange(ANCHORS) * block, count - 1)
-    winners = ((jumps[anchors] + before).argmin(axis=1) // GROUP * GROUP).tolist()
+    below, above = np.split(jumps[anchors] + before, 2)
+    divide = above[0].argmin() // GROUP * GROUP
+    found = [below[:, : divide + GROUP].argmin(axis=1), divide + above[:, divide:].argmin(axis=1)]
+    winners = (np.concatenate(found) // GROUP * GROUP).tolist()
     best = np.empty_like(before)
     for number, first in enumerate(range(0, count, block)):
         low, high = sorted(winners[number : number + 2])
