@@ -4,6 +4,7 @@
 
 #include "bindings/bindings.h"
 #include "features/engine.h"
+#include "features/kernels.h"
 
 namespace fastfeat {
 namespace {
@@ -94,11 +95,62 @@ bool run(const Engine& engine, const py::sequence& requests, int threads) {
   return engine.run(jobs, threads);
 }
 
+// A whole signal's features in one step. On a second of audio, Python's steps around `run` would
+// take a quarter of the time.
+struct Int16Call {
+  const Engine& engine;
+  int64_t offset, slack, shift;
+  uint64_t seed;
+  float scale;
+  py::handle array_type = py::type::handle_of(py::array());
+
+  // None for anything but a plain array of one channel, and if the features are not finite.
+  py::object operator()(const py::handle& sound) const {
+    if (!py::type::handle_of(sound).is(array_type) || !Array<int16_t>::check_(sound)) {
+      return py::none();
+    }
+    const auto samples = py::reinterpret_borrow<py::array>(sound);
+    if (samples.ndim() != 1 || uintptr_t(samples.data()) % sizeof(int16_t)) return py::none();
+    const py::ssize_t frames = std::max<int64_t>(samples.size() + slack, 0) / shift;
+    Array<float> out({frames, py::ssize_t(engine.dim())});
+    const Job job{samples.data(), true, samples.size(),     scale,        offset, 0,
+                  frames,         seed, out.mutable_data(), engine.dim(), 1};
+    bool is_finite;
+    {
+      const py::gil_scoped_release unlocked;
+      is_finite = engine.run(job);
+    }
+    return is_finite ? py::object(std::move(out)) : py::none();
+  }
+};
+
+// A plain function is the quickest to call. It keeps the engine alive.
+py::cpp_function int16_call(const py::object& engine, const py::object& plan, uint64_t seed,
+                            float scale) {
+  const Int16Call call{engine.cast<const Engine&>(),
+                       field<int64_t>(plan, "offset"),
+                       field<int64_t>(plan, "slack"),
+                       field<int64_t>(plan, "shift"),
+                       seed,
+                       scale};
+  require(call.shift > 0, "the frame shift must be positive");
+  return py::cpp_function([engine, call](const py::handle& sound) { return call(sound); });
+}
+
+void limit_range(py::array_t<float, py::array::c_style> features, float range) {
+  float* values = features.mutable_data();
+  const int64_t count = features.size();
+  const py::gil_scoped_release unlocked;
+  feature_kernels().limit_range(values, count, range);
+}
+
 }  // namespace
 
 void bind_features(py::module_& module) {
+  module.def("limit_range", &limit_range, py::arg().noconvert(), py::arg());
   py::class_<Engine>(module, "Engine")
       .def(py::init(&make_engine), py::arg("plan"))
+      .def("int16_call", &int16_call)
       .def("run", &run, py::arg("jobs"), py::arg("threads"));
 }
 

@@ -60,18 +60,18 @@ inline Vec log_filterbank(const Plan& plan, const Vec* spectrum, Vec* bands) {
   const Log how = plan.log;
   const auto keep = [](Vec x) { return x; };
   if (!how.enabled) return multiply(plan.filterbank, spectrum, bands, keep, keep);
-  if (how.add == 0 && how.threshold == how.floor && how.scale == 1 && how.offset == 0) {
-    return multiply(
-        plan.filterbank, spectrum, bands,
-        [=](Vec x) { return start_log(max(x, splat(how.floor))); },
-        [](LogParts parts) { return finish_log(parts); });
+  const auto scaled = [=](LogParts parts) { return how.scale * finish_log(parts) + how.offset; };
+  if (how.add == 0 && how.threshold == how.floor) {
+    const auto floored = [=](Vec x) { return start_log(max(x, splat(how.floor))); };
+    const auto unscaled = [](LogParts parts) { return finish_log(parts); };
+    return how.scale == 1 && how.offset == 0
+               ? multiply(plan.filterbank, spectrum, bands, floored, unscaled)
+               : multiply(plan.filterbank, spectrum, bands, floored, scaled);
   }
-  return multiply(
-      plan.filterbank, spectrum, bands,
-      [=](Vec x) {
-        return start_log(x + how.add < how.threshold ? splat(how.floor) : x + how.add);
-      },
-      [=](LogParts parts) { return how.scale * finish_log(parts) + how.offset; });
+  const auto shifted = [=](Vec x) {
+    return start_log(x + how.add < how.threshold ? splat(how.floor) : x + how.add);
+  };
+  return multiply(plan.filterbank, spectrum, bands, shifted, scaled);
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

@@ -139,7 +139,9 @@ inline bool compute_features(const Plan& plan, const Job& job, void* memory) {
   const Scratch scratch(plan, memory);
   Vec probe{};
   for (int64_t first = 0; first < job.num_frames; first += kLanes) {
-    const Block block{first, int(min<int64_t>(kLanes, job.num_frames - first))};
+    // The last block repeats some frames if that fills it, since full blocks load faster.
+    const int count = int(min<int64_t>(kLanes, job.num_frames));
+    const Block block{min(first, job.num_frames - count), count};
     probe += process_block(plan, job, block, scratch);
   }
   return is_finite(probe);

@@ -182,6 +182,11 @@ Engine::Engine(const Plan& plan, Tables tables) : plan_(plan), tables_(std::move
   }
 }
 
+bool Engine::run(const Job& job) const {
+  const FeatureKernels& kernels = feature_kernels();
+  return kernels.compute_features(plan_, job, AlignedBytes(kernels.scratch_bytes(plan_)).get());
+}
+
 bool Engine::run(const std::vector<Job>& jobs, int threads) const {
   const FeatureKernels& kernels = feature_kernels();
   const std::vector<Job>& pieces = threads > 1 ? cut_into_pieces(jobs, plan_.framing.shift) : jobs;

@@ -30,6 +30,7 @@ class Engine {
 
   // Returns false if a frame held a value that is not finite. No thread outlives the call.
   bool run(const std::vector<Job>& jobs, int threads) const;
+  bool run(const Job& job) const;
 
  private:
   using Row = std::vector<SparseMatrix::Term>;

@@ -49,5 +49,9 @@ class Computer(ABC):
     def compute_one(self, signal: Signal, threads: int = 1) -> Floats:
         return self.compute([signal], threads)[0]
 
+    def compute_plain(self, sound: object, /) -> Floats | None:
+        """A short way for the commonest call, without keywords. None where it does not apply."""
+        return None
+
     def stream(self, call: Call) -> Stream:
         raise OptionError("These features depend on the whole utterance, so they cannot stream.")

@@ -120,6 +120,8 @@ class Extractor(SignalOptions):
             These override the extractor's own for this call.
         """
         plain = sample_rate is None and seed is None and scale is None
+        if plain and threads is None and (out := self._computer.compute_plain(samples)) is not None:
+            return out
         call = self._plain_call if plain else Call.of(self, sample_rate, seed, scale)
         return self._computer.compute_one(call.signal(samples), self._threads(threads))
 

@@ -45,6 +45,8 @@ def _compute(
         computer = computer_for(cls(**options))
     if computer.doubt:
         warn(computer.doubt)
+    if rate is None and seed is None and (out := computer.compute_plain(samples)) is not None:
+        return out
     signal = Call.of(computer.options, rate, seed, None).signal(samples)
     return computer.compute_one(signal, computer.options.threads)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastfeat import _core
 from fastfeat._base.errors import OptionError
 from fastfeat.features.computer import Computer
 from fastfeat.features.engine import Engine, FrameSpan
@@ -17,9 +18,9 @@ from fastfeat.features.stream import ChunkedFrames, Stream
 from fastfeat.features.utterance import subtract_mean
 from fastfeat.features.whisper_mel import (
     FULL_SCALE,
+    RANGE,
     RATE,
     WhisperOptions,
-    limit_range,
     whisper_plan,
 )
 
@@ -38,6 +39,10 @@ class PlanComputer(Computer):
         self.dim = plan.dim
         self.seconds_per_frame = plan.shift / options.sample_frequency
         self.doubt = doubt_about(options, plan)
+        if not subtracts_mean and options.threads == 1:
+            call = Call.of(options, None, None, None)
+            in_one_step = self.engine.native.int16_call(plan, call.seed, call.scale or 1.0)
+            self.compute_plain = in_one_step  # type: ignore[method-assign]
 
     @classmethod
     def of_kaldi(cls, options: FrameOptions) -> "PlanComputer":
@@ -106,7 +111,7 @@ class WhisperComputer(Computer):
     def fill(self, signals: Sequence[Signal], outs: Sequence[Floats], threads: int) -> None:
         self._unlimited.fill(list(map(self._prepared, signals)), outs, threads)
         for out in outs:
-            limit_range(out)
+            _core.limit_range(out, RANGE)
 
     def _prepared(self, signal: Signal) -> Signal:
         samples, rate = signal.samples, signal.rate

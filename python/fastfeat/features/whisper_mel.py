@@ -12,6 +12,7 @@ from fastfeat.features.samples import Samples
 
 RATE, FFT_SIZE, HOP = 16000, 400, 160
 FULL_SCALE = 32768  # Whisper's samples are in [-1, 1].
+RANGE = 2  # 80 dB, in the features' unit.
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)
@@ -60,4 +61,4 @@ def whisper_plan(num_mel_bins: int) -> Plan:
 def limit_range(features: Floats) -> None:
     """Raise what lies over 80 dB below the peak, in place."""
     if features.size:
-        features.clip(features.max() - np.float32(2), np.inf, out=features)
+        features.clip(features.max() - np.float32(RANGE), np.inf, out=features)
