@@ -57,7 +57,7 @@ bool PlainAudio::open(std::unique_ptr<ByteSource> source) {
 bool PlainAudio::open_format(ByteSpan start) {
   if (is_named(start.data, "RIFF")) return open_wav(start);
   if (is_named(start.data, "fLaC")) return open_flac();
-  return takes_lossy_ && open_mp3();
+  return takes_lossy_ && (open_packets() || open_mp3());
 }
 
 // Takes only a file that ends with its samples, so that no size in it can be stale.
@@ -111,6 +111,23 @@ bool PlainAudio::open_mp3() {
   return true;
 }
 
+bool PlainAudio::open_packets() {
+  if (!packets_.open(*source_) || !packets_.is_flawless()) return false;
+  format_ = Format::kPackets;
+  rate_ = packets_.rate();
+  channels_ = packets_.channels();
+  length_ = packets_.length();
+  return length_ > 0;
+}
+
+void PlainAudio::prefer(int rate, bool mono) {
+  if (!source_ || format_ != Format::kPackets) return;
+  packets_.prefer(rate, mono);
+  rate_ = packets_.rate();
+  channels_ = packets_.channels();
+  length_ = packets_.length();
+}
+
 template <class Read>
 bool PlainAudio::try_reading(int64_t start, int64_t count, Read read) {
   if (!source_ || start < 0 || count < 0 || count > length_ - start) return false;
@@ -134,6 +151,10 @@ bool PlainAudio::read(int64_t start, int64_t count, int16_t* out) {
 
 bool PlainAudio::read(int64_t start, int64_t count, float* out) {
   return try_reading(start, count, [&] {
+    if (format_ == Format::kPackets) {
+      packets_.seek(start);
+      return packets_.read(count, out) == count && packets_.is_flawless();
+    }
     if (format_ != Format::kMp3) return false;
     mp3_.seek(start);
     return mp3_.read(count, out) == count && !mp3_.damaged_at();

@@ -7,6 +7,7 @@
 #include <memory>
 
 #include "audio/flac_decoder.h"
+#include "audio/packet_decoder.h"
 #include "mp3/decoder.h"
 
 namespace fastfeat {
@@ -14,8 +15,9 @@ namespace fastfeat {
 // For one thread. Reuse it: it keeps its buffers.
 class PlainAudio {
  public:
-  // WAV and FLAC are taken only with 16 bits.
-  enum class Format { kWav, kFlac, kMp3 };
+  // WAV and FLAC are taken only with 16 bits, and Opus and Vorbis once Python has loaded their
+  // library, which it does for the first such file that is left to it.
+  enum class Format { kWav, kFlac, kMp3, kPackets };
 
   explicit PlainAudio(bool takes_lossy = false) : takes_lossy_(takes_lossy) {}
 
@@ -23,6 +25,9 @@ class PlainAudio {
   bool open_file(const char* path, int64_t offset = 0, int64_t size = -1);
   // The memory must outlive its use.
   bool open_memory(const uint8_t* data, int64_t size);
+
+  // A hint, before the first read, as for PacketDecoder.
+  void prefer(int rate, bool mono);
 
   Format format() const { return format_; }
   bool is_lossy() const { return format_ != Format::kWav && format_ != Format::kFlac; }
@@ -43,6 +48,7 @@ class PlainAudio {
   bool open_wav(ByteSpan start);
   bool open_flac();
   bool open_mp3();
+  bool open_packets();
   template <class Read>
   bool try_reading(int64_t start, int64_t count, Read read);
   bool read_flac(int64_t start, int64_t count, int16_t* out);
@@ -53,6 +59,7 @@ class PlainAudio {
   ReadAhead mp3_bytes_;
   mp3::Track mp3_track_;
   mp3::Decoder mp3_;
+  PacketDecoder packets_;
   Format format_ = Format::kWav;
   int rate_ = 0, channels_ = 0;
   int64_t length_ = 0, wav_samples_offset_ = 0;

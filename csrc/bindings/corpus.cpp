@@ -13,6 +13,7 @@ std::unique_ptr<ShardLoop> make_loop(const Engine& engine, const py::object& sou
                                field<int64_t>(source, "slack"),
                                field<int64_t>(source, "shift"),
                                field<int>(source, "threads"),
+                               field<int>(source, "preferred_rate"),
                                field<double>(source, "shortest_utterance"),
                                field<double>(source, "shortest_segment"),
                                field<bool>(source, "compress"),

@@ -60,6 +60,7 @@ bool ShardLoop::open(const ShardItem& item) {
         item.kind == Content::kBytes
             ? audio_.open_memory(reinterpret_cast<const uint8_t*>(content), item.content.size())
             : item.content.find('\0') == item.content.npos && audio_.open_file(content);
+    audio_.prefer(settings_.preferred_rate, item.channel == ShardItem::kMixedDown);
   }
   return is_open_ &&
          (item.kind != Content::kFlacPath || audio_.format() == PlainAudio::Format::kFlac);

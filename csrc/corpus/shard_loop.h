@@ -18,6 +18,7 @@ namespace fastfeat {
 struct ShardSettings {
   int64_t offset, slack, shift;  // The plan's: n samples give (n + slack) / shift frames.
   int threads;
+  int preferred_rate;                           // What Opus may decode straight to, or 0.
   double shortest_utterance, shortest_segment;  // In seconds.
   bool compress, stats;
 };

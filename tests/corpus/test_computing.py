@@ -17,6 +17,7 @@ from fastfeat.corpus import features as shard_features
 from fastfeat.corpus import native_loop, shards
 from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
 from fastfeat.corpus.records import Packed, Utterance
+from fastfeat.io.audio.libraries import load_library_for
 from fastfeat.io.audio.segments import Segment
 from support import assert_same_bits, lines, noise, write_files
 from support.audio_files import encoded, id3_tag
@@ -82,7 +83,11 @@ def lossy(here):
         "b.mp3": encoded(np.stack([left, right]), "MP3", rate=44100),
         "c.mp3": encoded(left[:20000], "MP3", rate=16000) * 2,
         "d.wav": encoded(np.stack([left, right]), rate=48000),
+        "e.opus": encoded(np.stack([left, right]), "OGG", "OPUS", rate=48000),
+        "f.ogg": encoded(left, "OGG", "VORBIS", rate=48000),
     }
+    assert load_library_for("opus")
+    assert load_library_for("vorbis")
     for name, content in files.items():
         (here / name).write_bytes(content)
     return list(files)

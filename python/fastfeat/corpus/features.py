@@ -128,9 +128,8 @@ def _weight(recording: FetchedRecording) -> float:
 
 
 def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator[Computed]:
-    recipe, options = work.recipe, work.recipe.extractor
+    recipe = work.recipe
     has_channel = recipe.utterance.channel >= 0
-    resamples = options.allow_downsample and options.allow_upsample
     facts: list[AudioFacts] = []
 
     def note_facts(file: AudioFile) -> None:
@@ -141,7 +140,7 @@ def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator
         work.access,
         work.failures,
         mono=recipe.mix_down and not has_channel,
-        rate=int(options.sample_frequency) if resamples else None,
+        rate=recipe.preferred_rate,
         any_channel=recipe.mix_down or has_channel,
         on_open=note_facts if work.wanted.audio_facts else None,
     ):

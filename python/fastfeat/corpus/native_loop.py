@@ -1,6 +1,7 @@
 """The core's shard loop: decoding, resampling, features, compression and CMVN sums in one call.
 
-It takes MP3 and 16-bit WAV and FLAC about which there is nothing to say, and declines the rest.
+It takes MP3, Opus, Vorbis and 16-bit WAV and FLAC about which there is nothing to say, and declines
+the rest.
 """
 
 import itertools
@@ -47,6 +48,7 @@ class LoopSettings(NamedTuple):
     slack: int
     shift: int
     threads: int
+    preferred_rate: int
     shortest_utterance: float
     shortest_segment: float
     compress: bool
@@ -99,6 +101,7 @@ class NativeLoop:
             slack=computer.plan.slack,
             shift=computer.plan.shift,
             threads=recipe.extractor.threads,
+            preferred_rate=recipe.preferred_rate or 0,
             # With a margin: Python decides the close cases, as Kaldi's float32 does.
             shortest_utterance=recipe.utterance.min_duration * 1.001,
             shortest_segment=MIN_LENGTH * 1.001,

@@ -174,6 +174,13 @@ class Recipe(NamedTuple):
         if channels > 1 and self.utterance.channel < 0 and not self.mix_down:
             remark(key, f"The audio has {channels} channels and no `channel` is set; using 0.")
 
+    @property
+    def preferred_rate(self) -> int | None:
+        """What Opus may decode straight to, where any rate may be resampled."""
+        options = self.extractor
+        resamples = options.allow_downsample and options.allow_upsample
+        return int(options.sample_frequency) if resamples else None
+
     def one_channel(self, audio: Audio) -> Samples:
         if self.mix_down and self.utterance.channel < 0:
             return mix_down(audio).samples

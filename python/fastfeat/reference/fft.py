@@ -34,7 +34,7 @@ def power(z: Floats) -> Floats:
 
 
 def coprime_power(x: Floats, roots: Floats) -> Floats:
-    """Good and Thomas's algorithm, for 16 times an odd size: columns, then rows, without twiddles."""
+    """Good and Thomas's algorithm, for 16 times an odd size: columns, and then rows."""
     size, odd = len(x), len(x) // 16
     steps = np.arange(odd)
     order = np.empty((16, odd), int)
