@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 PARTS = (
-    *("features", "pitch", "postprocess", "tables", "audio", "lossy"),
+    *("kernel", "features", "pitch", "postprocess", "tables", "audio", "lossy"),
     *(
         "corpus",
         "lossy_corpus",

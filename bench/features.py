@@ -1,4 +1,4 @@
-"""80-bin fbank from Python, against every peer."""
+"""80-bin fbank from Python, against the usual peers. kernel.py has the fastest."""
 
 import logging
 from collections.abc import Callable, Iterator
@@ -14,7 +14,6 @@ OPTIONS = {"num_mel_bins": 80, "dither": 0}
 
 
 def _peers(samples: np.ndarray) -> dict[str, Callable[[], object]]:
-    import asrfront
     import kaldi_native_fbank as knf
     import python_speech_features
     import torch
@@ -30,7 +29,6 @@ def _peers(samples: np.ndarray) -> dict[str, Callable[[], object]]:
 
     logging.disable(logging.WARNING)
     return {
-        "asrfront": lambda: asrfront.sensevoice.fbank_raw(samples),
         "kaldi-native-fbank": native,
         "torchaudio": lambda: inputs.torchaudio_kaldi().fbank(tensor, **OPTIONS),
         "python_speech_features": lambda: python_speech_features.logfbank(samples, nfilt=80),
@@ -55,7 +53,6 @@ def _against_peers() -> Iterator[Row]:
     samples = inputs.speech(30)
     floats, fbank = samples.astype(np.float32), fastfeat.Fbank(**OPTIONS)
     dithered, peers = fastfeat.Fbank(num_mel_bins=80), _peers(samples)
-    del peers["asrfront"]  # It has rows of its own.
     ours = {"int16": lambda: fbank(samples), "float32": lambda: fbank(floats)}
     times = race({**ours, "dither": lambda: dithered(samples), **peers}, rounds=25)
     ns = {name: seconds * 1e9 / fbank.num_frames(len(samples)) for name, seconds in times.items()}
@@ -64,15 +61,6 @@ def _against_peers() -> Iterator[Row]:
     for name, work in (("float32", "from float32"), ("dither", "with dither")):
         note = f"{ns[name] / ns['int16']:.2f}x the time from int16 without dither"
         yield Row(f"fbank, 30 s, {work}", ns[name], "ns/frame", note=note)
-
-
-def _against_the_fastest(seconds: int) -> Row:
-    samples, fbank = inputs.speech(seconds), fastfeat.Fbank(**OPTIONS)
-    calls = {"ours": lambda: fbank(samples), "asrfront": _peers(samples)["asrfront"]}
-    times = race(calls, rounds=60, pick=min)
-    ns = {name: best * 1e9 / fbank.num_frames(len(samples)) for name, best in times.items()}
-    work = f"fbank, {seconds} s"
-    return Row(work, ns["ours"], "ns/frame", "asrfront", ns["asrfront"], "best of many")
 
 
 def _on_two_threads() -> Row:
@@ -99,7 +87,6 @@ def _start_up(scratch: Path) -> Row:
 
 def measure(scratch: Path) -> Iterator[Row]:
     inputs.require_kaldi()
-    yield from map(_against_the_fastest, (30, 1, 300))
     yield from _against_peers()
     yield _on_two_threads()
     yield _against_kaldi(scratch)

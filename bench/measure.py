@@ -68,6 +68,15 @@ def hardware() -> str:
     )
 
 
+def wide_sets() -> list[str]:
+    """This CPU's best instruction set, and AVX2 too where that is AVX-512."""
+    return ["avx512", "avx2"] if fastfeat.isa() == "avx512" else [fastfeat.isa()]
+
+
+def set_label(name: str) -> str:
+    return "" if name == fastfeat.isa() else ", with AVX2 forced"
+
+
 def race(
     calls: Mapping[str, Callable[[], object]],
     rounds: int = 15,

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import fastfeat
 from bench import inputs
-from bench.measure import FASTFEAT, Row, race, race_processes, run
+from bench.measure import FASTFEAT, Row, race, race_processes, run, set_label, wide_sets
 
 
 def _write_audio(path: Path, seconds: list[float]) -> str:
@@ -23,13 +23,16 @@ def _sentences(path: Path, hours: float) -> str:
     return _write_audio(path, [lengths.uniform(4, 20) for _ in range(round(hours * 300))])
 
 
-def _against_kaldi(tool: str, work: str, source: str, rounds: int) -> Row:
+def _against_kaldi(tool: str, work: str, source: str, sets: list[str]) -> Iterator[Row]:
     words = [tool, source, "ark:/dev/null"]
-    runs = {"ours": lambda: run([*FASTFEAT, *words]), "Kaldi": lambda: run(words)}
-    used = race_processes(runs, rounds)
-    ours, theirs = used["ours"], used["Kaldi"]
-    note = f"peak {ours.megabytes:,.0f} MB; Kaldi {theirs.megabytes:,.0f} MB"
-    return Row(f"{tool}, {work}", ours.cpu, "s CPU", "Kaldi", theirs.cpu, note)
+    commands = {name: ["env", f"FASTFEAT_ISA={name}", *FASTFEAT, *words] for name in sets}
+    runs = {name: lambda command=command: run(command) for name, command in commands.items()}
+    used = race_processes({**runs, "Kaldi": lambda: run(words)}, rounds=3)
+    for name in sets:
+        ours, theirs = used[name], used["Kaldi"]
+        note = f"peak {ours.megabytes:,.0f} MB; Kaldi {theirs.megabytes:,.0f} MB"
+        label = f"{tool}, {work}{set_label(name)}"
+        yield Row(label, ours.cpu, "s CPU", "Kaldi", theirs.cpu, note)
 
 
 def _one_long_utterance(scratch: Path, hours: float) -> Row:
@@ -54,7 +57,7 @@ def measure(scratch: Path, hours: float = 1) -> Iterator[Row]:
     inputs.require_kaldi()
     yield from _in_memory()
     source = _sentences(scratch / "short.ark", hours)
-    yield _against_kaldi("compute-kaldi-pitch-feats", f"{hours:g} h", source, rounds=3)
+    yield from _against_kaldi("compute-kaldi-pitch-feats", f"{hours:g} h", source, wide_sets())
     source = _sentences(scratch / "short.ark", 3 * hours)
-    yield _against_kaldi("compute-plp-feats", f"{3 * hours:g} h", source, rounds=3)
+    yield from _against_kaldi("compute-plp-feats", f"{3 * hours:g} h", source, [fastfeat.isa()])
     yield _one_long_utterance(scratch, hours)

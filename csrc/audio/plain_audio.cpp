@@ -57,7 +57,8 @@ bool PlainAudio::open(std::unique_ptr<ByteSource> source) {
 bool PlainAudio::open_format(ByteSpan start) {
   if (is_named(start.data, "RIFF")) return open_wav(start);
   if (is_named(start.data, "fLaC")) return open_flac();
-  return takes_lossy_ && (open_packets() || open_mp3());
+  return (last_format_ >= Format::kPackets && open_packets()) ||
+         (last_format_ >= Format::kMp3 && open_mp3());
 }
 
 // Takes only a file that ends with its samples, so that no size in it can be stale.

@@ -15,11 +15,12 @@ namespace fastfeat {
 // For one thread. Reuse it: it keeps its buffers.
 class PlainAudio {
  public:
-  // WAV and FLAC are taken only with 16 bits, and Opus and Vorbis once Python has loaded their
+  // WAV and FLAC are taken only with 16 bits, and Opus, Vorbis and AAC once Python has loaded their
   // library, which it does for the first such file that is left to it.
   enum class Format { kWav, kFlac, kMp3, kPackets };
 
-  explicit PlainAudio(bool takes_lossy = false) : takes_lossy_(takes_lossy) {}
+  // It takes the formats up to `last`.
+  explicit PlainAudio(Format last = Format::kFlac) : last_format_(last) {}
 
   // A negative size means up to the end of the file.
   bool open_file(const char* path, int64_t offset = 0, int64_t size = -1);
@@ -53,7 +54,7 @@ class PlainAudio {
   bool try_reading(int64_t start, int64_t count, Read read);
   bool read_flac(int64_t start, int64_t count, int16_t* out);
 
-  const bool takes_lossy_;
+  const Format last_format_;
   std::unique_ptr<ByteSource> source_;  // Null once declined.
   FlacDecoder flac_;
   ReadAhead mp3_bytes_;

@@ -74,7 +74,7 @@ py::object read_plain_audio(const std::string& path, int64_t start, std::optiona
 py::object read_normalised_audio(const py::bytes& source, bool is_path,
                                  const py::function& locate) {
   const auto bytes = std::string_view(source);
-  PlainAudio audio(true);
+  PlainAudio audio(PlainAudio::Format::kMp3);
   const auto unlocked = [](auto call) {
     const py::gil_scoped_release released;
     return call();

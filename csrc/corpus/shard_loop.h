@@ -105,7 +105,7 @@ class ShardLoop {
   const ShardSettings settings_;
   std::map<int, RateFilters> filters_;
   // A long recording stays open from call to call, since opening it means finding all its frames.
-  PlainAudio audio_{true};
+  PlainAudio audio_{PlainAudio::Format::kPackets};
   int64_t recording_ = -1;
   bool is_open_ = false;
   // These only grow, so that nothing is cleared or allocated for each utterance.

@@ -1,7 +1,7 @@
 """The core's shard loop: decoding, resampling, features, compression and CMVN sums in one call.
 
-It takes MP3, Opus, Vorbis and 16-bit WAV and FLAC about which there is nothing to say, and declines
-the rest.
+It takes MP3, Opus, Vorbis, AAC and 16-bit WAV and FLAC about which there is nothing to say, and
+declines the rest.
 """
 
 import itertools
