@@ -104,6 +104,11 @@ def read_text(path: StrPath, *, strict: bool = False, utf16: bool = False) -> st
         raise located(os.fspath(path), error) from None
 
 
+def text_stream(stream: IO[bytes]) -> io.TextIOWrapper:
+    """For a document that is too large to hold whole."""
+    return io.TextIOWrapper(stream, encoding="utf-8-sig", errors="surrogateescape")
+
+
 def stream_lines(
     stream: IO[bytes], name: str, *, verbatim: bool = False, limit: int = MAX_LINE
 ) -> Iterator[tuple[int, str]]:

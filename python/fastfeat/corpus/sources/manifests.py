@@ -12,7 +12,7 @@ from unicodedata import normalize
 from fastfeat._base import locations
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat._base.locations import RemoteError, Url
-from fastfeat._base.textfile import stream_lines, without_bom
+from fastfeat._base.textfile import stream_lines, text_stream, without_bom
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.io import packed
 from fastfeat.io.streams import NotAllowedError
@@ -21,7 +21,7 @@ MAX_LINE = 1 << 23
 _MAX_VALUE = 1 << 25  # Characters. A recording of many hours has all its segments in one.
 _START_BYTES = 1 << 14
 _DATA_ROOT = re.compile(r"^(\$data_root|\{data_root\})/")  # SpeechBrain's.
-_NOT_SPACE = re.compile(r"[^ \t\r\n\ufeff]")
+_NOT_SPACE = re.compile(r"[^ \t\r\n]")
 
 
 @contextlib.contextmanager
@@ -101,7 +101,7 @@ class _JsonStream:
     """Reads a document one value at a time. ijson takes 1 GB for 20 kB of nested brackets."""
 
     def __init__(self, file: IO[bytes], path: str) -> None:
-        self._file = io.TextIOWrapper(file, encoding="utf-8", errors="surrogateescape")
+        self._file = text_stream(file)
         self._path, self._text, self._at, self._decoder = path, "", 0, json.JSONDecoder()
         self._lines_before = 0
 
