@@ -54,7 +54,7 @@ SEEDS = {
         b"a a.wav\nb b.wav\n",
         b"a tail -c +513 'a b.tar' | head -c 9 | sox -t wav - -t wav - speed 0.9 vol 2 |\n",
         b"a.wav|ann|some words|1.5\nb.wav|ann|other words|2\n",
-        b'[{"wav": "a.wav", "start_ms": 5, "end_ms": 900, "channel": "A", "split": "dev"}]',
+        b'[{"wav": "a.wav", "start_ms": 5, "end_ms": 900, "split": "dev"}]',
         b'{"audios": [{"path": "a.opus", "segments": [{"sid": "s", "begin_time": 1,'
         b' "end_time": 2}]}]}',
         json_lines({"audio_filepath": "a.wav", "offset": 1, "duration": 2, "text": "x"}).encode(),
