@@ -17,7 +17,7 @@ pytestmark = [pytest.mark.oracle, pytest.mark.filterwarnings("ignore::UserWarnin
 def test_patching_is_used_and_reversible(real_speech, name, engine_runs):
     import transformers
 
-    if name == "Clap":
+    if name in ("Clap", "AST"):
         pytest.importorskip("torch")
 
     extractor = getattr(transformers, f"{name}FeatureExtractor")()

@@ -133,7 +133,7 @@ def _run_spec(spec: ModuleSpec, argv: list[str]) -> None:
         code,
         argv,
         __file__=spec.origin,
-        __cached__=spec.cached,
+        __cached__=getattr(spec, "cached", None),
         __loader__=loader,
         __package__=spec.parent,
         __spec__=spec,
@@ -142,6 +142,8 @@ def _run_spec(spec: ModuleSpec, argv: list[str]) -> None:
 
 def _run_as_main(code: CodeType, argv: list[str], **attributes: object) -> None:
     main = sys.modules["__main__"] = ModuleType("__main__")
+    if sys.version_info >= (3, 15):  # Modules no longer have it.
+        attributes.pop("__cached__", None)
     vars(main).update(attributes, __builtins__=builtins)
     sys.argv = argv
     exec(code, vars(main))
