@@ -16,6 +16,7 @@ PARTS = (
         "alignment",
         "speakers",
         "mfa",
+        "real_speech",
         "training",
         "pronunciations",
         "segmentation",

@@ -20,7 +20,7 @@ HEADLINES = {
     ("make-mfcc, 5 h of FLAC, from paths", "Kaldi"): "5 hours of FLAC files to compressed MFCC",
     ("compute-kaldi-pitch-feats, 1 h", "Kaldi"): "Pitch of an hour",
     ("align, 3 h", "Kaldi"): "Aligning 3 hours with a Kaldi model",
-    ("Align 20 minutes, without adaptation", "mfa align"): "Aligning 20 minutes with an MFA model",
+    ("Align 14 minutes of single words", "mfa align"): "Aligning 14 minutes with an MFA model",
     ("Train on 20 minutes, CPU time", "mfa train"): "Training an aligner on 20 minutes",
 }
 

@@ -106,7 +106,7 @@ def _mfa_train(corpus: Path, dictionary: Path, model: Path) -> Usage | None:
     return run_mfa(model.parent, "train", corpus, dictionary, model)
 
 
-def _voxangeles(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
+def _voxangeles(real: Path, scratch: Path) -> Iterator[Row]:
     inputs, model = (real / "vox", real / "vox.dict"), scratch / "vox.zip"
     ours, theirs = train(*inputs, model), _mfa_train(*inputs, scratch / "mfa.zip")
     peer, note = "mfa train" if theirs else "", "VoxAngeles"
@@ -116,11 +116,11 @@ def _voxangeles(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
     )
     for part, note in (("vox", "its own 31 languages"), ("voxtest", "23 other languages")):
         truth, mfa = real / f"{part}.truth.tsv", None
-        found = score(shared, truth, align(real / part, model, scratch / part))
+        found = score(truth, align(real / part, model, scratch / part))
         if theirs:
             out = scratch / f"mfa-{part}"
             run_mfa(scratch, "align", real / part, inputs[1], scratch / "mfa.zip", out)
-            mfa = score(shared, truth, out)
+            mfa = score(truth, out)
         for tier in ("words", "phones"):
             work = f"Trained on VoxAngeles: error of {tier}, {note}"
             yield Row(work, getattr(found, tier), "ms", peer, mfa and getattr(mfa, tier))
@@ -128,10 +128,10 @@ def _voxangeles(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
     yield Row("Train on three times the data", more.cpu / ours.cpu, "times the CPU")
 
 
-def _griko(shared: Path, real: Path, scratch: Path) -> Iterator[Row]:
+def _griko(real: Path, scratch: Path) -> Iterator[Row]:
     train(real / "griko", real / "griko.dict", model := scratch / "griko.zip")
     out = align(real / "griko", model, scratch / "griko")
-    error = score(shared, real / "griko.truth.tsv", out).words
+    error = score(real / "griko.truth.tsv", out).words
     yield Row("Trained on Griko: error of words", error, "ms", note="Noisy, with no speakers")
 
 
@@ -164,8 +164,8 @@ def measure(scratch: Path) -> Iterator[Row]:
     if missing := [name for name in names if not os.environ.get(name)]:
         print(f"training: some rows are skipped for want of {' and '.join(missing)}.")
     if shared and real:
-        yield from _voxangeles(shared, real, scratch)
-        yield from _griko(shared, real, scratch)
+        yield from _voxangeles(real, scratch)
+        yield from _griko(real, scratch)
         yield from _unknown_words(real, scratch)
     if shared and digits:
         yield from _digits(shared / "digits", digits, scratch)
