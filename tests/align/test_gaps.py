@@ -5,7 +5,6 @@ import itertools
 import numpy as np
 import pytest
 
-from fastfeat.align.engine.anchors import Anchor, longest_rising
 from fastfeat.align.engine.search import Search
 from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
 from fastfeat.lexicon.text import Word
@@ -142,14 +141,19 @@ def test_a_wrong_transcript_of_a_long_recording_is_refused_after_few_searches(pr
     assert len(probed) < 0.6 * len(features) / 500
 
 
-def test_subtitles_tell_which_of_two_like_passages_was_typed():
-    passage = joined(shuffled(30))
-    typed = joined([passage.unsaid(), passage])
-    count = len(passage.words)
-    hints = [Hint(at, typed.starts[at] + 1.5) for at in range(count, 2 * count, 4)]
-    (found,) = align(Sentence(typed.features, typed.words, hints=hints))
-    assert np.isnan(starts(found)[:count]).mean() > 0.9
-    assert (abs(starts(found) - typed.starts)[count:] < CLOSE).mean() > 0.9
+def test_subtitles_say_which_words_to_expect(probed):
+    features = joined([pause(4000), *parts()]).features
+    align(Sentence(features, joined(shuffled(30)).words, hints=[Hint(20, 0.0), Hint(50, 30.0)]))
+    assert probed[:3] == [20, 25, 30]
+
+
+def test_unsaid_words_are_those_between_two_breaks_if_the_audio_cannot_tell():
+    said = parts()[2]
+    features, count = joined([parts()[1], said, parts()[3]]).features, len(parts()[1].words)
+    words = [*parts()[1].words, *said.words * 3, *parts()[3].words]
+    for first in (count, count + 3):
+        (found,) = align(Sentence(features, words, breaks=[first, first + 6]))
+        assert np.flatnonzero(np.isnan(starts(found))).tolist() == list(range(first, first + 6))
 
 
 def test_breaks_are_at_the_ends_of_sentences_and_lines():
@@ -176,6 +180,14 @@ def test_a_recording_is_cut_into_sentences_without_what_does_not_match():
     assert all(a.frames.stop <= b.frames.start for a, b in itertools.pairwise(pieces))
 
 
-def test_anchors_out_of_turn_are_dropped():
-    anchors = [Anchor(frame, word) for frame, word in enumerate([5, 90, 10, 20, 3, 30])]
-    assert [anchor.word for anchor in longest_rising(anchors)] == [5, 10, 20, 30]
+def test_a_gap_is_cheaper_where_it_begins_in_a_pause(monkeypatch):
+    fillers, find = [], Search.find_gaps
+    monkeypatch.setattr(
+        Search, "find_gaps", lambda *given: fillers.append(given[3]) or find(*given)
+    )
+    first, middle = parts()[:2]
+    align_part(joined([first, pause(40), middle.untyped()]))
+    inside, at_an_edge = fillers[0]
+    surcharge = inside - at_an_edge
+    assert surcharge[len(first.features) + 20] == 0
+    assert np.median(surcharge[30 : len(first.features) - 30]) > 50

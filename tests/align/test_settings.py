@@ -10,10 +10,15 @@ import pytest
 
 import fastfeat
 from fastfeat import InputError
+from fastfeat.align.engine.forced import ForcedAligner, Speech
+from fastfeat.align.engine.search import SearchOptions
+from fastfeat.align.models.model_dir import read_model_dir
 from fastfeat.gmm.composer import compose
+from fastfeat.gmm.fmllr import FmllrStats
 from fastfeat.gmm.front_end import write_transform
 from fastfeat.gmm.model import read_model, write_model
 from fastfeat.gmm.parser import parse_file
+from fastfeat.lexicon.lang import Lang
 from support import lines, write_files
 
 FOLDERS = ("data", "lang", "model", "out")
@@ -135,6 +140,17 @@ def test_the_first_pass_uses_the_speaker_independent_model(sat):
         found.append(np.array([matrix for _, matrix in fastfeat.read_table("ark:out/trans.1")]))
     assert (found[1][..., :-1] == np.eye(16)).all()
     np.testing.assert_allclose(found[1][..., -1], found[0][..., -1] + 20, atol=1e-3)
+
+
+def test_silence_does_not_count_towards_a_speakers_transform(tiny):
+    model, lang = read_model_dir("model"), Lang("lang")
+    aligner, stats = ForcedAligner(model, lang, SearchOptions()), FmllrStats(model.gmm.mixtures)
+    features = dict(fastfeat.read_table("scp:data/feats.scp"))["f2-01"]
+    prepared = aligner.prepare([Speech(features, lang.to_ids(WORDS.split())[0])])
+    aligner.add_to_fmllr_stats(stats, prepared)
+    ((path, spans, *_),) = aligner.align(prepared)
+    in_words = sum(path.bounds[end] - path.bounds[first] for first, end in spans)
+    assert stats.sums().frames == in_words < len(features)
 
 
 def test_a_sat_model_adapts_unless_told_not_to(sat):

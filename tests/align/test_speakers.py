@@ -6,6 +6,7 @@ import pytest
 import fastfeat
 from fastfeat.align.engine.sentences import Sentence
 from fastfeat.align.engine.speakers import cluster_speakers, cut_into_phrases
+from fastfeat.gmm.fmllr import FmllrStats
 from support.mfa_models import TINY
 from support.tiny_speech import Part, align, align_part, aligner, joined, parts, starts, words_of
 
@@ -95,3 +96,14 @@ def test_long_silence_around_a_sentence_does_not_move_its_words(padding):
         around = np.resize(samples[:800], len(around))
     features = compute(fastfeat.Audio(np.concatenate([around, samples, around]), 8000))
     assert align_part(Part(features, words, starts(plain) + 5))[1].max() < 0.035
+
+
+def test_only_frames_of_words_count_towards_adaptation(monkeypatch):
+    counted, add = [], FmllrStats.add
+    monkeypatch.setattr(
+        FmllrStats, "add", lambda *given: counted.append(len(given[1])) or add(*given)
+    )
+    found, _ = align_part(parts()[0], fmllr=True)
+    assert sum(counted) == pytest.approx(
+        sum(100 * (end - start) for _, start, end in found.words), abs=5
+    )

@@ -4,11 +4,13 @@ import numpy as np
 import pytest
 
 import fastfeat
-from fastfeat.gmm.fmllr import IGNORED, FmllrStats
+from fastfeat.align.models.model_dir import read_model_dir
+from fastfeat.gmm.fmllr import IGNORED, FmllrStats, SpeakerAdapter
 from fastfeat.gmm.mixtures import Mixtures
 from fastfeat.gmm.model import read_model
 from fastfeat.gmm.parser import parse_file
-from support import DATA, shell
+from fastfeat.lexicon.lang import Lang
+from support import DATA, assert_same_bits, shell
 
 
 def random_mixtures(rng, dim):
@@ -59,6 +61,55 @@ def test_no_nearby_transform_of_its_type_is_better(update_type):
             moved[row, column] += step
             assert objective(moved) < objective(found)
     assert stats.estimate("none") is None
+
+
+@pytest.mark.parametrize("update_type", ["full", "diag"])
+def test_a_known_distortion_is_undone(update_type):
+    """Without the log-determinant, the best transform would shrink the frames onto the means."""
+    mixtures = Mixtures(np.arange(3), np.ones(2), np.array([[-0.5, 0], [0.5, 1]]), np.ones((2, 2)))
+    pdfs = np.arange(20_000) % 2
+    drawn = np.random.default_rng(0).normal(mixtures.means[pdfs])
+    stats = FmllrStats(mixtures)
+    stats.add(distorted := np.float32(drawn / 2 + 3), pdfs)
+    restored = fastfeat.transform(distorted, stats.estimate(update_type))
+    assert abs(restored - drawn).mean() < 0.05
+
+
+class TestSpeakerAdapter:
+    model, lang = read_model_dir(DATA / "tiny/model"), Lang(DATA / "tiny/lang")
+    ids = np.concatenate([v for _, v in fastfeat.read_table(f"ark:{DATA}/tiny/ali.ark")] * 20)
+    is_silent = np.isin(model.gmm.transitions.by_id.phone[ids], lang.silences)
+
+    def drawn(self):
+        transitions, mixtures = self.model.gmm
+        rng, pdfs = np.random.default_rng(0), transitions.by_id.pdf[self.ids]
+        own = rng.integers(mixtures.first_gaussians[pdfs], mixtures.first_gaussians[pdfs + 1])
+        return np.float32(rng.normal(mixtures.means[own], mixtures.variances[own] ** 0.5))
+
+    def adapted(self, features, *speakers, ids=ids):
+        result, rows = features.copy(), np.arange(len(features))
+        adapter = SpeakerAdapter(self.model, self.lang.silences)
+        adapter.adapt(result, ids, [rows[each] for each in speakers or [slice(None)]])
+        return result
+
+    def test_each_speakers_scale_and_offset_are_undone(self):
+        drawn, half = self.drawn(), len(self.ids) // 2
+        distorted = np.concatenate([1.2 * drawn[:half] + 2, drawn[half:] - 1])
+        left = self.adapted(distorted, slice(half), slice(half, None)) - drawn
+        assert abs(left[~self.is_silent]).mean() < 0.5 * abs(distorted - drawn).mean()
+
+    def test_silence_and_unaligned_frames_do_not_count(self):
+        drawn, ids = self.drawn(), self.ids.copy()
+        ids[:500] = 0
+        counts = ~self.is_silent & (ids > 0)
+        changed = np.where(counts[:, None], drawn, 50)
+        assert_same_bits(*(self.adapted(each, ids=ids)[counts] for each in (drawn, changed)))
+
+    def test_a_little_speech_leans_on_the_model_and_on_the_other_speakers(self):
+        drawn, few = self.drawn(), slice(60)
+        assert abs(self.adapted(drawn, few) - drawn)[few].mean() < 0.3 * drawn.std(axis=0).mean()
+        alone, among = (self.adapted(drawn + 3, few, *more) for more in ([], [slice(60, None)]))
+        assert abs(among - drawn)[few].mean() < 0.8 * abs(alone - drawn)[few].mean()
 
 
 @pytest.mark.oracle

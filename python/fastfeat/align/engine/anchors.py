@@ -63,7 +63,7 @@ def _reach(misses: int, words: int) -> int:
     rounds, place = divmod(misses - len(_REACHES), _ROUND)
     if place >= _LOOKED_UP:
         return 0
-    is_far = rounds % (1 + min(words, _FARTHEST_REACH) // _FAR_WORDS_A_ROUND) == 0
+    is_far = rounds % (1 + min(words, 3 * _FARTHEST_REACH) // _FAR_WORDS_A_ROUND) == 0
     return _FARTHEST_REACH if is_far else _REACHES[-1]
 
 
@@ -101,9 +101,9 @@ class _Recording:
         previous, offset, misses = _NOWHERE, 0.0, 0
         for at, start in enumerate(self._starts):
             reach = _reach(misses, len(self._words))
-            if hints and not reach:
-                reach = _REACHES[0]
             expected = round(hinted[at] + offset)
+            if hints and not reach:  # The offset may be what misleads.
+                expected, reach = round(hinted[at]), _REACHES[0]
             window = self._look_up(start, expected, reach) if reach else _NOWHERE
             if previous.leads_to(window):
                 offset, misses = window.last_word - hinted[at + 1], 0

@@ -27,13 +27,14 @@ from fastfeat.postprocess.matrices import Floats
 _LEAD_OF_WRONG_WORDS = 3.5
 _LEAST_MARGIN, _MOST_MARGIN = 4.5, 9.0
 _BENEFIT_OF_DOUBT = 2.0  # Before adaptation, the right words may fit hardly better.
+_SHORTFALL_OF_A_PHRASE = 2.5  # Inside a sentence, it may have a word or two that were misread.
 _UNTYPED_COST, _UNSAID_COST = 130.0, 80.0
 _WORD_COST, _MOST_COST_OF_WORDS = 15.0, 500.0
 _COST_IN_A_SENTENCE = 40.0  # Transcripts mostly lose and gain whole sentences.
 _COST_WITHOUT_PAUSE = 80.0  # At each edge of a gap.
-_BEAM = 900.0
+_BEAMS = (300.0, 900.0)  # The second is for a stretch in which the first finds a gap.
 _TOLERATED_SHORTFALL = 1.0  # Words that fit this little worse than the filler were still said.
-_SUSPICIOUS_LOSS = 110.0
+_SUSPICIOUS_LOSS, _GROSS_LOSS = 130.0, 250.0  # Only the second matters before adaptation.
 
 # All in frames.
 _MARGIN_PRIOR = 500
@@ -43,7 +44,7 @@ _LEAST_FOR_A_WORD, _MOST_FOR_A_WORD = 8, 90
 _MOST_FOR_AN_UNKNOWN_WORD = 200
 _LONGEST_SENTENCE = 3_000
 
-_MOST_WORDS_MISTAKEN, _MOST_MISTAKEN_IN_A_SENTENCE = 3, 7
+_MOST_WORDS_MISTAKEN, _LONGEST_MISREAD_PHRASE = 3, 7
 _WIDE_BEAM = 40.0  # As the option `beam` counts.
 
 
@@ -91,6 +92,7 @@ class GapSearch:
         self._filler = scorer.garbage(features)  # `force` adds the margins.
         self._forced: dict[Stretch, BestPath] = {}
         self._forced_leads = np.zeros(0, np.float32)
+        self._tolerated_loss = 0.0
 
     def force(
         self, stretches: Iterable[Stretch], speakers: Sequence[Indices], *, is_rough: bool
@@ -108,6 +110,7 @@ class GapSearch:
         margins = _margins(leads, pdfs[ids] != IGNORED, speakers) - is_rough * _BENEFIT_OF_DOUBT
         self._filler += margins
         self._forced_leads = leads - margins
+        self._tolerated_loss = _GROSS_LOSS if is_rough else _SUSPICIOUS_LOSS
 
     def pieces(self, stretch: Stretch) -> list[AlignedPiece]:
         """They cover the stretch. Raises InputError if words that were said cannot be aligned."""
@@ -146,7 +149,7 @@ class GapSearch:
             return True
         losses = np.cumsum(-self._forced_leads[frames.start : frames.stop])
         worst_run = (losses - np.minimum.accumulate(np.minimum(losses, 0))).max()
-        return bool(worst_run > _SUSPICIOUS_LOSS)
+        return bool(worst_run > self._tolerated_loss)
 
     def _find_gaps(self, stretch: Stretch, sound: Floats, is_speech: Mask) -> list[Piece]:
         frames, words = stretch.frames, stretch.words
@@ -163,16 +166,15 @@ class GapSearch:
                 _COST_IN_A_SENTENCE * (at not in breaks)
                 for at in range(words.start, words.stop + 1)
             ],
-            beam=_BEAM,
         )
-        found = self._search.find_gaps(
-            self._transcript.graph(words),
-            self._rows(frames),
-            np.stack([sound, edge]),
-            self._transcript.lexicon.optional_silence,
-            list(_runs(self._transcript.optional[words.start : words.stop])),
-            costs,
-        )
+        graph, filler = self._transcript.graph(words), np.stack([sound, edge])
+        pauses = self._transcript.lexicon.optional_silence
+        optional = list(_runs(self._transcript.optional[words.start : words.stop]))
+        for beam in _BEAMS:
+            own = costs._replace(beam=beam)
+            found = self._search.find_gaps(graph, self._rows(frames), filler, pauses, optional, own)
+            if not found:
+                break
         return [Piece(frames[a:b], words[first:end]) for a, b, first, end in found]
 
     def _were_said(self, gap: Piece, is_speech: Mask, stretch: Stretch) -> bool:
@@ -195,8 +197,9 @@ class GapSearch:
             return False
         lead = self._leads(path.ids, gap.frames)[is_speech].mean()
         is_sentence = {gap.words.start, gap.words.stop} <= self._transcript.breaks
-        most = _MOST_WORDS_MISTAKEN if is_sentence else _MOST_MISTAKEN_IN_A_SENTENCE
-        return len(words) <= most or bool(lead > -_TOLERATED_SHORTFALL)
+        is_phrase = len(words) <= _LONGEST_MISREAD_PHRASE and not is_sentence
+        tolerated = _SHORTFALL_OF_A_PHRASE if is_phrase else _TOLERATED_SHORTFALL
+        return len(words) <= _MOST_WORDS_MISTAKEN or bool(lead > -tolerated)
 
     def _is_unknown_word(self, gap: Piece, speech: range, stretch: Stretch) -> bool:
         """A filler beats the phone of unknown words, which many models have hardly trained."""

@@ -26,6 +26,7 @@ _LOOP_LEAD_IN = 5  # Frames before the first word.
 # A word's misfit is how far the log-likelihood of a frame lies below the phone loop's, with each
 # phone counting alike. Right words have about 1, and wrong ones about 10.
 _EVEN_MISFIT, _USUAL_DIM = 5.8, 40
+_LEAST_CONFIDENCE = 0.001  # Only a word that was not said has 0.
 _ODDS_FOR_A_MISFIT, _ODDS_FOR_A_DEVIATION = 0.6, 0.7
 
 _CHANGE_FRAMES, _CHANGE_POWER = 2, 2.5
@@ -67,7 +68,7 @@ def _confidences(misfits: Doubles, deviations: Doubles, dim: int) -> Doubles:
     # Differences of log-likelihood grow with the features' dimension, but less than in proportion.
     odds = _ODDS_FOR_A_MISFIT * (_EVEN_MISFIT - misfits * math.sqrt(_USUAL_DIM / dim))
     odds -= _ODDS_FOR_A_DEVIATION * np.log(np.maximum(deviations, 1))
-    return np.asarray((1 + np.tanh(odds / 2)) / 2)
+    return np.maximum((1 + np.tanh(odds / 2)) / 2, _LEAST_CONFIDENCE)
 
 
 class Scorer:

@@ -80,7 +80,7 @@ class GapCosts(NamedTuple):
     unsaid: float  # Each run of words that is passed over,
     word: float  # and each word in it.
     places: Sequence[float]  # More for a gap before each word, and after the last.
-    beam: float
+    beam: float = 0.0
 
 
 def _stay_odds(transitions: Transitions, pauses: Collection[int]) -> Doubles:
@@ -130,8 +130,7 @@ class Search:
     ) -> list[BestPath | InputError]:
         """For each graph its path, or why it has none. `features` are as the model takes them.
 
-        With `widen`, ever wider beams are tried after the options' own. Those narrower than
-        `least_beam` are not tried.
+        With `widen`, wider beams follow the options' own. None under `least_beam` is tried.
         """
         beams = self._wider_beams if widen else self._beams
         beams = [beam for beam in beams if beam >= least_beam] or [least_beam]
