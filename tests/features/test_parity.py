@@ -42,7 +42,9 @@ def test_random_options(seed):
                 assert_same_bits(got, wanted, options)
 
 
-@pytest.mark.parametrize("size", [*range(1, 37), 49, 60, 100, 121, 128, 400, 480, 551, 1102, 2048])
+@pytest.mark.parametrize(
+    "size", [*range(1, 37), 48, 49, 60, 100, 121, 128, 240, 400, 480, 551, 1102, 1200, 2048]
+)
 def test_random_plans_of_every_fft_size(size):
     rng, arrays = random.Random(size), np.random.default_rng(size)
     bins, shift, bands = size // 2 + 1, rng.randint(1, size + 3), rng.randint(1, 9)
@@ -67,6 +69,26 @@ def test_random_plans_of_every_fft_size(size):
         wanted = stages.run(plan, signal)
         assert_same_bits(Engine(plan).compute(signal), wanted)
         assert_same_bits(Engine(plan).compute(signal, transposed=True).T, wanted)
+
+
+@pytest.mark.parametrize("size", [48, 240, 400, 1200])
+def test_the_transform_without_twiddles_is_a_dft(size):
+    plan = Plan(shift=size // 2, slack=-size // 2, window=np.hanning(size - 8), fft_size=size)
+    signal = noise(20 * size, size, np.float32)
+    frames = np.lib.stride_tricks.sliding_window_view(signal, size - 8)[:: plan.shift]
+    wanted = np.abs(np.fft.rfft(frames * plan.window.astype(float), size)) ** 2
+    np.testing.assert_allclose(Engine(plan).compute(signal), wanted, atol=1e-5 * wanted.mean())
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"seed": 5, "scale": 0.5}, {"subtract_mean": True}], ids=str
+)
+def test_the_short_way_for_int16_gives_what_the_long_way_does(options):
+    fbank, samples = fastfeat.Fbank(**options), noise(9000)
+    for each in (samples, samples[::2], samples[:100], samples[:, None]):
+        assert_same_bits(fbank(each), fastfeat.reference.fbank(each, **options))
+    with pytest.raises(fastfeat.InputError, match=r"overflow|too large"):
+        fastfeat.Fbank(scale=1e20)(samples)
 
 
 def test_silence_and_full_scale():
