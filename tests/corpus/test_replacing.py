@@ -261,6 +261,12 @@ def test_a_users_file_beside_the_audio_is_not_taken_into_the_result(here):
     assert lines("in/spk2utt") == ["someone else"]
 
 
+def test_a_link_to_a_drive_that_is_not_mounted_is_named_on_a_first_run(here):
+    put({"in/a.wav": 0})
+    os.symlink("/no/such/drive", "in/drive")
+    assert "lead nowhere (1)" in said_by(fastfeat.extract, "in", "out")
+
+
 @pytest.mark.filterwarnings("ignore:.*passed over")
 @pytest.mark.parametrize("is_link", [False, True])
 def test_a_folders_drive_that_is_not_mounted_costs_no_features(here, is_link):

@@ -174,6 +174,9 @@ def _count_unused_files(
     builder.count("Transcript files that no audio file uses", transcripts)
     builder.count("Hidden audio files, which are passed over", tree.hidden_audio)
     builder.count("Folders passed over, since a link had already led to them", tree.seen_twice)
+    links = set(tree.links)
+    broken = [path for path in tree.other_paths if path in links and not os.path.exists(path)]
+    builder.count("Links passed over, since they lead nowhere", broken)
 
 
 def offer_splits(
