@@ -315,6 +315,13 @@ def hooked_load_audio(
     return frames.T
 
 
+def hooked_stack_audio_channels(self: Any, samples_per_source: list[Array]) -> Array:
+    """The original copies even a lone source's samples, which nothing else holds."""
+    if len(samples_per_source) != 1:
+        raise InputError("The recording has several sources.")
+    return np.atleast_2d(samples_per_source[0])
+
+
 _has_torchaudio = functools.cache(is_torchaudio_available)  # It searches the disk at each call.
 
 

@@ -157,6 +157,12 @@ TARGETS = (
         "lhotse.AudioSource.load_audio",
         classes=("lhotse.audio.backend.LibsndfileBackend",),
     ),
+    Target(
+        "lhotse.audio.recording",
+        "Recording._stack_audio_channels",
+        "lhotse:hooked_stack_audio_channels",
+        "lhotse.Recording, stacking its sources",
+    ),
     *(
         Target(
             "lhotse.augmentation.torchaudio",
