@@ -10,7 +10,11 @@ from fastfeat.gmm.mixtures import collapsed, score_frames
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.lexicon.phone_set import make_phone_set
 from fastfeat.training.estimation import gaussians
-from fastfeat.training.estimation.hmms import make_topology, reestimate_transitions
+from fastfeat.training.estimation.hmms import (
+    make_topology,
+    reestimate_transitions,
+    states_by_position,
+)
 from fastfeat.training.estimation.moments import Moments, group_moments
 from fastfeat.training.estimation.pronunciations import estimate_probabilities
 from fastfeat.training.estimation.transforms import (
@@ -127,6 +131,12 @@ def test_a_phone_has_its_shortest_length_and_loops_only_in_the_middle(shortest):
     while states[number].targets:
         number, frames = max(states[number].targets), frames + 1
     assert frames == shortest
+
+
+def test_the_states_at_the_edges_of_a_phone_take_one_frame_each():
+    is_silence, is_first = np.array([[1, 0, 1], [1, 0, 0]], bool)
+    states = states_by_position(np.array([6, 7, 10]), is_silence, is_first)
+    assert states.tolist() == [0, 6, 7, 7, 8, 9, 0, 1, 2, 2, 2, 3, 4, 0, 1, 2, 3, 4, 5, 7, 8, 8, 9]
 
 
 def triphone_frames(shift_of, count=6000):

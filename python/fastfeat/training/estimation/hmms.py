@@ -45,6 +45,25 @@ def make_topology(phones: PhoneSet, shortest: int = SHORTEST_PHONE) -> Topology:
     return Topology([_hmm(silence), _hmm(speech)], hmm_of_phone)
 
 
+def states_by_position(
+    lengths: NDArray[np.int64], is_silence: NDArray[np.bool_], is_first: NDArray[np.bool_]
+) -> Ints:
+    """A state for each frame of consecutive phones, without a model.
+
+    The states at an HMM's edges take a frame each, and those that loop share the rest. A silence
+    that `is_first` in its utterance has one frame of decay.
+    """
+    edge = SPEECH_STATES // 2
+    shapes = np.where(is_silence[:, None], (_DECAY_STATES, _STEADY_STATES, 1), (edge, 1, edge))
+    opening, looping, closing = np.repeat(shapes, lengths, axis=0).T
+    opened = np.where(np.repeat(is_silence & is_first, lengths), 1, opening)
+    length = np.repeat(lengths, lengths)
+    left = np.repeat(np.cumsum(lengths), lengths) - np.arange(len(length))
+    passed = length - left
+    states = np.where(passed < opened, passed, opening + passed * looping // length)
+    return np.where(left <= closing, opening + looping + closing - left, states).astype(np.int32)
+
+
 def first_ids_of_pdfs(transitions: Transitions) -> Ints:
     """For a tree that was built here, in which a pdf belongs to one state of one phone."""
     ids = np.zeros(len(transitions.states), np.int32)

@@ -17,7 +17,12 @@ from fastfeat.lexicon.dictionary import Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.gaussians import single_gaussians
-from fastfeat.training.estimation.hmms import SHORTEST_PHONE, SPEECH_STATES, make_topology
+from fastfeat.training.estimation.hmms import (
+    SHORTEST_PHONE,
+    SPEECH_STATES,
+    make_topology,
+    states_by_position,
+)
 from fastfeat.training.estimation.moments import Moments, group_moments
 from fastfeat.training.estimation.tree import monophone_tree
 from fastfeat.training.shards import UNALIGNED, TrainingSet, TrainingShard
@@ -75,14 +80,15 @@ def _phones_of_pdfs(transitions: Transitions) -> Ints:
     return np.array([state.phone for state in transitions.states], np.int32)
 
 
-def _state_moments(transitions: Transitions, shard: TrainingShard) -> Moments:
-    """A group for each pdf. The states of each aligned phone share its frames equally."""
-    ids, is_aligned = shard.transition_ids(), shard.alignment != UNALIGNED
-    phones, bounds = split_into_phones(transitions, ids[is_aligned])
+def _state_moments(model: AcousticModel, shard: TrainingShard) -> Moments:
+    """A group for each pdf. Where a frame lies in its aligned phone decides its state."""
+    transitions, is_aligned = model.gmm.transitions, shard.alignment != UNALIGNED
+    phones, bounds = split_into_phones(transitions, shard.transition_ids()[is_aligned])
     lengths, phone_of_pdf = np.diff(bounds), _phones_of_pdfs(transitions)
-    shares = np.arange(bounds[-1]) + 0.5 - np.repeat(bounds[:-1], lengths)
-    shares *= np.repeat(np.bincount(phone_of_pdf)[phones] / lengths, lengths)
-    pdfs = np.repeat(np.searchsorted(phone_of_pdf, phones), lengths) + shares.astype(np.int64)
+    # No sound dies away at the start of an utterance.
+    is_first = np.isin(np.flatnonzero(is_aligned)[bounds[:-1]], shard.bounds)
+    states = states_by_position(lengths, phones == model.phones.ids[model.phones.silence], is_first)
+    pdfs = np.repeat(np.searchsorted(phone_of_pdf, phones), lengths) + states
     return group_moments(shard.features(None)[is_aligned], pdfs, len(phone_of_pdf))
 
 
@@ -116,7 +122,7 @@ def _segment(
         gmm = GmmHmm(transitions, _static_gaussians(by_phone, phone_of_pdf, features.dim))
         model = AcousticModel(gmm, tree, mfa_front_end(None), phones=phones, features=features)
         realign(data, model)
-        by_state = data.sum(_state_moments, transitions)
+        by_state = data.sum(_state_moments, model)
         by_phone = by_state.pooled(phone_of_pdf, len(by_phone))
     return replace(model, gmm=GmmHmm(transitions, single_gaussians(by_state)))
 

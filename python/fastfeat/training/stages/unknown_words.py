@@ -17,7 +17,7 @@ from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.compiled import compile_lexicon
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation import gaussians
-from fastfeat.training.estimation.hmms import SPEECH_STATES
+from fastfeat.training.estimation.hmms import SPEECH_STATES, states_by_position
 from fastfeat.training.estimation.moments import group_moments
 from fastfeat.training.shards import UNALIGNED, TrainingSet, TrainingShard
 
@@ -32,26 +32,21 @@ class _Sample(NamedTuple):
 
 
 def _sample_words(model: AcousticModel, step: int, shard: TrainingShard) -> _Sample:
-    """Of every `step`th utterance. The outer states take a word's first and last frames."""
+    """Of every `step`th utterance. A word is aligned as one phone would be."""
     lexicon = compile_lexicon(shard.entries, model.phones, model.silence)
-    ids, edge = shard.transition_ids(), SPEECH_STATES // 2
-    states = np.full(len(ids), gaussians.LEFT_OUT, np.int32)
+    ids, words = shard.transition_ids(), []
     for number in range(0, len(shard.utterances), step):
-        rows = shard.rows_of(number)
-        if ids[rows.start] == UNALIGNED:
-            continue
-        phones, bounds = split_into_phones(model.gmm.transitions, ids[rows])
-        for word in lexicon.spoken(shard.utterances[number].words, phones.tolist()):
-            own = states[rows][bounds[word.first] : bounds[word.end]]
-            if len(own) >= SPEECH_STATES:
-                own[:edge], own[edge:], own[-edge:] = (
-                    range(edge),
-                    edge,
-                    range(edge + 1, SPEECH_STATES),
-                )
-    chosen = states != gaussians.LEFT_OUT
+        if ids[(rows := shard.rows_of(number)).start] != UNALIGNED:
+            phones, bounds = split_into_phones(model.gmm.transitions, ids[rows])
+            spoken = lexicon.spoken(shard.utterances[number].words, phones.tolist())
+            words += [
+                rows.start + np.arange(bounds[first], bounds[end]) for first, end, _ in spoken
+            ]
+    lengths = np.array(list(map(len, words)), np.int64)
+    states = states_by_position(lengths, *np.zeros((2, len(words)), bool))
+    chosen = np.concatenate([np.zeros(0, np.int64), *words])
     adapted, unadapted = shard.features(model.lda), shard.features(model.lda, adapted=False)
-    return _Sample(states[chosen], adapted[chosen], unadapted[chosen])
+    return _Sample(states, adapted[chosen], unadapted[chosen])
 
 
 def _with_pdfs(mixtures: Mixtures, first: int, new: Mixtures) -> Mixtures:
@@ -75,7 +70,9 @@ def train(data: TrainingSet, model: AcousticModel) -> AcousticModel:
         return model
     noise = gaussians.single_gaussians(group_moments(adapted, states, SPEECH_STATES))
     for count in _GAUSSIANS:
-        noise = gaussians.mix_up(noise, np.bincount(states).astype(np.float64), count)
+        noise = gaussians.mix_up(
+            noise, np.bincount(states, minlength=SPEECH_STATES).astype(np.float64), count
+        )
         noise = gaussians.reestimate(noise, gaussians.accumulate(noise, adapted, states).moments)
     first = model.gmm.transitions.pdfs_of([model.phones.ids[model.phones.noise]])[0]
     gmm = model.gmm._replace(mixtures=_with_pdfs(model.gmm.mixtures, first, noise))
