@@ -128,7 +128,7 @@ def _write_rows(path: Path, rows: list[dict[str, object]]) -> Path:
 
 def _against_lhotse(work: str, corpus: Path, rows: list[dict[str, object]], *flags: str) -> Row:
     """Our time is a whole process. lhotse's leaves out its imports and the making of its cuts."""
-    out, options = corpus.with_name("out"), ["--feature-type=fbank", "--num-mel-bins=80"]
+    out, options = corpus.with_name("out"), ["--preset=lhotse"]
 
     def ours():
         shutil.rmtree(out, ignore_errors=True)

@@ -175,8 +175,11 @@ class Mp4Reader {
     track_.delay = in_samples(double(edit.skip) / ticks);
     track_.lead = in_samples((double(edit.wait) - double(first_start)) / movie_ticks);
     const int64_t played = in_samples(double(edit.length) / movie_ticks);
-    const bool is_trimmed = played && played < end - track_.delay - 2 * kAacFrame;
-    if (!edit.is_simple || is_trimmed || track_.delay > 4 * kAacFrame) throw Unusual();
+    // Some writers state the end only here, in ticks that may be coarser than a sample.
+    const int64_t unplayed = played ? end - track_.delay - played : 0;
+    if (unplayed > in_samples(1 / movie_ticks)) track_.padding += unplayed;
+    if (!edit.is_simple || unplayed > 2 * kAacFrame || track_.delay > 4 * kAacFrame)
+      throw Unusual();
   }
 
   // The codec's settings lie three descriptors deep (ISO/IEC 14496-1 and 14496-3).

@@ -140,6 +140,13 @@ def test_aac_in_mp4_needs_no_python_for_each_packet(monkeypatch, channels):
     assert probe(content).length == 15001
 
 
+def test_an_mp4_may_state_its_end_in_the_edit_list_alone():
+    content = bytearray(media("mp4", "aac", RATE, SPEECH[: 15 * 1024]))
+    ticks = struct.unpack_from(">I", content, content.index(b"mvhd") + 16)[0]
+    struct.pack_into(">I", content, content.index(b"elst") + 12, ticks * 93 // 100)
+    assert read_audio(content).duration == 0.93
+
+
 def test_an_mp4_whose_clock_wavers_seeks_too(long_files):
     jitter = iter(np.resize([0, 0, 0.003, 0.007], 9999))
     content = remuxed(long_files["M4A"], "mp4", lambda time: time * 0.999 + next(jitter))
