@@ -119,3 +119,9 @@ def test_finished_segments_outlast_another_corpus_and_a_failed_run(book, here):
     assert (here / "out/segments.jsonl").read_bytes() == before
     report = fastfeat.segment("two", book.model, "out", overwrite=True, nj=1)
     assert (list(report.failed), report.segments) == (["copy.flac"], 10)
+
+
+def test_a_forgotten_flag_does_not_remove_the_clips(book, here):
+    fastfeat.segment(book.corpus, book.model, "out", clips=True, nj=1)
+    assert "made with --clips" in cli("segment", book.corpus, book.model, "out", status=1).stderr
+    assert len(list(here.glob("out/clips/*.wav"))) == 10

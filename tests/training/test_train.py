@@ -29,7 +29,7 @@ class Killed(BaseException):
 def trained(tmp_path_factory):
     """Four minutes in three shards. A tenth of the transcripts belong to other recordings."""
     folder = tmp_path_factory.mktemp("trained")
-    (folder / "words.txt").write_text(DICTIONARY + "unheard u m i\n")
+    (folder / "words.txt").write_text(DICTIONARY + "unsaid u m i\n")
     truth = make_toy_corpus(folder / "corpus", 245)
     wrong = sorted(folder.glob("corpus/*/*.lab"))[::10]
     texts = [path.read_text() for path in wrong]
@@ -94,7 +94,7 @@ def test_the_zip_holds_a_sat_model_and_no_work_is_left(trained):
     assert os.listdir(trained.report.model.parent / ".fastfeat") == ["manifest.json"]
 
 
-def test_the_dictionary_has_what_was_heard(trained):
+def test_the_dictionary_has_what_was_said(trained):
     words = read_dictionary(trained.report.dictionary)
     full, short = words["mas"]
     assert full.probability == 1
@@ -106,7 +106,7 @@ def test_the_dictionary_has_what_was_heard(trained):
     wanted = (cut_short + 1) / (len(places) - cut_short + 1)
     assert short.probability == pytest.approx(wanted, abs=1e-3)
     assert words["aku"][0].silence_after > 0.9 > 0.4 > words["ami"][0].silence_after
-    assert words["unheard"][0].probability is None
+    assert words["unsaid"][0].probability is None
     assert read_acoustic_model(trained.report.model).silence.initial > 0.9
 
 

@@ -224,8 +224,11 @@ def _write_manifest(
     return float(sum(row["duration"] for row in rows))
 
 
-def _claim(out: OutputDir, corpus: StrPath) -> None:
-    """A folder holds the segments of one corpus, since the manifest has a fixed name."""
+def _claim(out: OutputDir, corpus: StrPath, choices: dict[str, Any]) -> None:
+    """A folder holds the segments of one corpus, since the manifest has a fixed name.
+
+    A flag among the `choices` that is forgotten must not cost the clips or the durations.
+    """
     places = places_of(corpus, out.folder)
     is_others = out.owner(MANIFEST) and not is_same_corpus(out.notes, places)
     if not out.overwrite and (is_others or out.is_users(MANIFEST)):
@@ -233,7 +236,13 @@ def _claim(out: OutputDir, corpus: StrPath) -> None:
             f"{out.folder / MANIFEST} is of another corpus, or was edited. Choose another folder, "
             "or set `overwrite` to replace it."
         )
-    out.notes["corpus"] = places
+    earlier = out.notes.get("choices", {}) if out.owner(MANIFEST) and not out.overwrite else {}
+    if changed := [f"`{k}` {old}" for k, old in earlier.items() if old and old != choices.get(k)]:
+        raise FileError(
+            f"{out.folder} was made with {', '.join(changed)}. Give the same, choose another "
+            "folder, or set `overwrite` to replace it."
+        )
+    out.notes |= {"corpus": places, "choices": choices}
 
 
 def _check_result(
@@ -296,7 +305,8 @@ def segment(
     pause = task.model.phones.silence
 
     with OutputDir(folder, "segment", inputs=task.inputs, overwrite=settings.overwrite) as output:
-        _claim(output, corpus)
+        choices = {name: getattr(settings, name) for name in ("clips", "sample_rate", "hop_length")}
+        _claim(output, corpus, choices | {"split": options.get("split")})
         with task.run(_Cutter(settings), output.work, runner) as items:
             order = {each.name: place for place, each in enumerate(task.recordings)}
             found = sorted(items, key=lambda each: order[each.name])

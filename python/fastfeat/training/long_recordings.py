@@ -45,6 +45,7 @@ def _part(utterance: TrainingUtterance, piece: Piece) -> TrainingUtterance:
         key=_name(utterance, piece.frames),
         words=utterance.words[piece.words.start : piece.words.stop],
         stored=utterance.stored.part(piece.frames),
+        padding=0,
         script=None,
     )
 

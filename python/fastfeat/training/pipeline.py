@@ -97,14 +97,12 @@ def prepare_run(inputs: TrainingInputs, stop_after: str, work: Workspace) -> Tra
     if not saved:
         return run
     if _lies_on_the_way(saved, run):
-        entries = run.data.entries | saved.entries
-        return run._replace(
-            start=saved._replace(fingerprint=run.start.fingerprint, entries=entries)
-        )
+        entries, fingerprint = run.data.entries | saved.entries, run.start.fingerprint
+        return run._replace(start=saved._replace(fingerprint=fingerprint, entries=entries))
     warn("An unfinished run had other inputs, or went further. Training starts again.")
-    return (
-        run if features == wanted else _plan(inputs, prepare_data(inputs, wanted, work), stop_after)
-    )
+    if features != wanted:
+        run = _plan(inputs, prepare_data(inputs, wanted, work), stop_after)
+    return run
 
 
 def _sentences(

@@ -157,6 +157,7 @@ def _train(
         _check_earlier_model(out, path.name, run.data)
         end = run_stages(run, work)
     finally:
+        # A run of 0.2.0 that was killed left *.npy.
         for file in (*work.folder.glob("*.features"), *work.folder.glob("*.npy")):
             file.unlink(missing_ok=True)
     report = _publish(out, path, run.data, end)
