@@ -34,16 +34,22 @@ Lexicon make_lexicon(int start, const py::array& finals, const py::array& first_
 }
 
 // Each interval is a tuple of a label, a start, an end, and perhaps a confidence or None.
-py::bytes ctm_lines(std::string_view prefix, const py::list& intervals, int decimals) {
+py::bytes ctm_lines(std::string_view prefix, const py::iterable& intervals, int decimals) {
   std::string text;
   for (const py::handle each : intervals) {
     require(PyTuple_Check(each.ptr()) && PyTuple_GET_SIZE(each.ptr()) >= 3, "not an interval");
     // Borrowed references, since pybind11's accessors would take most of the time.
     const auto field = [&](int at) { return py::handle(PyTuple_GET_ITEM(each.ptr(), at)); };
-    const auto label = py::reinterpret_steal<py::bytes>(
-        PyUnicode_AsEncodedString(field(0).ptr(), nullptr, "surrogateescape"));
-    if (!label) throw py::error_already_set();
-    CtmEntry entry{std::string_view(label), field(1).cast<double>(), field(2).cast<double>(), {}};
+    py::object stray;  // Holds the label if it has bytes that are not UTF-8.
+    Py_ssize_t size = 0;
+    const char* label = PyUnicode_AsUTF8AndSize(field(0).ptr(), &size);
+    if (!label) {
+      PyErr_Clear();
+      stray = field(0).attr("encode")("utf-8", "surrogateescape");
+      label = PyBytes_AsString(stray.ptr());
+      size = PyBytes_Size(stray.ptr());
+    }
+    CtmEntry entry{{label, size_t(size)}, field(1).cast<double>(), field(2).cast<double>(), {}};
     if (PyTuple_GET_SIZE(each.ptr()) > 3 && !field(3).is_none()) {
       entry.confidence = field(3).cast<double>();
     }

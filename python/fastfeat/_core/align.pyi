@@ -1,4 +1,4 @@
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,7 +47,9 @@ class FrameAlignment:
     bounds: list[int]
 
 def id_line(key: bytes, ids: NDArray[np.int32], /) -> bytes: ...
-def ctm_lines(prefix: bytes, intervals: list[tuple[object, ...]], decimals: int, /) -> bytes: ...
+def ctm_lines(
+    prefix: bytes, intervals: Iterable[tuple[object, ...]], decimals: int, /
+) -> bytes: ...
 
 class Probe:
     first_word: int

@@ -40,8 +40,8 @@ class TimedWord(NamedTuple):
 class AlignedUtterance(NamedTuple):
     """Times are in seconds from its start."""
 
-    words: list[TimedWord]
-    phones: Sequence[Timed]
+    words: Iterable[TimedWord]
+    phones: Iterable[Timed]
     untyped: Sequence[Timed] = ()
     transition_ids: Ints | None = None  # For Kaldi's files.
     recording_seconds: float = 0.0  # If known.

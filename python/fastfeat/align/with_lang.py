@@ -4,6 +4,7 @@ import itertools
 import os
 import string
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.job import AlignedBatch, Totals
 from fastfeat.align.models.acoustic_model import is_mfa_model
 from fastfeat.align.models.model_dir import check_phones, read_model_dir
-from fastfeat.align.recordings import AlignedUtterance, TimedWord
+from fastfeat.align.recordings import AlignedUtterance, Timed, TimedWord
 from fastfeat.align.results import AlignmentReport
 from fastfeat.corpus import shards
 from fastfeat.datadir.split import split_speakers
@@ -38,6 +39,32 @@ def is_lang_dir(lexicon: StrPath, model: StrPath) -> bool:
     return os.path.isdir(model) and not is_mfa_model(model)
 
 
+@dataclass(slots=True)
+class _Phones:
+    """Keeping a tuple for each phone and word would slow a run by a tenth."""
+
+    labels: list[str]
+    times: list[float]  # When each starts, and then the end.
+
+    def __iter__(self) -> Iterator[Timed]:
+        return zip(self.labels, self.times, self.times[1:], strict=False)
+
+
+@dataclass(slots=True)
+class _Words:
+    labels: list[str]
+    placement: Placement
+    times: list[float]
+
+    def __iter__(self) -> Iterator[TimedWord]:
+        times, confidences = self.times, self.placement.confidences or itertools.repeat(None)
+        for label, (first, end), sure in zip(
+            self.labels, self.placement.spans, confidences, strict=False
+        ):
+            if first < end:
+                yield TimedWord(label, times[first], times[end], sure)
+
+
 class LangAligner(NamedTuple):
     model: KaldiModel
     forced: ForcedAligner
@@ -48,16 +75,9 @@ class LangAligner(NamedTuple):
         """`words` are the lexicon's numbers."""
         path, lang, shift = placement.path, self.lang, self.setup.frame_shift
         times = [frame * shift / 1000 for frame in path.bounds]
-        confidences: Sequence[float | None] = placement.confidences or (None,) * len(words)
-        timed = [
-            TimedWord(lang.word_names[word], times[first], times[end], sure)
-            for word, (first, end), sure in zip(words, placement.spans, confidences, strict=True)
-            if first < end
-        ]
-        labels = map(lang.phone_names.__getitem__, path.phones)
-        return AlignedUtterance(
-            timed, list(zip(labels, times, times[1:], strict=False)), (), path.ids
-        )
+        timed = _Words(list(map(lang.word_names.__getitem__, words)), placement, times)
+        phones = _Phones(list(map(lang.phone_names.__getitem__, path.phones)), times)
+        return AlignedUtterance(timed, phones, (), path.ids)
 
     def check_outcome(self, report: AlignmentReport, words: int) -> InputError | None:
         """The error, if the run as a whole has failed. `words` are those of all transcripts."""

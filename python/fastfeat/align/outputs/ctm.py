@@ -1,7 +1,7 @@
 """CTM files: a name, a channel, a start, a duration, a label and perhaps a confidence a line."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +15,9 @@ from fastfeat.align.results import Interval
 CTM_FILES = ("words.ctm", "phones.ctm")
 
 
-def ctm_lines(name: str, channel: str, intervals: Sequence[Any], decimals: int = 3) -> bytes:
+def ctm_lines(name: str, channel: str, intervals: Iterable[Any], decimals: int = 3) -> bytes:
     """Each interval is a tuple of a label, a start, an end and perhaps a confidence."""
-    return _core.ctm_lines(encode(f"{name} {channel} "), list(intervals), decimals)
+    return _core.ctm_lines(encode(f"{name} {channel} "), intervals, decimals)
 
 
 def recording_ctm(

@@ -1,11 +1,12 @@
 """The files of Kaldi's alignment directories, with CTM files and TextGrids."""
 
 import contextlib
-import gzip
 import io
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from zlib_ng import gzip_ng
 
 from fastfeat import _core
 from fastfeat._base import files
@@ -78,7 +79,7 @@ class KaldiOutput(Output[Piece]):
                 SCORES, encode("".join([f"{key} {score:.7g}\n" for key, score in scores.items()]))
             ),
             # Members of a gzip file can simply be joined.
-            Piece(f"ali.{batch.split}.gz", gzip.compress(b"".join(ids), compresslevel=1, mtime=0)),
+            Piece(f"ali.{batch.split}.gz", gzip_ng.compress(b"".join(ids), 2, mtime=0)),
         ]
         if self.has_transforms:
             archive = io.BytesIO()
