@@ -114,7 +114,8 @@ class ForcedAligner:
                 else:
                     results.append(Placement(path, spans))
             except InputError as error:
-                results.append(error)
+                # Its traceback would keep the whole batch alive until the next collection.
+                results.append(error.with_traceback(None))
         return results
 
     def add_to_fmllr_stats(self, stats: FmllrStats, utterances: Sequence[Prepared]) -> None:
