@@ -16,8 +16,9 @@ from support.mp3_frames import INTENSITY, JOINT, MID_SIDE, random_stream
 from support.shorten_encoder import encode_shorten
 
 
-def _read(data):
+def _read(data, **conversion):
     with open_bytes(data, "a") as file:
+        file.convert(**conversion)
         file.read(70, 90)
         file.read(0, 1 << 20)
 
@@ -32,7 +33,7 @@ def flac(data):
 
 
 def mp3(data):
-    _read(b"\xff" + data)
+    _read(b"\xff" + data, rate=8000, mono=True)  # Joined files may differ in both.
 
 
 def sphere(data):
