@@ -48,6 +48,7 @@ def spelled(text, vocabulary=VOCABULARY):
             "the (well) (known) dog (fine) [laughter]",
         ),
         ("THE DOG <COMMA> FINE <PERIOD> <NOISE>", "the dog fine [bracketed]"),
+        ("THE DOG<COMMA> FINE<PERIOD>", "the dog fine"),
         ("<cutoff-dog> <hes>", "<cutoff-dog> <hes>"),
         ("dog(s) (the dog", "dog(s)? the dog"),
     ],
@@ -158,3 +159,9 @@ def test_the_typed_case_decides_between_words_that_differ_only_by_case():
     assert said("Sip sip SIP Tip", "Sip S I p\nsip s I p\ntip t I p") == [
         *(("Sip", "SIp"), ("sip", "sIp"), ("sip", "sIp"), ("tip", "tIp"))
     ]
+
+
+def test_brackets_that_are_letters_of_listed_words_enclose_nothing():
+    vocabulary = Vocabulary(dictionary_of("<lY i l a\nl>n l a n\n{bn b n\nsA}l s a l\n<unk> spn\n"))
+    labels = [word.label for word in vocabulary.words("<lY {bn l>n sA}l <unk>,<a cough>")]
+    assert labels == ["<ly", "{bn", "l>n", "sa}l", "<unk>", "[bracketed]"]

@@ -29,11 +29,12 @@ if TYPE_CHECKING:
 
 GUESSES = 5  # For the audio to choose from.
 _VARIANTS_OF_A_READING = 3
+_LONGEST_WORD = 50
 _LAST_RESORT = 0.01  # The probability that an unknown word or a number is none of its guesses.
 
 _OPENS, _CLOSES, _NEITHER = r"[<\[{(]", r"[>\]})]", f"[^{re.escape(BRACKETS)}]*"
 # A bracket that opens inside a word, as in "dog(s)", is a part of that word.
-_IN_BRACKETS = (
+_IN_BRACKETS = re.compile(
     rf"(?<![^\W{UNSPACED_LETTERS}])"
     rf"({_OPENS}{_NEITHER}(?:{_OPENS}{_NEITHER}{_CLOSES}{_NEITHER})*{_CLOSES}+)"
 )
@@ -41,7 +42,7 @@ _BETWEEN_SPACES = re.compile(r"\S+")
 _LAUGH = re.compile(r".(laugh|laughing|laughter|lachen|lg)\W+")
 _CUT_SHORT = re.compile(r".(cutoff|hes|hesitation)([-_].+)?\W")
 # GigaSpeech's punctuation.
-_SPELLED_MARKS = ("<comma>", "<period>", "<questionmark>", "<exclamationpoint>")
+_SPELLED_MARK = re.compile("<(comma|period|questionmark|exclamationpoint)>", re.IGNORECASE)
 
 
 class Vocabulary:
@@ -69,6 +70,7 @@ class Vocabulary:
 
     def words(self, typed: str) -> list[Word]:
         text, starts, ends = standard_text_with_places(numbers.join_numbers(typed))
+        text = _SPELLED_MARK.sub(lambda mark: " " * len(mark[0]), text)
         words: list[Word] = []
         for offset, (label, key, known, attached, start, end, optional) in self._words_in(text, 0):
             if words and (sum_key := self._end_of_sum(words[-1].key, key)):
@@ -98,7 +100,7 @@ class Vocabulary:
 
     def _words_in(self, text: str, offset: int) -> Iterator[tuple[int, Word]]:
         """Each word, after the place in the whole text from which its own places count."""
-        for number, stretch in enumerate(re.split(_IN_BRACKETS, text)):
+        for number, stretch in enumerate(self._cut_at_brackets(text)):
             if number % 2:
                 yield from self._words_in_brackets(stretch, offset)
             else:
@@ -107,10 +109,29 @@ class Vocabulary:
                         yield offset + token.start(), word
             offset += len(stretch)
 
+    def _cut_at_brackets(self, text: str) -> Iterator[str]:
+        """By turns, what lies outside brackets and what lies in them."""
+        done = at = 0
+        while found := _IN_BRACKETS.search(text, at):
+            if self._opens_with_a_letter(text, found):
+                at = found.start() + 1
+            else:
+                yield from (text[done : found.start()], found[0])
+                done = at = found.end()
+        yield text[done:]
+
+    def _opens_with_a_letter(self, text: str, brackets: re.Match[str]) -> bool:
+        """Buckwalter and X-SAMPA spell words with < and {."""
+        at = brackets.start()
+        if text[at] not in "<{":
+            return False
+        before = re.split(r"\s", text[max(at - _LONGEST_WORD, 0) : at])[-1]
+        token = before + text[at : at + _LONGEST_WORD].split()[0]
+        keys = (w.key for w in self._words_of_token(token) if w.start <= len(before) < w.end)
+        return any(key != lower_case(brackets[0]) and self._listed(key) for key in keys)
+
     def _words_in_brackets(self, typed: str, offset: int) -> Iterator[tuple[int, Word]]:
         text = lower_case(typed)
-        if text in _SPELLED_MARKS:
-            return
         if text in NOISE_WORDS or self._listed(text):
             label = key = text
         elif _CUT_SHORT.fullmatch(text):
