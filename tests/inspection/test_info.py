@@ -181,3 +181,12 @@ def test_a_dictionary_counts_its_words_and_phones(here, name):
     assert (found["kind"], found["words"], found["pronunciations"]) == ("dictionary", 2, 3)
     assert (found["phone_counts"], found["with_probability"]) == ({"ə": 3, "ð": 2, "i": 1}, 1)
     assert (list(found["unreadable"]), list(found["problems"]["duplicated"])) == (["bad"], ["a"])
+
+
+@pytest.mark.parametrize(
+    "content", ["path\ttext\nwavs/a.wav\tgood day\n", "wavs/a.wav|good day\n", "a|good day\n"]
+)
+def test_a_manifest_of_short_words_is_no_dictionary(here, content):
+    put(here / "wavs/a.wav")
+    (here / "list.txt").write_text(content)
+    assert fastfeat.info("list.txt", nj=1)["with_text"] == 1

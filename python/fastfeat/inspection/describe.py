@@ -17,7 +17,9 @@ from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.models.model_dir import read_model_dir
 from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.sources import read_corpus
+from fastfeat.corpus.sources.corpus_path import mostly
 from fastfeat.corpus.sources.settings import ALL_SPLITS, SOURCE_FLAGS, SourceOptions
+from fastfeat.corpus.sources.walking import is_audio_name
 from fastfeat.gmm.model import GmmHmm, KaldiModel, read_model
 from fastfeat.gmm.parser import parse_file
 from fastfeat.inspection.archives import describe_archive
@@ -118,6 +120,9 @@ def _is_dictionary(path: Path, head: bytes) -> bool:
         return False
     lines = text_of(head, str(path)).split("\n")[: -1 if len(head) == _HEAD_BYTES else None]
     entries = [each.partition(" #")[0].split() for each in lines if not each.startswith((";", "#"))]
+    words = [fields[0] for fields in entries if fields]
+    if mostly(words, lambda word: is_audio_name(word) or "|" in word[1:-1]):
+        return False
     sounds = [fields[1:] for fields in entries if fields]
     phones = {phone for each in sounds for phone in each}
     is_short = all(len(each) <= _LONGEST_PHONE and not _NAMES_AUDIO.search(each) for each in phones)
