@@ -221,3 +221,57 @@ def test_records_come_from_a_list_of_paths_at_one_rate_and_in_mono():
         wanted = fastfeat.read_audio(path, sample_rate=8000, mono=True)
         assert np.array_equal(record.audio.samples, wanted.samples)
     assert fastfeat.extract(["s/a.wav", "t/b.wav"], "out", nj=1).done == 2
+
+
+@pytest.mark.parametrize(
+    "names", ["start_ts,end_ts", "tmin,tmax", "audio_start_sec,audio_end_sec", "t_start,t_end"]
+)
+def test_other_usual_names_of_times_are_known(names):
+    put({"a.wav": audio_bytes(seconds=3), "m.csv": f"wav,{names}\na.wav,1,2.5\n"})
+    assert spans(read("m.csv")) == [(1, 2.5, None)]
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("wav|from|to|text\n", "among from, to"),
+        ("wav|start|length|text\n", "among length"),
+        ("", "fields 2 and 3 may be times"),
+    ],
+)
+def test_sentences_with_times_that_are_not_understood_do_not_get_the_whole_file(header, cause):
+    rows = "a.wav|0.5|1.0|good day\na.wav|1.5|2.0|see you soon\n"
+    put({"a.wav": audio_bytes(seconds=3), "m.csv": header + rows})
+    with pytest.raises(InputError, match=cause):
+        read("m.csv")
+
+
+def test_a_file_may_have_several_versions_of_its_text():
+    put({"a.wav": 0, "m.csv": "wav,worker,text\na.wav,1,hello\na.wav,2,hullo\n"})
+    assert [each.text for each in read("m.csv").utterances] == ["hello", "hullo"]
+
+
+def test_an_end_in_another_unit_does_not_pass_for_the_whole_file():
+    put({"a.wav": audio_bytes(seconds=3), "m.csv": "wav,start,end\na.wav,0,1000\n"})
+    with pytest.warns(fastfeat.FastfeatWarning, match="outside the recording"):
+        assert not list(fastfeat.read_records("m.csv"))
+
+
+def test_channels_that_count_from_one_are_refused():
+    put({"a.wav": audio_bytes(channels=2), "m.csv": "wav,channel\na.wav,ch0\na.wav,Channel 1\n"})
+    assert spans(read("m.csv")) == [(0, -1, 0), (0, -1, 1)]
+    put({"m.csv": "wav,channel\na.wav,1\na.wav,2\n"})
+    with pytest.raises(InputError, match="counts from 1"):
+        read("m.csv")
+
+
+@pytest.mark.parametrize("lengths", [("1.5s", "2 s"), ("0:01.5", "0:02.0")])
+def test_a_length_with_its_unit_is_no_speaker(lengths):
+    rows = "a.wav|good day|{}\nb.wav|see you|{}\n".format(*lengths)
+    put({"a.wav": 0, "b.wav": 1, "list.txt": rows})
+    assert said(read("list.txt")) == {"a": ("a", "good day"), "b": ("b", "see you")}
+
+
+def test_numbers_that_may_be_speakers_are_not_pooled_as_one():
+    put({"wavs/a.wav": 0, "wavs/b.wav": 1, "metadata.csv": "a|7|good day\nb|8|see you\n"})
+    assert said(read(".")) == {"a": ("a", "good day"), "b": ("b", "see you")}

@@ -368,3 +368,40 @@ def test_yodas2_has_segments_of_whole_videos():
     [record] = fastfeat.read_records("en000")
     assert record.text == "hello"
     assert np.array_equal(record.audio.samples, noise(32000, 0)[8000:24000])
+
+
+def test_recordings_of_one_name_each_get_their_own_lines_of_stm():
+    put({"in/a/x.wav": 0, "in/a/x.stm": "renamed 1 Al 0 0.4 hi"})
+    put({"in/b/x.wav": 1, "in/b/x.stm": "x 1 Bo 0 0.4 bye\ny 1 Cy 0 0.3 elsewhere"})
+    corpus = read("in")
+    assert sorted(said(corpus).values()) == [("Al", "hi"), ("Bo", "bye")]
+    [cause] = corpus.failed.values()
+    assert "x.stm:2: It is of y" in cause
+
+
+def test_gigaspeech_is_known_though_a_long_transcript_comes_before_the_segments():
+    segment = {"sid": "S", "begin_time": 0, "end_time": 0.4, "text_tn": "HI"}
+    audio = {"aid": "A", "path": "a.wav", "transcript": "hi " * 9000, "segments": [segment]}
+    put({"a.wav": 0, "part.json": json.dumps({"audios": [audio]})})
+    assert said(read("part.json")) == {"S": ("S", "HI")}
+
+
+def test_a_lone_test_folder_of_hugging_faces_is_a_split():
+    for name in ("data", "test"):
+        put({f"in/{name}/a.wav": 0, f"in/{name}/metadata.csv": f"file_name,text\na.wav,{name}\n"})
+    assert_splits("in", "test, unassigned")
+    assert said(read("in", split="unassigned")) == {"a": ("a", "data")}
+
+
+def test_a_column_of_subsets_holds_splits_if_they_are_named_so():
+    put({"a.wav": 0, "b.wav": 1, "m.csv": "path,subset\na.wav,train\nb.wav,test\n"})
+    assert_splits("m.csv", "test, train")
+    put({"m.csv": "path,subset\na.wav,north\nb.wav,south\n"})
+    assert len(read("m.csv").utterances) == 2
+
+
+def test_the_json_in_a_tar_may_name_the_split():
+    members = {"a.wav": 0, "a.json": '{"split": "train"}', "b.wav": 1, "b.json": '{"split": "dev"}'}
+    put({"x.tar": tar_bytes(members)})
+    assert_splits("x.tar", "dev, train")
+    assert list(said(read("x.tar", split="dev"))) == ["b"]

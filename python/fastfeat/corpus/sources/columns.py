@@ -13,8 +13,8 @@ from fastfeat._base.errors import FastfeatError, InputError, OptionError, exampl
 from fastfeat._base.locations import RemoteError, Url
 from fastfeat._base.textfile import read_text
 from fastfeat.corpus.runner import Runner
-from fastfeat.corpus.sources import times
-from fastfeat.corpus.sources.manifests import Finder
+from fastfeat.corpus.sources import splits, times
+from fastfeat.corpus.sources.manifests import Finder, ManifestError
 from fastfeat.corpus.sources.rows import (
     CorpusBuilder,
     Row,
@@ -39,7 +39,7 @@ USUAL = {
     "id": "id key utt_id utterance_id uttid utt segment_id sid audio_id",
     "text_file": "text_filepath",
     "channel": "channel channel_selector",
-    "split": "split",
+    "split": "split subset partition set",
 }
 _NEMO = ("audio_filepath", "audio_filename")
 _ROWS_AT_ONCE, _REQUESTS_AT_ONCE = 512, 16
@@ -99,6 +99,7 @@ class RowReader:
         self._keys: dict[str, None] = {}  # Of all the rows so far.
         self._headers: dict[str, AudioInfo] = {}
         self._shortened: list[str] = []
+        self._last_texts: dict[tuple[str, int | None], str | None] = {}  # Of each file's channel.
         self.finder = Finder.beside(where, options)
         self.among = functools.lru_cache(64)(self._among)
         self.split_of_audio: Mapping[str, str] = {}  # Where the folders of the audio tell.
@@ -148,10 +149,12 @@ class RowReader:
         return self.among(tuple(self._keys))
 
     def is_wanted(self, values: Values, columns: Columns) -> bool:
-        splits = self._builder.splits
-        if columns.split is None or splits.are_known:
+        if columns.split is None or self._builder.splits.are_known:
             return True
-        return splits.takes(words_in(values, columns.split))
+        if columns.split.lower() == "split":
+            return self._builder.splits.takes(words_in(values, columns.split))
+        # A subset may as well be a dialect or a source.
+        return self._builder.splits.takes(splits.in_folders([str(values.get(columns.split))]))
 
     def described(self, values: Values, columns: Columns, row: Row) -> Row:
         """The row, with whatever the values say of its id, speaker and text."""
@@ -204,7 +207,22 @@ class RowReader:
         if span and span.end >= 0 and not (columns.times.start or columns.times.end):
             self._shortened.append(place)
         row = Row(stem_of(path) + times.suffix_for(span), path, span=span, place=place)
-        return self.described(values, columns, row)
+        row = self.described(values, columns, row)
+        is_to_the_end = span is None or span.end < 0
+        if is_to_the_end and self._last_texts.setdefault((path, channel), row.text) != row.text:
+            self._refuse_unread_times(values, columns, row)
+        return row
+
+    def _refuse_unread_times(self, values: Values, columns: Columns, row: Row) -> None:
+        """Two texts reach the end of one file. They are its parts, or else versions of its text."""
+        unread = times.unread_among(values, columns.by_role().values())
+        has_lone_start = columns.times.start and not any(columns.times[1:])
+        if has_lone_start or len(unread) > 1:
+            perhaps = f" If they are among {examples(unread, 10)}, rename those." * bool(unread)
+            raise ManifestError(
+                f"{row.place}: {row.audio} has another text in an earlier row, but no columns tell "
+                f"where each starts and ends. Give the seconds as start and end.{perhaps}"
+            )
 
     def add(self, rows: Iterable[tuple[str, Values]], columns: Columns | None = None) -> None:
         """Each row comes with its place. Without `columns`, each has its own."""

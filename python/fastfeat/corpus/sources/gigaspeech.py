@@ -23,7 +23,10 @@ _AUDIOS = re.compile(rb'\s*\{.*?"audios"\s*:\s*\[\s*[{\]]', re.DOTALL)
 
 def _manifest(given: CorpusPath) -> str | None:
     if not given.is_folder:
-        return given.path if _AUDIOS.match(given.start) and b'"segments"' in given.start else None
+        # A recording's whole transcript may stand before its segments.
+        has_keys = re.search(rb'"(segments|aid|md5)"', given.start)
+        is_known = has_keys or locations.name_of(given.path) in _NAMES
+        return given.path if _AUDIOS.match(given.start) and is_known else None
     found = given.tree.paths_named(*_NAMES)
     return found[0] if len(found) == 1 else None
 

@@ -20,9 +20,9 @@ from fastfeat.corpus.sources.corpus_path import CorpusPath, Source, mostly
 from fastfeat.corpus.sources.manifests import Finder
 from fastfeat.corpus.sources.rows import Row, file_entry, known_speaker, stem_of
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.sources.times import LOOKS_LIKE_A_TIME
 
 _LJ_SPEAKER = "LJ"
-_NUMBER = re.compile(r"\d+([.,]\d*)?")
 _LANGUAGE = re.compile(r"(?i:en|zh|ja|jp|ko|kr|es|de|fr|ru|it|pt|yue)|[a-z]{2}[-_][A-Z]{2}")
 _ROWS_COMPARED = 200
 
@@ -136,7 +136,7 @@ class _Roles(NamedTuple):
 def _roles(columns: Sequence[Column], audio: int, options: SourceOptions, path: str) -> _Roles:
     text, speaker = (_chosen(options, role, len(columns)) for role in ("text", "speaker"))
     free = [at for at, own in enumerate(columns) if any(own) and at not in (audio, text, speaker)]
-    numbers = [at for at in free if mostly(columns[at], _NUMBER.fullmatch)]
+    numbers = [at for at in free if mostly(columns[at], LOOKS_LIKE_A_TIME.fullmatch)]
     words = [at for at in free if at not in numbers] + ([] if text is None else [text])
     if not words:  # Spoken digits are whole numbers, and durations are not.
         are_digits = len(free) == 1 and all(map(str.isdecimal, columns[free[0]]))
@@ -180,9 +180,17 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     taken = {"audio": named, "text": texts[-1] if texts else None, "speaker": speaker}
     builder.note_columns({role: str(at + 1) for role, at in taken.items() if at is not None})
     unused = [at for at in range(width) if at not in (named, *texts, speaker) and any(columns[at])]
+    numbers = [at + 1 for at in unused if mostly(columns[at], LOOKS_LIKE_A_TIME.fullmatch)]
+    if len(numbers) > 1 and _repeats(columns[named]):
+        raise InputError(
+            f"{path} lists each file several times, and fields {numbers[0]} and {numbers[1]} may "
+            "be times. Put a line above that names the fields, such as path|start|end|text."
+        )
     way_out = "If one holds the speakers, give its number as `speaker_column`." * (speaker is None)
     builder.count(f"Fields of {path} that are not used", [str(at + 1) for at in unused], way_out)
-    only_speaker = _LJ_SPEAKER if locations.name_of(path) == "metadata.csv" else None
+    is_whole_corpus = locations.name_of(path) == "metadata.csv"
+    may_have_several = any(at < min(texts, default=0) for at in unused)
+    only_speaker = _LJ_SPEAKER if is_whole_corpus and not may_have_several else None
     for number, cells in rows.items():
         with builder.failing_alone(place := f"{path}:{number}"):
             if len(texts) == 2 and len(cells) == width - 1 == texts[1]:
@@ -194,7 +202,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
             who = only_speaker if speaker is None else known_speaker(cells[speaker])
             others = {str(at + 1): cells[at] for at in unused} if builder.with_columns else None
             builder.add(Row(stem_of(audio), audio, who, text, place=place, columns=others))
-    if only_speaker:
+    if is_whole_corpus:
         builder.count_unlisted([f.path for f in given.tree.audio] or list(by_id.values()), path)
     return builder.build()
 

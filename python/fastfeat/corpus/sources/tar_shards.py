@@ -11,8 +11,8 @@ from fastfeat._base.locations import Url
 from fastfeat._base.textfile import text_of
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Runner
-from fastfeat.corpus.sources import librispeech
-from fastfeat.corpus.sources.columns import RowReader
+from fastfeat.corpus.sources import librispeech, splits
+from fastfeat.corpus.sources.columns import USUAL, RowReader
 from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.json_lines import parse_object
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, known_speaker
@@ -23,6 +23,7 @@ from fastfeat.corpus.sources.tree_layout import speaker_at
 from fastfeat.io.packed import TAR_SUFFIXES, is_tar_header
 
 _MANIFEST = re.compile(r"(\.[ct]sv|(manifest[^/]*\.json|\.jsonl)(\.gz)?|transcripts\.txt)$")
+_NAMES_A_SPLIT = re.compile(f'"({USUAL["split"].replace(" ", "|")})"'.encode())
 
 
 class ShardSet(NamedTuple):
@@ -53,8 +54,18 @@ class TarReader:
         self._unlisted: list[str] = []
         self._has_text = False
 
-    def _described(self, row: Row, sample: Sample, scan: TarScan) -> Row:
-        notes, options = scan.notes_of(sample), self._options
+    def _is_wanted(self, sample: Sample, notes: Mapping[str, bytes]) -> bool:
+        """By its folder, or else by its JSON."""
+        if _NAMES_A_SPLIT.search(notes.get(".json", b"")) and not splits.in_folders(sample.folders):
+            with contextlib.suppress(InputError):  # Its row will fail.
+                values = parse_object(_note(notes, JSON) or "")
+                return self._json.is_wanted(values, self._json.among(tuple(values)))
+        return self._builder.splits.takes_member(sample.folders)
+
+    def _described(
+        self, row: Row, sample: Sample, notes: Mapping[str, bytes], scan: TarScan
+    ) -> Row:
+        options = self._options
         if (described := _note(notes, JSON)) is not None:
             values = parse_object(described)
             # Times tell where a clip was cut from, and an id must be known before its JSON comes.
@@ -73,23 +84,18 @@ class TarReader:
 
     def rows(self, sample: Sample, scan: TarScan, listed: Listed | None) -> list[Row]:
         """Checked by the builder, but not yet added to it."""
-        place, folders, depth = (
-            f"{scan.shard.path}:{sample.name}",
-            sample.folders,
-            self._options.speaker_depth,
-        )
-        if not self._builder.splits.takes_member(folders):
-            scan.notes_of(sample)
+        place, depth = f"{scan.shard.path}:{sample.name}", self._options.speaker_depth
+        notes = scan.notes_of(sample)
+        if not self._is_wanted(sample, notes):
             return []
         if not (bare := bare_rows(sample, listed)):
             self._unlisted.append(place)
         rows = []
         for row in bare:
             try:
-                row = (
-                    row if row.text is not None or row.place else self._described(row, sample, scan)
-                )
-                speaker = row.speaker if depth is None else speaker_at(tuple(folders), depth)
+                if row.text is None and not row.place:
+                    row = self._described(row, sample, notes, scan)
+                speaker = row.speaker if depth is None else speaker_at(tuple(sample.folders), depth)
                 rows.append(
                     self._builder.checked(row._replace(speaker=speaker, place=row.place or place))
                 )

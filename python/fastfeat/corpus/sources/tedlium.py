@@ -9,7 +9,7 @@ from pathlib import Path
 
 from fastfeat._base import locations
 from fastfeat._base.errors import InputError
-from fastfeat._base.locations import Url
+from fastfeat._base.locations import Url, name_of
 from fastfeat._base.textfile import fields
 from fastfeat.corpus.sources import splits
 from fastfeat.corpus.sources.rows import Span, known_speaker
@@ -53,9 +53,13 @@ def _describe(file: AudioPath, transcripts: TranscriptReader) -> list[Descriptio
     assert path
     audio = file.path if isinstance(file.path, Url) else Path(file.path)
     is_stereo, found = probe(audio, decode=False).channels > 1, []
-    for number, line in transcripts.numbered_lines(path):
+    lines = [each for each in transcripts.numbered_lines(path) if not each[1].startswith(";;")]
+    is_shared = len({fields(line, 1)[0] for _, line in lines}) > 1
+    for number, line in lines:
         try:
-            if not line.startswith(";;") and (each := _segment(line, file.stem, is_stereo)):
+            if is_shared and (named := fields(line, 1)[0]) not in (file.stem, name_of(file.path)):
+                transcripts.fail(f"{path}:{number}", f"It is of {named}, not of {file.stem}.")
+            elif each := _segment(line, file.stem, is_stereo):
                 found.append(each)
         except ValueError:
             cause = "The line must be FILE CHANNEL SPEAKER START END TEXT, with END after START."
@@ -72,7 +76,8 @@ def _split_of(file: AudioPath) -> str | None:
 
 def _originals(audio: list[AudioPath]) -> list[AudioPath]:
     usual = [file for file in audio if "speaker-adaptation" not in file.folder.parts] or audio
-    return list({file.stem: file for file in usual}.values())
+    in_legacy = {file.stem for file in usual if "legacy" in file.folder.parts}
+    return [f for f in usual if f.stem not in in_legacy or "legacy" in f.folder.parts]
 
 
 LAYOUT = TreeLayout(

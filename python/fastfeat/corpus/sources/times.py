@@ -2,28 +2,34 @@
 
 import math
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 from fastfeat._base.errors import InputError
+from fastfeat.corpus.sources.manifests import ManifestError
 from fastfeat.corpus.sources.rows import Span, words_in
 from fastfeat.io.audio.probe import AudioInfo
+from fastfeat.io.audio.segments import MAX_OVERSHOOT
 
 # Gives the header of a row's audio. If the argument is true, it must have the length.
 Measure = Callable[[bool], AudioInfo]
 
 ROUNDING = 0.1  # Seconds. Manifests round a file's duration, some to one decimal.
 _ROLES = {
-    "start": ("offset", "start", "begin", "onset"),
-    "end": ("end", "stop"),
+    "start": ("offset", "start", "begin", "onset", "tmin", "xmin"),
+    "end": ("end", "stop", "finish", "tmax", "xmax"),
     "duration": ("duration", "dur"),
 }
 _TIME = re.compile(
-    r"(?:seg(?:ment)?_)?(?P<word>offset|start|begin|onset|end|stop|duration|dur)(?:_?time)?"
+    rf"(?:(?:seg|segment|audio|time|t)_)?(?P<word>{'|'.join(chain(*_ROLES.values()))})"
+    r"(?:_?time|_?timestamp|_ts)?"
     r"(?:_s|_?secs?|_?seconds|_?(?P<ms>ms|msecs?|millis(?:econds)?)|_?(?P<samples>samples?)"
     r"|_?(?P<frames>frames?))?"
 )
 _CLOCK = re.compile(r"(?:(\d+):)?(\d+):(\d+(?:[.,]\d+)?)")
+LOOKS_LIKE_A_TIME = re.compile(r"(\d+:){0,2}\d+([.,]\d*)?( ?(s|sec|ms))?")
+_CHANNEL = re.compile(r"(?:ch(?:annel)?[-_ ]?)?(\d{1,5})(?:\.0)?")
 _SIDES = {"a": 0, "b": 1, "l": 0, "r": 1, "left": 0, "right": 1}
 
 
@@ -124,10 +130,17 @@ def channel_in(values: Mapping[str, Any], column: str | None, measure: Measure) 
         if len(value) != 1 and len(value) != measure(False).channels:
             raise InputError(f"{column} must name one of the audio's channels, or all of them.")
         value = value[0] if len(value) == 1 else None
-    text = "" if value is None else str(value).strip().lower().removesuffix(".0")
-    channel = int(text) if text.isdecimal() and len(text) < 6 else _SIDES.get(text)
+    text = "" if value is None else str(value).strip().lower()
+    channel = int(number[1]) if (number := _CHANNEL.fullmatch(text)) else _SIDES.get(text)
     # Each side of a call may be a file of its own, and then the column only tells which.
-    return channel if channel is not None and measure(False).channels > 1 else None
+    if channel is None or (count := measure(False).channels) == 1:
+        return None
+    if channel == count:  # Every other row would get its neighbour's channel.
+        raise ManifestError(
+            f"The column {column} has {text} for audio with {count} channels, so it counts from 1. "
+            "Number the channels from 0, or call them A and B."
+        )
+    return channel
 
 
 def span_in(
@@ -138,22 +151,30 @@ def span_in(
     if 0 <= end <= start:
         raise InputError(f"It ends at {end:g} s, which is not after its start at {start:g} s.")
     is_offset = times.start is not None and times.start.column == "offset"
-    if end >= 0 and not (start and is_offset) and is_whole(start, end, measure):
+    # NeMo takes a duration as an upper bound. An end far outside the audio is in another unit.
+    overshoot = MAX_OVERSHOOT if times.end else math.inf
+    if end >= 0 and not (start and is_offset) and _is_whole(start, end, overshoot, measure):
         start, end = 0, -1
     return Span(start, end, channel) if start or end >= 0 or channel is not None else None
 
 
-def is_whole(start: float, end: float, measure: Measure) -> bool:
+def _is_whole(start: float, end: float, overshoot: float, measure: Measure) -> bool:
     """Whether the times describe all of the audio, or tell where this clip was cut from."""
     try:
         audio = measure(not start)
     except InputError:
         return not start  # The job will report it.
     if not start:
-        return end >= audio.duration - ROUNDING
+        return -ROUNDING <= end - audio.duration <= overshoot
     if audio.length is None:
         return False
     return abs(end - start - audio.duration) <= ROUNDING < end - audio.duration
+
+
+def unread_among(values: Mapping[str, Any], used: Collection[str]) -> list[str]:
+    """The other columns that hold what could be a time."""
+    texts = {name: str(value).strip() for name, value in values.items() if name not in used}
+    return [name for name, text in texts.items() if LOOKS_LIKE_A_TIME.fullmatch(text)]
 
 
 def suffix_for(span: Span | None) -> str:

@@ -185,12 +185,13 @@ def offer_splits(
     split_of: Callable[[AudioPath], str | None] = _split_by_folder,
     *,
     must_choose: bool = True,
+    has_speakers: bool = False,
 ) -> dict[str, str]:
-    """Each file's split, by its path. A lone folder named test among others is a speaker."""
+    """Each file's split, by its path. Among folders of speakers, a lone test is one of them."""
     by_folder = {file.folder.path: file for file in audio}
     names = {folder: split_of(file) for folder, file in by_folder.items()}
     found = set(names.values())
-    if not found or (None in found and len(found) <= 2):
+    if found <= {None} or (has_speakers and None in found and len(found) == 2):
         return {}
     builder.splits.offer((name or splits.UNASSIGNED for name in found), must_choose=must_choose)
     return {file.path: names[file.folder.path] or splits.UNASSIGNED for file in audio}
@@ -272,6 +273,7 @@ def read_tree(
         builder,
         layout.split_of if layout else _split_by_folder,
         must_choose=not tree.is_listed,
+        has_speakers=True,
     )
     wanted = [file for file in audio if not split_of or builder.splits.takes(split_of[file.path])]
     repeated = _links_to_others(wanted, tree.links) & {file.path for file in wanted}

@@ -14,9 +14,10 @@ from fastfeat._base.locations import Url
 from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 
-# Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, and our own.
+# Text files that are no transcripts: any corpus's, LibriSpeech's, MLS's, VCTK's, and our own.
 _NOTES = re.compile(
     r"(readme|licen[cs]e|copying|notes?|speakers|chapters|books|metainfo|segments|handles"
+    r"|speaker-info|update"
     r"|failed|(.*\.)?(unknown_words|left_out))\.txt|(summary|doubts|words)(_aligned\d*)?\.tsv",
     re.IGNORECASE,
 )
