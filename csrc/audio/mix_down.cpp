@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <memory>
 #include <vector>
 
 namespace fastfeat {
@@ -10,22 +9,46 @@ namespace {
 
 int64_t block_size(int rate) { return std::max(rate / 2, 1); }
 
+typedef float Quad __attribute__((vector_size(16)));
+typedef int32_t Words __attribute__((vector_size(16)));
+
+// Four samples of each of two signals.
+struct Pairs {
+  Quad a, b;
+};
+
+template <class Vector>
+Vector load(const void* address) {
+  Vector value;
+  std::memcpy(&value, address, sizeof value);
+  return value;
+}
+
+Pairs load_stereo(const float* samples) {
+  const Quad front = load<Quad>(samples), back = load<Quad>(samples + 4);
+  return {Quad{front[0], front[2], back[0], back[2]}, Quad{front[1], front[3], back[1], back[3]}};
+}
+
+Pairs load_stereo(const int16_t* samples) {
+  const Words words = load<Words>(samples), low = ((words & 0xffff) ^ 0x8000) - 0x8000;
+  return {__builtin_convertvector(low, Quad), __builtin_convertvector(words >> 16, Quad)};
+}
+
 // Whether the difference of two signals has over twice the variance of their sum. At equal levels
 // that is a correlation below -1/3, which unrelated channels do not reach in half a second.
-bool are_opposed(const float* a, const float* b, int64_t count) {
+template <class PairsAt>
+bool are_opposed(int64_t count, PairsAt pairs_at) {
   // Separate sums in a fixed order, which give the same bits on every CPU.
   constexpr int kLanes = 8;
-  typedef float Quad __attribute__((vector_size(16)));
   Quad sum_a[2] = {}, sum_b[2] = {}, squares[2] = {}, products[2] = {};
   const int64_t whole = count / kLanes * kLanes;
+  if (!whole) return false;
+  const Pairs first = pairs_at(0);
   for (int64_t i = 0; i < whole; i += kLanes) {
     for (int half = 0; half < 2; ++half) {
-      Quad x, y;
-      std::memcpy(&x, a + i + 4 * half, sizeof x);
-      std::memcpy(&y, b + i + 4 * half, sizeof y);
+      const Pairs pairs = pairs_at(i + 4 * half);
       // Without an offset, the variance of quiet audio survives rounding.
-      x -= a[0];
-      y -= b[0];
+      const Quad x = pairs.a - first.a[0], y = pairs.b - first.b[0];
       sum_a[half] += x;
       sum_b[half] += y;
       squares[half] += x * x + y * y;
@@ -35,7 +58,7 @@ bool are_opposed(const float* a, const float* b, int64_t count) {
   const auto mean = [whole](const Quad* halves) {
     double total = 0;
     for (int lane = 0; lane < kLanes; ++lane) total += halves[lane / 4][lane % 4];
-    return total / double(std::max<int64_t>(whole, 1));
+    return total / double(whole);
   };
   const double mean_a = mean(sum_a), mean_b = mean(sum_b);
   const double variances = mean(squares) - mean_a * mean_a - mean_b * mean_b;
@@ -43,32 +66,43 @@ bool are_opposed(const float* a, const float* b, int64_t count) {
 }
 
 template <class Sample>
-void copy_channel(const Sample* samples, int64_t count, int channels, float* out) {
-  if (channels == 2) {  // A constant stride vectorises.
-    for (int64_t i = 0; i < count; ++i) out[i] = samples[2 * i];
-  } else {
-    for (int64_t i = 0; i < count; ++i) out[i] = samples[channels * i];
+bool is_opposed_stereo(const Sample* samples, int64_t count) {
+  return are_opposed(count, [samples](int64_t i) { return load_stereo(samples + 2 * i); });
+}
+
+// These judge a block of `size` samples, and write those from `skipped` on.
+template <class Sample>
+void mix_stereo(const Sample* __restrict samples, int64_t size, int64_t skipped,
+                float* __restrict out) {
+  const float sign = is_opposed_stereo(samples, size) ? -1.0f : 1.0f;
+  for (int64_t i = skipped; i < size; ++i)
+    out[i] = (samples[2 * i] + sign * samples[2 * i + 1]) * 0.5f;
+}
+
+template <class Sample>
+void mix_any(const Sample* samples, int64_t size, int64_t skipped, int channels, float* out) {
+  std::vector<float> total(size), channel(size);
+  for (int64_t i = 0; i < size; ++i) total[i] = samples[channels * i];
+  const auto pairs_at = [&](int64_t i) {
+    return Pairs{load<Quad>(&total[i]), load<Quad>(&channel[i])};
+  };
+  for (int c = 1; c < channels; ++c) {
+    for (int64_t i = 0; i < size; ++i) channel[i] = samples[channels * i + c];
+    const float sign = are_opposed(size, pairs_at) ? -1.0f : 1.0f;
+    for (int64_t i = 0; i < size; ++i) total[i] += sign * channel[i];
   }
+  for (int64_t i = skipped; i < size; ++i) out[i] = total[i] / float(channels);
 }
 
 template <class Sample>
 void mix(const Sample* samples, int64_t count, int channels, int rate, float* out) {
   const int64_t size = std::min(block_size(rate), count);
-  const std::unique_ptr<float[]> buffers(new float[2 * size]);
-  float *total = buffers.get(), *channel = total + size;
-  for (int64_t done = 0; done < count;) {
+  for (int64_t done = 0; done < count; done += size) {
     // A short last block is judged together with the samples before it.
     const int64_t start = std::min(done, count - size);
-    copy_channel(samples + start * channels, size, channels, total);
-    for (int c = 1; c < channels; ++c) {
-      copy_channel(samples + start * channels + c, size, channels, channel);
-      const float sign = are_opposed(total, channel, size) ? -1.0f : 1.0f;
-      for (int64_t i = 0; i < size; ++i) total[i] += sign * channel[i];
-    }
-    for (int64_t i = done - start; i < size; ++i) {
-      out[start + i] = channels == 2 ? total[i] * 0.5f : total[i] / float(channels);
-    }
-    done = start + size;
+    const Sample* block = samples + start * channels;
+    if (channels == 2) mix_stereo(block, size, done - start, out + start);
+    if (channels != 2) mix_any(block, size, done - start, channels, out + start);
   }
 }
 
@@ -88,10 +122,6 @@ void mix_down(const float* samples, int64_t count, int channels, int rate, float
   mix(samples, count, channels, rate, out);
 }
 
-bool are_opposed(const float* stereo, int64_t count) {
-  std::vector<float> channels(2 * count);
-  for (int c = 0; c < 2; ++c) copy_channel(stereo + c, count, 2, channels.data() + c * count);
-  return are_opposed(channels.data(), channels.data() + count, count);
-}
+bool are_opposed(const float* stereo, int64_t count) { return is_opposed_stereo(stereo, count); }
 
 }  // namespace fastfeat
