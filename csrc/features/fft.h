@@ -19,10 +19,14 @@ void complex_fft(Span z, int size, Roots roots, Complex* pairs) {
       return fixed_fft<4, kPower>(z);
     case 5:
       return fixed_fft<5, kPower>(z);
+    case 6:
+      return fixed_fft<6, kPower>(z);
     case 7:
       return fixed_fft<7, kPower>(z);
     case 8:
       return fixed_fft<8, kPower>(z);
+    case 10:
+      return fixed_fft<10, kPower>(z);
     case 15:
       return fixed_fft<15, kPower>(z);
     case 16:
