@@ -185,12 +185,15 @@ auto align_all(const Decoder& decoder, const std::vector<const Graph*>& graphs,
 
 // Reads a fastfeat.align.engine.search.GapCosts.
 auto gaps_of(const Decoder& decoder, const Graph& graph, const Array<float>& features,
-             const Array<float>& filler, const Ints& pauses,
+             const Array<float>& filler, const Ints& pauses, const Ints& noises,
              const std::vector<std::pair<int, int>>& optional, const py::object& costs,
              const py::function& check) {
   const FeatureRows rows = rows_of(features, decoder.gmms);
-  require(filler.size() == 2 * int64_t(rows.frames), "expected two scores for each frame");
+  require(filler.ndim() == 2 && filler.shape(0) == 3 && filler.shape(1) == rows.frames,
+          "expected three scores for each frame");
+  const FillerScores scores{filler.data(0), filler.data(1), filler.data(2)};
   const GapSettings settings{pauses,
+                             noises,
                              optional,
                              field<float>(costs, "untyped"),
                              field<float>(costs, "unsaid"),
@@ -199,8 +202,7 @@ auto gaps_of(const Decoder& decoder, const Graph& graph, const Array<float>& fea
                              field<float>(costs, "beam")};
   return for_each_unlocked(1, check, [&](size_t, Poll& poll) {
     std::vector<std::array<int, 4>> found;
-    for (const Gap& gap : find_gaps(decoder, graph, rows,
-                                    {filler.data(), filler.data() + rows.frames}, settings, poll)) {
+    for (const Gap& gap : find_gaps(decoder, graph, rows, scores, settings, poll)) {
       found.push_back({gap.first_frame, gap.end_frame, gap.first_word, gap.end_word});
     }
     return found;

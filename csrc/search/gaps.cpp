@@ -24,6 +24,7 @@ class LooseGraph {
         first_filler_(int(strict.nodes.size())),
         sound_pdf_(first_pdf),
         edge_pdf_(first_pdf + 1),
+        noise_pdf_(first_pdf + 2),
         scale_(scale),
         places_(strict.nodes.size(), kInAWord) {
     find_pauses(strict);
@@ -40,6 +41,7 @@ class LooseGraph {
       add_node(node, first_arc);
     }
     for (int place = 0; place <= words(); ++place) add_fillers(place);
+    loosen_noises(strict);
   }
 
   const Graph& graph() const { return graph_; }
@@ -71,6 +73,18 @@ class LooseGraph {
       std::vector<int>& onward = onward_[places_[arc.source]];
       const bool is_known = std::count(onward.begin(), onward.end(), arc.target);
       if (places_[arc.target] == kInAWord && !is_known) onward.push_back(arc.target);
+    }
+  }
+
+  // Many models have hardly trained these phones, and would lose the words around them.
+  void loosen_noises(const Graph& strict) {
+    const std::vector<int>& noises = settings_.noises;
+    for (const Graph::Phone& phone : strict.phones) {
+      if (!std::count(noises.begin(), noises.end(), phone.phone)) continue;
+      for (int at = phone.first_node; at < phone.end_node; ++at) {
+        Graph::Node& node = graph_.nodes[at];
+        node.entry_pdf = node.loop_pdf = noise_pdf_;
+      }
     }
   }
 
@@ -138,7 +152,7 @@ class LooseGraph {
   }
 
   const GapSettings& settings_;
-  const int first_filler_, sound_pdf_, edge_pdf_;
+  const int first_filler_, sound_pdf_, edge_pdf_, noise_pdf_;
   const float scale_;
   std::vector<int> places_;               // Of the nodes of pauses.
   std::vector<std::vector<int>> onward_;  // For each place, the nodes that may follow a gap.
@@ -151,7 +165,7 @@ class LooseGraph {
 std::vector<Gap> find_gaps(const Decoder& decoder, const Graph& graph, FeatureRows features,
                            const FillerScores& filler, const GapSettings& settings, Poll& poll) {
   const float scale = decoder.acoustic_scale;
-  Scorer scorer(decoder.gmms, features, {filler.sound, filler.edge});
+  Scorer scorer(decoder.gmms, features, {filler.sound, filler.edge, filler.noise});
   const LooseGraph loose(decoder.weigh(graph), settings, decoder.gmms.pdfs(), scale);
   const Path path = best_path(loose.graph(), scorer, scale, scale * settings.beam, poll);
   std::vector<Gap> gaps;

@@ -16,6 +16,7 @@ struct Gap {
 // The numbers are in units of log-likelihood.
 struct GapSettings {
   std::vector<int> pauses;                    // The phones that may stand between words.
+  std::vector<int> noises;                    // Those of unknown words and noises.
   std::vector<std::pair<int, int>> optional;  // Runs of words that cost nothing to pass over.
   float untyped_cost;  // Of each stretch of speech that the transcript lacks.
   float unsaid_cost,
@@ -28,6 +29,7 @@ struct GapSettings {
 struct FillerScores {
   const float* sound;  // Inside a gap.
   const float* edge;   // As its first or last frame.
+  const float* noise;  // In an unknown word.
 };
 
 std::vector<Gap> find_gaps(const Decoder& decoder, const Graph& graph, FeatureRows features,

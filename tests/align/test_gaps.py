@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from fastfeat.align.engine.pieces import Transcript
 from fastfeat.align.engine.search import Search
 from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
 from fastfeat.lexicon.text import Word
@@ -100,10 +101,23 @@ def test_the_audio_decides_whether_optional_words_were_said():
 
 def test_an_unknown_word_is_not_taken_for_untyped_speech():
     first, middle, last = parts()[:3]
-    unknown = Part(middle.features[::-1], words_of("<unk>"), [np.nan])
+    unknown = Part(middle.features[110:30:-1], words_of("<unk>"), [np.nan])
     found, _ = align_part(joined([first, unknown, last]))
     assert not found.untyped
     assert all(found.words)
+
+
+def test_a_stretch_that_cannot_be_aligned_does_not_fail_a_long_recording(monkeypatch):
+    whole, compile_graph = joined(shuffled(40)), Transcript.graph
+
+    def crowded(transcript, places):
+        return compile_graph(transcript, [*places] * (99 if 60 in places else 1))
+
+    monkeypatch.setattr(Transcript, "graph", crowded)
+    monkeypatch.setattr(Search, "find_gaps", lambda *_: [])
+    found, errors = align_part(whole)
+    assert found.words[60] is None
+    assert (errors < CLOSE).mean() > 0.5
 
 
 def test_untyped_speech_and_a_long_pause_harm_no_other_words():
@@ -125,6 +139,19 @@ def test_long_passages_of_unsaid_text_are_left_out():
     unsaid = np.isnan(whole.starts).sum()
     assert np.isnan(starts(found)).sum() == unsaid
     assert (errors < CLOSE).sum() >= len(errors) - unsaid - 12
+
+
+def test_a_far_too_long_transcript_is_searched_only_at_its_ends(monkeypatch):
+    sizes, compile_graph = [], Transcript.compile
+    monkeypatch.setattr(
+        Transcript, "compile", lambda *given: sizes.append(len(given[1])) or compile_graph(*given)
+    )
+    first, last, rest = *parts()[:2], Part(parts()[0].features, words_of("yen " * 5000), [])
+    whole = joined([first, rest.unsaid(), last])
+    found, errors = align_part(whole)
+    assert np.array_equal(np.isnan(starts(found)), np.isnan(whole.starts))
+    assert np.nanmax(errors) < CLOSE
+    assert max(sizes) < 300
 
 
 def test_the_words_are_found_again_after_minutes_of_other_speech():
@@ -187,7 +214,7 @@ def test_a_gap_is_cheaper_where_it_begins_in_a_pause(monkeypatch):
     )
     first, middle = parts()[:2]
     align_part(joined([first, pause(40), middle.untyped()]))
-    inside, at_an_edge = fillers[0]
+    inside, at_an_edge, _ = fillers[0]
     surcharge = inside - at_an_edge
     assert surcharge[len(first.features) + 20] == 0
     assert np.median(surcharge[30 : len(first.features) - 30]) > 50

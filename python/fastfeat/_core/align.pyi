@@ -91,6 +91,7 @@ class Decoder:
         features: _Floats,
         filler: _Floats,
         pauses: Sequence[int],
+        noises: Sequence[int],
         optional: Sequence[tuple[int, int]],
         costs: object,
         check: Callable[[], None],

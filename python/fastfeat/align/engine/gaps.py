@@ -26,26 +26,41 @@ from fastfeat.postprocess.matrices import Floats
 # of the right words by 7 to 17, as the model suits the audio. The margin lies between.
 _LEAD_OF_WRONG_WORDS = 3.5
 _LEAST_MARGIN, _MOST_MARGIN = 4.5, 9.0
-_BENEFIT_OF_DOUBT = 2.0  # Before adaptation, the right words may fit hardly better.
-_SHORTFALL_OF_A_PHRASE = 2.5  # Inside a sentence, it may have a word or two that were misread.
+
+# How far below the filler a frame may score: in words that count as said, in a phrase that may
+# have a misread word or two, and in an unknown word, which can so take a second or two of speech.
+_TOLERATED_SHORTFALL, _SHORTFALL_OF_A_PHRASE, _NOISE_SHORTFALL = 1.0, 2.5, 1.0
+
+# What a gap costs.
 _UNTYPED_COST, _UNSAID_COST = 130.0, 80.0
 _WORD_COST, _MOST_COST_OF_WORDS = 15.0, 500.0
 _COST_IN_A_SENTENCE = 40.0  # Transcripts mostly lose and gain whole sentences.
-_COST_WITHOUT_PAUSE = 80.0  # At each edge of a gap.
+_COST_WITHOUT_PAUSE = 80.0  # At each edge.
 _BEAMS = (300.0, 900.0)  # The second is for a stretch in which the first finds a gap.
-_TOLERATED_SHORTFALL = 1.0  # Words that fit this little worse than the filler were still said.
-_SUSPICIOUS_LOSS, _GROSS_LOSS = 130.0, 250.0  # Only the second matters before adaptation.
 
 # All in frames.
 _MARGIN_PRIOR = 500
 _SHORTEST_UNTYPED = 40
 _SMOOTHING, _PAUSE = 11, 15
 _LEAST_FOR_A_WORD, _MOST_FOR_A_WORD = 8, 90
-_MOST_FOR_AN_UNKNOWN_WORD = 200
+_FRAMES_OF_A_FAST_WORD = 20
 _LONGEST_SENTENCE = 3_000
 
+_SPARE_WORDS = 100
 _MOST_WORDS_MISTAKEN, _LONGEST_MISREAD_PHRASE = 3, 7
 _WIDE_BEAM = 40.0  # As the option `beam` counts.
+
+
+class Leniency(NamedTuple):
+    """How much a pass forgives the words. Without adaptation, the right ones may fit badly."""
+
+    lower_margin: float
+    tolerated_loss: float  # Against the filler, on any run of frames, before gaps are sought.
+
+
+BEFORE_ADAPTATION = Leniency(lower_margin=2.0, tolerated_loss=250.0)
+WITHOUT_ADAPTATION = Leniency(lower_margin=1.5, tolerated_loss=130.0)
+AFTER_ADAPTATION = Leniency(lower_margin=0.0, tolerated_loss=130.0)
 
 
 class AlignedPiece(NamedTuple):
@@ -62,6 +77,11 @@ class Stretch(NamedTuple):
     words: range
     is_whole: bool = False
     is_hopeless: bool = False  # So long without an anchor that the words are not worth a search.
+
+    def searched(self) -> list[int]:
+        """Of far more words than the frames could hold, only those at the two ends."""
+        most = _SPARE_WORDS + len(self.frames) // _FRAMES_OF_A_FAST_WORD
+        return [*self.words[:most], *self.words[max(most, len(self.words) - most) :]]
 
 
 def _runs(flags: Sequence[bool]) -> Iterator[tuple[int, int]]:
@@ -86,31 +106,29 @@ def _margins(leads: Floats, in_words: Mask, speakers: Sequence[Indices]) -> Floa
 class GapSearch:
     """One pass, with one model, over the features of many utterances in a row."""
 
-    def __init__(self, scorer: Scorer, features: Floats, transcript: Transcript) -> None:
-        self._scorer, self._search = scorer, scorer.search
+    def __init__(
+        self, scorer: Scorer, features: Floats, transcript: Transcript, leniency: Leniency
+    ) -> None:
+        self._scorer, self._search, self._leniency = scorer, scorer.search, leniency
         self._features, self._transcript = features, transcript
         self._filler = scorer.garbage(features)  # `force` adds the margins.
         self._forced: dict[Stretch, BestPath] = {}
         self._forced_leads = np.zeros(0, np.float32)
-        self._tolerated_loss = 0.0
 
-    def force(
-        self, stretches: Iterable[Stretch], speakers: Sequence[Indices], *, is_rough: bool
-    ) -> None:
+    def force(self, stretches: Iterable[Stretch], speakers: Sequence[Indices]) -> None:
         """First align the transcripts as they are, to learn how well each speaker's words fit."""
         ids = np.zeros(len(self._features), np.int32)
         for stretch in stretches:
-            if not stretch.is_hopeless:
+            if not stretch.is_hopeless and len(stretch.searched()) == len(stretch.words):
                 with contextlib.suppress(InputError):
                     path = self._force(stretch.frames, stretch.words, widen=False)
                     self._forced[stretch] = path
                     ids[stretch.frames.start : stretch.frames.stop] = path.ids
         leads = self._leads(ids, range(len(ids)))
         pdfs = speech_pdfs(self._search.gmm.transitions, self._transcript.lexicon.silences)
-        margins = _margins(leads, pdfs[ids] != IGNORED, speakers) - is_rough * _BENEFIT_OF_DOUBT
+        margins = _margins(leads, pdfs[ids] != IGNORED, speakers) - self._leniency.lower_margin
         self._filler += margins
         self._forced_leads = leads - margins
-        self._tolerated_loss = _GROSS_LOSS if is_rough else _SUSPICIOUS_LOSS
 
     def pieces(self, stretch: Stretch) -> list[AlignedPiece]:
         """They cover the stretch. Raises InputError if words that were said cannot be aligned."""
@@ -119,10 +137,18 @@ class GapSearch:
             return [AlignedPiece(stretch.frames, stretch.words, forced)]
         # Even without a gap the words are aligned anew, since a narrow beam may have lost them.
         unsaid, untyped = self._mismatches(stretch)
-        return [
-            AlignedPiece(frames, said, self._force(frames, said), blank)
-            for frames, said, blank in _cut_around(untyped, unsaid, stretch)
-        ]
+        return [self._align(*each, stretch) for each in _cut_around(untyped, unsaid, stretch)]
+
+    def _align(
+        self, frames: range, said: list[int], untyped: list[range], stretch: Stretch
+    ) -> AlignedPiece:
+        try:
+            return AlignedPiece(frames, said, self._force(frames, said), untyped)
+        except InputError:
+            if stretch.is_whole:
+                raise
+            # Words that have no room are left out, rather than lose a long recording to them.
+            return AlignedPiece(frames, [], self._force(frames, []), untyped)
 
     def _rows(self, frames: range) -> Floats:
         return self._features[frames.start : frames.stop]
@@ -149,33 +175,35 @@ class GapSearch:
             return True
         losses = np.cumsum(-self._forced_leads[frames.start : frames.stop])
         worst_run = (losses - np.minimum.accumulate(np.minimum(losses, 0))).max()
-        return bool(worst_run > self._tolerated_loss)
+        return bool(worst_run > self._leniency.tolerated_loss)
 
     def _find_gaps(self, stretch: Stretch, sound: Floats, is_speech: Mask) -> list[Piece]:
-        frames, words = stretch.frames, stretch.words
         if stretch.is_hopeless:
-            return [Piece(frames, words)]
+            return [Piece(stretch.frames, stretch.words)]
+        frames, words = stretch.frames, stretch.searched()
+        places = [*words, stretch.words.stop]
         edge = sound - _COST_WITHOUT_PAUSE * np.minimum(2 * _share_around(is_speech, _PAUSE), 1)
         edge[0] = sound[0]
-        breaks = self._transcript.breaks
+        lexicon, breaks = self._transcript.lexicon, self._transcript.breaks
+        noise = np.maximum(
+            self._scorer.any_of(lexicon.silences, self._rows(frames)), sound - _NOISE_SHORTFALL
+        )
         costs = GapCosts(
             untyped=_UNTYPED_COST,
             unsaid=_UNSAID_COST,
             word=min(_WORD_COST, _MOST_COST_OF_WORDS / max(len(words), 1)),
-            places=[
-                _COST_IN_A_SENTENCE * (at not in breaks)
-                for at in range(words.start, words.stop + 1)
-            ],
+            places=[_COST_IN_A_SENTENCE * (at not in breaks) for at in places],
         )
-        graph, filler = self._transcript.graph(words), np.stack([sound, edge])
-        pauses = self._transcript.lexicon.optional_silence
-        optional = list(_runs(self._transcript.optional[words.start : words.stop]))
+        graph, filler = self._transcript.graph(words), np.stack([sound, edge, noise])
+        optional = list(_runs([self._transcript.optional[place] for place in words]))
         for beam in _BEAMS:
             own = costs._replace(beam=beam)
-            found = self._search.find_gaps(graph, self._rows(frames), filler, pauses, optional, own)
+            found = self._search.find_gaps(
+                graph, self._rows(frames), filler, lexicon, optional, own
+            )
             if not found:
                 break
-        return [Piece(frames[a:b], words[first:end]) for a, b, first, end in found]
+        return [Piece(frames[a:b], range(places[first], places[end])) for a, b, first, end in found]
 
     def _were_said(self, gap: Piece, is_speech: Mask, stretch: Stretch) -> bool:
         """Whether words that the search passed over belong in their gap after all.
@@ -184,11 +212,14 @@ class GapSearch:
         confidence. So does a whole sentence, since nothing shows that the model suits its audio.
         """
         words = [place for place in gap.words if not self._transcript.optional[place]]
-        speech = np.count_nonzero(is_speech)
+        speech = int(np.count_nonzero(is_speech))
         if not words or stretch.is_hopeless or speech > _MOST_FOR_A_WORD * (len(words) + 1):
             return False
         if stretch.is_whole and gap.words == stretch.words:
-            return len(stretch.frames) <= _LONGEST_SENTENCE
+            return len(words) <= len(stretch.frames) <= _LONGEST_SENTENCE
+        beside = [at for at in (gap.words.start - 1, gap.words.stop) if at in stretch.words]
+        if len(words) <= _MOST_WORDS_MISTAKEN and any(map(self._transcript.may_be_noise, beside)):
+            return True  # The noise may have taken their frames.
         if speech < _LEAST_FOR_A_WORD * len(words):
             return False
         try:
@@ -201,22 +232,15 @@ class GapSearch:
         tolerated = _SHORTFALL_OF_A_PHRASE if is_phrase else _TOLERATED_SHORTFALL
         return len(words) <= _MOST_WORDS_MISTAKEN or bool(lead > -tolerated)
 
-    def _is_unknown_word(self, gap: Piece, speech: range, stretch: Stretch) -> bool:
-        """A filler beats the phone of unknown words, which many models have hardly trained."""
-        beside = [
-            place for place in (gap.words.start - 1, gap.words.stop) if place in stretch.words
-        ]
-        return len(speech) <= _MOST_FOR_AN_UNKNOWN_WORD and any(
-            map(self._transcript.may_be_noise, beside)
-        )
-
     def _mismatches(self, stretch: Stretch) -> tuple[set[int], list[Piece]]:
         """The words that are not said, and the speech that is not typed."""
         frames = stretch.frames
         speech_scores = self._filler[frames.start : frames.stop]
-        silence_scores = self._scorer.silence(self._rows(frames))
+        silence_scores = self._scorer.any_of(
+            self._transcript.lexicon.optional_silence, self._rows(frames)
+        )
         is_speech = speech_scores > silence_scores
-        unsaid: set[int] = set()
+        unsaid = set(stretch.words).difference(stretch.searched())
         untyped: list[Piece] = []
         for gap in self._find_gaps(stretch, np.maximum(speech_scores, silence_scores), is_speech):
             own = is_speech[gap.frames.start - frames.start : gap.frames.stop - frames.start]
@@ -224,9 +248,7 @@ class GapSearch:
                 unsaid.update(place for place in gap.words if self._transcript.optional[place])
                 continue
             unsaid.update(gap.words)
-            if (speech := _sustained(own, gap.frames)) and not self._is_unknown_word(
-                gap, speech, stretch
-            ):
+            if speech := _sustained(own, gap.frames):
                 untyped.append(Piece(speech, gap.words))
         return unsaid, untyped
 

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.engine.anchors import Anchor, cut_at_anchors
-from fastfeat.align.engine.gaps import AlignedPiece, GapSearch, Stretch
+from fastfeat.align.engine.gaps import AlignedPiece, GapSearch, Leniency, Stretch
 from fastfeat.align.engine.pieces import Piece, Placement, Transcript, join_placements
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import GraphCompiler, Search
@@ -148,10 +148,9 @@ class Pool:
                 found = cut_at_anchors(whole, hints, search, self._features, self._transcript)
                 self._stretches[number] = found
 
-    def align(self, scorer: Scorer, *, is_rough: bool = False) -> None:
-        """A pass `is_rough` if an adapted one will follow."""
-        search = GapSearch(scorer, self._features, self._transcript)
-        search.force(itertools.chain(*self._stretches.values()), self._speakers, is_rough=is_rough)
+    def align(self, scorer: Scorer, leniency: Leniency) -> None:
+        search = GapSearch(scorer, self._features, self._transcript, leniency)
+        search.force(itertools.chain(*self._stretches.values()), self._speakers)
         self._pieces = {}
         for number, stretches in self._stretches.items():
             with self._failing_alone(number):

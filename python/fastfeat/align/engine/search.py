@@ -15,6 +15,7 @@ from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.gmm.tree import Tree
 from fastfeat.io.objects.scalars import Ints
+from fastfeat.lexicon.interface import Lexicon
 from fastfeat.postprocess.matrices import Floats
 
 # The last prunes nothing.
@@ -151,17 +152,19 @@ class Search:
         graph: _core.Graph,
         features: Floats,
         filler: Floats,
-        pauses: Sequence[int],
+        lexicon: Lexicon,
         optional: Sequence[tuple[int, int]],
         costs: GapCosts,
     ) -> list[list[int]]:
         """Each gap's first and end frame, and the first and end word that it passes over.
 
-        `filler` has two rows of scores: for a frame inside a gap, and for one at its edge. The
-        `optional` runs of words are free to pass over.
+        `filler` has three rows of scores: for a frame inside a gap, at its edge, and in an unknown
+        word. The `optional` runs of words are free to pass over.
         """
+        pauses = lexicon.optional_silence
+        noises = [phone for phone in lexicon.silences if phone not in pauses]
         gaps = self._decoder.find_gaps(
-            graph, features, filler, pauses, optional, costs, stop_if_abandoned
+            graph, features, filler, pauses, noises, optional, costs, stop_if_abandoned
         )
         if isinstance(gaps, str):
             raise InputError(gaps)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
+from fastfeat.align.engine import gaps
 from fastfeat.align.engine.pieces import Piece, Placement, cut_into_sentences
 from fastfeat.align.engine.pool import Hint, Pool, Sentence
 from fastfeat.align.engine.scoring import Scorer
@@ -99,9 +100,9 @@ class SentenceAligner:
         pool.normalise(stats)
         pool.cut_at_anchors(self._first.search)
         if self._adapter:
-            pool.align(self._first, is_rough=True)
+            pool.align(self._first, gaps.BEFORE_ADAPTATION)
             pool.adapt(self._adapter)
-        pool.align(self._last)
+        pool.align(self._last, gaps.AFTER_ADAPTATION if self._adapter else gaps.WITHOUT_ADAPTATION)
         return pool.finish(self._last)
 
     def _seconds(self, frames: Sequence[float]) -> list[float]:
