@@ -256,7 +256,7 @@ class GapSearch:
 def _share_around(flags: Mask, frames: int) -> Floats:
     """For each frame, the share of flags that are set among so many. `frames` is odd."""
     side = frames // 2
-    return np.convolve(flags.astype(np.float32), np.ones(frames, np.float32) / frames)[side:-side]
+    return (np.convolve(flags, np.ones(frames))[side:-side] / frames).astype(np.float32)
 
 
 def _sustained(is_speech: Mask, frames: range) -> range:
