@@ -44,7 +44,7 @@ def test_the_examples_run(page, marks, here, monkeypatch):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for name, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", TEXT[page]):
+    for name, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", TEXT[page]):
         target = (page.parent / name).resolve() if name else page
         assert target.exists(), name
         if anchor:

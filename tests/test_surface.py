@@ -1,7 +1,9 @@
-"""What users can rely on is exactly what public_surface.txt lists, and imports run one way."""
+"""What the manual shows is exactly what public_surface.txt pins, and imports run one way."""
 
 import ast
 import importlib
+import os
+import re
 from pathlib import Path
 
 import fastfeat
@@ -49,7 +51,7 @@ def surface():
     drop_ins += ["compat", "compat.python_speech_features.sigproc"]
     yield from describe_module(fastfeat)
     for name in ("reference", *drop_ins):
-        yield from describe_module(importlib.import_module(f"fastfeat.{name}"))
+        yield from describe_module(importlib.import_module(f"fastfeat.{name}"), f"fastfeat.{name}")
     for each in options_of(SearchOptions).values():
         yield f"fastfeat.Aligner(*, {each.name}={each.default!r})"
     for name, module in cli.MODULES.items():
@@ -59,8 +61,26 @@ def surface():
             yield f"fastfeat {name} --{flag.replace('_', '-')}={each.default!r}"
 
 
-def test_the_public_surface_is_the_pinned_one():
-    assert sorted(surface()) == lines(ROOT / "tests/public_surface.txt")
+def names_in_code(page):
+    code = re.findall(r"```.*?```|`[^`]+`", page.read_text(encoding="utf-8"), re.DOTALL)
+    return set(re.findall(r"[a-zA-Z]\w*", " ".join(code).replace("-", "_")))
+
+
+def is_shown(line, pages):
+    """Whether one page has both the name or command, and any keyword or flag, of this line."""
+    owner = re.match(r"fastfeat (\S+)|[\w.]*\.([a-zA-Z]\w*)", line)
+    keyword = re.search(r"(?:\(\*, | --)([\w-]+)", line)
+    names = {found[found.lastindex].replace("-", "_") for found in (owner, keyword) if found}
+    return any(names <= page for page in pages)
+
+
+def test_what_the_manual_shows_is_pinned():
+    pages = list(map(names_in_code, ROOT.glob("docs/*.md")))
+    shown = sorted(line for line in surface() if is_shown(line, pages))
+    path = ROOT / "tests/public_surface.txt"
+    if os.environ.get("FASTFEAT_PIN_SURFACE"):
+        path.write_text("".join(f"{line}\n" for line in shown), encoding="utf-8")
+    assert shown == lines(path)
 
 
 def imported_parts(path):

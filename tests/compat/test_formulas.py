@@ -252,7 +252,10 @@ def test_cohere_emphasises_the_signal_and_standardises_each_band(monkeypatch):
     calls, filters = compat_module("transformers.whole_calls", monkeypatch), slaney_filters(20, 512)
     calls.tensor_if_possible = np.asarray
     extractor = extractor_with(
-        n_fft=512, win_length=400, max_audio_clip_s=35, overlap_chunk_second=5,
+        n_fft=512,
+        win_length=400,
+        max_audio_clip_s=35,
+        overlap_chunk_second=5,
         preemphasis=0.9,
         mel_filters=tensor(filters),
     )

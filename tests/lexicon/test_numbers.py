@@ -71,7 +71,11 @@ def test_other_languages_have_their_own_marks_and_words():
 def test_the_language_is_told_from_the_dictionary():
     spanish = "uno dos tres cuatro cinco seis siete ocho nueve diez one two"
     assert readings("7", spanish, None)["7"][0] == "siete"
-    assert language_of(NumberReader("en").common_words()) == "en"
+    english = sorted(NumberReader("en").common_words())
+    assert language_of(whole_word_dictionary(english[:8])) == "en"
+    borrowing = [*english[:8], *spanish.split()[:10], *(f"w{number}" for number in range(20_000))]
+    assert language_of(whole_word_dictionary(borrowing)) == "es"
+    assert language_of(whole_word_dictionary([*borrowing, *english])) == "en"
 
 
 @pytest.mark.parametrize(

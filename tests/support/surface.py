@@ -38,9 +38,10 @@ def describe_class(name, cls):
             yield from describe_call(place, value) if inspect.isroutine(value) else [place]
 
 
-def describe_module(module):
+def describe_module(module, path=None):
+    """`path` is the name by which users import it, if that is not its own."""
     for member in module.__all__:
-        name, value = f"{module.__name__}.{member}", getattr(module, member)
+        name, value = f"{path or module.__name__}.{member}", getattr(module, member)
         if inspect.ismodule(value):
             yield name
         else:

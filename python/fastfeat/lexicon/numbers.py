@@ -6,11 +6,12 @@ Babel. Nothing here chooses between readings, since the audio does.
 
 import contextlib
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastfeat._base.errors import OptionError, did_you_mean
+from fastfeat.lexicon.dictionary import Dictionary
 from fastfeat.lexicon.text import WORD_JOINER
 
 if TYPE_CHECKING:
@@ -43,6 +44,7 @@ _LANGUAGE_NAMES = {"mandarin": "zh", "serbocroatian": "hr", "tagalog": "fil"}
 _PERCENT = {"zh": "百分之 {0}", "yue": "百分之 {0}", "ko": "{0} 퍼센트"}
 _OTHER_ZEROS = {"en": "oh"}
 _FEWEST_TELLING_WORDS = 8
+_LINES_OF_A_LARGE_DICTIONARY = 20_000
 
 
 class Reading(NamedTuple):
@@ -82,15 +84,17 @@ def language_code(language: str) -> str:
     )
 
 
-def language_of(words: Container[str]) -> str | None:
+def language_of(words: Dictionary) -> str | None:
     """The language of which a dictionary has the most words for numbers, if it has several."""
     from unicode_rbnf import RbnfEngine
 
     def listed(code: str) -> int:
         return sum(name in words for name in NumberReader(code).common_words())
 
-    # Loading all rules takes 0.3 s. Other dictionaries borrow English numbers, but not all of them.
-    if all(name in words for name in NumberReader("en").common_words()):
+    # Loading all rules takes 0.3 s. Only a large dictionary borrows English numbers, and not all.
+    english = [name in words for name in NumberReader("en").common_words()]
+    is_small = words.line_count < _LINES_OF_A_LARGE_DICTIONARY
+    if all(english) or (is_small and sum(english) >= _FEWEST_TELLING_WORDS):
         return "en"
     counts = {code: listed(code) for code in RbnfEngine.get_supported_languages()}
     best = max(counts, key=counts.__getitem__)
