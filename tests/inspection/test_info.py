@@ -190,3 +190,18 @@ def test_a_manifest_of_short_words_is_no_dictionary(here, content):
     put(here / "wavs/a.wav")
     (here / "list.txt").write_text(content)
     assert fastfeat.info("list.txt", nj=1)["with_text"] == 1
+
+
+def test_a_flac_file_that_is_cut_is_listed_as_cut(here):
+    put(here / "in/fine.flac")
+    cut = put(here / "in/cut.flac", seed=1)
+    cut.write_bytes(cut.read_bytes()[:20000])
+    found = fastfeat.info("in", check=True, nj=1)
+    assert (names(found["problems"]["cut"]), found["unreadable"]) == (["cut"], {})
+
+
+def test_a_segment_outside_its_recording_adds_no_hours(here):
+    put(here / "a.wav", 3)
+    (here / "m.csv").write_text("id,path,start,end\nms,a.wav,1000,2000\nfine,a.wav,1,2\n")
+    found = fastfeat.info("m.csv", nj=1)
+    assert (found["seconds"], list(found["unreadable"])) == (1, ["ms"])

@@ -27,6 +27,7 @@ from fastfeat.align.outputs.tiers import EXTRA_TIERS
 from fastfeat.align.results import AlignmentReport, AlignmentSummary
 from fastfeat.align.with_dictionary import CorpusAlignment, has_transcript
 from fastfeat.align.with_lang import LangSetup, plan_batches
+from fastfeat.corpus.feature_store import TarFeatures
 from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
@@ -92,18 +93,20 @@ def align_corpus(
     for tier in extras:
         one_of("extra_tiers", tier, EXTRA_TIERS)
     options["extra_dictionaries"] = extra_dictionaries
-    task = CorpusAlignment.read(corpus, dictionary, model, options)
-    output = _choose_output(target, output_format, tuple(dict.fromkeys(extras)), task)
+    runner = Runner(nj, executor, progress)
+    with TarFeatures(target, runner) as tars:
+        task = CorpusAlignment.read(corpus, dictionary, model, options, tars)
+        output = _choose_output(target, output_format, tuple(dict.fromkeys(extras)), task)
 
-    folder = target.parent if output.only_file else target
-    places = places_of(corpus, folder)
-    variant = [output.format, *filter(None, (output.only_file, options.get("split")))]
-    job = job_name(folder, places, variant)
-    with OutputDir(folder, job, inputs=task.inputs, shared=bool(output.only_file)) as directory:
-        names = [] if output.only_file else [each.name for each in task.recordings]
-        directory.notes |= {"corpus": places, "variant": variant, "recordings": names}
-        with ResultWriter(directory, recording_files.may_replace) as writer:
-            summary = _write_results(task, output, writer, Runner(nj, executor, progress))
+        folder = target.parent if output.only_file else target
+        places = places_of(corpus, folder)
+        variant = [output.format, *filter(None, (output.only_file, options.get("split")))]
+        job = job_name(folder, places, variant)
+        with OutputDir(folder, job, inputs=task.inputs, shared=bool(output.only_file)) as directory:
+            names = [] if output.only_file else [each.name for each in task.recordings]
+            directory.notes |= {"corpus": places, "variant": variant, "recordings": names}
+            with ResultWriter(directory, recording_files.may_replace) as writer:
+                summary = _write_results(task, output, writer, runner)
     writer.warn_of_displaced()
     if not summary.seconds:
         raise _nothing_aligned(summary)

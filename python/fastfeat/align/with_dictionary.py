@@ -45,7 +45,7 @@ from fastfeat.align.recordings import (
 )
 from fastfeat.corpus import shards
 from fastfeat.corpus.decode import Access, Excerpt
-from fastfeat.corpus.feature_store import StoredFeatures, store_features
+from fastfeat.corpus.feature_store import Compute, StoredFeatures, TarFeatures, store_features
 from fastfeat.corpus.records import Corpus, TypedText, Utterance
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
@@ -250,6 +250,11 @@ def _compute(settings: FeatureSettings, excerpt: Excerpt) -> tuple[Floats, None]
     return settings.compute(excerpt.mono()), None
 
 
+def _computation(settings: FeatureSettings) -> tuple[Compute, int]:
+    """With the rate that it resamples to."""
+    return functools.partial(_compute, settings), int(settings.mfcc.sample_frequency)
+
+
 def _length_of(utterance: Utterance, features: StoredFeatures) -> float:
     """Rounding to samples must not take it past the end of its segment or its recording."""
     segment = utterance.segment
@@ -283,10 +288,16 @@ class CorpusAlignment:
     inputs: list[StrPath]
     """The files that no output may replace."""
     totals: Totals
+    tars: TarFeatures
 
     @classmethod
     def read(
-        cls, source: StrPath, dictionary: StrPath | None, model: StrPath, options: dict[str, Any]
+        cls,
+        source: StrPath,
+        dictionary: StrPath | None,
+        model: StrPath,
+        options: dict[str, Any],
+        tars: TarFeatures,
     ) -> "CorpusAlignment":
         """`options` are `extra_dictionaries`, and those of the model, the source and the search."""
         options = dict(options)
@@ -298,7 +309,8 @@ class CorpusAlignment:
         setup = DictionarySetup.of(model, using, SearchOptions(**options), *folders)
         acoustic = aligner_for(setup).model
         vocabulary, words = read_vocabulary(setup.model, acoustic, dictionary, extras, using)
-        corpus = read_corpus(source, reading, for_kaldi=False)
+        scan = functools.partial(tars.scan, *_computation(acoustic.features))
+        corpus = read_corpus(source, reading, for_kaldi=False, scan_tars=scan)
         recordings = list_recordings(corpus)
         spoken = [u for each in recordings if has_transcript(each) for u in each.utterances]
 
@@ -319,7 +331,7 @@ class CorpusAlignment:
             setup.model,
         ]
         inputs += {each.transcript for each in corpus.utterances if each.transcript}
-        return cls(corpus, recordings, setup, vocabulary, scripts, inputs, totals)
+        return cls(corpus, recordings, setup, vocabulary, scripts, inputs, totals, tars)
 
     @property
     def model(self) -> AcousticModel:
@@ -342,22 +354,24 @@ class CorpusAlignment:
 
         Features wait in a folder under `scratch`, which the workers must see.
         """
-        settings, folder = self.model.features, scratch / "features"
+        (compute, rate), folder = _computation(self.model.features), scratch / "features"
         utterances = [each for each in self.corpus.utterances if each.key in self.scripts]
         runner.tally(len(utterances))
+        stored, rest = self.tars.found.claim(utterances, self.totals.failed)
         shutil.rmtree(folder, ignore_errors=True)  # A killed run may have left it.
         try:
             store = store_features(
-                functools.partial(_compute, settings),
-                utterances,
+                compute,
+                rest,
                 files.make_folder(folder),
                 runner._replace(progress=None),
                 Access.here(),
-                rate=int(settings.mfcc.sample_frequency),
+                rate,
             )
             self.totals.failed |= store.failed
             recordings = list(filter(has_transcript, self.recordings))
-            job = Job(self.setup, list(self._batches(store.stored)), recordings, self.totals)
+            batches = list(self._batches(stored | store.stored))
+            job = Job(self.setup, batches, recordings, self.totals)
             with contextlib.closing(job.run(output, runner)) as items:
                 yield items
         finally:

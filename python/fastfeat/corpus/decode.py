@@ -66,6 +66,10 @@ class FetchedRecording(NamedTuple):
         audio = self.utterances[0].audio
         return audio.effects if isinstance(audio, Packed) else ()
 
+    def with_text(self, text: str | None) -> "FetchedRecording":
+        """Audio that is cut short fails only if it has a text."""
+        return self._replace(utterances=[each._replace(text=text) for each in self.utterances])
+
 
 class Excerpt(NamedTuple):
     """The samples of an open file that are one utterance."""
@@ -257,7 +261,21 @@ def map_excerpts(
     An error fails that utterance alone. With `mono`, channels are mixed down unless a segment
     names one. `rate` is the one that `function` will resample to: Opus decodes straight to it.
     """
-    for recording in recordings(utterances, failures):
+    fetched = recordings(utterances, failures)
+    return map_fetched(function, fetched, access, failures, mono=mono, rate=rate)
+
+
+def map_fetched(
+    function: Callable[[Excerpt], T],
+    fetched: Iterable[FetchedRecording],
+    access: Access,
+    failures: Failures,
+    *,
+    mono: bool = True,
+    rate: int | None = None,
+) -> Iterator[tuple[Utterance, T]]:
+    """As `map_excerpts`, for recordings that are at hand."""
+    for recording in fetched:
         for excerpt in excerpts(recording, access, failures, mono=mono, rate=rate):
             try:
                 result = function(excerpt)

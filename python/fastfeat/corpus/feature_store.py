@@ -5,7 +5,7 @@ Each recording is decoded once, however many speakers it has.
 
 import contextlib
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +13,21 @@ import numpy as np
 
 from fastfeat._base import files
 from fastfeat._base.errors import FileError
+from fastfeat._base.output_dir import OutputDir
 from fastfeat.corpus import shards
-from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
+from fastfeat.corpus.decode import (
+    Access,
+    Excerpt,
+    Failures,
+    FetchedRecording,
+    map_fetched,
+    recordings,
+)
+from fastfeat.corpus.passing import InPassing
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.sources.splits import Splits
+from fastfeat.corpus.sources.tar_scan import Listed, TarScan
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats
 
@@ -52,10 +63,15 @@ class FeatureStore(NamedTuple):
     """Of all the features."""
 
 
-def _store_shard(
-    compute: Compute, folder: Path, access: Access, rate: int | None, utterances: list[Utterance]
+def _store(
+    compute: Compute,
+    folder: Path,
+    access: Access,
+    rate: int | None,
+    fetched: Iterable[FetchedRecording],
+    failures: Failures,
 ) -> FeatureStore:
-    stored, failures = {}, Failures()
+    stored = {}
     with files.writing(folder / "features", durable=False) as file:
 
         def measure(excerpt: Excerpt) -> tuple[Floats, StoredFeatures]:
@@ -63,7 +79,7 @@ def _store_shard(
             (frames, dim), lengths = features.shape, (excerpt.seconds, excerpt.recording_seconds)
             return features, StoredFeatures(folder, file.tell(), frames, dim, *lengths, info)
 
-        results = map_excerpts(measure, utterances, access, failures, rate=rate)
+        results = map_fetched(measure, fetched, access, failures, rate=rate)
         for utterance, (features, place) in results:
             stored[utterance.key] = place
             file.write(np.ascontiguousarray(features, np.float32).ravel())
@@ -72,6 +88,13 @@ def _store_shard(
         file.path = folder / f"{checksum}.features"
     placed = {key: each._replace(path=file.path) for key, each in stored.items()}
     return FeatureStore(placed, failures.causes, checksum)
+
+
+def _store_shard(
+    compute: Compute, folder: Path, access: Access, rate: int | None, utterances: list[Utterance]
+) -> FeatureStore:
+    failures = Failures()
+    return _store(compute, folder, access, rate, recordings(utterances, failures), failures)
 
 
 def store_features(
@@ -95,3 +118,34 @@ def store_features(
             seconds = sum(each.seconds for each in part.stored.values())
             tally(len(part.stored) + len(part.failed), seconds)
     return FeatureStore(stored, failed, files.digest(" ".join(checksums)))
+
+
+def _store_passing(
+    compute: Compute,
+    folder: Path,
+    access: Access,
+    rate: int,
+    fetched: Iterable[FetchedRecording],
+    failures: Failures,
+) -> dict[str, StoredFeatures]:
+    transcribed = (each.with_text("...") for each in fetched)  # The real one is yet to come.
+    return _store(compute, folder, access, rate, transcribed, failures).stored
+
+
+class TarFeatures(contextlib.ExitStack):
+    """Features that are computed while tars are listed. They wait by `out` until the block ends."""
+
+    def __init__(self, out: Path, runner: Runner) -> None:
+        super().__init__()
+        self._out = out
+        self.found: InPassing[StoredFeatures] = InPassing(runner)
+
+    def scan(
+        self, compute: Compute, rate: int, tars: Sequence[tuple[str, Listed | None]], splits: Splits
+    ) -> Generator[TarScan, None, None]:
+        may_be_a_file = self._out.suffix and not self._out.is_dir()
+        home = self._out.parent if may_be_a_file else self._out
+        job = f"tars-{files.file_name_for(self._out.name)}"
+        folder = files.absolute(self.enter_context(OutputDir(home, job, shared=True)).staging)
+        work = functools.partial(_store_passing, compute, folder, Access.here(), rate)
+        return self.found.scan(work, tars, splits)

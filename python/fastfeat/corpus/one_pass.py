@@ -25,14 +25,14 @@ from fastfeat._base.textfile import StrPath
 from fastfeat.corpus import shards
 from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording, recordings
 from fastfeat.corpus.features import AudioFacts, ShardWork, compute_recordings
+from fastfeat.corpus.passing import passing, place_in_tar
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Progress, Runner
-from fastfeat.corpus.sources.rows import lone_utterance
 from fastfeat.corpus.sources.splits import Splits
-from fastfeat.corpus.sources.tar_scan import Listed, TarScan, bare_rows
+from fastfeat.corpus.sources.tar_scan import Listed, TarScan
 from fastfeat.io.audio.probe import probe
-from fastfeat.io.packed import Packed, TarShard
+from fastfeat.io.packed import TarShard
 
 VERSION = 1
 _BYTES_IN_A_BATCH = 1 << 22
@@ -62,13 +62,6 @@ def _name(shard: TarShard) -> str:
 def _how(recipe: Recipe, wanted: Wanted) -> str:
     how = [VERSION, fastfeat.__version__, recipe.description(), wanted]
     return files.digest(json.dumps(how, default=repr))
-
-
-def _place(utterance: Utterance) -> str:
-    """All of an utterance that bears on its features."""
-    assert isinstance(utterance.audio, Packed)
-    times = utterance.segment and utterance.segment[1:]
-    return f"{utterance.audio.address} {utterance.audio.name} {times}"
 
 
 def _usual_rate(batch: list[FetchedRecording]) -> int | None:
@@ -115,26 +108,20 @@ class _Writer:
             if is_plain and all(key in stored for key in keys):
                 for each in utterances:
                     own = self._recipe.perturbation.keys_of([each.key])
-                    self._features[_place(each)] = [work.audio.get(each.key), *map(stored.get, own)]
+                    self._features[place_in_tar(each)] = [
+                        work.audio.get(each.key),
+                        *map(stored.get, own),
+                    ]
             elif len(content) <= self._room:
                 self._room -= len(content)
                 where = self._store(content)
-                self._members.update((_place(each), where) for each in utterances)
+                self._members.update((place_in_tar(each), where) for each in utterances)
 
     def finish(self) -> None:
         how = _how(self._recipe, self._setup.wanted)
         index = {"how": how, "features": self._features, "members": self._members}
         start, _ = self._store(json.dumps(index).encode())
         self._file.write(start.to_bytes(8, "little"))
-
-
-def _passing(scan: TarScan, listed: Listed | None, splits: Splits) -> Iterator[FetchedRecording]:
-    numbers = map(str, itertools.count())
-    for sample, content in scan.run(with_audio=True):
-        if content is not None and splits.takes_member(sample.folders):
-            rows = bare_rows(sample, listed)
-            if utterances := [lone_utterance(row, next(numbers)) for row in rows]:
-                yield FetchedRecording(utterances, content)
 
 
 def _earlier(folder: Path, path: str) -> _Passed | None:
@@ -154,8 +141,8 @@ def _pass_over(setup: Setup, tar: tuple[str, Listed | None]) -> _Passed:
     if earlier := _earlier(setup.folder, path):
         return earlier
     scan, seconds = TarScan(path), 0.0
-    passing = _passing(scan, listed, setup.splits)
-    batches = shards.batches(passing, _BYTES_IN_A_BATCH, lambda each: len(each.content) + 4096)
+    fetched = passing(scan, listed, setup.splits)
+    batches = shards.batches(fetched, _BYTES_IN_A_BATCH, lambda each: len(each.content) + 4096)
     if rate := _usual_rate(first := next(batches, [])):
         with files.writing(setup.folder / f"{_name(scan.shard)}.features", durable=False) as file:
             writer = _Writer(file, setup.recipe_at(rate), setup)
@@ -246,14 +233,16 @@ def _waiting(
         if index["how"] != _how(work.recipe, work.wanted):
             return shard
         rest = []
-        for place, run in itertools.groupby(shard, lambda each: index["members"].get(_place(each))):
+        for place, run in itertools.groupby(
+            shard, lambda each: index["members"].get(place_in_tar(each))
+        ):
             if place:
                 yield from compute_recordings(
                     [FetchedRecording(list(run), _read(file, place))], work
                 )
                 continue
             for each in run:
-                if found := index["features"].get(_place(each)):
+                if found := index["features"].get(place_in_tar(each)):
                     facts, *copies = found
                     work.audio |= {each.key: AudioFacts(*facts)} if facts else {}
                     keys = work.recipe.perturbation.keys_of([each.key])

@@ -10,11 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastfeat._base.errors import InputError
 from fastfeat.corpus import decode, shards
 from fastfeat.corpus.decode import Access, Excerpt, Failures, FetchedRecording
-from fastfeat.corpus.records import Corpus, Utterance
+from fastfeat.corpus.passing import InPassing, Work
+from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.sources import CorpusInput, read_corpus
+from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.io.audio.clip import Audio
+from fastfeat.io.audio.segments import segment_range
 
 Description = dict[str, Any]
 
@@ -56,17 +61,12 @@ def _by_recording(utterances: list[Utterance]) -> list[list[Utterance]]:
     return list(groups.values())
 
 
-def _read_headers(access: Access, shard: list[Utterance]) -> tuple[dict[str, _Header], Failures]:
+def _read_headers(
+    access: Access, fetched: Iterable[FetchedRecording], failures: Failures
+) -> dict[str, _Header]:
     headers: dict[str, _Header] = {}
-    failures, decoded = Failures(), 0
-    # The corpus loop would download a URL whole.
-    plain = [
-        FetchedRecording(own, own[0].audio)
-        for own in _by_recording(shard)
-        if isinstance(own[0].audio, str)
-    ]
-    packed = decode.recordings([u for u in shard if not isinstance(u.audio, str)], failures)
-    for recording in itertools.chain(plain, packed):
+    decoded = 0
+    for recording in fetched:
         try:
             with decode.open_recording(recording, access) as file:
                 channels = file.channels
@@ -78,9 +78,15 @@ def _read_headers(access: Access, shard: list[Utterance]) -> tuple[dict[str, _He
                 header = _Header(file.format, file.rate, channels, seconds, decodes)
         except decode.ITEM_ERRORS as error:
             failures.add(recording.utterances, error)
-        else:
-            headers |= dict.fromkeys((each.key for each in recording.utterances), header)
-    return headers, failures
+            continue
+        for each in recording.utterances:
+            try:
+                if each.segment and length is not None:
+                    segment_range(each.segment._replace(channel=0), length, header.rate, channels)
+                headers[each.key] = header
+            except InputError as error:
+                failures.add([each], error)
+    return headers
 
 
 def _clipped_samples(audio: Audio) -> int:
@@ -107,20 +113,39 @@ def _examine(excerpt: Excerpt) -> _Samples:
     return _Samples(header, excerpt.seconds, is_cut, is_silent, share, digest.digest())
 
 
-def _decode_all(access: Access, shard: list[Utterance]) -> tuple[dict[str, _Samples], Failures]:
+def _decode_all(
+    access: Access, fetched: Iterable[FetchedRecording], failures: Failures
+) -> dict[str, _Samples]:
+    untyped = (each.with_text(None) for each in fetched)
+    found = decode.map_fetched(_examine, untyped, access, failures, mono=False)
+    return {utterance.key: samples for utterance, samples in found}
+
+
+def _work_on_shard(
+    work: Work[Any], check: bool, shard: list[Utterance]
+) -> tuple[dict[str, Any], Failures]:
+    """Unless all is decoded, a URL is opened where it lies, and not downloaded."""
     failures = Failures()
-    # With its transcript, a file that is cut would fail before it was examined.
-    untyped = [each._replace(text=None) for each in shard]
-    found = decode.map_excerpts(_examine, untyped, access, failures, mono=False)
-    return {utterance.key: samples for utterance, samples in found}, failures
+    in_place = [
+        FetchedRecording(own, own[0].audio)
+        for own in _by_recording(shard)
+        if isinstance(own[0].audio, str) and not check
+    ]
+    others = [each for each in shard if check or not isinstance(each.audio, str)]
+    return work(itertools.chain(in_place, decode.recordings(others, failures)), failures), failures
 
 
 def _gather(
-    job: Any, utterances: list[Utterance], runner: Runner, unreadable: dict[str, str]
+    work: Work[Any],
+    check: bool,
+    utterances: list[Utterance],
+    runner: Runner,
+    unreadable: dict[str, str],
 ) -> dict[str, Any]:
     found: dict[str, Any] = {}
     groups, tally = shards.split(utterances), runner.tally(len(utterances))
-    with contextlib.closing(runner.stream(functools.partial(job, Access.here()), groups)) as parts:
+    job = functools.partial(_work_on_shard, work, check)
+    with contextlib.closing(runner.stream(job, groups)) as parts:
         for group, (part, failures) in zip(groups, parts, strict=True):
             found |= part
             unreadable |= failures.causes
@@ -202,17 +227,24 @@ def _describe_audio(
     }
 
 
-def describe_corpus(corpus: Corpus, check: bool, runner: Runner) -> Description:
-    utterances, unreadable = corpus.utterances, dict(corpus.failed)
+def _sample(utterances: list[Utterance]) -> list[Utterance]:
     recordings = _by_recording(utterances)
-    is_sampled = not check and len(recordings) > MOST_HEADERS
-    if check:
-        decoded: dict[str, _Samples] = _gather(_decode_all, utterances, runner, unreadable)
-        headers = {key: each.header for key, each in decoded.items()}
-    else:
-        places = np.random.RandomState(0).permutation(len(recordings))[:MOST_HEADERS].tolist()
-        chosen = [each for place in places for each in recordings[place]]
-        headers = _gather(_read_headers, chosen, runner, unreadable)
+    places = np.random.RandomState(0).permutation(len(recordings))[:MOST_HEADERS].tolist()
+    return [each for place in places for each in recordings[place]]
+
+
+def describe_corpus(
+    source: CorpusInput, options: SourceOptions, check: bool, runner: Runner
+) -> Description:
+    work: Work[Any] = functools.partial(_decode_all if check else _read_headers, Access.here())
+    tars: InPassing[Any] = InPassing(runner)
+    scan = functools.partial(tars.scan, work)
+    corpus = read_corpus(source, options, for_kaldi=False, scan_tars=scan)
+    utterances, unreadable = corpus.utterances, dict(corpus.failed)
+    found, rest = tars.claim(utterances, unreadable)
+    chosen = rest if check else _sample(rest)
+    found |= _gather(work, check, chosen, runner, unreadable)
+    headers = {key: each.header for key, each in found.items()} if check else found
     with_text = sum(bool(each.text and each.text.strip()) for each in utterances)
     audio = _describe_audio(utterances, headers, unreadable)
     description = {
@@ -221,19 +253,23 @@ def describe_corpus(corpus: Corpus, check: bool, runner: Runner) -> Description:
         "columns": corpus.columns,
         "splits": corpus.splits,
         "utterances": len(utterances),
-        "recordings": len(recordings),
+        "recordings": len(_by_recording(utterances)),
         "speakers": len({each.speaker for each in utterances} - {None}),
         "without_speaker": sum(each.speaker is None for each in utterances),
         "with_text": with_text,
         "share_with_text": with_text / len(utterances),
-        "sampled": is_sampled or bool(audio["lengths_estimated"]),
+        "sampled": len(chosen) < len(rest) or bool(audio["lengths_estimated"]),
         **audio,
         "unreadable": dict(sorted(unreadable.items())),
     }
     if check:
         kinds = ("cut", "silent", "clipped", "duplicated", "too_short")
         problems: dict[str, dict[str, str]] = {kind: {} for kind in kinds}
-        for kind, key, detail in _problems(shards.by_key(utterances), decoded):
+        for kind, key, detail in _problems(shards.by_key(utterances), found):
             problems[kind][key] = detail
+        # Decoders of FLAC and others stop at a cut, where those of WAV and MP3 give what there is.
+        for key, cause in sorted(unreadable.items()):
+            if "cut short" in cause:
+                problems["cut"][key] = description["unreadable"].pop(key)
         description["problems"] = problems
     return description

@@ -16,7 +16,6 @@ from fastfeat.align.models.acoustic_model import is_mfa_model, read_acoustic_mod
 from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.models.model_dir import read_model_dir
 from fastfeat.corpus.runner import Progress, Runner
-from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.corpus_path import mostly
 from fastfeat.corpus.sources.settings import ALL_SPLITS, SOURCE_FLAGS, SourceOptions
 from fastfeat.corpus.sources.walking import is_audio_name
@@ -195,8 +194,7 @@ def info(
     features = f"scp:{os.path.abspath(path / 'feats.scp')}"
     if kind == "features":
         return describe_archive(features, check, options.allow_pipes)
-    corpus = read_corpus(source, options, for_kaldi=False)
-    description = describe_corpus(corpus, check, Runner(nj, executor, progress))
+    description = describe_corpus(source, options, check, Runner(nj, executor, progress))
     if name and os.path.isfile(path / "feats.scp"):
         description["features"] = describe_archive(features, check, options.allow_pipes)
     return description

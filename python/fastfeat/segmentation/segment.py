@@ -22,6 +22,7 @@ from fastfeat.align.results import Interval
 from fastfeat.align.with_dictionary import CorpusAlignment, has_transcript
 from fastfeat.corpus import shards
 from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
+from fastfeat.corpus.feature_store import TarFeatures
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.features.resampler import resample
@@ -301,12 +302,23 @@ def segment(
     own = {name: options.pop(name) for name in options_of(SegmentOptions) if name in options}
     settings = SegmentOptions(**own)
     options["extra_dictionaries"] = extra_dictionaries
-    task = CorpusAlignment.read(corpus, dictionary, model, options)
-    pause = task.model.phones.silence
+    with TarFeatures(folder, runner) as tars:
+        task = CorpusAlignment.read(corpus, dictionary, model, options, tars)
+        return _segment(task, corpus, options.get("split"), folder, settings, runner)
 
+
+def _segment(
+    task: CorpusAlignment,
+    corpus: StrPath,
+    split: str | None,
+    folder: Path,
+    settings: SegmentOptions,
+    runner: Runner,
+) -> SegmentationReport:
+    pause = task.model.phones.silence
     with OutputDir(folder, "segment", inputs=task.inputs, overwrite=settings.overwrite) as output:
         choices = {name: getattr(settings, name) for name in ("clips", "sample_rate", "hop_length")}
-        _claim(output, corpus, choices | {"split": options.get("split")})
+        _claim(output, corpus, choices | {"split": split})
         with task.run(_Cutter(settings), output.work, runner) as items:
             order = {each.name: place for place, each in enumerate(task.recordings)}
             found = sorted(items, key=lambda each: order[each.name])

@@ -12,7 +12,7 @@ import fastfeat
 from fastfeat import FileError, InputError, cli
 from fastfeat._base import locations, remote
 from fastfeat.io import packed
-from support import assert_same_bits, lines
+from support import assert_same_bits, lines, mfa_models
 from support.corpora import audio_bytes, json_lines, put, put_parquet, read, said, tar_bytes
 from support.servers import S3_SECRET, s3_server, web_server
 
@@ -299,3 +299,25 @@ def test_a_real_s3_server_with_jobs_and_dask(tmp_path_factory, monkeypatch):
     assert not any(
         S3_SECRET.encode() in p.read_bytes() for p in Path("out0").rglob("*") if p.is_file()
     )
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_info_fetches_a_tar_once(server, check):
+    put({"a.tar": tar_bytes(members(range(4)) | {"junk.wav": b"junk", "twice.wav": 1})})
+    local, fetched = (fastfeat.info(f"{top}/a.tar", check=check, nj=1) for top in (".", server.url))
+    assert list(local.pop("unreadable")) == list(fetched.pop("unreadable")) == ["junk"]
+    assert (fetched, server.gets) == (local, {"a.tar": 1})
+
+
+@pytest.mark.parametrize("nj", [1, 2])
+def test_align_fetches_a_tar_once(server, here, nj):
+    mfa_models.set_up(here)
+    tiny = {"-".join(path.parts[1:]): path.read_bytes() for path in Path("corpus").glob("*/*")}
+    put({"a.tar": tar_bytes(tiny | {"cut.wav": audio_bytes()[:9000], "cut.txt": "one"})})
+    for source, out in (("a.tar", "local"), (f"{server.url}/a.tar", "fetched")):
+        summary = fastfeat.align_corpus(source, "words.dict", "model.zip", out, nj=nj)
+        assert (len(summary.aligned), list(summary.failed)) == (4, ["cut"])
+    assert server.gets == {"a.tar": 1}
+    for name in summary.aligned:
+        assert lines(f"fetched/{name}.TextGrid") == lines(f"local/{name}.TextGrid")
+    assert not list(Path("fetched").rglob("*.features"))
