@@ -11,10 +11,11 @@ from support import DATA
 
 RELEASED = DATA / "released" / "0.1.0"
 
+# Bits may change between releases, but only on purpose: a call leaves this list together with a
+# line in the changelog. The comparisons with Kaldi and with the reference go on holding it.
 CALLS = {
     "fbank": lambda x: fastfeat.fbank(x),
     "fbank-80": lambda x: fastfeat.fbank(x, num_mel_bins=80, dither=0),
-    "fbank-400": lambda x: fastfeat.fbank(x, round_to_power_of_two=False, snip_edges=False),
     "fbank-energy": lambda x: fastfeat.fbank(x, use_energy=True, use_power=False, seed=7),
     "fbank-float": lambda x: fastfeat.fbank(x / np.float32(32768), scale=32768, dither=0),
     "fbank-vtln": lambda x: fastfeat.fbank(x, vtln_warp=0.9, window_type="hamming"),
