@@ -76,7 +76,8 @@ def test_a_data_directory_is_left_alone_and_failures_are_dropped(corpus):
 def test_an_id_cannot_lead_out_of_the_folder(here):
     (here / "wav.scp").write_text(f"../../x {SAMPLE}\n")
     fastfeat.extract(here, "out", format="npy")
-    assert [path.name for path in here.rglob("*.npy")] == ["%2E.%2F..%2Fx.npy"]
+    assert sorted(path.parent.name for path in here.rglob("*.npy")) == ["data", "npy"]
+    assert (here / "out/npy/%2E.%2F..%2Fx.npy").is_file()
 
 
 def test_plot(tree):
@@ -133,7 +134,7 @@ def test_a_cut_file_with_a_transcript_fails_alone(corpus):
     with pytest.warns(fastfeat.FastfeatWarning, match="is shorter than"):
         assert not fastfeat.extract(corpus, "out").failed
     os.rename("later", corpus / "text")
-    assert list(fastfeat.extract(corpus, "out").failed) == ["s1-15"]
+    assert list(fastfeat.extract(corpus, "out", overwrite=True).failed) == ["s1-15"]
 
 
 @pytest.mark.parametrize("options", [{}, {"deltas": True, "add_pitch": True, "stack_count": 2}])

@@ -86,7 +86,8 @@ def test_bad_utterances_are_listed_and_too_many_fail_the_run(corpus):
     assert "37 of 40" in cli("make-mfcc", "train", status=1).stderr
     assert len(features(corpus)) == 38
     os.rename("away.wav", "audio/s0-01.wav")
-    assert fastfeat.make_mfcc(corpus).done == 38
+    assert "would be lost for s0-03" in cli("make-mfcc", "train", status=1).stderr
+    assert fastfeat.make_fbank(corpus).done == 38  # Which leaves the MFCCs' archives.
 
 
 def test_a_bad_segment_does_not_spoil_those_computed_with_it(here):

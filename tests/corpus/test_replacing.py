@@ -4,6 +4,7 @@ import os
 import shutil
 import warnings
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -48,6 +49,44 @@ def test_a_stale_index_never_reads_another_utterance(here, index):
         fastfeat.open_table(f"scp:far/dev/{index}")["00"]
     if index == "feats.scp":
         assert fastfeat.open_table("scp:far/dev/feats.scp")["03"].tobytes() == before["03"]
+
+
+@pytest.mark.parametrize("has_links", [True, False])
+def test_a_stale_index_of_numpy_files_reads_what_it_did_or_fails(here, monkeypatch, has_links):
+    if not has_links:
+        monkeypatch.setattr(os, "link", mock.Mock(side_effect=PermissionError))
+    put({"in/a.wav": 0, "in/b.wav": 1})
+    fastfeat.extract("in", "data/all", format="npy")
+    before = np.load("data/all/npy/a.npy")
+    for subset in ("data/near", "far/dev"):
+        fastfeat.subset_data_dir("data/all", subset, 1, first=True)
+    stale = lines("far/dev/npy.scp")[0].removeprefix("a ")
+    put({"in/a.wav": 2})
+    fastfeat.extract("in", "data/all", format="npy")
+    assert np.array_equal(np.load(stale), before)  # Since the neighbour reads it too.
+    newest = np.load(lines("data/all/npy.scp")[0].removeprefix("a "))
+    assert np.array_equal(np.load("data/all/npy/a.npy"), newest)
+    assert not np.array_equal(newest, before)
+    shutil.rmtree("data/near")
+    fastfeat.extract("in", "data/all", format="npy")
+    assert sorted(os.listdir("data/all/npy")) == ["a.npy", "b.npy"]
+    assert "there is no" in str(fastfeat.validate_data_dir("far/dev", no_text=True, no_feats=True))
+
+
+@pytest.mark.parametrize("row", ['{"audio": "audio/gone/s0-00.wav"}', '{"audio": "audio/s0-'])
+def test_an_utterance_that_fails_now_keeps_its_features(corpus, row):
+    rows = [f'{{"audio": "{path}"}}' for path in sorted(Path("audio").iterdir())]
+    put({"m.jsonl": "\n".join(rows)})
+    fastfeat.extract("m.jsonl", "out", nj=1)
+    before = snapshot("out")
+    put({"m.jsonl": "\n".join([*rows[1:], row])})
+    said = cli("extract", "--nj=1", "m.jsonl", "out", status=1).stderr
+    assert "would be lost for s0-00," in said
+    assert "--overwrite" in said
+    assert snapshot("out") == before
+    assert fastfeat.extract("m.jsonl", "out", nj=1, overwrite=True).dropped == 1
+    put({"m.jsonl": "\n".join([*rows[2:], row])})  # One that is taken out may go.
+    assert fastfeat.extract("m.jsonl", "out", nj=1).dropped == 1
 
 
 def test_the_same_features_keep_their_names(here):
@@ -222,7 +261,7 @@ def test_a_copy_with_new_times_is_still_ours(here):
     fastfeat.extract("in", "out", format="npy")
     shutil.copytree("out", "copy", copy_function=shutil.copy)
     assert fastfeat.extract("in", "copy", format="npy").reused == 1
-    assert lines("copy/npy.scp") == [f"a {here}/copy/npy/a.npy"]
+    assert lines("copy/npy.scp")[0].startswith(f"a {here}/copy/data/a.")
 
 
 def test_directories_of_one_name_share_a_folder_of_archives(corpus):

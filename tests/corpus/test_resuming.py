@@ -219,7 +219,7 @@ def test_only_our_stale_files_are_removed(here):
     assert len(names("out/data")) == 5  # Two shards, the statistics with their origin, and "mine".
 
     fastfeat.extract("in", "out", format="npy", feature_type="fbank", overwrite=True)
-    assert names("out/data")[2:] == ["raw_mfcc_out.9.ark"]
+    assert names("out/data")[4:] == ["raw_mfcc_out.9.ark"]  # After two matrices and statistics.
     assert len(list(Path("out/.fastfeat/extract").glob("*.record"))) == 2
     assert names("out/conf") == ["fbank.conf"]
     write_files(here / "out/npy", **{"mine.npy": "mine"})

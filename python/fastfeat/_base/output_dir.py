@@ -222,6 +222,16 @@ class OutputDir:
         self.path(name)
         self._staged[name] = _Staged(os.fspath(path), content)
 
+    def add_copy(self, name: str, path: StrPath, content: Content) -> None:
+        """Stage a second name for a file. It takes no room where there are hard links."""
+        if not content.is_at(copy := os.fspath(self.path(name))):
+            try:
+                os.link(path, copy := self._next_path(name))
+            except OSError:
+                with files.blaming(self.folder / name):
+                    shutil.copyfile(path, copy)
+        self.add(name, copy, content)
+
     def write_index(self, name: str, data: bytes) -> None:
         """The file that marks a whole result. It is absent while any that it goes with changes."""
         self.write(name, data)

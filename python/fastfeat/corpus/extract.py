@@ -51,6 +51,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Executor
 
 _SINKS = {sink.format: sink for sink in (ArkSink, NpySink, LhotseSink)}
+_NPY_FOLDER = "npy/"
 
 
 class _Features(NamedTuple):
@@ -127,7 +128,8 @@ def extract(
     """Make `out` a data directory with features and CMVN statistics.
 
     Bad utterances are skipped, and listed in OUT/log. If under 95% succeed, InputError is raised,
-    and earlier features stay as they were. A run that was interrupted resumes.
+    and earlier features stay as they were. So it is if one fails that had features. A run that
+    was interrupted resumes.
 
     Parameters
     ----------
@@ -164,8 +166,8 @@ def extract(
     kaldi_wav_scp : bool
         In wav.scp, name commands for audio that Kaldi cannot open.
     overwrite : bool
-        Replace features that were made with other options, and move a file that is in the way
-        to .backup.
+        Replace features that were made with other options, drop those of utterances that fail
+        now, and move a file that is in the way to .backup.
     nj, executor, progress
         As for `make_mfcc`.
     **options
@@ -249,12 +251,13 @@ def _make_data_dir(
             recipe,
             output.wanted,
             data=out,
-            archives=archives if sink is ArkSink else Subfolder(out, "npy/"),
+            archives=Subfolder(out, _NPY_FOLDER) if sink is LhotseSink else archives,
             prefix=f"raw_{recipe.feature_type}_{files.absolute(out.folder).name}",
             logs=Logs(out.folder, None, "extract"),
             log_names=("failed.txt", "extract.warnings"),
             sink=sink,
             most_must_succeed=output.most_must_succeed,
+            may_drop=output.overwrite,
             waiting=waiting,
         )
         overwriting.check_earlier_features(corpus, job)
@@ -263,6 +266,8 @@ def _make_data_dir(
         new_lists.write(corpus, outcome.durations, outcome.side_files(recipe))
         stats = encoded_stats(_speaker_totals(outcome))
         write_derived(out, archives, layout.CMVN, stats, outcome.archive_names)
+        if sink is NpySink:
+            _name_by_id(out, outcome)
         if sink is LhotseSink:
             write_cuts(out, job.archives.path, corpus, recipe, outcome.records)
         if output.global_cmvn:
@@ -275,6 +280,17 @@ def _make_data_dir(
             remedies[layout.GLOBAL_CMVN] = "Remove it, or set `global_cmvn`."
         warn_of_older(out.folder, remedies)
     return outcome.report
+
+
+def _name_by_id(out: OutputDir, outcome: Outcome) -> None:
+    """npy/ID.npy is always an utterance's newest features, which is why no index names it."""
+    for result in outcome.results:
+        for key, (name, content) in zip(
+            result.record.keys, result.record.files.items(), strict=True
+        ):
+            out.add_copy(
+                f"{_NPY_FOLDER}{files.file_name_for(key)}.npy", result.paths[name], content
+            )
 
 
 def _speaker_totals(outcome: Outcome) -> Iterator[tuple[str, Stats]]:

@@ -66,6 +66,7 @@ class FeatureJob(NamedTuple):
     log_names: tuple[str, str]  # For failures, and for warnings.
     sink: type[ArkSink] = ArkSink
     most_must_succeed: bool = True
+    may_drop: bool = False  # Whether an utterance that fails may lose the features that it had.
     waiting: Path | None = None  # See one_pass.py.
 
 
@@ -113,34 +114,50 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
     lines = _merge([each.lines for each in results if each.record.keys])
     index, index_text = job.data.folder / sink.index, encode(lines.locations)
     is_same = files.holds(index, index_text)
-    report = _report(corpus, job, results, 0 if is_same else _count_dropped(index, lines))
+    dropped = set() if is_same else _dropped_keys(index, lines)
+    report = _report(corpus, job, results, len(dropped))
     has_failed = _has_failed(report) and job.most_must_succeed
     # A run that failed leaves what it has, for fix-data-dir, but only in place of one like itself.
     has_result = any((job.data.folder / name).exists() for name in (layout.FEATS, layout.NPY))
-    is_worse = has_failed and (report.dropped or not job.data.notes.get("has_failed"))
-    # Where failures are no error, as for `align`, they still must not cost earlier features.
-    is_loss = _has_failed(report) and report.dropped and not job.data.overwrite
-    if has_result and (is_worse or is_loss):
+    if has_result and has_failed and (dropped or not job.data.notes.get("has_failed")):
         raise InputError(
             f"{_failure(report)} The earlier features in {job.data.folder} are left as they were. "
             "To go on without those utterances, take them out of the input."
         )
-    if corpus.is_partial and report.dropped:
-        raise InputError(
-            f"Part of the input could not be read, so {report.dropped} utterances would lose their "
-            f"features. Those in {job.data.folder} are left as they were. {report.failure_file} "
-            "has the cause. To go on without that part, take it out of the input."
-        )
+    _require_no_loss(corpus, job, report, dropped)
     if not report.done:
         raise InputError(_failure(report))
 
     _stage(results, job.archives)
     job.data.write_index(sink.index, index_text)
     job.data.notes = {"options": describe(job), "has_failed": has_failed}
+    job.data.notes["bad_rows"] = len(corpus.failed)
     retire_archives(job.data, job.archives, job.prefix)
     job.archives.out.after_commit.append(functools.partial(_clear_work, work, results))
-    is_renewed = sink.index == layout.NPY and report.reused < report.done
-    return Outcome(results, lines, report, has_changed=is_renewed or not is_same)
+    return Outcome(results, lines, report, has_changed=not is_same)
+
+
+def _require_no_loss(
+    corpus: Corpus, job: FeatureJob, report: ExtractionReport, dropped: set[str]
+) -> None:
+    """An utterance may leave the corpus, but a failure must not cost it its features."""
+    if corpus.is_partial and dropped:
+        raise InputError(
+            f"Part of the input could not be read, so {report.dropped} utterances would lose their "
+            f"features. Those in {job.data.folder} are left as they were. {report.failure_file} "
+            "has the cause. To go on without that part, take it out of the input."
+        )
+    # A row that cannot be read is listed under its place, so it may be any that has gone.
+    has_new_bad_rows = len(corpus.failed) > job.data.notes.get("bad_rows", 0)
+    lost = in_byte_order(dropped if has_new_bad_rows else dropped & report.failed.keys())
+    if lost and not job.may_drop:
+        cause = report.failed.get(lost[0]) or next(iter(corpus.failed.values()))
+        flag = ", or pass `overwrite`" if job.data.job == "extract" else ""
+        raise InputError(
+            f"Features would be lost for {examples(lost)}, so those in {job.data.folder} are left "
+            f"as they were. {cause} {report.failure_file} lists what fails now. Mend that, or to "
+            f"go on without it, take it out of the input{flag}."
+        )
 
 
 def describe(job: FeatureJob) -> dict[str, str]:
@@ -188,10 +205,9 @@ def _precedes(one: SortedLines, other: SortedLines) -> bool:
     return encode(last) < encode(first)
 
 
-def _count_dropped(index: Path, lines: SortedLines) -> int:
-    if not index.is_file():
-        return 0
-    return len({key_and_rest(line)[0] for _, line in file_lines(index)} - {*lines.keys.split("\n")})
+def _dropped_keys(index: Path, lines: SortedLines) -> set[str]:
+    earlier = file_lines(index) if index.is_file() else ()
+    return {key_and_rest(line)[0] for _, line in earlier}.difference(lines.keys.split("\n"))
 
 
 def _report(

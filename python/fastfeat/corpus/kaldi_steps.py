@@ -85,6 +85,7 @@ def _make(
             prefix=f"raw_{label}",
             logs=Logs(out.folder, step.log_dir, kind),
             log_names=(f"make_{label}.failed", f"make_{label}.warnings"),
+            may_drop=out.owner(layout.FEATS) != kind,  # Others' archives stay, with a backup.
         )
         outcome = compute_features(read_audio_lists(out.folder), job, runner)
         contents = outcome.side_files(recipe)

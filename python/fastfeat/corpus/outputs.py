@@ -61,7 +61,8 @@ def retire_archives(data: OutputDir, folder: Subfolder, prefix: str) -> None:
     if out is data:  # Another of our commands may have written them.
         start = f"{folder.start}{prefix}."
         out.earlier.update(name for name in out.manifest.files if name.startswith(start))
-    if stale := [name for name in out.stale() if name.endswith((".ark", archives.ORIGIN_SUFFIX))]:
+    suffixes = ".ark", ".npy", archives.ORIGIN_SUFFIX
+    if stale := [name for name in out.stale() if name.endswith(suffixes)]:
         needed = archives.read_by_neighbours(data.folder)
         for name in stale:
             if name.rpartition("/")[2] in needed:

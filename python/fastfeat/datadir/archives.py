@@ -16,7 +16,7 @@ from fastfeat.io.tables.specifiers import split_location
 ORIGIN_SUFFIX = ".origin"
 _ORIGIN_VERSION = 1
 _IMMUTABLE = re.compile(r".*\.[0-9a-f]{16}\.ark")
-_NAME_IN_SCP = re.compile(rb"([^/\\\n]+\.ark):\d")
+_NAME_IN_SCP = re.compile(rb"[/\\ ]([^/\\\n]+\.(?:ark(?=:\d)|[0-9a-f]{16}\.npy))")
 
 
 def name_for(prefix: str, *content: str) -> str:

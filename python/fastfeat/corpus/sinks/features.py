@@ -69,6 +69,8 @@ class ArkSink:
 
 
 class NpySink(ArkSink):
+    """As with archives, the names in the index follow from the content."""
+
     format = "npy"
     index = layout.NPY
 
@@ -78,15 +80,12 @@ class NpySink(ArkSink):
             with files.writing(self.work / "matrix", durable=False) as file:
                 np.save(file, computed.values)
                 content = file.content()
-                name = self._name(computed.key, content)
+                name = f"{files.file_name_for(computed.key)}.{content.checksum}.npy"
                 file.path = self.staged(name, content)
             written[name] = content
             return 0
 
         yield write
-
-    def _name(self, key: str, content: Content) -> str:
-        return f"{files.file_name_for(key)}.npy"
 
     def locations(self, offsets: Sequence[int], paths: Mapping[str, str]) -> list[str]:
         return list(paths.values())

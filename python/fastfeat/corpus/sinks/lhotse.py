@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
-from fastfeat._base.files import Content, absolute, file_name_for
+from fastfeat._base.files import absolute
 from fastfeat._base.locations import Url
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import in_byte_order
@@ -32,10 +32,6 @@ Values = dict[str, Any]
 
 class LhotseSink(NpySink):
     format = "lhotse"
-
-    def _name(self, key: str, content: Content) -> str:
-        """Recipes keep many manifests made from ours, and these must not meet other features."""
-        return f"{file_name_for(key)}.{content.checksum}.npy"
 
 
 class _Stored(NamedTuple):
