@@ -9,7 +9,7 @@ import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning, InputError
-from support import DATA, lines, write_files
+from support import DATA, editing, lines, write_files
 from support.mfa_models import TINY, labels, read_tiers, set_up
 
 
@@ -216,3 +216,10 @@ def test_each_split_keeps_its_results():
     for split in ("train", "test"):
         align("hub", split=split)
     assert list(contents("*.TextGrid")) == ["test/test.TextGrid", "train/train.TextGrid"]
+
+
+@pytest.mark.parametrize("edited", ["corpus/m1/00.txt", "corpus/m1/00.flac", "words.dict"])
+def test_an_input_that_changes_during_a_run_stops_it(edited):
+    with pytest.raises(fastfeat.FileError, match=f"{edited} changed during the run"):
+        align(progress=editing(edited))
+    assert not contents()

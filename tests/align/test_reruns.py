@@ -12,7 +12,7 @@ import soundfile
 import fastfeat
 from fastfeat import FastfeatWarning, InputError
 from fastfeat.align.outputs.ctm import read_ctm
-from support import DATA, cli, lines, write_files
+from support import DATA, cli, editing, lines, write_files
 
 FOLDERS = ("data", "lang", "model", "out")
 
@@ -273,3 +273,8 @@ def test_ali_to_phones_takes_part_of_an_alignment(tiny, first, end, wanted):
         "ali-to-phones", "--write-lengths", "model/final.mdl", "ark:-", "ark,t:-", input=text
     )
     assert done.stdout.decode() == f"u {wanted} \n"
+
+
+def test_a_transcript_that_changes_during_a_run_stops_it(tiny):
+    with pytest.raises(fastfeat.FileError, match="data/text changed during the run"):
+        fastfeat.align_data_dir(*FOLDERS, nj=1, progress=editing("data/text"))

@@ -11,7 +11,7 @@ import pytest
 
 import fastfeat
 from fastfeat import FastfeatWarning
-from support import cli, lines, write_files
+from support import cli, editing, lines, write_files
 from support.corpora import put
 
 
@@ -318,3 +318,24 @@ def test_a_folders_drive_that_is_not_mounted_costs_no_features(here, is_link):
         fastfeat.extract("in", "out", nj=1)
     assert len(as_bytes("out/feats.scp")) == 11
     assert fastfeat.extract("in", "out", nj=1, overwrite=True).dropped == 10
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "edited"),
+    [
+        (fastfeat.extract, ("in", "out"), "in/a.txt"),
+        (fastfeat.extract, ("m.csv", "out"), "m.csv"),
+        (fastfeat.extract, ("Libri", "out"), "Libri/1/2/1-2.trans.txt"),
+        (fastfeat.extract, ("train", "out"), "train/text"),
+        (fastfeat.make_mfcc, ("train",), "train/wav.scp"),
+    ],
+)
+def test_a_list_or_transcript_that_changes_during_a_run_stops_it(
+    corpus, function, arguments, edited
+):
+    put({"in/a.wav": 0, "in/a.txt": "old", "m.csv": "audio,text\nin/a.wav,old\n"})
+    put({"Libri/1/2/1-2-0.flac": 0, "Libri/1/2/1-2.trans.txt": "1-2-0 OLD\n"})
+    with pytest.raises(fastfeat.FileError, match=f"{edited} changed during the run"):
+        function(*arguments, nj=1, progress=editing(edited))
+    assert not Path(arguments[-1], "feats.scp").exists()
+    assert function(*arguments, nj=1).reused

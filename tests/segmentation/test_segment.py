@@ -11,7 +11,7 @@ import pytest
 import soundfile
 
 import fastfeat
-from support import cli, lines
+from support import cli, editing, lines
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus
 
 UNTYPED, UNSAID = 2, 8
@@ -125,3 +125,9 @@ def test_a_forgotten_flag_does_not_remove_the_clips(book, here):
     fastfeat.segment(book.corpus, book.model, "out", clips=True, nj=1)
     assert "made with --clips" in cli("segment", book.corpus, book.model, "out", status=1).stderr
     assert len(list(here.glob("out/clips/*.wav"))) == 10
+
+
+def test_a_recording_that_changes_after_it_was_aligned_gives_no_clips(book, here):
+    shutil.copytree(book.corpus, "in")
+    with pytest.raises(fastfeat.FileError, match="flac changed during the run"):
+        fastfeat.segment("in", book.model, "out", clips=True, progress=editing("in/book.flac"))

@@ -1,5 +1,7 @@
 """What the tests share."""
 
+import itertools
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -62,3 +64,9 @@ def write_files(folder, **files):
 
 def lines(path):
     return Path(path).read_text(encoding="utf-8").splitlines()
+
+
+def editing(path):
+    """A `progress` function that saves the file anew, as an editor would."""
+    times = itertools.count(1)
+    return lambda _: os.utime(path, (next(times),) * 2)

@@ -22,7 +22,7 @@ from fastfeat.training.data import TrainingInputs, prepare_data
 from fastfeat.training.features import Workspace
 from fastfeat.training.long_recordings import sentences_at_ends
 from fastfeat.training.vocabulary import spelled_out
-from support import cli, lines, write_files
+from support import cli, editing, lines, write_files
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
 
 RELEASED = Path(__file__).parents[1] / "data/released/0.2.0/corpus"
@@ -365,3 +365,12 @@ def test_words_in_parentheses_that_are_not_said_cost_nothing(here):
         path = here / f"corpus/s0/{name}.lab"
         path.write_text(f"{path.read_text()} (kumi sak ukam sima)")
     assert not train().left_out
+
+
+def test_a_transcript_that_changes_during_a_run_stops_it(small):
+    progress = editing(next(Path("corpus").rglob("*.lab")))
+    with pytest.raises(fastfeat.FileError, match="lab changed during the run"):
+        fastfeat.train_aligner(
+            "corpus", "words.txt", "m.zip", stop_after="monophones", nj=1, progress=progress
+        )
+    assert not Path("m.zip").exists()

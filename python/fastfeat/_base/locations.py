@@ -3,6 +3,7 @@
 Only a `Url` is ever fetched, and one is made only from what the user typed or allowed.
 """
 
+import contextlib
 import glob
 import io
 import itertools
@@ -10,7 +11,8 @@ import os
 import posixpath
 import re
 import stat
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from contextvars import ContextVar
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +20,7 @@ from fastfeat._base.errors import FileError
 
 Stamp = tuple[int, ...]  # What shows that a file has changed. Empty for one that is missing.
 
+_noted_reads: ContextVar[dict[str, Stamp] | None] = ContextVar("noted_reads", default=None)
 _URL = re.compile(
     r"(?P<scheme>(?:\w+::)*[a-z][a-z0-9+.-]+://)(?P<login>[^/?#]*@)?(?P<rest>.*)",
     re.IGNORECASE | re.DOTALL,
@@ -199,10 +202,34 @@ def changed(location: str) -> ChangedError:
     )
 
 
+def note_stamp(location: str, stamps: dict[str, Stamp] | None) -> None:
+    """The first one counts. A URL is checked while it is read."""
+    if stamps is not None and location not in stamps and not isinstance(location, Url):
+        stamps[location] = stamp_of(location) or ()
+
+
+@contextlib.contextmanager
+def noting_reads() -> Iterator[dict[str, Stamp]]:
+    """Gives the stamp that each file had just before the block read it through this module."""
+    stamps: dict[str, Stamp] = {}
+    token = _noted_reads.set(stamps)
+    try:
+        yield stamps
+    finally:
+        _noted_reads.reset(token)
+
+
+def require_unchanged(stamps: Mapping[str, Stamp]) -> None:
+    for path, stamp in stamps.items():
+        if stamp and not isinstance(path, Url) and stamp_of(path) != stamp:
+            raise changed(path)
+
+
 def open_stream(location: str, start: int = 0) -> io.BufferedReader:
     """For reading in order. A URL is fetched a little ahead of the reader, and cannot seek."""
     if isinstance(location, Url):
         return _remote().open_stream(location, start)
+    note_stamp(location, _noted_reads.get())
     file = open(location, "rb")  # noqa: SIM115
     if start:
         file.seek(start)
@@ -217,5 +244,6 @@ def open_ranges(location: str) -> io.BufferedReader:
 def read_bytes(location: str) -> bytes:
     if isinstance(location, Url):
         return _remote().read_bytes(location)
+    note_stamp(location, _noted_reads.get())
     with open(location, "rb") as file:
         return file.read()

@@ -12,11 +12,11 @@ import errno
 import itertools
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from fastfeat._base import files, manifest, old_records
+from fastfeat._base import files, locations, manifest, old_records
 from fastfeat._base.errors import FileError, OptionError, examples, warn
 from fastfeat._base.files import Content
 from fastfeat._base.manifest import Entry, Manifest
@@ -72,6 +72,7 @@ class OutputDir:
 
     A user's file under one of the names stops the commit. With `overwrite`, it goes to .backup
     instead, unless it is among the `inputs`. A `shared` folder admits other jobs meanwhile.
+    The commit also stops if one of the `inputs` has changed, or a file given to `watch`.
     """
 
     def __init__(
@@ -97,6 +98,9 @@ class OutputDir:
         self.after_commit: list[Callable[[], object]] = []
         """They are called, still under the lock, when the block has ended well."""
         self._input_paths, self._shared = list(inputs), shared
+        self._stamps: dict[str, locations.Stamp] = {}
+        for path in self._input_paths:
+            locations.note_stamp(os.fspath(path), self._stamps)
         self._announces_backups = announce_backups
         self._inputs: set[tuple[int, int] | None] | None = None
         self.staging = self.work / "staged"
@@ -176,6 +180,10 @@ class OutputDir:
         if (identity := _identity(self.folder / name)) and self._inputs is None:
             self._inputs = set(map(_identity, self._input_paths))
         return identity is not None and identity in (self._inputs or ())
+
+    def watch(self, stamps: Mapping[str, locations.Stamp]) -> None:
+        """Files that were read before the folder was opened, as they were then."""
+        self._stamps.update(stamps)
 
     def free_name(self, name: str, tag: str = "_aligned") -> str:
         """`name`, or one beside it if that is a user's, another job's, an input or given out."""
@@ -262,6 +270,8 @@ class OutputDir:
     def commit(self, keep_earlier: bool = False) -> None:
         """Put what is staged in place now. With `keep_earlier`, the last run's files stay until
         the next commit, since an index in another folder may still name them."""
+        locations.require_unchanged(self._stamps)
+        self._stamps = {}  # The commit itself may change them.
         with files.locked(self.work.parent, wait=True, quiet=True):
             self.manifest = manifest.load(self.folder)  # Another job may have added to it.
             new = {

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from fastfeat._base import files
+from fastfeat._base import files, locations
 from fastfeat._base.declared import check_names, one_of, options_of, whole_number
 from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
 from fastfeat._base.output_dir import OutputDir
@@ -103,6 +103,7 @@ def align_corpus(
         variant = [output.format, *filter(None, (output.only_file, options.get("split")))]
         job = job_name(folder, places, variant)
         with OutputDir(folder, job, inputs=task.inputs, shared=bool(output.only_file)) as directory:
+            directory.watch(task.corpus.stamps)
             names = [] if output.only_file else [each.name for each in task.recordings]
             directory.notes |= {"corpus": places, "variant": variant, "recordings": names}
             with ResultWriter(directory, recording_files.may_replace) as writer:
@@ -264,10 +265,13 @@ def align_data_dir(
     source: Corpus | FeatureDir
     if recipe:
         source = data_dir.read_transcribed(data, reading)
+        stamps = source.stamps
     else:
-        source = data_dir.read_feature_dir(Path(data), {}, reading.allow_pipes)
+        with locations.noting_reads() as stamps:
+            source = data_dir.read_feature_dir(Path(data), {}, reading.allow_pipes)
 
     with OutputDir(folder, "align", overwrite=overwrite) as directory:
+        directory.watch(stamps)
         _claim(directory, places_of(data, folder), data_dir.listing_of(source))
         stored = source
         if isinstance(stored, Corpus):

@@ -325,12 +325,11 @@ class CorpusAlignment:
         words.warn_of_skipped()
         _check_vocabulary(totals.unknown_words, totals.words)
         inputs = [
-            *corpus.inputs,
+            *corpus.input_files(),
             *extras,
             *filter(None, [dictionary, setup.mfcc_config]),
             setup.model,
         ]
-        inputs += {each.transcript for each in corpus.utterances if each.transcript}
         return cls(corpus, recordings, setup, vocabulary, scripts, inputs, totals, tars)
 
     @property

@@ -143,7 +143,8 @@ def make_cmvn(
     `two_channel` is for unsegmented telephone calls. `nj` and `executor` are as for `make_mfcc`.
     Returns the number of speakers written.
     """
-    with open_data_dir(data, "cmvn") as out, archive_folder(out, cmvn_dir) as target:
+    lists = Path(data, layout.FEATS), Path(data, layout.UTT2SPK)
+    with open_data_dir(data, "cmvn", lists) as out, archive_folder(out, cmvn_dir) as target:
         folder, logs = out.folder, Logs(out.folder, log_dir, "cmvn")
         logs.check()
         layout.require_files(folder, layout.FEATS, layout.UTT2SPK)
@@ -224,7 +225,8 @@ def make_vad(
     """
     configured = read_config(vad_config, options_of(VadTableOptions)) if vad_config else {}
     decide = functools.partial(_decide, VadTableOptions(**(configured | options)), Access.here())
-    with open_data_dir(data, "vad") as out, archive_folder(out, vad_dir) as target:
+    lists = [Path(data, layout.FEATS)]
+    with open_data_dir(data, "vad", lists) as out, archive_folder(out, vad_dir) as target:
         logs = Logs(out.folder, log_dir, "vad")
         logs.check()
         layout.require_files(out.folder, layout.FEATS)

@@ -104,6 +104,7 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
         if name in changed_options(job.recipe.utterance):
             raise OptionError(f"`{name}` is for the compute-*-feats commands only.")
     job.logs.check()
+    job.data.watch(corpus.stamps)
     work = files.absolute(job.archives.out.work)
     sink = job.sink(files.absolute(job.archives.path), work, job.prefix)
     task = Task(job.recipe, sink, job.wanted, Access.here(), job.waiting)

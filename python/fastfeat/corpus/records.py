@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from fastfeat._base.locations import Stamp
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.segments import Segment
 from fastfeat.io.packed import Packed as Packed
@@ -98,5 +99,12 @@ class Corpus:
     """A speaker's name as it was typed, where that differs from the id."""
     inputs: list[str] = field(default_factory=list)
     """The manifests and lists that were read."""
+    stamps: dict[str, Stamp] = field(default_factory=dict)
+    """Of those and of the transcripts, from just before each was read."""
     failed_places: dict[str, str] = field(default_factory=dict)
     """The path or place of each entry of `failed` that has no id of its own."""
+
+    def input_files(self) -> list[str]:
+        """All that it is made of, so far as its entries name files."""
+        named = (name for each in self.utterances for name in (each.audio, each.transcript))
+        return [*self.inputs, *dict.fromkeys(n for n in named if n and isinstance(n, str))]

@@ -16,7 +16,7 @@ import fastfeat
 from fastfeat._base import files
 from fastfeat._base.errors import FastfeatError, InputError, collecting_warnings
 from fastfeat._base.files import Content
-from fastfeat._base.locations import Stamp
+from fastfeat._base.locations import Stamp, require_unchanged
 from fastfeat._base.textfile import in_byte_order
 from fastfeat.corpus.decode import Access
 from fastfeat.corpus.features import AudioFacts, ShardWork
@@ -24,7 +24,7 @@ from fastfeat.corpus.one_pass import compute_all
 from fastfeat.corpus.recipe import Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sinks.features import ArkSink
-from fastfeat.corpus.stamps import input_stamps, require_unchanged
+from fastfeat.corpus.stamps import input_stamps
 from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 

@@ -3,10 +3,10 @@
 import os
 import re
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import cast
 
-from fastfeat._base.locations import RemoteError, Stamp, Url, changed, stamp_of
+from fastfeat._base.locations import RemoteError, Stamp, Url, stamp_of
 from fastfeat.corpus.records import Packed
 from fastfeat.corpus.runner import Runner
 from fastfeat.io.audio.known_commands import known_command
@@ -77,10 +77,3 @@ def input_stamps(audios: Iterable[str | Packed], cwd: str) -> dict[str, Stamp] |
     except RemoteError:
         return None  # Reading the file will tell of it.
     return None if None in found.values() else cast(dict[str, Stamp], found)
-
-
-def require_unchanged(stamps: Mapping[str, Stamp]) -> None:
-    """After the work. A URL is checked while it is read."""
-    for path, stamp in stamps.items():
-        if stamp and not isinstance(path, Url) and stamp_of(path) != stamp:
-            raise changed(path)

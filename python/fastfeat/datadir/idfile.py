@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from fastfeat._base import files
+from fastfeat._base import files, locations
 from fastfeat._base.errors import InputError
 from fastfeat._base.textfile import BOM, SPACES, decode, encode, file_lines
 from fastfeat.datadir import scanning
@@ -61,7 +61,7 @@ def joined(lines: Iterable[bytes]) -> bytes:
 def tidy_content(path: Path) -> bytes:
     """The file with each line starting at its id and ending in a newline."""
     with files.blaming(path):
-        content = path.read_bytes()
+        content = locations.read_bytes(str(path))
     marks = _UNTIDY if content.isascii() else (*_UNTIDY, BOM)
     if content.endswith(b"\n") and not any(mark in content for mark in marks):
         starts = scanning.line_starts(content)[:-1]

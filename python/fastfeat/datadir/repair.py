@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fastfeat._base import files
+from fastfeat._base import files, locations
 from fastfeat._base.errors import InputError, OptionError, examples, warn
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.pickling import public
@@ -149,7 +149,9 @@ def fix_data_dir(
     for name in layout.extra_file_names(spk_extra_files):
         kinds.setdefault(name, FileKind("speaker"))
     with OutputDir(folder, "fix") as out:
-        repair = repaired(DataDir.load(folder, kinds))
+        with locations.noting_reads() as stamps:
+            repair = repaired(DataDir.load(folder, kinds))
+        out.watch(stamps)  # Or an edit that was saved meanwhile would be written over.
         fixed, moved = with_paths_repaired(repair.data, told)
         _rewrite(fixed, out)
     return replace(repair.report, moved=moved)

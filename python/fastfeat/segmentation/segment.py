@@ -317,6 +317,7 @@ def _segment(
 ) -> SegmentationReport:
     pause = task.model.phones.silence
     with OutputDir(folder, "segment", inputs=task.inputs, overwrite=settings.overwrite) as output:
+        output.watch(task.corpus.stamps)
         choices = {name: getattr(settings, name) for name in ("clips", "sample_rate", "hop_length")}
         _claim(output, corpus, choices | {"split": split})
         with task.run(_Cutter(settings), output.work, runner) as items:

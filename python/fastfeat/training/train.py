@@ -239,9 +239,10 @@ def train_aligner(
     words = Dictionary(parts, original.phones.in_words if original else None) if parts else None
     found = read_corpus(corpus, settings, for_kaldi=False)
     inputs = TrainingInputs(found, words, graphemes, language, original)
-    read = [*dictionaries, *found.inputs, *filter(None, [adapt, settings.transcript])]
+    read = [*dictionaries, *found.input_files(), *filter(None, [adapt, settings.transcript])]
     job = f"train-{files.file_name_for(path.stem)}"
     with OutputDir(path.parent, job, inputs=read, overwrite=True, shared=True) as out:
+        out.watch(found.stamps)
         if out.is_input(path.name):
             raise OptionError(f"{model} is an input. Give the new model another name.")
         work = Workspace(files.absolute(out.work), Runner(jobs, executor, None), progress)

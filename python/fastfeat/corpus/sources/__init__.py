@@ -100,7 +100,9 @@ def read_corpus(
     Unless it is `for_kaldi`, ids need not sort as their speakers do.
     """
     given = CorpusPath(source, threads=threads, for_kaldi=for_kaldi, scan_tars=scan_tars)
-    corpus = read_source(find_source(given, options), given, options)
+    with locations.noting_reads() as stamps:
+        corpus = read_source(find_source(given, options), given, options)
+    corpus.stamps = stamps
     for sentence in corpus.passed_over:
         warn(sentence)
     return corpus

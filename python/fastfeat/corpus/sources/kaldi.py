@@ -73,7 +73,10 @@ def read_audio_lists(folder: Path, *, allow_pipes: bool = True) -> Corpus:
     path = str(folder / layout.WAV)
     finder = Finder(path, [], allow_urls=allow_pipes and pipes_allowed())
     entries = Entries(finder, allow_pipes=allow_pipes, as_kaldi=True)
-    return _corpus_of(utterance_columns.read_audio_listing(folder), path, entries, True)
+    with locations.noting_reads() as stamps:
+        corpus = _corpus_of(utterance_columns.read_audio_listing(folder), path, entries, True)
+    corpus.stamps = stamps
+    return corpus
 
 
 def _made_up(given: CorpusPath) -> set[str]:
@@ -105,7 +108,7 @@ def _on_disk(home: str) -> Iterator[Path]:
     if not isinstance(home, Url):
         yield Path(home)
         return
-    with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder, locations.noting_reads():  # These are no inputs.
         for name in utterance_columns.INPUT_FILES:
             if locations.is_file(url := locations.join(home, name)):
                 Path(folder, name).write_bytes(locations.read_bytes(url))
