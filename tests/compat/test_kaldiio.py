@@ -179,3 +179,12 @@ def test_an_scp_may_be_any_open_text_file(here):
         assert scp.read() == "first a.ark:2\né a.ark:3\n"
         scp.seek(0)
         assert list(ours.load_scp(scp)) == ["first", "é"]
+
+
+def test_a_mapping_that_the_last_release_pickled_opens(here):
+    stored = (
+        b"cfastfeat.compat.kaldiio._functions\n_Script\n)\x81"
+        b"(dV_dict\n(dVa\nVa.ark:2\nssV_endian\nV<\nsb."
+    )
+    compat.kaldiio.save_ark("a.ark", {"a": np.ones(2, np.float32)})
+    assert pickle.loads(stored)["a"].tolist() == [1, 1]
