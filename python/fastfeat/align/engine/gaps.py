@@ -25,14 +25,14 @@ from fastfeat.postprocess.matrices import Floats
 # In units of log-likelihood. A frame of wrong words leads the garbage score by about 3.5, and one
 # of the right words by 7 to 17, as the model suits the audio. The margin lies between.
 _LEAD_OF_WRONG_WORDS = 3.5
-_LEAST_MARGIN, _MOST_MARGIN = 4.5, 9.0
+_LEAST_MARGIN, _MOST_MARGIN = 4.5, 8.0
 
 # How far below the filler a frame may score: in words that count as said, in a phrase that may
 # have a misread word or two, and in an unknown word, which can so take a second or two of speech.
 _TOLERATED_SHORTFALL, _SHORTFALL_OF_A_PHRASE, _NOISE_SHORTFALL = 1.0, 2.5, 1.0
 
 # What a gap costs.
-_UNTYPED_COST, _UNSAID_COST = 130.0, 80.0
+_UNTYPED_COST = 130.0
 _WORD_COST, _MOST_COST_OF_WORDS = 15.0, 500.0
 _COST_IN_A_SENTENCE = 40.0  # Transcripts mostly lose and gain whole sentences.
 _COST_WITHOUT_PAUSE = 80.0  # At each edge.
@@ -48,7 +48,8 @@ _LONGEST_SENTENCE = 3_000
 
 _SPARE_WORDS = 100
 _MOST_WORDS_MISTAKEN, _LONGEST_MISREAD_PHRASE = 3, 7
-_WIDE_BEAM = 40.0  # As the option `beam` counts.
+# As the option `beam` counts. A hardly trained noise puts the right path far behind for a while.
+_WIDE_BEAM, _BEAM_PAST_NOISE = 40.0, 300.0
 
 
 class Leniency(NamedTuple):
@@ -56,11 +57,12 @@ class Leniency(NamedTuple):
 
     lower_margin: float
     tolerated_loss: float  # Against the filler, on any run of frames, before gaps are sought.
+    unsaid_cost: float  # Words that are lost before adaptation fit even worse after it.
 
 
-BEFORE_ADAPTATION = Leniency(lower_margin=2.0, tolerated_loss=250.0)
-WITHOUT_ADAPTATION = Leniency(lower_margin=1.5, tolerated_loss=130.0)
-AFTER_ADAPTATION = Leniency(lower_margin=0.0, tolerated_loss=130.0)
+BEFORE_ADAPTATION = Leniency(lower_margin=2.0, tolerated_loss=250.0, unsaid_cost=300.0)
+WITHOUT_ADAPTATION = Leniency(lower_margin=1.5, tolerated_loss=130.0, unsaid_cost=80.0)
+AFTER_ADAPTATION = Leniency(lower_margin=0.0, tolerated_loss=130.0, unsaid_cost=80.0)
 
 
 class AlignedPiece(NamedTuple):
@@ -155,9 +157,8 @@ class GapSearch:
 
     def _force(self, frames: range, words: Sequence[int], *, widen: bool = True) -> BestPath:
         graphs, features = [self._transcript.graph(words)], [self._rows(frames)]
-        (path,) = self._search.best_paths(
-            graphs, features, widen=widen, least_beam=widen * _WIDE_BEAM
-        )
+        beam = _BEAM_PAST_NOISE if any(map(self._transcript.is_noise, words)) else _WIDE_BEAM
+        (path,) = self._search.best_paths(graphs, features, widen=widen, least_beam=widen * beam)
         if isinstance(path, InputError):
             raise path
         return path
@@ -190,7 +191,7 @@ class GapSearch:
         )
         costs = GapCosts(
             untyped=_UNTYPED_COST,
-            unsaid=_UNSAID_COST,
+            unsaid=self._leniency.unsaid_cost,
             word=min(_WORD_COST, _MOST_COST_OF_WORDS / max(len(words), 1)),
             places=[_COST_IN_A_SENTENCE * (at not in breaks) for at in places],
         )

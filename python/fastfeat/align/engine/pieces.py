@@ -42,6 +42,10 @@ class Transcript:
         phones = self.lexicon.phones
         return phones.numbers([phones.noise]) in self.lexicon.sounds[self.words[place]]
 
+    def is_noise(self, place: int) -> bool:
+        """Whether the word has no other pronunciation."""
+        return len(self.lexicon.sounds[self.words[place]]) == 1 and self.may_be_noise(place)
+
     def compile(self, places: Sequence[int]) -> _core.Graph:
         (graph,) = self.compiler.compile(self.lexicon.transducer, [self.numbers(places)])
         if isinstance(graph, InputError):
