@@ -159,10 +159,21 @@ def test_spn_learns_speech_from_real_words(toy):
     middle = np.full(len(features), spn[2], np.int32)
     own = viterbi.frame_pdfs(transitions, shard.transition_ids())
     before, after = (score_frames(m.gmm.mixtures, features, middle) for m in (toy.model, model))
-    assert (after - before)[~is_silence].mean() > 10
+    assert (after - before)[~is_silence].mean() > 5
     assert (after - before)[is_silence].mean() < 0
     others = [score_frames(m.gmm.mixtures, features, own) for m in (toy.model, model)]
     assert_array_equal(*others)
+    assert (others[1] - after)[~is_silence].mean() > 3  # Or it would win over known words.
+
+
+def test_the_speaker_independent_spn_is_that_of_unadapted_features(toy):
+    shards, shift = toy.aligned(), np.tile(np.eye(39, 40, dtype=np.float32), (2, 1, 1))
+    shift[:, 0, -1] = 7
+    shards.shards = [replace(shards.shards[0], transforms=shift)]
+    model = unknown_words.train(shards, replace(toy.model, speaker_independent=toy.model.gmm))
+    own = model.gmm.mixtures.gaussians_of(12)
+    adapted, unadapted = model.gmm.mixtures.means, model.speaker_independent.mixtures.means
+    assert_allclose((adapted - unadapted)[own, 0], 7, atol=1)
 
 
 def test_a_few_long_phones_among_squeezed_ones_are_a_collapse():

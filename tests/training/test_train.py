@@ -173,8 +173,6 @@ def test_adapting_moves_only_the_means_towards_a_new_speaker(trained, here):
 
 def test_both_models_of_sat_have_an_spn_that_learned_from_words(trained):
     model = read_acoustic_model(trained.report.model)
-    (middle,) = model.gmm.transitions.pdfs_of([model.phones.ids["spn"]])[2:3]
-    own = model.gmm.mixtures.gaussians_of(middle)
-    adapted, unadapted = model.gmm.mixtures, model.speaker_independent.mixtures
-    assert own.stop - own.start > 5
-    assert np.log(unadapted.variances[own] / adapted.variances[own]).mean() > 0.02
+    spn = model.gmm.transitions.pdfs_of([model.phones.ids["spn"]])
+    for gmm in (model.gmm, model.speaker_independent):
+        assert np.diff(gmm.mixtures.first_gaussians)[spn].sum() > 2 * len(spn)

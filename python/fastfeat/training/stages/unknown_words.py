@@ -22,7 +22,9 @@ from fastfeat.training.estimation.moments import group_moments
 from fastfeat.training.shards import UNALIGNED, TrainingSet, TrainingShard
 
 _FRAMES_WANTED = 20_000
-_GAUSSIANS = (10, 20, 40, 60, 60, 60)  # For all its states, before each iteration.
+# With a larger share of the model's Gaussians, spn would fit known words better than they do.
+_MOST_GAUSSIANS, _SHARE_OF_GAUSSIANS = 60, 0.08
+_GROWTH = (0.17, 0.33, 0.67, 1, 1, 1)  # Before each iteration.
 
 
 class _Sample(NamedTuple):
@@ -69,10 +71,10 @@ def train(data: TrainingSet, model: AcousticModel) -> AcousticModel:
     if not len(states):
         return model
     noise = gaussians.single_gaussians(group_moments(adapted, states, SPEECH_STATES))
-    for count in _GAUSSIANS:
-        noise = gaussians.mix_up(
-            noise, np.bincount(states, minlength=SPEECH_STATES).astype(np.float64), count
-        )
+    frames = np.bincount(states, minlength=SPEECH_STATES).astype(np.float64)
+    size = min(_SHARE_OF_GAUSSIANS * len(model.gmm.mixtures.weights), _MOST_GAUSSIANS)
+    for share in _GROWTH:
+        noise = gaussians.mix_up(noise, frames, round(share * size))
         noise = gaussians.reestimate(noise, gaussians.accumulate(noise, adapted, states).moments)
     first = model.gmm.transitions.pdfs_of([model.phones.ids[model.phones.noise]])[0]
     gmm = model.gmm._replace(mixtures=_with_pdfs(model.gmm.mixtures, first, noise))
