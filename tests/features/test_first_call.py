@@ -57,7 +57,7 @@ def test_audio_may_overshoot_one(speech):
 def test_samples_that_show_no_scale_are_refused(speech):
     normalised, wide = speech / speech.std(), speech.astype(np.int32) << 16
     glitched = np.insert(speech / 32768, 9001, 1e4)
-    for samples in (normalised, np.pad(normalised, (0, 400_000)), wide):
+    for samples in (normalised, np.pad(normalised, (0, 400_000)), wide, wide.astype(float)):
         for call in (FBANK, streamed, lambda samples: FBANK.batch([speech, samples])):
             with pytest.raises(InputError, match="Pass `scale`"):
                 call(samples)
@@ -98,6 +98,10 @@ def test_a_stream_stops_when_samples_contradict_its_scale(speech):
     with pytest.raises(InputError, match=r"began as audio in \[-1, 1\].*`scale`"):
         streamed(samples)
     assert_same_bits(streamed(samples, scale=1), FBANK(samples))
+    with pytest.raises(InputError, match=r"began as whole numbers.*`scale`"):
+        streamed(np.concatenate([speech[:8000], speech[:8000] / 32768]))
+    faded = speech[:16000] * np.geomspace(1e3, 1e-6, 16000).clip(max=1)
+    assert_same_bits(streamed(faded), FBANK(faded))
 
 
 def test_stereo_names_mono(speech, here):

@@ -11,7 +11,7 @@ from fastfeat.features.engine import Engine, FrameSpan
 from fastfeat.features.plan import Floats
 from fastfeat.features.resampler import Resampler
 from fastfeat.features.samples import Samples, as_mono, check_finite
-from fastfeat.features.scale import PLAINLY_UNIT, Scale, factor_for, implied_scale, peak
+from fastfeat.features.scale import PLAINLY_UNIT, Scale, are_whole, factor_for, implied_scale, peak
 
 # A quiet start may not show its scale. After this many frames of it, that is the verdict.
 _FRAMES_TO_DECIDE = 100
@@ -74,6 +74,7 @@ class Stream:
         self._last_stage = last_stage
         self._finished = False
         self._is_scale_given = scale is not None
+        self._has_been_whole = False
         self._undecided = np.zeros(0, np.float32) if scale is None else None
         plan = engine.plan
         self._first_frame, self._patience = (
@@ -114,6 +115,7 @@ class Stream:
                 self._undecided = signal.copy()
                 return signal[:0]
         self._chunked.scale, self._undecided = factor_for(signal), None
+        self._has_been_whole = are_whole(signal)
         return signal
 
     def _check_scale(self, signal: Samples) -> None:
@@ -124,3 +126,10 @@ class Stream:
             )
         if signal.dtype.kind != "f":
             factor_for(signal)
+        elif self._has_been_whole and not are_whole(signal):
+            if peak(signal) <= PLAINLY_UNIT:
+                raise InputError(
+                    "The stream began as whole numbers on the int16 scale, but its samples are now "
+                    "fractions in [-1, 1]. Keep to one scale, or pass `scale` to stream()."
+                )
+            self._has_been_whole = False
