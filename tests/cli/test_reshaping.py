@@ -46,6 +46,12 @@ def test_columns_and_rows(program, words, status, output):
     assert (done.returncode, done.stdout.split()) == (status, output.split()), done.stderr
 
 
+@pytest.mark.parametrize("words", ["wav-copy a", "compute-cmvn-stats ark:a", "feat-to-dim ark:a"])
+def test_a_single_file_does_not_replace_its_input(here, words):
+    (here / "a").write_text("x [ 1 ]")
+    assert "both input and output" in cli(*words.split(), "./a", status=255).stderr
+
+
 def test_no_input_is_emptied_as_the_output(here):
     said = cli("paste-feats", "ark:wide", "ark:narrow", "ark:narrow", status=255).stderr
     assert "both input and output" in said

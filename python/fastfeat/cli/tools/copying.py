@@ -8,7 +8,7 @@ from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, OptionError
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
-from fastfeat.cli.tools.table_loop import copy, map_table, side_table
+from fastfeat.cli.tools.table_loop import copy, map_table, refuse_as_output, side_table
 from fastfeat.io.objects import scalars
 from fastfeat.io.objects.arrays import Array, read_sphinx
 from fastfeat.io.objects.kinds import DECODERS, ENCODERS, compressing_encoder, plain
@@ -121,6 +121,7 @@ def feat_to_dim(console: Console, feats_rspecifier: str, target: str) -> None:
         return map_table(
             console, feats_rspecifier, target, lambda _, m: m.shape[1], encoder=ENCODERS["int"]
         )
+    refuse_as_output(target, feats_rspecifier)
     with read_table(feats_rspecifier, kind="matrix", allow_pipes=True) as entries:
         if not (first := next(entries, None)):
             raise InputError(f"{feats_rspecifier} holds no features.")

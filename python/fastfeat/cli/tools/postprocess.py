@@ -75,6 +75,7 @@ def compute_cmvn_stats(
     if not is_table(target):
         if spk2utt:
             raise OptionError(f"`spk2utt` needs a table to write to. Did you mean ark:{target}?")
+        refuse_as_output(target, feats_rspecifier)
         total = _total(
             console, read_table(feats_rspecifier, kind="matrix", allow_pipes=True), stats_of
         )

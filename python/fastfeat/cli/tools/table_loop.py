@@ -32,6 +32,8 @@ class SkipError(InputError):
 
 
 def _input_files(rspecifier: str) -> set[str]:
+    if not is_table(rspecifier):
+        return {parse_location(rspecifier).source}
     spec = parse_rspecifier(rspecifier)
     if spec.is_archive or not os.path.isfile(spec.source) or spec.source.endswith(".gz"):
         return {parse_location(spec.source).source}
@@ -40,9 +42,10 @@ def _input_files(rspecifier: str) -> set[str]:
 
 
 def refuse_as_output(wspecifier: str, reading: str) -> None:
-    """Opening an output empties it, so refuse one that the table being read needs."""
-    spec = parse_wspecifier(wspecifier)
-    targets = [t for t in (spec.archive, spec.archive and spec.script) if t and os.path.isfile(t)]
+    """Opening an output empties it, so refuse one that the table or file being read needs."""
+    spec = parse_wspecifier(wspecifier) if is_table(wspecifier) else None
+    named = (spec.archive, spec.archive and spec.script) if spec else (wspecifier,)
+    targets = [each for each in named if each and os.path.isfile(each)]
     for source in _input_files(reading) if targets else ():
         if os.path.isfile(source) and any(os.path.samefile(source, each) for each in targets):
             raise OptionError(f"{source} is both input and output. Write to another file.")
@@ -103,6 +106,7 @@ def copy(
     if is_table(source) or is_table(target):
         map_table(console, source, target, lambda _, value: change(value), kind, encoder)
         return console.finish()
+    refuse_as_output(target, source)
     write_object(
         target, change(read_object(locations.parse(source), kind)), encoder, text=not binary
     )
