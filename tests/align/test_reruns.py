@@ -278,3 +278,16 @@ def test_ali_to_phones_takes_part_of_an_alignment(tiny, first, end, wanted):
 def test_a_transcript_that_changes_during_a_run_stops_it(tiny):
     with pytest.raises(fastfeat.FileError, match="data/text changed during the run"):
         fastfeat.align_data_dir(*FOLDERS, nj=1, progress=editing("data/text"))
+
+
+def test_features_are_not_written_through_a_link(tiny):
+    os.mkdir("mine"), os.mkdir("out"), os.symlink("../mine", "out/data")
+    with pytest.raises(fastfeat.FileError, match="out/data is a link"):
+        from_audio()
+    assert not os.listdir("mine")
+
+
+def test_channels_are_mixed_down_though_the_first_is_silent(tiny):
+    samples, rate = soundfile.read("audio/m1/00.flac", dtype="int16")
+    soundfile.write("audio/m1/00.flac", [(0, each) for each in samples / 32768], rate)
+    assert not from_audio().failed

@@ -113,7 +113,8 @@ def choose_recipe(source: StrPath, config: StrPath | None) -> Recipe | None:
             f"{config} is missing, and the features of {source} are to be made with it. "
             "Pass the config that the model was trained with as `mfcc_config`."
         )
-    return _recipe("mfcc", config)
+    recipe = _recipe("mfcc", config)
+    return recipe._replace(mix_down=recipe.utterance.channel < 0)
 
 
 def _real_frame_shift(recipe: Recipe) -> float:
@@ -290,7 +291,7 @@ def extract(
     """Compute the features into OUT/data."""
     from fastfeat.corpus.extract import write_data_dir  # Stored features start sooner without it.
 
-    folder = out.path("data")
+    folder = files.require_no_link(out.path("data"))
     failed = write_data_dir(corpus, folder, recipe, runner, overwrite=out.overwrite).failed
     return read_feature_dir(folder, failed, options.allow_pipes)
 
