@@ -107,6 +107,13 @@ def test_an_unknown_word_is_not_taken_for_untyped_speech():
     assert all(found.words)
 
 
+def test_an_unknown_word_does_not_take_a_long_untyped_passage():
+    first, middle, last = parts()[:3]
+    unknown = Part(middle.features[110:30:-1], words_of("<unk>"), [np.nan])
+    found, _ = align_part(joined([first, unknown, *(each.untyped() for each in shuffled(8)), last]))
+    assert sum(end - start for _, start, end in found.untyped) > 8
+
+
 def test_a_stretch_that_cannot_be_aligned_does_not_fail_a_long_recording(monkeypatch):
     whole, compile_graph = joined(shuffled(40)), Transcript.graph
 

@@ -186,16 +186,16 @@ class GapSearch:
         edge = sound - _COST_WITHOUT_PAUSE * np.minimum(2 * _share_around(is_speech, _PAUSE), 1)
         edge[0] = sound[0]
         lexicon, breaks = self._transcript.lexicon, self._transcript.breaks
-        noise = np.maximum(
-            self._scorer.any_of(lexicon.silences, self._rows(frames)), sound - _NOISE_SHORTFALL
-        )
         costs = GapCosts(
             untyped=_UNTYPED_COST,
             unsaid=self._leniency.unsaid_cost,
             word=min(_WORD_COST, _MOST_COST_OF_WORDS / max(len(words), 1)),
             places=[_COST_IN_A_SENTENCE * (at not in breaks) for at in places],
         )
-        graph, filler = self._transcript.graph(words), np.stack([sound, edge, noise])
+        graph, filler = (
+            self._transcript.graph(words),
+            np.stack([sound, edge, sound - _NOISE_SHORTFALL]),
+        )
         optional = list(_runs([self._transcript.optional[place] for place in words]))
         for beam in _BEAMS:
             own = costs._replace(beam=beam)
@@ -237,9 +237,7 @@ class GapSearch:
         """The words that are not said, and the speech that is not typed."""
         frames = stretch.frames
         speech_scores = self._filler[frames.start : frames.stop]
-        silence_scores = self._scorer.any_of(
-            self._transcript.lexicon.optional_silence, self._rows(frames)
-        )
+        silence_scores = self._scorer.silence(self._rows(frames))
         is_speech = speech_scores > silence_scores
         unsaid = set(stretch.words).difference(stretch.searched())
         untyped: list[Piece] = []

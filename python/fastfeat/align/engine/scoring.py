@@ -83,19 +83,13 @@ class Scorer:
         self.search = Search(gmm, options, pauses)
         self._gmm, self._pauses, self._is_fine = gmm, pauses, is_fine
         self._sampled_pdfs = _sample(range(gmm.mixtures.num_pdfs), _GARBAGE_GAUSSIANS)
-        self._mixtures: dict[tuple[int, ...], _Loop] = {}
 
     def garbage(self, features: Floats) -> Floats:
         log_count = math.log(len(self._sampled_pdfs))
         return (self._garbage.score(features) - log_count) / _GARBAGE_SHARPNESS
 
-    def any_of(self, phones: Sequence[int], features: Floats) -> Floats:
-        """The scores of all the Gaussians of these phones, as one mixture."""
-        if (key := tuple(phones)) not in self._mixtures:
-            transitions, mixtures = self._gmm
-            chosen = np.isin(pdf_of_gaussians(mixtures), transitions.pdfs_of(phones))
-            self._mixtures[key] = _Loop(_regrouped(mixtures, [np.flatnonzero(chosen).tolist()]))
-        return self._mixtures[key].score(features)
+    def silence(self, features: Floats) -> Floats:
+        return self._silence.score(features)
 
     def judge(self, path: BestPath, spans: Spans, features: Floats, cepstra: Floats) -> Placement:
         """Gives each word a confidence. `features` are those that were aligned, `cepstra` raw."""
@@ -127,6 +121,12 @@ class Scorer:
     @functools.cached_property
     def _garbage(self) -> _Loop:
         return _Loop(_regrouped(self._gaussians, [self._sampled_pdfs], _GARBAGE_SHARPNESS))
+
+    @functools.cached_property
+    def _silence(self) -> _Loop:
+        transitions, mixtures = self._gmm
+        is_silence = np.isin(pdf_of_gaussians(mixtures), transitions.pdfs_of(self._pauses))
+        return _Loop(_regrouped(mixtures, [np.flatnonzero(is_silence).tolist()]))
 
     @functools.cached_property
     def _phone_loop(self) -> _Loop:
