@@ -3,10 +3,11 @@ import pytest
 import fastfeat
 from fastfeat.lexicon.numbers import NumberReader, language_code, language_of
 from fastfeat.lexicon.vocabulary import Vocabulary
-from support.dictionaries import whole_word_dictionary
+from support.dictionaries import dictionary_of, whole_word_dictionary
 
 ENGLISH = """zero oh one two three four five six seven eight nine ten nineteen twenty thirty fifty
-eighty hundred thousand million and point first third percent dollar dollars euros b for"""
+eighty hundred thousand million and point first third percent dollar dollars euros b for
+a cents ninety minus degrees celsius half o'clock fifteen billion kilometers to eighth note"""
 
 
 def readings(text, listed=ENGLISH, language="en"):
@@ -40,6 +41,21 @@ def readings(text, listed=ENGLISH, language="en"):
         ("7 €", "7€", "seven euros"),
         ("3.5%.", "3.5%", "three point five percent"),
         ("B52", "b52", "b fifty two"),
+        ("$3.50", "$3.50", "three dollars and fifty cents"),
+        ("$0.99", "$0.99", "ninety nine cents"),
+        ("$2.5bn", "$2.5bn", "two point five billion dollars"),
+        ("105", "105", "a hundred and five"),
+        ("1,500", "1,500", "fifteen hundred"),
+        ("10:00", "10:00", "ten o'clock"),
+        ("(-3.5%)", "-3.5%", "minus three point five percent"),
+        ("-5", "-5", "five"),
+        ("\u22125°C", "\u22125°c", "minus five degrees celsius"),
+        ("5km", "5km", "five kilometers"),
+        ("2½%", "2½%", "two and a half percent"),
+        ("VIII.", "viii", "eighth"),
+        ("XIX", "xix", "nineteen"),
+        ("note²", "note2", "note"),
+        ("&", "&", "and"),
     ],
 )
 def test_a_number_is_one_word_with_its_readings(typed, label, said):
@@ -55,6 +71,20 @@ def test_a_currency_is_said_after_its_million():
     assert "five" in found["$5"]
     assert found["million"][:2] == ["million", "million dollars"]
     assert readings("5 million")["million"] == ["million"]
+
+
+def test_a_range_and_a_unit_are_read_after_a_number():
+    found = readings("5\u20137")
+    assert {"seven", "to seven"} <= set(found["7"])
+    assert readings("7 lb", "seven pounds")["lb"] == ["pounds", "spn"]
+    assert "to seven" not in readings("5, 7")["7"]
+    assert readings("seven lb", "seven pounds")["lb"] == ["spn"]
+
+
+def test_a_short_unknown_word_may_be_spelled_out():
+    vocabulary = Vocabulary(dictionary_of("w D AH B L Y UW\nwa W AA\naw AA W\n"))
+    said = [" ".join(each.phones) for each in vocabulary.entries(["www"])["www"]]
+    assert " ".join(["D AH B L Y UW"] * 3) in said
 
 
 def test_other_languages_have_their_own_marks_and_words():

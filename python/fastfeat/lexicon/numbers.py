@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from fastfeat._base.errors import OptionError, did_you_mean
+from fastfeat.lexicon import number_usage as usage
 from fastfeat.lexicon.dictionary import Dictionary
 from fastfeat.lexicon.text import WORD_JOINER
 
@@ -20,11 +21,13 @@ if TYPE_CHECKING:
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₹": "INR", "₩": "KRW", "₽": "RUB"}
 _CURRENCY = f"[{''.join(_CURRENCIES)}]"
 _SIGN = f"[%{''.join(_CURRENCIES)}]"
+FRACTION_SLASH = "\u2044"  # NFKC spells ½ with it, so 2½ looks like 21 over 2.
 DIGITS = re.compile(r"(\d+(?:[.,:']\d+)*)")
 # Punctuation elsewhere, but a part of a number here. Turkish puts the percent sign first.
 MARK_IN_NUMBER = re.compile(r"(?<=\d)[.,:](?=\d)|[$%](?=\d)|(?<=\d)[$%]")
 _NUMBER = re.compile(
-    rf"(?P<before>{_SIGN}?)(?P<digits>{DIGITS.pattern})(?P<after>{_SIGN}?)'?(?P<ending>[^\W\d_]{{,4}})"
+    rf"(?P<minus>[-\u2212]?)(?P<before>{_SIGN}?)(?P<digits>{DIGITS.pattern}({FRACTION_SLASH}\d+)?)"
+    rf"(?P<after>{_SIGN}?)'?(?P<ending>°?[^\W\d_]{{,4}})"
 )
 # As in "50 %" and "52 000". A plain space may also stand between two numbers, but not before a 0.
 _SPACE_IN_NUMBER = re.compile(
@@ -32,17 +35,16 @@ _SPACE_IN_NUMBER = re.compile(
 )
 _GROUPED = re.compile(r"[1-9]\d{,2}(?P<mark>[.,'])(\d{2,3}(?P=mark))*\d{3}")
 _DECIMAL = re.compile(r"(?P<whole>.*)[.,](?P<fraction>\d+)")
+_ROMAN = re.compile("(?=..)(xc|xl|l?x{,3})(ix|iv|v?i{,3})")
+_ROMAN_VALUES = {"i": 1, "v": 5, "x": 10, "l": 50, "c": 100}
 
 _MOST_DIGITS = 15  # The rules compute with floats.
 _LONGEST_NUMBER = 40
-_MOST_READINGS = 24
+_MOST_READINGS = 32
 _UNLIKELY = 0.2
 
 # The names that MFA's models use, where they are not CLDR's.
 _LANGUAGE_NAMES = {"mandarin": "zh", "serbocroatian": "hr", "tagalog": "fil"}
-# CLDR has only the sign for these.
-_PERCENT = {"zh": "百分之 {0}", "yue": "百分之 {0}", "ko": "{0} 퍼센트"}
-_OTHER_ZEROS = {"en": "oh"}
 _FEWEST_TELLING_WORDS = 8
 _LINES_OF_A_LARGE_DICTIONARY = 20_000
 
@@ -56,9 +58,9 @@ def is_number(word: str) -> bool:
     return len(word) <= _LONGEST_NUMBER and bool(_NUMBER.fullmatch(word))
 
 
-def currency_before(word: str) -> str:
-    """The sign of a sum such as $5, whose name is said after a "million" that follows."""
-    return word[0] if re.match(_CURRENCY, word) and is_number(word) else ""
+def may_be_read(word: str) -> bool:
+    """Whether a NumberReader may have readings of it. This loads no rules."""
+    return word == "&" or bool(DIGITS.search(word) or _ROMAN.fullmatch(word))
 
 
 def join_numbers(typed: str) -> str:
@@ -116,22 +118,44 @@ class NumberReader:
         """Of a number, or of a word with one in it, such as mp3. The likelier come first."""
         if len(word) > _LONGEST_NUMBER:
             return []
+        if word == "&":
+            return [Reading(self._joined("", ""))]
+        if _ROMAN.fullmatch(word):
+            value = _roman_value(word)
+            texts = self._spelled(value, self._cardinals) + self._spelled(value, self._ordinals)
+            return [*map(Reading, texts)]
         if not (parts := _NUMBER.fullmatch(word)):
             texts = [DIGITS.sub(lambda found: f" {self._plainly([found[0]])} ", word)]
             texts.append(re.sub(r"\d", lambda found: f" {self._plainly([found[0]])} ", word))
-            return [Reading(text) for text in texts]
+            return [*map(Reading, texts), Reading(DIGITS.sub(" ", word), _UNLIKELY)]  # A footnote.
         digits, ending = parts["digits"], parts["ending"]
         if sign := parts["before"] or parts["after"]:
-            found = [*self._with_sign(digits, sign)]
-            found += [Reading(text, _UNLIKELY) for text in self._amounts(digits)]
+            found = [*self._with_sign(digits, sign, ending)]
         elif ending:
             found = [*self._with_ending(digits, ending)]
         else:
             found = [*self._bare(digits)]
+        if parts["minus"]:  # It may be a dash, too.
+            five = self._plainly(["5"])
+            for minus in self._spelled(-5, self._cardinals)[:1]:
+                found[:0] = [Reading(minus.replace(five, f" {text}"), p) for text, p in found]
+        for pattern, other in usage.ALSO_SAID.get(self._language, ()):
+            found += [Reading(re.sub(pattern, other, text), p) for text, p in found]
         unique: dict[str, Reading] = {}
         for each in sorted(found, key=lambda each: -each.probability):
             unique.setdefault(each.text, each)
         return list(unique.values())[:_MOST_READINGS]
+
+    def readings_after(self, number: str, between: str, word: str) -> list[Reading]:
+        """What a word may also stand for after a number: in "$5 million", "10 kg" or "5-7"."""
+        if between in ("-", "\u2013") and is_number(word) and self._language in usage.RANGES:
+            to = usage.RANGES[self._language]
+            return [Reading(f"{to} {text}", p) for text, p in self.readings_in(word)]
+        if re.match(_CURRENCY, number) and word in self._magnitudes:
+            return [Reading(f"{word} {name}") for name in self._currency_names(number[0])]
+        if word in usage.UNITS:
+            return [Reading(self._unit_pattern(usage.UNITS[word], number).format(""))]
+        return []
 
     def common_words(self) -> set[str]:
         numbers = (*range(1, 20), *range(20, 101, 10))
@@ -141,18 +165,29 @@ class NumberReader:
         return {text.split()[-1] for found in texts for text in found[:1]}
 
     @cached_property
-    def magnitudes(self) -> set[str]:
+    def _magnitudes(self) -> set[str]:
         """Words such as "million"."""
         numbers = (factor * 1000**power for power in range(1, 5) for factor in (1, 2, 5))
         texts = (text for number in numbers for text in self._spelled(number, self._cardinals))
         return {text.split()[-1].lower() for text in texts}
 
-    def currency_names(self, sign: str, count: int = 5) -> list[str]:
+    def _currency_names(self, sign: str, count: int = 5) -> list[str]:
         """CLDR has "US dollars". Which of those words people say is left to the audio."""
         from babel.numbers import get_currency_name
 
         name = get_currency_name(_CURRENCIES[sign], count, self._locale)
         return [word for word in re.split(r"[\s()-]+", name) if word and not word.isupper()]
+
+    def _unit_pattern(self, unit: str, digits: str) -> str:
+        """Such as "{0} degrees Celsius". The name follows the amount's grammatical number."""
+        from babel.units import format_unit
+
+        text = format_unit(_whole_number(digits) or 5, unit, format="0", locale=self._locale)
+        return DIGITS.sub("{0}", text)
+
+    def _joined(self, first: str, second: str) -> str:
+        """With the word for "and"."""
+        return self._locale.list_patterns["standard"]["2"].format(first, second)
 
     @cached_property
     def _locale(self) -> "Locale":
@@ -176,12 +211,14 @@ class NumberReader:
 
     def _one_by_one(self, digits: str) -> list[str]:
         text, zero = self._plainly(list(digits)), self._plainly(["0"])
-        return [text, text.replace(zero, _OTHER_ZEROS.get(self._language, zero))]
+        return [text, text.replace(zero, usage.OTHER_ZEROS.get(self._language, zero))]
 
     def _amounts(self, digits: str) -> list[str]:
         """As a quantity. "1,500" is one and a half too, where the comma is the decimal mark."""
         if digits.isdecimal():
             return self._spelled(int(digits), self._cardinals)
+        if FRACTION_SLASH in digits:
+            return self._fractions(*digits.split(FRACTION_SLASH))
         from babel.numbers import get_decimal_symbol
 
         grouped, decimal = _whole_number(digits), _DECIMAL.fullmatch(digits)
@@ -193,6 +230,13 @@ class NumberReader:
             ):
                 found += self._decimals(whole, decimal["fraction"])
         return found
+
+    def _fractions(self, above: str, below: str) -> list[str]:
+        whole, count = above[:-1], above[-1]
+        texts = usage.FRACTIONS.get(self._language, {}).get(count + below) or [
+            f"{self._plainly([count])} {part}" for part in self._spelled(int(below), self._ordinals)
+        ]
+        return [self._joined(self._plainly([whole]), text) if whole else text for text in texts]
 
     def _decimals(self, whole: int, fraction: str) -> list[str]:
         # The rules drop a fraction of zeros, so the word for the mark is taken from another number.
@@ -223,7 +267,9 @@ class NumberReader:
             if number < 3000:  # As in dates, and where a period marks an ordinal.
                 ordinals = self._spelled(number, self._ordinals)
                 yield from (Reading(text, _UNLIKELY) for text in ordinals)
-        else:  # As in a time of day, a date or a price.
+        elif FRACTION_SLASH not in digits:  # As in a time of day, a date or a price.
+            if re.fullmatch(r"[1-9],\d00", digits):  # As in "fifteen hundred".
+                yield from map(Reading, self._spelled(int(digits.replace(",", "")), self._years))
             groups = re.findall(r"\d+", digits)
             said = [each for each in groups if int(each)] or groups
             texts = [self._plainly(said)]
@@ -234,7 +280,16 @@ class NumberReader:
 
     def _with_ending(self, digits: str, ending: str) -> Iterator[Reading]:
         """The letters may mark an ordinal (21st), inflect the number (1990s) or be a unit (5km)."""
-        if (number := _whole_number(digits)) is not None:
+        amounts = self._amounts(digits)
+        if ending in usage.MAGNITUDES:
+            yield from (Reading(f"{text} {self._magnitude(ending)}") for text in amounts)
+        if ending in usage.UNITS:
+            pattern = self._unit_pattern(usage.UNITS[ending], digits)
+            if "°" in ending:  # The scale may go unsaid.
+                degrees = self._unit_pattern(usage.UNITS["°"], digits)
+                yield from (Reading(degrees.format(text)) for text in amounts)
+            yield from (Reading(pattern.format(text)) for text in amounts)
+        elif (number := _whole_number(digits)) is not None:
             ordinals = self._spelled(number, self._ordinals)
             yield from map(Reading, ordinals)
             if len(ending) > 1 and any(text.endswith(ending) for text in ordinals):
@@ -244,26 +299,44 @@ class NumberReader:
                 yield Reading(each.text + ending)
                 yield Reading(f"{each.text} {ending}", _UNLIKELY)
 
-    def _with_sign(self, digits: str, sign: str) -> Iterator[Reading]:
-        count = _whole_number(digits) or 5
-        if sign == "%":
-            from babel.units import format_unit
+    def _magnitude(self, ending: str) -> str:
+        """The word for the letters in 5m or $2bn."""
+        return self._plainly([str(5 * usage.MAGNITUDES[ending])]).replace(
+            self._plainly(["5"]), "", 1
+        )
 
-            unit = format_unit(count, "concentr-percent", format="0", locale=self._locale)
-            patterns = [_PERCENT.get(self._language) or DIGITS.sub("{0}", unit)]
+    def _with_sign(self, digits: str, sign: str, ending: str) -> Iterator[Reading]:
+        amounts = self._amounts(digits)
+        if ending in usage.MAGNITUDES:
+            amounts, digits = [f"{text} {self._magnitude(ending)}" for text in amounts], "5"
+        if sign == "%":
+            unit = self._unit_pattern("concentr-percent", digits)
+            patterns = [usage.PERCENT.get(self._language, unit)]
         else:
-            patterns = [f"{{0}} {name}" for name in self.currency_names(sign, count)]
+            count = _whole_number(re.sub(r"[.,]\d\d$", "", digits)) or 5
+            patterns = [f"{{0}} {name}" for name in self._currency_names(sign, count)]
+        price = _DECIMAL.fullmatch(digits) if sign != "%" else None
         for pattern in patterns:
-            yield from (Reading(pattern.format(text)) for text in self._amounts(digits))
-            if (
-                sign != "%"
-                and (price := _DECIMAL.fullmatch(digits))
-                and len(price["fraction"]) == 2
-            ):
-                whole = self._plainly([price["whole"]])
-                cents = self._plainly([price["fraction"]]) if int(price["fraction"]) else ""
-                yield Reading(f"{pattern.format(whole)} {cents}")
-                yield Reading(f"{whole} {cents}")
+            if price and len(price["fraction"]) == 2:
+                yield from map(Reading, self._prices(price, sign, pattern))
+            yield from (Reading(pattern.format(text)) for text in amounts)
+        yield from (Reading(text, _UNLIKELY) for text in amounts)
+
+    def _prices(self, price: re.Match[str], sign: str, pattern: str) -> list[str]:
+        whole, cents = self._plainly([price["whole"]]), self._plainly([price["fraction"]])
+        units = pattern.format(whole)
+        if not int(price["fraction"]):
+            return [units, whole]
+        in_full = f"{cents} {usage.HUNDREDTHS.get(self._language, {}).get(sign, '')}"
+        if price["whole"] == "0":
+            return [in_full, cents]
+        texts = [f"{units} {cents}", f"{whole} {cents}", f"{units} {in_full}"]
+        return [*texts, self._joined(units, in_full)]
+
+
+def _roman_value(numeral: str) -> int:
+    values = [_ROMAN_VALUES[letter] for letter in numeral]
+    return sum(-a if a < b else a for a, b in zip(values, [*values[1:], 0], strict=True))
 
 
 def _whole_number(digits: str) -> int | None:

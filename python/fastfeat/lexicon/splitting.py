@@ -117,7 +117,7 @@ class Splitter:
         bare = token.strip(f"{_HYPHENS}'{BRACKETS}")
         if not bare:
             return []
-        if self._is_listed(token):
+        if self._is_listed(token) or (self._dictionary is not None and is_number(token)):
             return [Piece(token)]
         if self._dictionary is None:
             parts = [part.strip("'") for part in _JOINT.split(bare)]

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from fastfeat._base.errors import OptionError
 from fastfeat.lexicon import numbers
 from fastfeat.lexicon.dictionary import Dictionary, Entries, Pronunciation
-from fastfeat.lexicon.splitting import AS_APOSTROPHES, BRACKETS, Splitter
+from fastfeat.lexicon.splitting import AS_APOSTROPHES, BRACKETS, Piece, Splitter
 from fastfeat.lexicon.text import (
     BRACKETED,
     CUTOFF,
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 GUESSES = 5  # For the audio to choose from.
 _VARIANTS_OF_A_READING = 3
 _LONGEST_WORD = 50
+_LONGEST_ABBREVIATION, _SPELLED_OUT = 4, 0.2  # In letters; the probability that they are named.
 _LAST_RESORT = 0.01  # The probability that an unknown word or a number is none of its guesses.
 
 _OPENS, _CLOSES, _NEITHER = r"[<\[{(]", r"[>\]})]", f"[^{re.escape(BRACKETS)}]*"
@@ -67,15 +68,18 @@ class Vocabulary:
         self._words_of_tokens: dict[str, list[Word]] = {}
         self._read: Entries = {}
         self._guessed: Entries = {}
+        self._keys_in_context: set[str] = set()
 
     def words(self, typed: str) -> list[Word]:
         text, starts, ends = standard_text_with_places(numbers.join_numbers(typed))
         text = _SPELLED_MARK.sub(lambda mark: " " * len(mark[0]), text)
         words: list[Word] = []
         for offset, (label, key, known, attached, start, end, optional) in self._words_in(text, 0):
-            if words and (sum_key := self._end_of_sum(words[-1].key, key)):
-                key = sum_key
             start, end = starts[offset + start], ends[offset + end - 1]
+            if words and (own_key := self._after_number(words[-1], typed, start, key)):
+                key, known = own_key, True
+            if numbers.FRACTION_SLASH in label:
+                label = lower_case(typed[start:end])
             words.append(Word(label, key, known, attached, start, end, optional))
         return words
 
@@ -96,7 +100,11 @@ class Vocabulary:
         """What `entries` has guessed for those of the keys that are unknown words."""
         unknown = sorted(key for key in set(keys) if not self._is_known(key))
         guessed = {key: self._guesses(key) + self._readings(key) for key in unknown}
-        return {key: found[:most] for key, found in guessed.items() if found}
+        return {
+            key: sorted(found, key=lambda each: -(each.probability or 1))[:most]
+            for key, found in guessed.items()
+            if found
+        }
 
     def _words_in(self, text: str, offset: int) -> Iterator[tuple[int, Word]]:
         """Each word, after the place in the whole text from which its own places count."""
@@ -150,7 +158,8 @@ class Vocabulary:
         if token not in self._words_of_tokens:
             words, end = [], 0
             searched = token.translate(AS_APOSTROPHES)
-            for text, attached in self._splitter.split(token):
+            is_and = token == "&" and self._numbers
+            for text, attached in [Piece(token)] if is_and else self._splitter.split(token):
                 start = searched.index(text.translate(AS_APOSTROPHES), end)
                 end = start + len(text)
                 key = lower_case(text) if self._dictionary is None else self._dictionary.label(text)
@@ -158,19 +167,24 @@ class Vocabulary:
             self._words_of_tokens[token] = words
         return self._words_of_tokens[token]
 
-    def _end_of_sum(self, last_key: str, key: str) -> str | None:
-        """In "$5 million", the second word sounds as "million dollars". Its key says so."""
-        sign = numbers.currency_before(last_key)
-        if not sign or not self._numbers or key not in self._numbers.magnitudes:
+    def _after_number(self, last: Word, typed: str, start: int, key: str) -> str | None:
+        """A key of its own for a word that may sound otherwise here: "million" in "$5 million"."""
+        if not (numbers.is_number(last.label) and self._numbers):
             return None
-        texts = [key, *(f"{key} {name}" for name in self._numbers.currency_names(sign))]
-        self._read[key + sign] = self._pronounce(map(numbers.Reading, texts))
-        return key + sign
+        if not (readings := self._numbers.readings_after(last.label, typed[last.end : start], key)):
+            return None
+        # No typed word has a comma before a letter, and the first reading stands for them all.
+        own_key = ",".join([key, *readings[0].text.split()])
+        if own_key not in self._read:
+            usual = self._listed(key) or self._readings(key) + self._guesses(key)
+            self._read[own_key] = usual + self._pronounce(readings)
+            self._keys_in_context.add(own_key)
+        return own_key
 
     def _is_known(self, key: str) -> bool:
         if self._dictionary is None or key in self._dictionary or key in NOISE_WORDS:
             return True
-        is_read = numbers.is_number(key) or not numbers.DIGITS.search(key)
+        is_read = numbers.is_number(key) or key == "&" or key in self._keys_in_context
         return is_read and bool(self._readings(key))
 
     def _listed(self, key: str) -> list[Pronunciation]:
@@ -180,12 +194,17 @@ class Vocabulary:
         if self._dictionary is None or not any(map(str.isalpha, key)) or self._is_known(key):
             return []
         if key not in self._guessed:
-            self._guessed[key] = self._g2p.guess(key, GUESSES)
+            guesses = self._g2p.guess(key, GUESSES)
+            if 1 < len(key) <= _LONGEST_ABBREVIATION and all(map(self._listed, key)):
+                spelled = self._pronounce([numbers.Reading(" ".join(key), _SPELLED_OUT)])
+                made = {each.phones for each in guesses}
+                guesses += [each for each in spelled if each.phones not in made]
+            self._guessed[key] = guesses
         return self._guessed[key]
 
     def _readings(self, key: str) -> list[Pronunciation]:
-        """Of a number, or of a word with numbers in it, such as mp3."""
-        if key not in self._read and numbers.DIGITS.search(key) and self._numbers:
+        """Of a number, also a Roman one, of a word with numbers in it, such as mp3, or of &."""
+        if key not in self._read and numbers.may_be_read(key) and self._numbers:
             self._read[key] = self._pronounce(self._numbers.readings_in(key))
         return self._read.get(key, [])
 
