@@ -86,6 +86,26 @@ def test_the_results_of_a_folder_that_is_gone_stay():
     assert contents("m1/*.TextGrid").items() <= before.items()
 
 
+def test_the_lines_of_a_folder_that_is_gone_stay():
+    def lines_of_00(name, key):
+        return [line.split()[1:] for line in lines(f"out/{name}") if line.split()[0] == key]
+
+    align(output_format="ctm")
+    before = lines_of_00("words.ctm", "00"), lines_of_00("words.tsv", "m1/00.flac")
+    shutil.move("corpus/m1", "m1")
+    for key in ("00", "00", "m1/00"):
+        if key == "m1/00":  # A new recording takes its name.
+            for suffix in (".flac", ".txt"):
+                shutil.copy(f"m1/02{suffix}", f"corpus/f2/00{suffix}")
+        with pytest.warns(FastfeatWarning, match="no longer has audio in m1"):
+            align(output_format="ctm")
+        assert (lines_of_00("words.ctm", key), lines_of_00("words.tsv", "m1/00.flac")) == before
+    assert all(before)
+    shutil.move("m1", "corpus/m1")
+    align(output_format="ctm")
+    assert len(lines_of_00("words.ctm", "m1/00")) == len(before[0])
+
+
 def test_corpora_with_other_names_share_a_folder_and_its_table_of_words():
     for corpus in ("corpus/m1", "corpus/f2", "corpus/m1"):
         align(corpus)

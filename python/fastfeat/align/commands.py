@@ -148,9 +148,9 @@ def _write_results(
     if summary.seconds:
         written = {each.name for each in findings if each.is_written}
         lost = [r for r in task.recordings if r.name in summary.failed and r.name not in written]
-        recording_files.keep_earlier_results(writer, output, lost)
-        if task.corpus.root and not output.only_file:
-            recording_files.keep_results_of_absent_folders(out, task.corpus.root, task.recordings)
+        recording_files.keep_earlier_results(
+            writer, output, task.corpus.root, task.recordings, lost
+        )
         if guessed := task.guessed():
             stem = f"{os.path.splitext(output.only_file)[0]}." if output.only_file else ""
             writer.add(Piece(name := stem + reports.GUESSED, format_dictionary(guessed)))

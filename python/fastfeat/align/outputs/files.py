@@ -1,7 +1,8 @@
 """The files of `align_corpus`: one for each recording or a pair of CTM files, and the reports."""
 
 import os
-from collections.abc import Callable, Collection
+from collections import defaultdict
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from fastfeat.align.outputs.ctm import CTM_FILES, recording_ctm
 from fastfeat.align.outputs.folder import Piece, ResultWriter, is_same_corpus
 from fastfeat.align.outputs.reports import Findings
 from fastfeat.align.recordings import AlignedRecording, Recording
+from fastfeat.corpus.sources import naming
 
 
 class Format(NamedTuple):
@@ -97,42 +99,62 @@ def may_replace(out: OutputDir, name: str, data: bytes) -> bool:
     return _is_same_corpus(out, notes)
 
 
-def _carry_over(writer: ResultWriter, name: str, keys: Collection[str], separator: str) -> None:
-    """Add the earlier file's lines that start with one of the keys."""
+def _carry_over(writer: ResultWriter, name: str, keys: Mapping[str, str], separator: str) -> None:
+    """Add the earlier file's lines that start with one of the keys, each under its new key."""
     if keys and writer.out.owner(earlier := writer.name_for(name)):
         for _, line in file_lines(writer.out.path(earlier)):
-            if (key := line.partition(separator)[0]) in keys:
-                writer.add(Piece(name, encode(f"{line}\n"), order=(encode(key),)))
+            old, _, rest = line.partition(separator)
+            if key := keys.get(old):
+                writer.add(Piece(name, encode(f"{key}{separator}{rest}\n"), order=(encode(key),)))
 
 
-def keep_earlier_results(
-    writer: ResultWriter, output: RecordingFiles, failed: list[Recording]
-) -> None:
-    """Those of the recordings that failed now stay, as do other corpora's lines in words.tsv."""
-    if output.only_file:
-        return
-    out = writer.out
-    others = _recordings_of_others(out).difference(out.notes["recordings"])
-    _carry_over(writer, reports.WORDS, others | {each.name for each in failed}, "\t")
-    if output.format == CTM:
-        for name in CTM_FILES:
-            _carry_over(writer, name, {each.ctm_name for each in failed}, " ")
-    else:
-        for recording in failed:
-            out.keep(writer.name_for(output.name_of(recording)))
+def _keep_absent_folders(out: OutputDir, root: str, present: list[Recording]) -> dict[str, str]:
+    """A folder that is gone or empty may only be unmounted, so its results stay.
 
-
-def keep_results_of_absent_folders(out: OutputDir, root: str, present: list[Recording]) -> None:
-    """A folder that is gone or empty may only be unmounted, so its results stay."""
-    absent, in_use = set(), {"", *(os.path.dirname(each.stem) for each in present)}
-    for folder in {os.path.dirname(name) for name in out.earlier} - in_use:
-        if not locations.names_in(locations.join(root, folder)):
-            absent.add(folder)
+    Returns the name in the earlier CTM files, and that in the new ones, of each of its recordings.
+    """
+    earlier, folders = out.notes.get("folders", {}), defaultdict[str, dict[str, str]](dict)
+    for each in present:
+        folders[os.path.dirname(each.stem)][each.name] = each.ctm_name
+    unused = {*earlier, *map(os.path.dirname, out.earlier)} - {"", *folders}
+    absent = {each for each in unused if not locations.names_in(locations.join(root, each))}
     for name in out.earlier:
         if os.path.dirname(name) in absent:
             out.keep(name)
+    taken, ctm_names = {each.ctm_name for each in present}, {}
+    for folder in sorted(absent):
+        for name, old in earlier.get(folder, {}).items():
+            new = naming.as_id(f"{folder}/{old}") if old in taken else old
+            folders[folder][name] = ctm_names[old] = new
+            out.notes["recordings"].append(name)
+    out.notes["folders"] = dict(folders)
     if absent:
         warn(
             f"The corpus no longer has audio in {examples(sorted(absent))}. The earlier results "
             f"stay in {out.folder}; remove them if you no longer want them."
         )
+    return ctm_names
+
+
+def keep_earlier_results(
+    writer: ResultWriter,
+    output: RecordingFiles,
+    root: str | None,
+    present: list[Recording],
+    failed: list[Recording],
+) -> None:
+    """Those of failed recordings and absent folders stay, as do other corpora's in words.tsv."""
+    if output.only_file:
+        return
+    out = writer.out
+    ctm_names = _keep_absent_folders(out, root, present) if root else {}
+    listed = _recordings_of_others(out).union(out.notes["recordings"])
+    names = listed.difference(each.name for each in present) | {each.name for each in failed}
+    _carry_over(writer, reports.WORDS, {name: name for name in names}, "\t")
+    if output.format == CTM:
+        ctm_names |= {each.ctm_name: each.ctm_name for each in failed}
+        for name in CTM_FILES:
+            _carry_over(writer, name, ctm_names, " ")
+    else:
+        for recording in failed:
+            out.keep(writer.name_for(output.name_of(recording)))
