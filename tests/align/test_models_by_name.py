@@ -16,6 +16,7 @@ import pytest
 import fastfeat
 from fastfeat.align.models.acoustic_model import model_zip, read_acoustic_model
 from fastfeat.align.models.hub import is_model_name
+from support import cli
 from support.mfa_models import DICTIONARY, labels, model_files, read_tiers, set_up
 
 AUDIO = "corpus/m1/02.flac"
@@ -70,6 +71,17 @@ def test_a_zip_may_hold_its_dictionary():
     assert len(fastfeat.align_corpus("corpus", "whole.zip", "out", nj=1).aligned) == 4
 
 
+def test_g2p_takes_a_model_for_its_dictionary():
+    Path("new.txt").write_text("yen yens")
+    guess = ["g2p", "--num-pronunciations=1", "new.txt"]
+    for dialect in ("us", "uk"):
+        wanted = cli(*guess, f"toy/dictionary/toy_{dialect}_mfa.dict").stdout
+        assert cli(*guess, "toy", "--dialect", dialect).stdout == wanted
+        assert (b"y ih n" in wanted) == (dialect == "uk")
+    assert "holds no dictionary" in cli(*guess, "model.zip", status=1).stderr
+    assert "--dialect chooses" in cli(*guess, "words.dict", "--dialect=uk", status=1).stderr
+
+
 @pytest.mark.parametrize("path", ["toy", "gone.zip", "corpus/tri3", "./a", "a/b/c", Path("a")])
 def test_a_path_is_never_sent_to_a_server(path):
     assert not is_model_name(path)
@@ -121,6 +133,7 @@ def hub():
         server.asked = []
         server.repositories = {
             ("MontrealCorpusTools/toy_mfa", "main"): repository(),
+            ("ann/neural", "main"): {"README.md": b"", "meta.json": b"{}"},
             ("ann/mine", "v1.0"): repository("toy_uk_mfa"),
         }
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
@@ -128,7 +141,7 @@ def hub():
         server.shutdown()
 
 
-def run(hub, model, out):
+def run(hub, *arguments):
     """The library reads its settings when it is imported, so this takes a process of its own."""
     kept = {
         k: v for k, v in os.environ.items() if not k.startswith("HF_") and "proxy" not in k.lower()
@@ -138,25 +151,26 @@ def run(hub, model, out):
         "HF_HOME": os.path.abspath("cache"),
         "HF_HUB_DISABLE_TELEMETRY": "1",
     }
-    command = [sys.executable, "-m", "fastfeat", "align", AUDIO, model, out]
+    command = [sys.executable, "-m", "fastfeat", *arguments]
     return subprocess.run(command, env=kept | settings, capture_output=True, text=True, timeout=120)
 
 
 def test_a_name_is_fetched_once_and_then_works_offline(hub):
-    done = run(hub, "toy_mfa", "a.srt")
+    done = run(hub, "align", AUDIO, "toy_mfa", "a.srt")
     assert done.returncode == 0, done.stderr
     assert "Fetching" in done.stderr
     assert "yen no" in Path("a.srt").read_text()
     assert not [path for path in hub.asked if path.endswith("model.fst")]
     hub.shutdown()
     hub.server_close()
-    assert run(hub, "toy_mfa", "a.TextGrid").returncode == 0
+    assert run(hub, "align", AUDIO, "toy_mfa", "a.TextGrid").returncode == 0
     assert labels(read_tiers("a.TextGrid")["phones"]) == "y eh n n ow"
 
 
 def test_a_name_may_have_an_owner_and_a_version(hub):
-    assert run(hub, "ann/mine@v1.0", "a.TextGrid").returncode == 0
+    assert run(hub, "align", AUDIO, "ann/mine@v1.0", "a.TextGrid").returncode == 0
     assert labels(read_tiers("a.TextGrid")["phones"]) == "y ih n n ow"
-    done = run(hub, "toy_mfo", "b.TextGrid")
+    done = run(hub, "align", AUDIO, "toy_mfo", "b.TextGrid")
     assert "MontrealCorpusTools/toy_mfo could not be fetched" in done.stderr
     assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert "ann/neural on Hugging Face is no" in run(hub, "g2p", "words.dict", "ann/neural").stderr

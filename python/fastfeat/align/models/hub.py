@@ -2,6 +2,7 @@
 
 import os
 import re
+from pathlib import Path
 
 from fastfeat._base.errors import FileError
 from fastfeat._base.textfile import StrPath
@@ -38,10 +39,13 @@ def find_model(model: StrPath) -> str:
 
     repository = f"{match['owner'] or _MFA_OWNER}/{match['name']}"
     try:
-        return snapshot_download(repository, revision=match["version"], allow_patterns=_WANTED)
+        path = snapshot_download(repository, revision=match["version"], allow_patterns=_WANTED)
     except Exception as error:  # Its errors come from several HTTP libraries.
         cause = " ".join(str(error).split()) or type(error).__name__
         raise FileError(
             f"{model} is not a file or folder here, and {repository} could not be fetched from "
             f"Hugging Face. Check the name, or pass the path of a model. The cause: {cause}"
         ) from None
+    if not any(Path(path).rglob("final.mdl")):
+        raise FileError(f"{repository} on Hugging Face is no GMM-HMM model: it has no final.mdl.")
+    return path
