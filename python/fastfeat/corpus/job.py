@@ -255,9 +255,10 @@ def _failure(report: ExtractionReport) -> str:
     if not report.failed:
         return "There are no utterances."
     key, cause = next(iter(report.failed.items()))
+    first = cause if cause.startswith(f"{key}:") else f"{key}: {cause}"
     return (
         f"Only {report.done} of {report.done + len(report.failed)} utterances succeeded, which is "
-        f"under 95%. {report.failure_file} lists the rest; the first is {key}: {cause}"
+        f"under 95%. {report.failure_file} lists the rest; the first is {first}"
     )
 
 

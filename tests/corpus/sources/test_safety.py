@@ -249,6 +249,17 @@ BOMBS = {
             + gzip.compress(b"a.wav\t" + b"a" * (1 << 22) + b"\n") * 50
         }
     ),
+    "blank.csv.gz would take over": lambda: put(
+        {"blank.csv.gz": gzip.compress(b"path,text\na.wav,x" + b"\n" * 10**7)}
+    ),
+    "The texts of": lambda: put(
+        {
+            "in.tgz": tar_bytes(
+                {"k.txt": "a" * 10**7} | {f"k.a{n}.wav": "" for n in range(300)}, "w:gz"
+            )
+        }
+    ),
+    "Its text is over the limit": lambda: _parquet_of(1, "a " * 10**7),
     "nested too deeply": lambda: put({"in.json": '[{"a":' + "[" * 10**6}),
     "rows, and the limit": lambda: _parquet_of(10**7, "x"),
     "in.parquet: Its texts would take": lambda: _parquet_of(5000, "a" * (1 << 21)),

@@ -20,6 +20,7 @@ from fastfeat.io.streams import NotAllowedError
 MAX_LINE = 1 << 23
 _MAX_VALUE = 1 << 25  # Characters. A recording of many hours has all its segments in one.
 _START_BYTES = 1 << 14
+_BYTES_FOR_A_LINE = 128  # However short it is, its row or its failure takes memory.
 _DATA_ROOT = re.compile(r"^(\$data_root|\{data_root\})/")  # SpeechBrain's.
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 
@@ -52,7 +53,7 @@ class _Limited(io.RawIOBase):
 
     def readinto(self, buffer: Any) -> int:
         count: int = self._file.readinto1(buffer)
-        self._left -= count
+        self._left -= count + _BYTES_FOR_A_LINE * bytes(buffer[:count]).count(b"\n")
         if self._left < 0:
             raise packed.too_large(self._path, self._size)
         return count

@@ -18,6 +18,7 @@ from fastfeat.io.audio.segments import Segment
 from fastfeat.io.tables.specifiers import Location, parse_location
 
 MAX_ID = 8192
+MAX_TEXT = 1 << 24
 # Na and Nan are names. NeMo writes infer.
 _NOBODY = re.compile(
     r"[<(\[#]?(NA|na|nan|NaN|NAN|(?i:n/a|n\.a\.|none|null|nil|unk|unknown([ _-]?speaker)?|undefined"
@@ -84,8 +85,10 @@ def speaker_in(values: Mapping[str, Any], column: str | None) -> str | None:
 
 
 def _one_line(text: str) -> str:
+    if text.isprintable() and "  " not in text:
+        return text.strip()
     # Unlike Kaldi's files, prose has no-break and ideographic spaces between words.
-    return " ".join((text if text.isprintable() else _CONTROL.sub(" ", text)).split())
+    return " ".join(_CONTROL.sub(" ", text).split())
 
 
 def _printable(text: str) -> str:
@@ -118,6 +121,8 @@ class CorpusBuilder:
 
     def checked(self, row: Row) -> Row:
         """With names that can be ids, and its text on one line."""
+        if len(row.text or "") > MAX_TEXT:
+            raise InputError("Its text is over the limit of 16 Mi characters.")
         entry = row.audio if isinstance(row.audio, str) else row.audio.entry
         said = f"{row.name}{row.speaker or ''}{row.text or ''}{entry}"
         if not said.isascii() and _HALF_A_CHARACTER.search(said):

@@ -10,7 +10,7 @@ from fastfeat._base.locations import RemoteError, Stamp
 from fastfeat._base.textfile import decode, encode, key_and_rest, text_of
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.corpus.sources import tar_format
-from fastfeat.corpus.sources.rows import Row, file_entry
+from fastfeat.corpus.sources.rows import MAX_TEXT, Row, file_entry
 from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_format import Member
 from fastfeat.io import packed
@@ -19,7 +19,6 @@ from fastfeat.io.packed import Forward, Packed, TarShard
 
 TEXT, SPEAKER, JSON = (".lab", ".txt", ".text"), (".spk", ".speaker"), (".json",)
 _LIBRISPEECH_LIST, _BEST_TEXT = ".trans.txt", ".normalized.txt"
-_LARGEST_NOTE = 1 << 24
 _FIELD_NAMES = re.compile(r"(\.[A-Za-z_]\w*)*")
 
 
@@ -126,7 +125,7 @@ class TarScan:
                     self._add_sample(member.name, member.offset, member.size),
                     content if isinstance(content, bytes) else None,
                 )
-            elif member.is_file and is_note and member.size > _LARGEST_NOTE:
+            elif member.is_file and is_note and member.size > MAX_TEXT:
                 self.faults[member.name] = "It is over the limit of 16 MiB for a text."
             elif member.is_file and is_note:
                 if (room := room - member.size) < 0:

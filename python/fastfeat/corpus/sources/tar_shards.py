@@ -20,7 +20,7 @@ from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.corpus.sources.tar_scan import JSON, SPEAKER, TEXT, Listed, Sample, TarScan, bare_rows
 from fastfeat.corpus.sources.times import Times
 from fastfeat.corpus.sources.tree_layout import speaker_at
-from fastfeat.io.packed import TAR_SUFFIXES, is_tar_header
+from fastfeat.io.packed import TAR_SUFFIXES, is_tar_header, room_for, too_large
 
 _MANIFEST = re.compile(r"(\.[ct]sv|(manifest[^/]*\.json|\.jsonl)(\.gz)?|transcripts\.txt)$")
 _NAMES_A_SPLIT = re.compile(f'"({USUAL["split"].replace(" ", "|")})"'.encode())
@@ -53,6 +53,7 @@ class TarReader:
         self._unused: list[str] = []
         self._unlisted: list[str] = []
         self._has_text = False
+        self._text_bytes = 0  # Of this shard. A text counts for each audio member that shares it.
 
     def _is_wanted(self, sample: Sample, notes: Mapping[str, bytes]) -> bool:
         """By its folder, or else by its JSON."""
@@ -86,6 +87,10 @@ class TarReader:
         """Checked by the builder, but not yet added to it."""
         place, depth = f"{scan.shard.path}:{sample.name}", self._options.speaker_depth
         notes = scan.notes_of(sample)
+        self._text_bytes += sum(map(len, notes.values())) + len(scan.listed.get(sample.stem, ""))
+        size = (scan.shard.stamp or (0,))[0] or None
+        if self._text_bytes > room_for(size):
+            raise too_large(f"The texts of {scan.shard.path}", size)
         if not self._is_wanted(sample, notes):
             return []
         if not (bare := bare_rows(sample, listed)):
@@ -108,6 +113,7 @@ class TarReader:
         path, name = scan.shard.path, locations.name_of(scan.shard.path)
         self._builder.splits.require_choice()
         self._builder.note_input(path)
+        self._text_bytes = 0
         for member, fault in scan.faults.items():
             fail = self._builder.fail if member else self._builder.fail_many
             fail(f"{path}:{member}" if member else path, fault)
