@@ -45,7 +45,16 @@ KALDI_TOOLS = {
     "tools.phones": ("ali-to-phones",),
 }
 SCRIPTS = {
-    "steps.extraction": ("extract", "make-mfcc", "make-fbank", "make-cmvn"),
+    "steps.extraction": (
+        "extract",
+        "make-mfcc",
+        "make-fbank",
+        "make-plp",
+        "make-mfcc-pitch",
+        "make-fbank-pitch",
+        "make-cmvn",
+        "make-vad",
+    ),
     "steps.datadir": (
         "fix-data-dir",
         "validate-data-dir",
@@ -55,7 +64,6 @@ SCRIPTS = {
         "split-data",
     ),
     "steps.packed_audio": ("parquet-audio", "tar-audio"),
-    "steps.plp_pitch_vad": ("make-plp", "make-mfcc-pitch", "make-fbank-pitch", "make-vad"),
     "steps.align": ("align",),
     "steps.compare": ("compare-alignments",),
     "steps.training": ("train-aligner",),

@@ -87,3 +87,7 @@ class Console:
         else:
             self.error(f"{summary} {self._last_cause or 'The input has no entries.'}")
         return 0 if self._done or empty_is_fine else 1
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"

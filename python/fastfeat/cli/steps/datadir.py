@@ -8,7 +8,7 @@ import fastfeat
 from fastfeat._base.errors import examples
 from fastfeat._base.files import BACKUP
 from fastfeat.cli.command import UsageError, script
-from fastfeat.cli.console import Console
+from fastfeat.cli.console import Console, counted
 from fastfeat.datadir.validate import excuses_for_features_and_text
 
 _VALIDATE_SWITCHES = ("--no-feats", "--no-text", "--no-wav", "--no-spk-sort", "--non-print")
@@ -25,7 +25,7 @@ def _tell_of_problems(console: Console, data: str, problems: list[str]) -> int:
     for problem in problems:
         console.say(console.respell(problem))
     if problems:
-        console.error(f"{data} has {len(problems)} problem{'s' * (len(problems) != 1)}.")
+        console.error(f"{data} has {counted(len(problems), 'problem')}.")
         return 1
     console.say(f"{data} is valid.")
     return 0

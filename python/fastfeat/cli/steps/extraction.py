@@ -1,4 +1,4 @@
-"""extract, make-mfcc, make-fbank and make-cmvn."""
+"""extract, and Kaldi's steps for features, CMVN and VAD."""
 
 import time
 from collections.abc import Callable
@@ -7,12 +7,13 @@ from typing import Annotated, Any
 import fastfeat
 from fastfeat._base.declared import Option, options_of
 from fastfeat.cli.command import script
-from fastfeat.cli.console import Console
+from fastfeat.cli.console import Console, counted
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio, running
 from fastfeat.corpus.job import ExtractionReport
 from fastfeat.corpus.recipe import TOOL_ONLY, recipe_options
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.features.extractors import EXTRACTORS
+from fastfeat.features.vad_tables import VadTableOptions
 from fastfeat.postprocess.cmvn import parse_dims
 
 _EXTRACT_OPTIONS = [
@@ -32,6 +33,14 @@ _EXTRACT_OPTIONS = [
     Option("kaldi_wav_scp", bool, False, "In wav.scp, name commands for what Kaldi cannot open."),
     Option("overwrite", bool, False, "Replace features of other options, or that fail now."),
 ]
+_PITCH_FLAGS = {
+    each.name: each
+    for each in (
+        Option("pitch_config", str, "conf/pitch.conf", "Options of compute-kaldi-pitch-feats."),
+        Option("pitch_postprocess_config", str, "", "Options of process-kaldi-pitch-feats."),
+        Option("paste_length_tolerance", int, 2, "Frames by which the two parts may differ."),
+    )
+}
 
 
 def _flags(own: list[Option], *feature_types: str) -> dict[str, Option]:
@@ -44,7 +53,7 @@ def _flags(own: list[Option], *feature_types: str) -> dict[str, Option]:
     return flags
 
 
-def step_flags(feature_type: str) -> dict[str, Option]:
+def _step_flags(feature_type: str) -> dict[str, Option]:
     config = f"conf/{feature_type}.conf"
     own = [
         Option(f"{feature_type}_config", str, config, "Feature options; the flags below win."),
@@ -63,7 +72,7 @@ def _extract_flags() -> dict[str, Option]:
     return flags
 
 
-def run_and_sum_up(
+def _run(
     console: Console,
     function: Callable[..., ExtractionReport],
     paths: tuple[str, ...],
@@ -79,8 +88,8 @@ def run_and_sum_up(
     if report.dropped:
         notes.append(f"{report.dropped} of the last run's are gone")
     if report.warnings:
-        notes.append(f"{len(report.warnings)} warning{'s' * (len(report.warnings) != 1)}")
-    count = f"{report.done} utterance{'s' * (report.done != 1)}"
+        notes.append(counted(len(report.warnings), "warning"))
+    count = counted(report.done, "utterance")
     kind = f"{report.sample_rate:g} Hz, {report.feature_type} of dimension {report.dim}"
     took = f"{time.monotonic() - began:.2f} s"
     summary = f"{where}: {count}, {describe_audio(report.seconds)}, {kind}, in {took}"
@@ -95,10 +104,10 @@ def extract(console: Console, input: str, out: str, **options: Any) -> None:
     CSV or JSON Lines manifest, or tar or parquet shards. In a plain tree, a file's folder is its
     speaker, and a .txt or .lab file of the same name is its transcript.
     """
-    run_and_sum_up(console, fastfeat.extract, (input, out), options, out)
+    _run(console, fastfeat.extract, (input, out), options, out)
 
 
-@script(step_flags("mfcc"))
+@script(_step_flags("mfcc"))
 def make_mfcc(
     console: Console, data: str, logdir: str = "", featdir: str = "", **options: Any
 ) -> None:
@@ -106,10 +115,10 @@ def make_mfcc(
 
     LOGDIR defaults to DATA/log, and FEATDIR to DATA/data.
     """
-    run_and_sum_up(console, fastfeat.make_mfcc, (data, logdir, featdir), options, data)
+    _run(console, fastfeat.make_mfcc, (data, logdir, featdir), options, data)
 
 
-@script(step_flags("fbank"))
+@script(_step_flags("fbank"))
 def make_fbank(
     console: Console, data: str, logdir: str = "", featdir: str = "", **options: Any
 ) -> None:
@@ -117,7 +126,42 @@ def make_fbank(
 
     LOGDIR defaults to DATA/log, and FEATDIR to DATA/data.
     """
-    run_and_sum_up(console, fastfeat.make_fbank, (data, logdir, featdir), options, data)
+    _run(console, fastfeat.make_fbank, (data, logdir, featdir), options, data)
+
+
+@script(_step_flags("plp"))
+def make_plp(
+    console: Console, data: str, logdir: str = "", featdir: str = "", **options: Any
+) -> None:
+    """Compute PLP features, as steps/make_plp.sh does. Run it again to resume.
+
+    LOGDIR defaults to DATA/log, and FEATDIR to DATA/data.
+    """
+    _run(console, fastfeat.make_plp, (data, logdir, featdir), options, data)
+
+
+@script(_PITCH_FLAGS | _step_flags("mfcc"))
+def make_mfcc_pitch(
+    console: Console, data: str, logdir: str = "", featdir: str = "", **options: Any
+) -> None:
+    """Compute MFCCs and pitch, as steps/make_mfcc_pitch.sh does. Run it again to resume.
+
+    LOGDIR defaults to DATA/log, and FEATDIR to DATA/data. The flags of the sample rate and of a
+    frame's length, shift and edges override both config files.
+    """
+    _run(console, fastfeat.make_mfcc_pitch, (data, logdir, featdir), options, data)
+
+
+@script(_PITCH_FLAGS | _step_flags("fbank"))
+def make_fbank_pitch(
+    console: Console, data: str, logdir: str = "", featdir: str = "", **options: Any
+) -> None:
+    """Compute fbank and pitch, as steps/make_fbank_pitch.sh does. Run it again to resume.
+
+    LOGDIR defaults to DATA/log, and FEATDIR to DATA/data. The flags of the sample rate and of a
+    frame's length, shift and edges override both config files.
+    """
+    _run(console, fastfeat.make_fbank_pitch, (data, logdir, featdir), options, data)
 
 
 @script(RUN_OPTIONS)
@@ -137,4 +181,24 @@ def make_cmvn(
     with running(console, options) as keywords:
         keywords.pop("progress", None)
         count = fastfeat.make_cmvn(data, logdir, cmvndir, **keywords)
-    console.say(f"{data}: CMVN statistics for {count} speaker{'s' * (count != 1)}.")
+    console.say(f"{data}: CMVN statistics for {counted(count, 'speaker')}.")
+
+
+@script(RUN_OPTIONS | options_of(VadTableOptions))
+def make_vad(
+    console: Console,
+    data: str,
+    logdir: str = "",
+    vaddir: str = "",
+    *,
+    vad_config: Annotated[str, "Options of compute-vad; the flags here win."] = "conf/vad.conf",
+    **options: Any,
+) -> None:
+    """Write DATA/vad.scp from the features, as steps/compute_vad_decision.sh does.
+
+    LOGDIR defaults to DATA/log, and VADDIR to DATA/data.
+    """
+    with running(console, options) as keywords:
+        keywords.pop("progress", None)
+        count = fastfeat.make_vad(data, logdir, vaddir, vad_config=vad_config, **keywords)
+    console.say(f"{data}: voice activity for {counted(count, 'utterance')}.")
