@@ -22,7 +22,7 @@ from fastfeat.corpus.runner import Runner, stop_if_abandoned
 from fastfeat.datadir import archives, layout
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats
-from fastfeat.features.vad_tables import ALL_UNVOICED, VadTableOptions, decisions_for
+from fastfeat.features.vad_computer import ALL_UNVOICED, VadTableOptions, decisions_for
 from fastfeat.io.objects.kinds import DECODERS, ENCODERS
 from fastfeat.io.tables.entries import Loader
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats, neutralise

@@ -13,7 +13,7 @@ from fastfeat.corpus.job import ExtractionReport
 from fastfeat.corpus.recipe import TOOL_ONLY, recipe_options
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.features.extractors import EXTRACTORS
-from fastfeat.features.vad_tables import VadTableOptions
+from fastfeat.features.vad_computer import VadTableOptions
 from fastfeat.postprocess.cmvn import parse_dims
 
 _EXTRACT_OPTIONS = [

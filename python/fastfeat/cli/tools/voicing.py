@@ -10,7 +10,7 @@ from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import SkipError, map_table, refuse_as_output
 from fastfeat.features.plan import Floats
-from fastfeat.features.vad_tables import (
+from fastfeat.features.vad_computer import (
     ALL_UNVOICED,
     NO_FRAMES,
     NONE_VOICED,
