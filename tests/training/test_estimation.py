@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from fastfeat.gmm.fmllr import IGNORED
 from fastfeat.gmm.mixtures import collapsed, score_frames
 from fastfeat.gmm.transitions import initial_transitions
 from fastfeat.lexicon.phone_set import make_phone_set
@@ -45,7 +46,7 @@ def test_frames_are_shared_by_their_posteriors(dim):
     other = frames[::-1].copy()
     joint = joint_densities(mixtures, frames, pdfs)
     assert_allclose(score_frames(mixtures, frames, pdfs), np.log(joint.sum(1)), atol=1e-4)
-    pdfs[::7] = gaussians.LEFT_OUT
+    pdfs[::7] = IGNORED
     joint, kept = joint[pdfs >= 0], other[pdfs >= 0]
     shares = joint / joint.sum(axis=1, keepdims=True)
     moments, log_likelihood = gaussians.accumulate(mixtures, frames, pdfs, summed=other)

@@ -94,8 +94,8 @@ def _remote() -> ModuleType:
     return remote
 
 
-def _without_query(url: Url) -> str:
-    return url.full.partition("?")[0] if is_web(url) else url.full
+def without_query(location: str) -> str:
+    return location.partition("?")[0] if "?" in location and is_web(location) else location
 
 
 def name_of(location: str) -> str:
@@ -103,7 +103,7 @@ def name_of(location: str) -> str:
         return os.path.basename(location)
     from urllib.parse import unquote
 
-    name = posixpath.basename(_without_query(location).rstrip("/"))
+    name = posixpath.basename(without_query(location.full).rstrip("/"))
     return unquote(name) if is_web(location) else name
 
 
@@ -115,7 +115,7 @@ def parent(location: str) -> str:
     """Absolute. The top of a store is its own parent."""
     if not isinstance(location, Url):
         return os.path.dirname(os.path.abspath(location))
-    above = _without_query(location).rstrip("/").rpartition("/")[0]
+    above = without_query(location.full).rstrip("/").rpartition("/")[0]
     return Url(above) if is_url(above) else location
 
 
@@ -130,7 +130,7 @@ def join(folder: str, name: str) -> str:
         folder, name = parent(folder), name[3:]
     assert isinstance(folder, Url)
     name = quote(name, errors="surrogateescape") if is_web(folder) else name
-    return Url(f"{_without_query(folder).removesuffix('/')}/{name}")
+    return Url(f"{without_query(folder.full).removesuffix('/')}/{name}")
 
 
 def beside(location: str, name: str) -> str:

@@ -83,20 +83,20 @@ def _id_problems(found: dict[str, _File]) -> Iterator[str]:
         level = "speaker" if name == "spk2utt" else FILES[name].level
         yield from _mismatches(file, wanted[level])
     if spk2utt := found.get("spk2utt"):
-        groups = layout.utterances_by_speaker(_seconds(utt2spk))
+        groups = layout.utterances_by_speaker(_second_fields(utt2spk))
         for speaker, rest in spk2utt.table.items():
             if speaker in groups and fields(rest) != groups[speaker]:
                 yield f"{spk2utt.at(speaker)}: this does not match utt2spk. Run fix-data-dir."
 
 
-def _seconds(file: _File) -> IdMap:
+def _second_fields(file: _File) -> IdMap:
     return {key: layout.first_word(rest) for key, rest in file.table.items() if rest}
 
 
 def _first_lines(file: _File) -> IdMap:
     """For each value in the second field, the first id that has it."""
     firsts: IdMap = {}
-    for key, value in _seconds(file).items():
+    for key, value in _second_fields(file).items():
         firsts.setdefault(value, key)
     return firsts
 
@@ -170,7 +170,7 @@ def validate_data_dir(
         if not utt2spk.table:
             problems.append(f"{utt2spk.path} is empty.")
         problems += _id_problems(found)
-        faults = [] if no_spk_sort else layout.speaker_order_faults(_seconds(utt2spk))
+        faults = [] if no_spk_sort else layout.speaker_order_faults(_second_fields(utt2spk))
         problems += [f"{utt2spk.at(fault.utterance)}: {fault.message}" for fault in faults]
     if text := found.get("text"):
         problems += _text_problems(text, non_print)

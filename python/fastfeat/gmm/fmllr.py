@@ -20,7 +20,7 @@ MIN_FRAMES = 500
 SWEEPS = 40
 UPDATE_TYPES = ("full", "diag", "offset", "none")
 
-IGNORED = -1
+IGNORED = -1  # In place of the pdf of a frame that does not count.
 
 # A speaker's statistics are smoothed with so many frames of the model's average speaker, and of the
 # other speakers at hand. With that, a few sweeps are enough.

@@ -15,6 +15,7 @@ from fastfeat.datadir import layout
 from fastfeat.datadir.layout import FILES, IdMap
 from fastfeat.datadir.output import DATA_DIR_JOB, derived_lists
 from fastfeat.datadir.utterance_columns import as_files
+from fastfeat.io.audio import flac
 from fastfeat.io.audio.segments import Segment
 
 Tables = dict[str, IdMap]  # By file name.
@@ -212,17 +213,12 @@ def _is_plain_wav(start: bytes) -> bool:
     return is_wav and start[20:22] == _PCM and start[34:36] == _SIXTEEN_BITS
 
 
-def _is_16_bit_flac(start: bytes) -> bool:
-    bits = (int.from_bytes(start[20:22], "big") >> 4 & 31) + 1  # RFC 9639, section 8.2.
-    return start[:4] == b"fLaC" and bits == 16
-
-
 def kaldi_entry(audio: str | Packed) -> str:
     """A command that the user wrote is left as it is."""
     if isinstance(audio, Packed):
         audio = audio.entry
     elif audio.endswith("|") or _is_plain_wav(start := _start_of(audio)):
         return audio
-    elif _is_16_bit_flac(start):
+    elif flac.bits_per_sample(start) == 16:
         return f"flac -c -d -s {shlex.quote('./' + audio if audio[0] == '-' else audio)} |"
     return f"fastfeat wav-copy --print-args=false -- {shlex.quote(audio)} - |"

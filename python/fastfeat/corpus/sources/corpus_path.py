@@ -30,7 +30,7 @@ _LINES_TO_JUDGE_BY = 20
 
 
 def has_suffix(path: str, suffixes: tuple[str, ...]) -> bool:
-    return walking.without_query(path).lower().endswith(suffixes)
+    return locations.without_query(path).lower().endswith(suffixes)
 
 
 def _is_shard(path: str) -> bool:
@@ -55,7 +55,7 @@ def _expanded(pattern: str) -> list[str]:
     """A name without wildcards stays, so that a shard that is missing will fail."""
     paths = []
     for name in _without_braces(pattern):
-        is_wild = any(mark in walking.without_query(name) for mark in "*?[")
+        is_wild = any(mark in locations.without_query(name) for mark in "*?[")
         paths += in_byte_order(locations.matches(name)) if is_wild else [name]
     return paths
 
@@ -93,7 +93,7 @@ class CorpusPath:
     @cached_property
     def _is_pattern(self) -> bool:
         """Of a URL, which a server need not be asked about."""
-        marks = re.search(r"[*{]|_OP_", walking.without_query(self.path))
+        marks = re.search(r"[*{]|_OP_", locations.without_query(self.path))
         return isinstance(self.path, Url) and bool(marks)
 
     @cached_property

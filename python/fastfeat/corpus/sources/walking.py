@@ -23,12 +23,8 @@ _NOTES = re.compile(
 )
 
 
-def without_query(name: str) -> str:
-    return name.partition("?")[0] if "?" in name and locations.is_web(name) else name
-
-
 def suffix_of(name: str) -> str:
-    return os.path.splitext(without_query(name))[1].lower()
+    return os.path.splitext(locations.without_query(name))[1].lower()
 
 
 def is_audio_name(name: str) -> bool:

@@ -1,7 +1,7 @@
 """FLAC, through the decoder in the core."""
 
 from fastfeat import _core
-from fastfeat._base.errors import OptionError
+from fastfeat._base.instruction_set import isa
 from fastfeat.io.audio import tags
 from fastfeat.io.audio.decoder import FLOAT32, INT16, Decoder, Frames
 from fastfeat.io.audio.window import ByteWindow
@@ -24,11 +24,15 @@ class NativeFlac(Decoder):
         self._stream.seek(position)
 
 
+def bits_per_sample(start: bytes) -> int:
+    """Read it from a file's first 22 bytes (RFC 9639, section 8.2). It is 0 if they are no FLAC."""
+    if not start.startswith(b"fLaC"):
+        return 0
+    return (int.from_bytes(start[20:22], "big") >> 4 & 31) + 1
+
+
 def _open_stream(window: ByteWindow) -> "_core.FlacStream | None":
-    try:
-        _core.isa()
-    except ValueError as error:  # FASTFEAT_ISA is wrong.
-        raise OptionError(str(error)) from None
+    isa()  # Raises if FASTFEAT_ISA is wrong.
     return _core.open_flac(window)
 
 

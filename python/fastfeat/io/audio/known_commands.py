@@ -13,6 +13,7 @@ from typing import Literal, NamedTuple
 
 from fastfeat._base.errors import InputError
 from fastfeat.features.sinc import MAX_RATE
+from fastfeat.io.audio.flac import bits_per_sample
 from fastfeat.io.streams import in_folder, pipes_allowed
 
 # Words in which the shell expands and redirects nothing.
@@ -105,18 +106,16 @@ def is_for_the_program(command: KnownCommand, cwd: str | None) -> bool:
         import shutil
 
         return bool(shutil.which("sox"))  # Its filter is not ours, and Kaldi's numbers are its.
-    return command.format == "flac" and _is_beyond_us(in_folder(cwd, command.path))
+    return command.format == "flac" and _needs_flac_program(in_folder(cwd, command.path))
 
 
-def _is_beyond_us(path: str) -> bool:
+def _needs_flac_program(path: str) -> bool:
     """Only PyAV, which is an extra, could stand in for `flac` beyond 24 bits."""
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     with open(path, "rb", buffering=0) as file:
-        start = file.read(22)
-    bits = (int.from_bytes(start[20:], "big") >> 4 & 31) + 1  # In STREAMINFO.
-    if not start.startswith(b"fLaC") or bits <= 24:
-        return False
+        if bits_per_sample(file.read(22)) <= 24:
+            return False
     from fastfeat.io.audio import pyav
 
     return not pyav.is_installed()

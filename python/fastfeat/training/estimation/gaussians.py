@@ -12,7 +12,6 @@ from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.moments import Moments
 
-LEFT_OUT = -1  # In place of a frame's pdf.
 LEAST_FRAMES = 10.0  # A Gaussian with no more is not estimated.
 PRIOR_FRAMES = 3.0  # The weight of the whole data's Gaussian in that of a new pdf.
 

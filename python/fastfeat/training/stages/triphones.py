@@ -6,7 +6,7 @@ import numpy as np
 
 from fastfeat._base.errors import InputError
 from fastfeat.align.models.acoustic_model import AcousticModel, mfa_front_end
-from fastfeat.gmm.fmllr import FmllrStats
+from fastfeat.gmm.fmllr import IGNORED, FmllrStats
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions, initial_transitions
@@ -79,7 +79,7 @@ def train_deltas(data: TrainingSet, previous: AcousticModel, size: ModelSize) ->
 def _lda_stats(model: AcousticModel, shard: TrainingShard) -> transforms.LdaStats:
     pdfs = viterbi.speech_pdfs(model, shard)
     splicing = np.eye((2 * LDA_CONTEXT + 1) * shard.stored.dim, dtype=np.float32)
-    is_speech = pdfs != gaussians.LEFT_OUT
+    is_speech = pdfs != IGNORED
     frames = shard.features(splicing)[is_speech]
     return transforms.lda_stats(frames, pdfs[is_speech], model.gmm.mixtures.num_pdfs)
 

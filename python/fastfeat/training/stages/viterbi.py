@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from fastfeat._base.errors import InputError
 from fastfeat.align.engine.search import BestPath, GraphCompiler, Search, SearchOptions
 from fastfeat.align.models.acoustic_model import AcousticModel
-from fastfeat.gmm.fmllr import FmllrStats
+from fastfeat.gmm import fmllr
 from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed, score_frames
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions
@@ -67,15 +67,14 @@ class ModelStats:
 
 def frame_pdfs(transitions: Transitions, ids: Ints) -> Ints:
     pdfs = transitions.by_id.pdf.copy()
-    pdfs[UNALIGNED] = gaussians.LEFT_OUT
+    pdfs[UNALIGNED] = fmllr.IGNORED
     return pdfs[ids]
 
 
 def speech_pdfs(model: AcousticModel, shard: TrainingShard) -> Ints:
     """Transforms are estimated without silence and noise."""
-    transitions, ids = model.gmm.transitions, shard.transition_ids()
-    is_speech = ~np.isin(transitions.by_id.phone, model.phones.non_speech)
-    return frame_pdfs(transitions, ids * is_speech[ids])
+    by_id = fmllr.speech_pdfs(model.gmm.transitions, model.phones.non_speech)
+    return by_id[shard.transition_ids()]
 
 
 def model_stats(model: AcousticModel, shard: TrainingShard) -> ModelStats:
@@ -165,7 +164,7 @@ def _improved_transforms(model: AcousticModel, shard: TrainingShard) -> Floats:
         first, transforms = mixtures, shard.transforms.copy()
     features, pdfs = shard.features(model.lda), speech_pdfs(model, shard)
     for transform, bounds in zip(transforms, speakers, strict=True):
-        stats = FmllrStats(mixtures, first)
+        stats = fmllr.FmllrStats(mixtures, first)
         stats.add(features[bounds[0] : bounds[-1]], pdfs[bounds[0] : bounds[-1]])
         if (further := stats.estimate()) is not None:
             transform[:] = further[:, :-1] @ transform
