@@ -241,7 +241,11 @@ def write_data_dir(
 
 
 def _make_data_dir(
-    corpus: Corpus, recipe: Recipe, output: _Output, runner: Runner, waiting: Path | None = None
+    corpus: Corpus,
+    recipe: Recipe,
+    output: _Output,
+    runner: Runner,
+    tar_features: Path | None = None,
 ) -> ExtractionReport:
     sink, inputs = _SINKS[output.format], filter(None, [*corpus.inputs, output.config])
     out = OutputDir(output.folder, "extract", inputs=inputs, overwrite=output.overwrite)
@@ -258,7 +262,7 @@ def _make_data_dir(
             sink=sink,
             most_must_succeed=output.most_must_succeed,
             may_drop=output.overwrite,
-            waiting=waiting,
+            tar_features=tar_features,
         )
         overwriting.check_earlier_features(corpus, job)
         outcome = compute_features(corpus, job, runner)

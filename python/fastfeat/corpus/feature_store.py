@@ -23,11 +23,11 @@ from fastfeat.corpus.decode import (
     map_fetched,
     recordings,
 )
-from fastfeat.corpus.passing import InPassing
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_scan import Listed, TarScan
+from fastfeat.corpus.tar_pass import TarPass
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats
 
@@ -120,7 +120,7 @@ def store_features(
     return FeatureStore(stored, failed, files.digest(" ".join(checksums)))
 
 
-def _store_passing(
+def _store_scanned(
     compute: Compute,
     folder: Path,
     access: Access,
@@ -138,7 +138,7 @@ class TarFeatures(contextlib.ExitStack):
     def __init__(self, out: Path, runner: Runner) -> None:
         super().__init__()
         self._out = out
-        self.found: InPassing[StoredFeatures] = InPassing(runner)
+        self.found: TarPass[StoredFeatures] = TarPass(runner)
 
     def scan(
         self, compute: Compute, rate: int, tars: Sequence[tuple[str, Listed | None]], splits: Splits
@@ -147,5 +147,5 @@ class TarFeatures(contextlib.ExitStack):
         home = self._out.parent if may_be_a_file else self._out
         job = f"tars-{files.file_name_for(self._out.name)}"
         folder = files.absolute(self.enter_context(OutputDir(home, job, shared=True)).staging)
-        work = functools.partial(_store_passing, compute, folder, Access.here(), rate)
+        work = functools.partial(_store_scanned, compute, folder, Access.here(), rate)
         return self.found.scan(work, tars, splits)

@@ -67,7 +67,7 @@ class FeatureJob(NamedTuple):
     sink: type[ArkSink] = ArkSink
     most_must_succeed: bool = True
     may_drop: bool = False  # Whether an utterance that fails may lose the features that it had.
-    waiting: Path | None = None  # See one_pass.py.
+    tar_features: Path | None = None  # The folder of those computed while tars were listed.
 
 
 class Outcome(NamedTuple):
@@ -107,7 +107,7 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
     job.data.watch(corpus.stamps)
     work = files.absolute(job.archives.out.work)
     sink = job.sink(files.absolute(job.archives.path), work, job.prefix)
-    task = Task(job.recipe, sink, job.wanted, Access.here(), job.waiting)
+    task = Task(job.recipe, sink, job.wanted, Access.here(), job.tar_features)
     total = len(corpus.utterances) * len(job.recipe.perturbation.copies)
     parts = _cut_as_before(corpus.utterances, work / "cuts.json")
     results = runner.run(functools.partial(run_shard, task), parts, _measure, total)

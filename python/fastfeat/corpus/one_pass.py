@@ -11,7 +11,7 @@ import functools
 import itertools
 import json
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -23,21 +23,21 @@ from fastfeat._base.errors import collecting_warnings
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import StrPath
 from fastfeat.corpus import shards
-from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording, recordings
+from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording
 from fastfeat.corpus.features import AudioFacts, ShardWork, compute_recordings
-from fastfeat.corpus.passing import passing, place_in_tar
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_scan import Listed, TarScan
+from fastfeat.corpus.tar_pass import place_in_tar, scanned_recordings
 from fastfeat.io.audio.probe import probe
 from fastfeat.io.packed import TarShard
 
 VERSION = 1
 _BYTES_IN_A_BATCH = 1 << 22
 _RATES_SEEN = 16
-# A member of which there is something to say is kept as it is, for the shard's job to say it.
+# A member that fails or warns is stored undecoded, so that the shard's job reports it by its id.
 _MOST_BYTES_KEPT = 1 << 28
 
 
@@ -49,7 +49,7 @@ class Setup(NamedTuple):
     splits: Splits
 
 
-class _Passed(NamedTuple):
+class _Scanned(NamedTuple):
     scan: TarScan
     rate: int | None
     seconds: float = 0.0
@@ -59,7 +59,7 @@ def _name(shard: TarShard) -> str:
     return files.digest(json.dumps([shard.path, shard.stamp]))
 
 
-def _how(recipe: Recipe, wanted: Wanted) -> str:
+def _recipe_digest(recipe: Recipe, wanted: Wanted) -> str:
     how = [VERSION, fastfeat.__version__, recipe.description(), wanted]
     return files.digest(json.dumps(how, default=repr))
 
@@ -118,30 +118,30 @@ class _Writer:
                 self._members.update((place_in_tar(each), where) for each in utterances)
 
     def finish(self) -> None:
-        how = _how(self._recipe, self._setup.wanted)
+        how = _recipe_digest(self._recipe, self._setup.wanted)
         index = {"how": how, "features": self._features, "members": self._members}
         start, _ = self._store(json.dumps(index).encode())
         self._file.write(start.to_bytes(8, "little"))
 
 
-def _earlier(folder: Path, path: str) -> _Passed | None:
+def _earlier_scan(folder: Path, path: str) -> _Scanned | None:
     if not (stamp := locations.stamp_of(path)):
         return None
     try:
         stored = json.loads((folder / f"{_name(TarShard(path, '', stamp))}.listing").read_bytes())
         if stored["version"] == VERSION:
-            return _Passed(TarScan.restored(path, stamp, stored["scan"]), stored["rate"])
+            return _Scanned(TarScan.restored(path, stamp, stored["scan"]), stored["rate"])
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return None
 
 
-def _pass_over(setup: Setup, tar: tuple[str, Listed | None]) -> _Passed:
+def _scan_tar(setup: Setup, tar: tuple[str, Listed | None]) -> _Scanned:
     path, listed = tar
-    if earlier := _earlier(setup.folder, path):
+    if earlier := _earlier_scan(setup.folder, path):
         return earlier
     scan, seconds = TarScan(path), 0.0
-    fetched = passing(scan, listed, setup.splits)
+    fetched = scanned_recordings(scan, listed, setup.splits)
     batches = shards.batches(fetched, _BYTES_IN_A_BATCH, lambda each: len(each.content) + 4096)
     if rate := _usual_rate(first := next(batches, [])):
         with files.writing(setup.folder / f"{_name(scan.shard)}.features", durable=False) as file:
@@ -154,7 +154,7 @@ def _pass_over(setup: Setup, tar: tuple[str, Listed | None]) -> _Passed:
     if scan.shard.stamp and "" not in scan.faults:
         listing = json.dumps({"version": VERSION, "rate": rate, "scan": scan.stored()})
         files.write_atomically(setup.folder / f"{_name(scan.shard)}.listing", listing.encode())
-    return _Passed(scan, rate, seconds)
+    return _Scanned(scan, rate, seconds)
 
 
 class OnePass:
@@ -174,7 +174,7 @@ class OnePass:
 
     @property
     def rate(self) -> int | None:
-        """The commonest."""
+        """The commonest sample rate in the tars."""
         return max(self._rates, key=self._rates.__getitem__, default=None)
 
     def scan(
@@ -183,20 +183,20 @@ class OnePass:
         with OutputDir(self._out, "extract-tars") as out:
             self.folder = files.absolute(out.work)
             setup = Setup(self.folder, self._recipe_at, self._wanted, Access.here(), splits)
-            results = self._runner.stream(functools.partial(_pass_over, setup), tars)
+            results = self._runner.stream(functools.partial(_scan_tar, setup), tars)
             done, seconds = 0, 0.0
             with contextlib.closing(results):
-                for count, passed in enumerate(results, 1):
-                    done, seconds = done + len(passed.scan.samples), seconds + passed.seconds
-                    if passed.rate:
-                        self._rates[passed.rate] += len(passed.scan.samples)
+                for count, scanned in enumerate(results, 1):
+                    done, seconds = done + len(scanned.scan.samples), seconds + scanned.seconds
+                    if scanned.rate:
+                        self._rates[scanned.rate] += len(scanned.scan.samples)
                     if self._runner.progress and seconds:
                         self._runner.progress(Progress(done, done * len(tars) // count, seconds))
-                    self._listings.add(f"{_name(passed.scan.shard)}.listing")
-                    yield passed.scan
+                    self._listings.add(f"{_name(scanned.scan.shard)}.listing")
+                    yield scanned.scan
 
     def clear(self) -> None:
-        """Of all but the listings of these tars."""
+        """Remove the stored features, and the listings of tars that this run did not read."""
         for name in os.listdir(self.folder) if self.folder and self.folder.is_dir() else ():
             if name.endswith((".features", ".listing")) and name not in self._listings:
                 Path(self.folder or "", name).unlink(missing_ok=True)
@@ -220,17 +220,20 @@ def _stored(file: IO[bytes], key: str, entry: list[Any]) -> Computed:
     return Computed(key, frames, seconds, matrix, np.frombuffer(_read(file, stats)).reshape(2, -1))
 
 
-def _waiting(
-    path: Path, shard: list[Utterance], work: ShardWork
+def stored_features(
+    folder: Path, shard: list[Utterance], work: ShardWork
 ) -> Generator[Computed, None, list[Utterance]]:
-    """Returns the utterances for which nothing waits."""
+    """Yield the features that the scan left in `folder`, and return the utterances without any."""
+    if not isinstance(tar := shards.container_of(shard[0]), TarShard):
+        return shard
+    path = folder / f"{_name(tar)}.features"
     with contextlib.ExitStack() as stack:
         try:
             file = stack.enter_context(open(path, "rb"))
             index = _index_of(file)
         except (OSError, ValueError):
             return shard
-        if index["how"] != _how(work.recipe, work.wanted):
+        if index["how"] != _recipe_digest(work.recipe, work.wanted):
             return shard
         rest = []
         for place, run in itertools.groupby(
@@ -252,13 +255,3 @@ def _waiting(
     with contextlib.suppress(OSError):  # So that the features are not on disk twice.
         path.unlink()
     return rest
-
-
-def compute_all(shard: list[Utterance], work: ShardWork, folder: Path | None) -> Iterator[Computed]:
-    """A shard's features: those that wait in `folder`, and the rest from the audio.
-
-    Each result must be used before the next is asked for.
-    """
-    if folder and isinstance(container := shards.container_of(shard[0]), TarShard):
-        shard = yield from _waiting(folder / f"{_name(container)}.features", shard, work)
-    yield from compute_recordings(recordings(shard, work.failures), work)

@@ -6,6 +6,7 @@ it until the whole run is published, and the record stays for the next run.
 
 import json
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +19,10 @@ from fastfeat._base.errors import FastfeatError, InputError, collecting_warnings
 from fastfeat._base.files import Content
 from fastfeat._base.locations import Stamp, require_unchanged
 from fastfeat._base.textfile import in_byte_order
-from fastfeat.corpus.decode import Access
-from fastfeat.corpus.features import AudioFacts, ShardWork
-from fastfeat.corpus.one_pass import compute_all
-from fastfeat.corpus.recipe import Recipe, Wanted
+from fastfeat.corpus.decode import Access, recordings
+from fastfeat.corpus.features import AudioFacts, ShardWork, compute_recordings
+from fastfeat.corpus.one_pass import stored_features
+from fastfeat.corpus.recipe import Computed, Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sinks.features import ArkSink
 from fastfeat.corpus.stamps import input_stamps
@@ -39,7 +40,7 @@ class Task(NamedTuple):
     sink: ArkSink
     wanted: Wanted
     access: Access
-    waiting: Path | None = None  # Where features from the pass that listed a tar may be.
+    tar_features: Path | None = None  # The folder of those computed while tars were listed.
     # Kernels and decoders may round otherwise in another release, and a result never mixes two.
     release: str = fastfeat.__version__
 
@@ -163,6 +164,13 @@ def _speakers(shard: list[Utterance], task: Task) -> IdMap:
     }
 
 
+def _features(shard: list[Utterance], work: ShardWork, task: Task) -> Iterator[Computed]:
+    """Each result must be used before the next is asked for."""
+    if task.tar_features:
+        shard = yield from stored_features(task.tar_features, shard, work)
+    yield from compute_recordings(recordings(shard, work.failures), work)
+
+
 def _compute(
     shard: list[Utterance], task: Task, record_path: Path, speaker_of: IdMap
 ) -> tuple[ShardRecord, dict[str, Stats]]:
@@ -171,7 +179,7 @@ def _compute(
     record = ShardRecord(failed=work.failures.causes, remarks=work.remarks, audio=work.audio)
     sums: dict[str, Stats] = {}
     with collecting_warnings() as warnings, task.sink.writer(record.files) as write:
-        for computed in compute_all(shard, work, task.waiting):
+        for computed in _features(shard, work, task):
             try:
                 record.offsets.append(write(computed))
             except InputError as error:

@@ -13,11 +13,11 @@ import numpy as np
 from fastfeat._base.errors import InputError
 from fastfeat.corpus import decode, shards
 from fastfeat.corpus.decode import Access, Excerpt, Failures, FetchedRecording
-from fastfeat.corpus.passing import InPassing, Work
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import CorpusInput, read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.tar_pass import TarPass, Work
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.segments import segment_range
 
@@ -237,7 +237,7 @@ def describe_corpus(
     source: CorpusInput, options: SourceOptions, check: bool, runner: Runner
 ) -> Description:
     work: Work[Any] = functools.partial(_decode_all if check else _read_headers, Access.here())
-    tars: InPassing[Any] = InPassing(runner)
+    tars: TarPass[Any] = TarPass(runner)
     scan = functools.partial(tars.scan, work)
     corpus = read_corpus(source, options, for_kaldi=False, scan_tars=scan)
     utterances, unreadable = corpus.utterances, dict(corpus.failed)

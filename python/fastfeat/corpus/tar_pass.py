@@ -24,13 +24,15 @@ Work = Callable[[Iterable[FetchedRecording], Failures], dict[str, T]]
 
 
 def place_in_tar(utterance: Utterance) -> str:
-    """All of an utterance that bears on its samples."""
+    """Identify an utterance's samples without its id: by the member and the times."""
     assert isinstance(utterance.audio, Packed)
     times = utterance.segment and utterance.segment[1:]
     return f"{utterance.audio.address} {utterance.audio.name} {times}"
 
 
-def passing(scan: TarScan, listed: Listed | None, splits: Splits) -> Iterator[FetchedRecording]:
+def scanned_recordings(
+    scan: TarScan, listed: Listed | None, splits: Splits
+) -> Iterator[FetchedRecording]:
     """Runs the scan. The utterances have numbers for ids, and their texts may be yet to come."""
     numbers = map(str, itertools.count())
     for sample, content in scan.run(with_audio=True):
@@ -40,15 +42,15 @@ def passing(scan: TarScan, listed: Listed | None, splits: Splits) -> Iterator[Fe
                 yield FetchedRecording(utterances, content)
 
 
-def _pass_over(
+def _scan_tar(
     work: Work[T], splits: Splits, tar: tuple[str, Listed | None]
 ) -> tuple[TarScan, dict[str, T], IdMap]:
-    """With the results and the causes of failures, by place."""
+    """Return the scan, the results and the causes of failures, the last two by `place_in_tar`."""
     scan, failures = TarScan(tar[0]), Failures()
     places: dict[str, str] = {}
 
     def recordings() -> Iterator[FetchedRecording]:
-        for recording in passing(scan, tar[1], splits):
+        for recording in scanned_recordings(scan, tar[1], splits):
             places.update((each.key, place_in_tar(each)) for each in recording.utterances)
             yield recording
 
@@ -56,7 +58,7 @@ def _pass_over(
     return scan, results, {places[key]: cause for key, cause in failures.causes.items()}
 
 
-class InPassing(Generic[T]):
+class TarPass(Generic[T]):
     """`scan` takes the place of a source's own pass over its tars, and `claim` comes after it."""
 
     def __init__(self, runner: Runner) -> None:
@@ -66,7 +68,7 @@ class InPassing(Generic[T]):
     def scan(
         self, work: Work[T], tars: Sequence[tuple[str, Listed | None]], splits: Splits
     ) -> Generator[TarScan, None, None]:
-        passes = self._runner.stream(functools.partial(_pass_over, work, splits), tars)
+        passes = self._runner.stream(functools.partial(_scan_tar, work, splits), tars)
         with contextlib.closing(passes):
             for scan, results, causes in passes:
                 self._by_tar[scan.shard.path] = results, causes
