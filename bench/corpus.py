@@ -120,9 +120,9 @@ def _against_the_kernel(work: str, data: Path, hours: float) -> Row:
     return _race(work, lambda: run(_afresh(data, "--dither=0")), "the kernel alone", kernel)
 
 
-def _two_cores(work: str, data: Path, twin: Path) -> Row:
+def _two_cores(work: str, data: Path, second: Path) -> Row:
     def side_by_side() -> Usage:
-        return run(f"{shlex.join(_afresh(data))} & {shlex.join(_afresh(twin))}; wait $!")
+        return run(f"{shlex.join(_afresh(data))} & {shlex.join(_afresh(second))}; wait $!")
 
     used = race_processes({"ours": lambda: run(_afresh(data, nj=2)), "two": side_by_side}, rounds=3)
     return Row(work, used["ours"].wall, "s", "half of two runs at once", used["two"].wall / 2)
@@ -170,9 +170,9 @@ def _wav(scratch: Path) -> Iterator[Row]:
     yield _against_make_fbank(label, many)
 
     wav = _repeated(files, MOST_REPEATS)
-    most, twin = (_data_dir(scratch / name, wav=wav) for name in ("most", "twin"))
+    most, second = (_data_dir(scratch / name, wav=wav) for name in ("most", "second"))
     label = f"make-mfcc --nj 2, {MOST_REPEATS * HOURS} h of WAV"
-    yield _two_cores(label, most, twin)
+    yield _two_cores(label, most, second)
     yield from serial_share(f"Serial share of {label}", _afresh(most, nj=2))
 
 

@@ -145,5 +145,5 @@ def test_numbers_are_read_in_the_models_language():
 
 
 def test_only_a_doubtful_label_is_optional():
-    script = with_dictionary.read_script(parse_plain("Dear Ann: no"), Vocabulary(None))
+    script = with_dictionary.transcript_words(parse_plain("Dear Ann: no"), Vocabulary(None))
     assert [word.optional for word in script.words] == [True, True, False]

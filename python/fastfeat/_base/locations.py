@@ -112,7 +112,7 @@ def absolute(location: str) -> str:
 
 
 def parent(location: str) -> str:
-    """Absolute. The top of a store is its own parent."""
+    """The absolute location of its folder. The top of a store is its own parent."""
     if not isinstance(location, Url):
         return os.path.dirname(os.path.abspath(location))
     above = without_query(location.full).rstrip("/").rpartition("/")[0]
@@ -168,7 +168,7 @@ def names_in(folder: str) -> list[str]:
 
 
 def matches(pattern: str) -> list[str]:
-    """Of the shell's wildcards."""
+    """The locations that match a pattern with the shell's wildcards."""
     if isinstance(pattern, Url):
         return _remote().matches(pattern)
     return glob.glob(pattern, recursive=True)

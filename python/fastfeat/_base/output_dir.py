@@ -140,7 +140,7 @@ class OutputDir:
                     function()
 
     def _clear_work(self) -> None:
-        """Of links, and of what a killed run had staged."""
+        """Remove links from the work folder, and whatever a killed run had staged."""
         with files.blaming(self.work):
             for entry in list(os.scandir(self.work)):
                 if entry.is_symlink():

@@ -55,9 +55,9 @@ class AlignmentComparison:
     """What `compare_alignments` found."""
 
     words: BoundaryErrors | None
-    """None if there were no words to compare."""
+    """The errors of the words, or None if there were none to compare."""
     phones: BoundaryErrors | None
-    """Likewise."""
+    """The errors of the phones, or None if there were none to compare."""
     files: dict[str, float]
     """The mean error of each file in milliseconds, the worst first."""
     left_out: dict[str, str]

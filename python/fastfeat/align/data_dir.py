@@ -308,7 +308,7 @@ def listing_of(source: Corpus | FeatureDir) -> Listing:
 
 
 def list_recordings(data: FeatureDir) -> list[Recording]:
-    """Those of the utterances that have features and a transcript."""
+    """The recordings of the utterances that have features and a transcript."""
     segments, sides = (
         data.tables.get(layout.SEGMENTS),
         data.tables.get(layout.RECO2FILE_AND_CHANNEL, {}),

@@ -31,7 +31,7 @@ class Totals:
     retried: list[str] = field(default_factory=list)
     failed: dict[str, str] = field(default_factory=dict)
     unreadable: list[str] = field(default_factory=list)
-    """Those of the failed whose features are missing."""
+    """The failed utterances whose features are missing."""
     words: int = 0
     unknown_words: Counter[str] = field(default_factory=Counter)
     pronunciations: Counter[tuple[str, tuple[str, ...]]] = field(default_factory=Counter)
@@ -91,7 +91,7 @@ def _load(setup: Setup) -> Any:
 
 
 def aligner_for(setup: Setup) -> Any:
-    """It is loaded once in each process, and forked workers inherit it."""
+    """Load the aligner, once in each process. Forked workers inherit it."""
     with _loading:
         return _load(setup)
 
@@ -140,7 +140,7 @@ class Job:
     setup: Setup
     batches: Sequence[Batch]
     recordings: Sequence[Recording]
-    """Those that the output is to see."""
+    """The recordings that the output renders."""
     totals: Totals
     """At first, the utterances that failed before they got into a batch."""
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from typing import Protocol, TypeVar
 
 MOST_SECONDS_IN_A_POOL = 1200  # Ample for CMVN and fMLLR, and a few seconds of work.
-_FEWEST_SECONDS_ALONE = 30  # Speakers with less are pooled, and lean on voices like theirs.
+_FEWEST_SECONDS_ALONE = 30  # Speakers with less are pooled, and then clustered by how they sound.
 _NUMBER = re.compile(r"\d{1,20}")
 
 

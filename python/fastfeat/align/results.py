@@ -57,7 +57,7 @@ class Alignment:
     score: float
     """The path's log probability, with the scales applied."""
     unknown_words: list[str]
-    """Those that the lexicon lacks."""
+    """The words that the lexicon lacks."""
     untyped: Sequence[Interval] = ()
     """Speech that the transcript lacks. The labels are empty."""
     unsaid: Sequence[Interval] = ()
@@ -90,11 +90,11 @@ class AlignmentSummary:
     """The cause for each file of which any utterance failed. Its other utterances are written."""
     without_transcript: list[str]
     unknown_words: dict[str, int]
-    """How often each occurs, the commonest first."""
+    """How often each word that the dictionary lacks occurs, the commonest first."""
     doubts: dict[str, float]
     """For each utterance, the doubt of its worst stretch; the most doubtful first."""
     seconds: float
-    """Audio that was aligned."""
+    """The length of the aligned audio, in seconds."""
     stretches: Sequence[DoubtfulStretch] = ()
     """The rows of doubts.tsv."""
     guessed_dictionary: Path | None = None
@@ -109,9 +109,9 @@ class AlignmentReport:
     scores: dict[str, float]
     """The log probability of each utterance that was aligned."""
     seconds: float
-    """The audio in those."""
+    """The length of the aligned audio, in seconds."""
     retried: list[str]
-    """Those that needed the retry beam."""
+    """The utterances that needed the retry beam."""
     failed: dict[str, str]
     """The cause, for each utterance that was not aligned."""
     unknown_words: dict[str, int]

@@ -137,7 +137,7 @@ def read_vocabulary(
     return Vocabulary(words, options.language, model.phones.noise, dialects.language), words
 
 
-class Script(NamedTuple):
+class TranscriptWords(NamedTuple):
     """A transcript as the words to be found."""
 
     words: list[Word]
@@ -145,7 +145,7 @@ class Script(NamedTuple):
     breaks: list[int]
 
 
-def read_script(typed: TypedText, vocabulary: Vocabulary) -> Script:
+def transcript_words(typed: TypedText, vocabulary: Vocabulary) -> TranscriptWords:
     # With spaces for all that is not speech, the words keep their places.
     speech, end = [], 0
     for line in typed.lines:
@@ -159,7 +159,7 @@ def read_script(typed: TypedText, vocabulary: Vocabulary) -> Script:
             words[at] = words[at]._replace(optional=True)
         if line.seconds is not None and first < bisect_left(places, line.end):
             hints.append(Hint(first, line.seconds))
-    return Script(words, hints, find_breaks(typed.text, words))
+    return TranscriptWords(words, hints, find_breaks(typed.text, words))
 
 
 def timed_words(words: Sequence[Word], found: AlignedSentence, seconds: float) -> list[TimedWord]:
@@ -187,11 +187,11 @@ def timed_words(words: Sequence[Word], found: AlignedSentence, seconds: float) -
     return timed
 
 
-class _Passage(NamedTuple):
+class _StoredUtterance(NamedTuple):
     key: str
     speaker: str | None
     features: StoredFeatures
-    script: Script
+    script: TranscriptWords
     seconds: float
 
 
@@ -204,7 +204,9 @@ def _guesses_chosen(words: Sequence[Word], found: AlignedSentence) -> Iterator[t
             yield word.key, tuple(phone.label for phone in own)
 
 
-def _described(passage: _Passage, found: AlignedSentence, model: AcousticModel) -> AlignedUtterance:
+def _aligned_utterance(
+    passage: _StoredUtterance, found: AlignedSentence, model: AcousticModel
+) -> AlignedUtterance:
     end, reach = passage.seconds, _FRAMES_TO_THE_END * model.features.seconds_per_frame
     words = timed_words(passage.script.words, found, end)
     phones: list[Timed] = [p for p in found.alignment.phones if p.label != model.phones.silence]
@@ -216,10 +218,10 @@ def _described(passage: _Passage, found: AlignedSentence, model: AcousticModel) 
     return AlignedUtterance(words, phones, found.untyped, None, passage.features.recording_seconds)
 
 
-class _Pools(NamedTuple):
+class _PoolBatch(NamedTuple):
     """A batch. The utterances of a pool are normalised and adapted together."""
 
-    pools: list[list[_Passage]]
+    pools: list[list[_StoredUtterance]]
     entries: Entries
 
     @property
@@ -238,7 +240,9 @@ class _Pools(NamedTuple):
                 if isinstance(found := results[passage.key], str):
                     batch.totals.failed[passage.key] = found
                 else:
-                    batch.utterances[passage.key] = _described(passage, found, aligner.model)
+                    batch.utterances[passage.key] = _aligned_utterance(
+                        passage, found, aligner.model
+                    )
                     batch.totals.seconds += passage.features.seconds
                     batch.totals.pronunciations.update(_guesses_chosen(passage.script.words, found))
         return batch
@@ -251,7 +255,7 @@ def _compute(settings: FeatureSettings, excerpt: Excerpt) -> tuple[Floats, None]
 
 
 def _computation(settings: FeatureSettings) -> tuple[Compute, int]:
-    """With the rate that it resamples to."""
+    """The function that computes an utterance's features, and the rate that it resamples to."""
     return functools.partial(_compute, settings), int(settings.mfcc.sample_frequency)
 
 
@@ -283,8 +287,8 @@ class CorpusAlignment:
     """All of the corpus's, also those that have no transcript or could not be read."""
     setup: DictionarySetup
     vocabulary: Vocabulary
-    scripts: dict[str, Script]
-    """Those of the utterances that have words."""
+    scripts: dict[str, TranscriptWords]
+    """The transcript of each utterance that has words."""
     inputs: list[StrPath]
     """The files that no output may replace."""
     totals: Totals
@@ -316,7 +320,7 @@ class CorpusAlignment:
 
         scripts, totals = {}, Totals()
         for utterance in spoken:
-            if (script := read_script(typed_text(utterance), vocabulary)).words:
+            if (script := transcript_words(typed_text(utterance), vocabulary)).words:
                 scripts[utterance.key] = script
                 totals.words += len(script.words)
                 totals.unknown_words.update(each.label for each in script.words if not each.known)
@@ -336,16 +340,18 @@ class CorpusAlignment:
     def model(self) -> AcousticModel:
         return aligner_for(self.setup).model
 
-    def _batches(self, stored: Mapping[str, StoredFeatures]) -> Iterator[_Pools]:
+    def _batches(self, stored: Mapping[str, StoredFeatures]) -> Iterator[_PoolBatch]:
         passages = [
-            _Passage(each.key, each.speaker, own, self.scripts[each.key], _length_of(each, own))
+            _StoredUtterance(
+                each.key, each.speaker, own, self.scripts[each.key], _length_of(each, own)
+            )
             for each in self.corpus.utterances
             if (own := stored.get(each.key))
         ]
         size = shards.batch_size(total_seconds(passages), most=MOST_SECONDS_IN_A_POOL)
         for pools in shards.batches(make_pools(passages), size, total_seconds):
             keys = {word.key for pool in pools for each in pool for word in each.script.words}
-            yield _Pools(pools, self.vocabulary.entries(keys))
+            yield _PoolBatch(pools, self.vocabulary.entries(keys))
 
     @contextlib.contextmanager
     def run(self, output: Output[T], scratch: Path, runner: Runner) -> Iterator[Iterator[T]]:

@@ -129,8 +129,8 @@ class _Unloaded(NamedTuple):
     stats: Stats | None
 
 
-class _Speakers(NamedTuple):
-    """A batch."""
+class _SpeakerBatch(NamedTuple):
+    """Speakers whose utterances one worker aligns, all for the same ali.N.gz."""
 
     speakers: list[SpeakerShare]
     split: int
@@ -152,7 +152,7 @@ class _Speakers(NamedTuple):
     def _utterances(
         self, speaker: SpeakerShare, lang: Lang, totals: Totals
     ) -> dict[str, _Unloaded]:
-        """Counts the words too. Without the speaker's statistics, all fail."""
+        """List a speaker's utterances and count their words. Without CMVN statistics, all fail."""
         transcripts, stats = list(map(fields, speaker.texts)), speaker.stats
         spoken = list(itertools.chain.from_iterable(transcripts))
         totals.words += len(spoken)
@@ -211,7 +211,7 @@ def _parts(speakers: Iterable[SpeakerShare], size: int) -> Iterator[SpeakerShare
         yield from (speaker.part(at, size) for at in range(0, max(len(speaker.keys), 1), size))
 
 
-def plan_batches(data: FeatureDir, splits: int, *, whole_speakers: bool) -> list[_Speakers]:
+def plan_batches(data: FeatureDir, splits: int, *, whole_speakers: bool) -> list[_SpeakerBatch]:
     """In the order of Kaldi's files, of which there are at most `splits`."""
     total = sum(len(speaker.keys) for speaker in data.speakers)
     size = int(shards.batch_size(total, most=_MOST_UTTERANCES_IN_A_BATCH))
@@ -220,5 +220,5 @@ def plan_batches(data: FeatureDir, splits: int, *, whole_speakers: bool) -> list
         own = data.speakers[places.start : places.stop]
         parts = own if whole_speakers else _parts(own, size)
         for speakers in shards.batches(parts, size, lambda each: len(each.keys)):
-            batches.append(_Speakers(speakers, split, data.allow_pipes, data.cwd))
+            batches.append(_SpeakerBatch(speakers, split, data.allow_pipes, data.cwd))
     return batches

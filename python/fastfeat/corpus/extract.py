@@ -81,7 +81,7 @@ class _Features(NamedTuple):
 
 
 class _Output(NamedTuple):
-    """What is to be left, and where."""
+    """The output folder, and the options that say what is written there."""
 
     folder: StrPath
     format: str = "ark"

@@ -60,7 +60,7 @@ class FeatureStore(NamedTuple):
     stored: dict[str, StoredFeatures]
     failed: IdMap
     checksum: str
-    """Of all the features."""
+    """A checksum of all the features."""
 
 
 def _store(

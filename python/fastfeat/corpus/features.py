@@ -50,7 +50,7 @@ _MOST_SAMPLES_AT_ONCE = 1 << 23
 
 
 class AudioFacts(NamedTuple):
-    """A recording as its file has it."""
+    """The format of a recording's file, before any mixing or resampling."""
 
     is_plain: bool  # Whether libsndfile, and so lhotse, reads it as we do.
     rate: int
@@ -60,7 +60,7 @@ class AudioFacts(NamedTuple):
 
 @dataclass
 class ShardWork:
-    """How to compute, and what there was to say."""
+    """A shard's settings, and the failures and warnings that come up while it is computed."""
 
     recipe: Recipe
     wanted: Wanted
@@ -76,7 +76,7 @@ class ShardWork:
 def compute_recordings(
     recordings: Iterable[FetchedRecording], work: ShardWork
 ) -> Iterator[Computed]:
-    """Each result must be used before the next is asked for."""
+    """Yield each utterance's features. Use each result before asking for the next."""
     computer = work.recipe.computer()
     if not isinstance(computer, PlanComputer) or work.recipe.pitch:
         for recording in recordings:
@@ -101,7 +101,7 @@ def compute_recordings(
 
 
 def _facts(recording: FetchedRecording, file: AudioFile, access: Access) -> AudioFacts:
-    """All but the length, which may take decoding."""
+    """The length is left at 0, since finding it may take decoding."""
     return AudioFacts(_is_plain(recording, file.format, access), file.rate, file.channels, 0.0)
 
 
@@ -122,7 +122,7 @@ def _is_plain(recording: FetchedRecording, codec: str, access: Access) -> bool:
 
 
 def _weight(recording: FetchedRecording) -> float:
-    """As a share of a batch."""
+    """The share of a batch that the recording fills."""
     count, size = len(recording.utterances), len(recording.content)
     return max(count / _UTTERANCES_IN_A_BATCH, size / _BYTES_IN_A_BATCH)
 

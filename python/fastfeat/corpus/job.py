@@ -38,18 +38,18 @@ class ExtractionReport:
     reused: int
     """How many of those an earlier run had computed."""
     seconds: float
-    """The audio in them."""
+    """The length of their audio, in seconds."""
     failed: dict[str, str]
     """The cause, for each utterance that was skipped."""
     failure_file: Path
-    """Where those are listed, if there are any."""
+    """The file that lists the skipped utterances, if there are any."""
     warnings: tuple[str, ...] = ()
     """What was doubtful about audio that was used, such as a file that is cut short."""
     feature_type: str = ""
     dim: int = 0
     """The columns of each matrix."""
     sample_rate: float = 0.0
-    """That at which the features were computed, in Hz."""
+    """The sample rate at which the features were computed, in Hz."""
     dropped: int = 0
     """How many utterances had features from the last run, and have none now."""
 
@@ -99,7 +99,7 @@ class Outcome(NamedTuple):
 
 
 def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome:
-    """Raises, with nothing staged, if the run has failed and there is a better one to keep."""
+    """Run the shards and stage the features. Raises if that would replace a better result."""
     for name in TOOL_ONLY:
         if name in changed_options(job.recipe.utterance):
             raise OptionError(f"`{name}` is for the compute-*-feats commands only.")
@@ -214,7 +214,7 @@ def _dropped_keys(index: Path, lines: SortedLines) -> set[str]:
 def _report(
     corpus: Corpus, job: FeatureJob, results: list[ShardResult], dropped: int
 ) -> ExtractionReport:
-    """Writes the logs too, and raises the first warnings."""
+    """Sum up the shards, write the logs, and issue the first warnings."""
     recipe, records = job.recipe, [result.record for result in results]
     copies = recipe.perturbation.copies
     failed = {c.prefix + key: cause for key, cause in corpus.failed.items() for c in copies}
@@ -280,7 +280,7 @@ def _stage(results: list[ShardResult], archives: Subfolder) -> None:
 
 
 def _clear_work(work: Path, results: list[ShardResult]) -> None:
-    """Of all but the records of these shards."""
+    """Remove what earlier runs left, and keep the records of these shards."""
     kept = {f"{each.fingerprint}.record" for each in results}
     kept |= {each.sums.path.name for each in results if each.sums}
     with files.blaming(work):

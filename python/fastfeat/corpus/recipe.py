@@ -67,7 +67,7 @@ def utterance_seed(seed: int, key: str) -> int:
 
 
 def kaldi_seconds(samples: int, rate: float) -> float:
-    """In float32."""
+    """The duration, rounded to float32 as in Kaldi."""
     return array("f", [array("f", [samples])[0] / rate])[0]
 
 

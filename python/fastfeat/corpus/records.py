@@ -92,7 +92,7 @@ class Corpus:
     columns: dict[str, str] = field(default_factory=dict)
     """For each role, such as text or speaker, the manifest's column that was taken for it."""
     splits: list[str] = field(default_factory=list)
-    """All that it publishes, whichever were read."""
+    """All the splits that the corpus has, whichever were read."""
     root: str | None = None
     """The folder under which its audio files have places of their own, if there is one."""
     speaker_names: dict[str, str] = field(default_factory=dict)
@@ -100,7 +100,7 @@ class Corpus:
     inputs: list[str] = field(default_factory=list)
     """The manifests and lists that were read."""
     stamps: dict[str, Stamp] = field(default_factory=dict)
-    """Of those and of the transcripts, from just before each was read."""
+    """The stamps of the manifests and transcripts, from just before each was read."""
     failed_places: dict[str, str] = field(default_factory=dict)
     """The path or place of each entry of `failed` that has no id of its own."""
 

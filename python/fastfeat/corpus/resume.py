@@ -115,7 +115,7 @@ def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
 
 
 def _fingerprint(shard: list[Utterance], task: Task, stamps: dict[str, Stamp] | None) -> str:
-    """A random one, which matches no record, if the shard's inputs cannot be told."""
+    """A digest of the shard's inputs and options. If they are unknown, it matches no record."""
     if stamps is None:
         return os.urandom(12).hex()
     how = task.release, _decoders(shard), task.recipe.description()
@@ -174,7 +174,7 @@ def _features(shard: list[Utterance], work: ShardWork, task: Task) -> Iterator[C
 def _compute(
     shard: list[Utterance], task: Task, record_path: Path, speaker_of: IdMap
 ) -> tuple[ShardRecord, dict[str, Stats]]:
-    """Returns each speaker's statistics too."""
+    """Write the shard's features and record. Return the record and each speaker's statistics."""
     work = ShardWork(task.recipe, task.wanted, task.access)
     record = ShardRecord(failed=work.failures.causes, remarks=work.remarks, audio=work.audio)
     sums: dict[str, Stats] = {}
@@ -221,7 +221,7 @@ def _store_sums(
 
 
 def _lines(record: ShardRecord, sink: ArkSink) -> SortedLines:
-    """With the trailing spaces that Kaldi's tools write."""
+    """The shard's lines of each index, with the trailing spaces that Kaldi's tools write."""
     paths = {name: sink.published(name) for name in record.files}
     locations = sink.locations(record.offsets, paths)
     row_of = {key: row for row, key in enumerate(record.keys)}
@@ -235,7 +235,7 @@ def _lines(record: ShardRecord, sink: ArkSink) -> SortedLines:
 
 
 def _failures_of_copies(failed: IdMap, shard: list[Utterance], task: Task) -> IdMap:
-    """With each one's place, which is no part of the record: a new line moves all below it."""
+    """Add each one's file and line. The record omits them, since a new line moves the rest."""
     placed = {}
     for each in shard if failed else ():
         for key in task.recipe.perturbation.keys_of([each.key]):

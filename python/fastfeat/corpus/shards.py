@@ -51,7 +51,7 @@ def by_key(utterances: Sequence[Utterance]) -> list[Utterance]:
 
 
 def _is_seekable(audio: str | Packed) -> bool:
-    """Otherwise each worker would fetch or decode all of the recording."""
+    """Whether a worker can read a part without fetching or decoding all of the recording."""
     if not isinstance(audio, str):
         return False
     path = command.path if (command := known_command(audio)) else audio
@@ -119,7 +119,7 @@ def batches(
 
 
 def _shard_size(recordings: int) -> int:
-    """A power of two."""
+    """The number of recordings in a shard, which is a power of two."""
     return 1 << int(batch_size(recordings, most=_MOST_RECORDINGS_IN_A_SHARD)).bit_length() - 1
 
 

@@ -23,7 +23,7 @@ def batches(size: int) -> Iterator[slice]:
 
 
 def line_starts(content: bytes) -> Offsets:
-    """And last, where a further line would start."""
+    """The offset of each line, and last the one at which a further line would start."""
     text = np.frombuffer(content, np.uint8)
     kind = np.int32 if len(text) < 2**30 else np.int64  # Half the memory.
     found: list[Offsets] = [np.zeros(1, kind)]

@@ -48,14 +48,14 @@ def ballasts(plan: TrackerPlan, signal: Floats, extent: Extent) -> Floats:
 
     numbers = np.arange(extent.frames)
     if plan.ballast.online:
-        heard = np.minimum(plan.offset + numbers * plan.shift + plan.span, extent.size)
+        samples_seen = np.minimum(plan.offset + numbers * plan.shift + plan.span, extent.size)
     else:
         early, whole = variance(np.array([extent.early_size, extent.size]))
         poor = abs(early - whole) > 0.01 * (early + whole)
         revised = poor and extent.early_frames < plan.ballast.revised_below
         early_frames = 0 if revised else extent.early_frames
-        heard = np.where(numbers < early_frames, extent.early_size, extent.size)
-    energy = variance(heard) * plan.window
+        samples_seen = np.where(numbers < early_frames, extent.early_size, extent.size)
+    energy = variance(samples_seen) * plan.window
     return (energy * energy * float(f32(plan.ballast.factor))).astype(f32)
 
 

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from fastfeat import _core
 from fastfeat._base import files
-from fastfeat.align.with_dictionary import Script
+from fastfeat.align.with_dictionary import TranscriptWords
 from fastfeat.corpus.feature_store import StoredFeatures
 from fastfeat.corpus.runner import Runner
 from fastfeat.gmm.mixtures import Doubles
@@ -45,7 +45,7 @@ class TrainingUtterance(NamedTuple):
     stored: StoredFeatures
     mean: Floats | float = 0.0  # The speaker's, yet to be subtracted.
     padding: int = 0  # How many of the frames are noise that was put around it.
-    script: Script | None = None  # With its optional words and hints, if it is to be cut.
+    script: TranscriptWords | None = None  # With its optional words and hints, if it is to be cut.
 
     @property
     def seconds(self) -> float:

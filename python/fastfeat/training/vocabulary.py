@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, examples, warn
 from fastfeat.align.recordings import typed_text
-from fastfeat.align.with_dictionary import Script, read_script
+from fastfeat.align.with_dictionary import TranscriptWords, transcript_words
 from fastfeat.corpus.records import Utterance
 from fastfeat.lexicon.dictionary import Dictionary, Entries, Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet, make_phone_set
@@ -26,7 +26,7 @@ _LETTER = re.compile(".[\u0300-\u036f]*")
 
 class Transcripts(NamedTuple):
     words: dict[str, list[str]]  # For each utterance, as they are listed in `entries`.
-    scripts: dict[str, Script]  # Of those that may have to be cut. All would fill the memory.
+    scripts: dict[str, TranscriptWords]  # Only of those that may be cut, to save memory.
     entries: Entries
     spelled: set[str]  # The words that sound as their letters.
     guessed: set[str]  # The unknown words for which pronunciations were guessed.
@@ -44,7 +44,7 @@ def read_words(
     scripts = {}
     unknown: Counter[str] = Counter()
     for utterance in utterances:
-        script = read_script(typed_text(utterance), vocabulary)
+        script = transcript_words(typed_text(utterance), vocabulary)
         found = script.words
         if len(found) > _FEW_WORDS or any(word.optional for word in found):
             scripts[utterance.key] = script

@@ -52,9 +52,9 @@ def _fill_digital_silence(cepstra: Floats, mfcc: Mfcc) -> None:
     if not is_blank.any():
         return
     overlaps = np.convolve(is_blank, np.ones(2 * _OVERLAP + 1))[_OVERLAP:-_OVERLAP] > 0
-    if len(heard := cepstra[~overlaps]):
-        count = math.ceil(len(heard) * _QUIETEST_SHARE)
-        quiet = heard[heard[:, 0].argsort(kind="stable")[:count]].mean(axis=0)
+    if len(sounding := cepstra[~overlaps]):
+        count = math.ceil(len(sounding) * _QUIETEST_SHARE)
+        quiet = sounding[sounding[:, 0].argsort(kind="stable")[:count]].mean(axis=0)
         cepstra[overlaps & (cepstra[:, 0] < quiet[0])] = quiet
 
 
@@ -71,9 +71,9 @@ class FeatureSettings:
     mfcc: Mfcc = field(default_factory=_trained_mfcc)
     pitch: Pitch | None = None
     subtracts_mean: bool = True
-    """Whether `normalised` does. A Kaldi model leaves CMVN to its front end."""
+    """Whether `normalised` applies CMVN. A Kaldi model leaves that to its front end."""
     subtracts_pitch_mean: bool = False
-    """Whether it does so to pitch too, as MFA did before 2.1."""
+    """Whether CMVN is applied to pitch too, as MFA did before 2.1."""
 
     @property
     def dim(self) -> int:

@@ -92,7 +92,7 @@ class CorpusPath:
 
     @cached_property
     def _is_pattern(self) -> bool:
-        """Of a URL, which a server need not be asked about."""
+        """Whether it is a URL with wildcards or braces, which a server need not be asked about."""
         marks = re.search(r"[*{]|_OP_", locations.without_query(self.path))
         return isinstance(self.path, Url) and bool(marks)
 
@@ -116,7 +116,7 @@ class CorpusPath:
 
     @cached_property
     def name(self) -> str:
-        """A file's, in lower case."""
+        """The file's name, in lower case."""
         return locations.name_of(self.path).lower() if self.is_file else ""
 
     @cached_property

@@ -9,7 +9,7 @@ from fastfeat.io.streams import Command, pipes_allowed, refusal
 
 
 def is_plain(entries: str) -> bool:
-    """Of one or of many, joined: whether each can only be a local file."""
+    """Whether an entry, or several that are joined, can only name local files."""
     return "|" not in entries and "://" not in entries
 
 

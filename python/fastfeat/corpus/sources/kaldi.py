@@ -85,7 +85,7 @@ def _made_up(given: CorpusPath) -> set[str]:
 
 
 def _has_speakers(given: CorpusPath) -> bool:
-    """Not if we wrote its utt2spk for want of one."""
+    """Whether utt2spk names real speakers, and is not one that we made up for Kaldi."""
     if not locations.is_file(path := locations.join(given.home, layout.UTT2SPK)):
         return False
     is_ours = layout.UTT2SPK in _made_up(given)

@@ -132,11 +132,11 @@ class _Reader:
             )
         row, inside, is_partial = self._row(cut, cut["recording"], place), [], False
         for each in sorted(cut.get("supervisions") or (), key=lambda each: each.get("start", 0)):
-            own, heard = _channels(each), _channels(cut)
+            own, of_cut = _channels(each), _channels(cut)
             start = each.get("start", 0)  # From the cut's.
             length = each.get("duration", cut["duration"] - start)
             within = min(start + length, cut["duration"]) - max(start, 0)
-            if (own and heard and not set(own) & set(heard)) or within <= min(
+            if (own and of_cut and not set(own) & set(of_cut)) or within <= min(
                 _LESS_THAN_A_WORD, length / 2
             ):
                 continue

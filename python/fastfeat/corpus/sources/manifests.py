@@ -80,12 +80,12 @@ def every_line(path: str) -> Generator[Line]:
 
 
 def lines(path: str) -> Generator[Line]:
-    """Those that are not blank."""
+    """The lines that are not blank."""
     return (line for line in every_line(path) if line.text.strip())
 
 
 def first_lines(path: str, count: int) -> tuple[list[Line], str]:
-    """Of those that are not blank, and why there are no more if that is a fault."""
+    """The first lines that are not blank, and the error that ended the reading, if any."""
     found: list[Line] = []
     try:
         with contextlib.closing(lines(path)) as each:
@@ -117,7 +117,7 @@ class _JsonStream:
         return len(self._text) > len(held)
 
     def next_is(self, mark: str) -> bool:
-        """If so, it is passed."""
+        """Whether this comes next. If it does, it is consumed."""
         while not (found := _NOT_SPACE.search(self._text, self._at)):
             self._at = len(self._text)
             if not self._read_on():

@@ -70,7 +70,7 @@ class Splits:
             )
 
     def check(self) -> None:
-        """Once all are known."""
+        """Check the chosen splits. Call it once all the corpus's splits are known."""
         self.require_choice()
         known = {ALL_SPLITS, *map(str.lower, self.names)}
         for name in (typed for name, typed in self._wanted.items() if name not in known):

@@ -154,7 +154,7 @@ class TarScan:
         return self.samples[-1]
 
     def stored(self) -> dict[str, Any]:
-        """In plain values."""
+        """The scan as plain values, for JSON."""
         return {
             "decompressor": self.shard.decompressor,
             "samples": [(each.name, *each.audio.address) for each in self.samples],

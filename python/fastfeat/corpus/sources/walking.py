@@ -90,7 +90,7 @@ class FolderTree:
 
     @cached_property
     def other_paths(self) -> list[str]:
-        """Of the files that are not audio."""
+        """The paths of the files that are not audio."""
         return [each.path_of(name) for each in self.folders for name in each.others]
 
     def paths_named(self, *names: str) -> list[str]:
