@@ -191,7 +191,7 @@ class _StoredUtterance(NamedTuple):
     key: str
     speaker: str | None
     features: StoredFeatures
-    script: TranscriptWords
+    transcript: TranscriptWords
     seconds: float
 
 
@@ -208,7 +208,7 @@ def _aligned_utterance(
     passage: _StoredUtterance, found: AlignedSentence, model: AcousticModel
 ) -> AlignedUtterance:
     end, reach = passage.seconds, _FRAMES_TO_THE_END * model.features.seconds_per_frame
-    words = timed_words(passage.script.words, found, end)
+    words = timed_words(passage.transcript.words, found, end)
     phones: list[Timed] = [p for p in found.alignment.phones if p.label != model.phones.silence]
     if phones and phones[-1][1] < end < (last := phones[-1][2]) + reach:
         phones[-1] = (*phones[-1][:2], end)
@@ -232,8 +232,10 @@ class _PoolBatch(NamedTuple):
         batch, lexicon = AlignedBatch(), aligner.compile(self.entries)
         for pool in self.pools:
             sentences = {
-                key: Sentence(features.load(), script.words, speaker, script.hints, script.breaks)
-                for key, speaker, features, script, _ in pool
+                key: Sentence(
+                    features.load(), transcript.words, speaker, transcript.hints, transcript.breaks
+                )
+                for key, speaker, features, transcript, _ in pool
             }
             results = dict(aligner.align(sentences, lexicon))
             for passage in pool:
@@ -244,7 +246,9 @@ class _PoolBatch(NamedTuple):
                         passage, found, aligner.model
                     )
                     batch.totals.seconds += passage.features.seconds
-                    batch.totals.pronunciations.update(_guesses_chosen(passage.script.words, found))
+                    batch.totals.pronunciations.update(
+                        _guesses_chosen(passage.transcript.words, found)
+                    )
         return batch
 
 
@@ -287,7 +291,7 @@ class CorpusAlignment:
     """All of the corpus's, also those that have no transcript or could not be read."""
     setup: DictionarySetup
     vocabulary: Vocabulary
-    scripts: dict[str, TranscriptWords]
+    transcripts: dict[str, TranscriptWords]
     """The transcript of each utterance that has words."""
     inputs: list[StrPath]
     """The files that no output may replace."""
@@ -318,12 +322,14 @@ class CorpusAlignment:
         recordings = list_recordings(corpus)
         spoken = [u for each in recordings if has_transcript(each) for u in each.utterances]
 
-        scripts, totals = {}, Totals()
+        transcripts, totals = {}, Totals()
         for utterance in spoken:
-            if (script := transcript_words(typed_text(utterance), vocabulary)).words:
-                scripts[utterance.key] = script
-                totals.words += len(script.words)
-                totals.unknown_words.update(each.label for each in script.words if not each.known)
+            if (transcript := transcript_words(typed_text(utterance), vocabulary)).words:
+                transcripts[utterance.key] = transcript
+                totals.words += len(transcript.words)
+                totals.unknown_words.update(
+                    each.label for each in transcript.words if not each.known
+                )
             else:
                 totals.failed[utterance.key] = "The transcript has no words."
         words.warn_of_skipped()
@@ -334,7 +340,7 @@ class CorpusAlignment:
             *filter(None, [dictionary, setup.mfcc_config]),
             setup.model,
         ]
-        return cls(corpus, recordings, setup, vocabulary, scripts, inputs, totals, tars)
+        return cls(corpus, recordings, setup, vocabulary, transcripts, inputs, totals, tars)
 
     @property
     def model(self) -> AcousticModel:
@@ -343,14 +349,14 @@ class CorpusAlignment:
     def _batches(self, stored: Mapping[str, StoredFeatures]) -> Iterator[_PoolBatch]:
         passages = [
             _StoredUtterance(
-                each.key, each.speaker, own, self.scripts[each.key], _length_of(each, own)
+                each.key, each.speaker, own, self.transcripts[each.key], _length_of(each, own)
             )
             for each in self.corpus.utterances
             if (own := stored.get(each.key))
         ]
         size = shards.batch_size(total_seconds(passages), most=MOST_SECONDS_IN_A_POOL)
         for pools in shards.batches(make_pools(passages), size, total_seconds):
-            keys = {word.key for pool in pools for each in pool for word in each.script.words}
+            keys = {word.key for pool in pools for each in pool for word in each.transcript.words}
             yield _PoolBatch(pools, self.vocabulary.entries(keys))
 
     @contextlib.contextmanager
@@ -360,7 +366,7 @@ class CorpusAlignment:
         Features wait in a folder under `scratch`, which the workers must see.
         """
         (compute, rate), folder = _computation(self.model.features), scratch / "features"
-        utterances = [each for each in self.corpus.utterances if each.key in self.scripts]
+        utterances = [each for each in self.corpus.utterances if each.key in self.transcripts]
         runner.tally(len(utterances))
         stored, rest = self.tars.found.claim(utterances, self.totals.failed)
         shutil.rmtree(folder, ignore_errors=True)  # A killed run may have left it.
@@ -385,7 +391,7 @@ class CorpusAlignment:
     def guessed(self) -> Entries:
         """For each unknown word the guesses that the audio chose, or else the likeliest."""
         unknown = {
-            word.key for each in self.scripts.values() for word in each.words if not word.known
+            word.key for each in self.transcripts.values() for word in each.words if not word.known
         }
         chosen, entries = self.totals.pronunciations, {}
         for key, guesses in self.vocabulary.guesses(unknown).items():

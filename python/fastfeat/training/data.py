@@ -122,7 +122,7 @@ def prepare_data(
             words=transcripts.words[each.key],
             stored=stored,
             padding=stored.info.padding,
-            script=transcripts.scripts.get(each.key),
+            transcript=transcripts.to_cut.get(each.key),
         )
         for each in worded
         if (stored := store.stored.get(each.key))

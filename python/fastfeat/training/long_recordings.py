@@ -33,7 +33,7 @@ def is_long(utterance: TrainingUtterance) -> bool:
 
 
 def has_optional_words(utterance: TrainingUtterance) -> bool:
-    return bool(utterance.script and any(word.optional for word in utterance.script.words))
+    return bool(utterance.transcript and any(word.optional for word in utterance.transcript.words))
 
 
 def _name(utterance: TrainingUtterance, frames: range) -> str:
@@ -46,7 +46,7 @@ def _part(utterance: TrainingUtterance, piece: Piece) -> TrainingUtterance:
         words=utterance.words[piece.words.start : piece.words.stop],
         stored=utterance.stored.part(piece.frames),
         padding=0,
-        script=None,
+        transcript=None,
     )
 
 
@@ -82,7 +82,7 @@ def _cut_shard(model: AcousticModel, shard: TrainingShard) -> Sentences:
     lexicon = aligner.compile(shard.entries)
     features, found = shard.stored.load(), Sentences([], {})
     for number, each in enumerate(shard.utterances):
-        words, hints, breaks = each.script or ([Word(key, key) for key in each.words], (), ())
+        words, hints, breaks = each.transcript or ([Word(key, key) for key in each.words], (), ())
         sentence = Sentence(features[shard.rows_of(number)], words, None, hints, breaks)
         try:
             pieces, untyped = aligner.cut(sentence, lexicon)

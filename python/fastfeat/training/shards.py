@@ -45,7 +45,7 @@ class TrainingUtterance(NamedTuple):
     stored: StoredFeatures
     mean: Floats | float = 0.0  # The speaker's, yet to be subtracted.
     padding: int = 0  # How many of the frames are noise that was put around it.
-    script: TranscriptWords | None = None  # With its optional words and hints, if it is to be cut.
+    transcript: TranscriptWords | None = None  # Only if it is to be cut.
 
     @property
     def seconds(self) -> float:

@@ -26,7 +26,7 @@ _LETTER = re.compile(".[\u0300-\u036f]*")
 
 class Transcripts(NamedTuple):
     words: dict[str, list[str]]  # For each utterance, as they are listed in `entries`.
-    scripts: dict[str, TranscriptWords]  # Only of those that may be cut, to save memory.
+    to_cut: dict[str, TranscriptWords]  # Only of those that may be cut, to save memory.
     entries: Entries
     spelled: set[str]  # The words that sound as their letters.
     guessed: set[str]  # The unknown words for which pronunciations were guessed.
@@ -41,13 +41,13 @@ def read_words(
 ) -> Transcripts:
     """`spell` may give a pronunciation for a word that the dictionary lacks."""
     words: dict[str, list[str]] = {}
-    scripts = {}
+    to_cut = {}
     unknown: Counter[str] = Counter()
     for utterance in utterances:
-        script = transcript_words(typed_text(utterance), vocabulary)
-        found = script.words
+        transcript = transcript_words(typed_text(utterance), vocabulary)
+        found = transcript.words
         if len(found) > _FEW_WORDS or any(word.optional for word in found):
-            scripts[utterance.key] = script
+            to_cut[utterance.key] = transcript
         words[utterance.key] = [sys.intern(word.key) for word in found]
         unknown.update(word.key for word in found if not (word.known and dictionary))
     spelled = {}
@@ -66,7 +66,7 @@ def read_words(
             f"{len(guessed)} have guessed pronunciations, and any others count as noise."
         )
     return Transcripts(
-        words, scripts, entries | spelled, set(spelled), guessed, dict(unknown.most_common())
+        words, to_cut, entries | spelled, set(spelled), guessed, dict(unknown.most_common())
     )
 
 
