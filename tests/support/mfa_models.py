@@ -50,7 +50,7 @@ def _lda(extra_columns):
 def model_files(*, lda=True, sat=False, pitch_columns=0, features=(), **meta):
     """With `sat`, final.mdl fits only features that a speaker's transform has moved.
 
-    Its twin is less sharp, as one that is for all speakers is.
+    Its final.alimdl is less sharp, as one that is for all speakers is.
     """
     files = {name: (TINY / "model" / name).read_bytes() for name in ("final.mdl", "tree")}
     files["phones.txt"] = (TINY / "model/phones.txt").read_bytes()
