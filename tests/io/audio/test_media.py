@@ -12,7 +12,7 @@ import soundfile
 
 from fastfeat import FastfeatWarning, InputError, read_audio
 from fastfeat.io.audio import libraries, pyav_track
-from fastfeat.io.audio.opening import open_bytes
+from fastfeat.io.audio.opening import open_bytes, open_path
 from fastfeat.io.audio.probe import probe
 from support import SAMPLE, assert_same_bits, noise
 from support.audio_files import encoded, matroska, media, ogg_pages, restamped
@@ -335,3 +335,20 @@ def test_libopus_is_found_in_pyav_if_the_system_has_none(monkeypatch):
 def test_tags_that_are_not_utf_8():
     content = media("mp4", "aac", RATE, SPEECH[:RATE])
     assert_same_bits(heard(content.replace(b"SoundHandler", b"Sound\xe4andler")), heard(content))
+
+
+@pytest.mark.parametrize("length", [len(LONG) - 777, 3 * RATE + 50])
+def test_without_pyav_a_stretch_of_vorbis_is_that_of_the_whole(no_libraries, tmp_path, length):
+    content = encoded(LONG[:length], "OGG", "VORBIS", rate=RATE)
+    (tmp_path / "a.ogg").write_bytes(content)
+    whole = heard(content)
+    with open_path(tmp_path / "a.ogg") as file:
+        for share in (0, 0.01, 0.1, 0.5, 0.51, 0.3, 0.7, 0.9, 0.99, 0.999, 0.2):
+            start = int(share * length)
+            assert_same_bits(file.read(start, start + 300).samples, whole[start:][:300])
+
+
+def test_bytes_after_an_aiff_file_do_not_move_its_samples(tmp_path):
+    (tmp_path / "a.aiff").write_bytes(encoded(SPEECH, "AIFF", "PCM_16", rate=RATE) + b"junk" * 2000)
+    with pytest.warns(FastfeatWarning, match="longer than its header"):
+        assert_same_bits(read_audio(tmp_path / "a.aiff").samples, SPEECH)

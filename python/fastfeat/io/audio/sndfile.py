@@ -26,20 +26,14 @@ from fastfeat.io.audio.window import ByteWindow, WindowReader
 
 _FIT_IN_INT16 = ("PCM_16", "PCM_S8", "PCM_U8", "ULAW", "ALAW")
 _FLOATS = ("FLOAT", "DOUBLE")
-_SEEK_EXACTLY = (
-    *_FIT_IN_INT16,
-    *_FLOATS,
-    "PCM_24",
-    "PCM_32",
-    "IMA_ADPCM",
-    "MS_ADPCM",
-    "VORBIS",
-)
+_SEEK_EXACTLY = (*_FIT_IN_INT16, *_FLOATS, "PCM_24", "PCM_32", "IMA_ADPCM", "MS_ADPCM", "VORBIS")
 _FORMAT_NAMES = {"VORBIS": "vorbis", "MPEG_LAYER_II": "mp2"}
 _UNRECOGNISED_FORMAT, _UNUSABLE_FILE = 1, 7
 _FIRST_PAGE, _LAST_PAGE = 2, 4
 _UNKNOWN_LENGTH = 1 << 40
 _SAMPLES_AT_ONCE = 1 << 18
+_PACKETS_IN_A_PAGE = 255
+_VORBIS_BLOCK_SIZES_AT = 56
 
 
 class _ForwardOnly(soundfile.SoundFile):  # type: ignore[misc]
@@ -87,6 +81,27 @@ class SndfileDecoder(Decoder):
         self._file.close()
 
 
+class VorbisDecoder(SndfileDecoder):
+    """libsndfile lands right only in a file that was just opened, and not in its last page."""
+
+    def __init__(self, file: Any, reader: WindowReader, window: ByteWindow) -> None:
+        super().__init__(file, reader)
+        self._window = window
+        self._long_block = 1 << (window.at(_VORBIS_BLOCK_SIZES_AT, 1)[0] >> 4)
+
+    @library_errors("soundfile")
+    def seek(self, position: int) -> None:
+        before_last_page = self._file.frames - _PACKETS_IN_A_PAGE * self._long_block // 2
+        landing = max(min(position, before_last_page) - self._long_block, 0)
+        if not landing - 2 * self.rate <= self._position <= position:
+            self._file.close()
+            self._reader = WindowReader(self._window)
+            self._file, self._position = _ForwardOnly(self._reader), 0
+            if landing:
+                super().seek(landing)
+        self.fill(np.empty((position - self._position, self.channels), self.dtype))
+
+
 @library_errors("soundfile")
 def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: Any) -> Decoder:
     """`layout` describes data that has no header."""
@@ -102,6 +117,8 @@ def open_sndfile(window: ByteWindow, claimed_size: int | None = None, **layout: 
         raise InputError(f"The audio is damaged or unsupported: {error.error_string}") from None
     finally:
         reader.check()
+    if file.subtype == "VORBIS":
+        return VorbisDecoder(file, reader, window)
     decoder = SndfileDecoder(file, reader)
     return ScaledFloats(decoder) if file.subtype in _FLOATS else decoder
 

@@ -36,12 +36,20 @@ class ByteWindow:
         return ByteWindow(self._file, self._start + min(offset, self.size), size)
 
     def read_exactly(self, offset: int, out: memoryview) -> None:
-        self._file.seek(self._start + offset)
         done = 0
         while done < len(out):
-            if not (count := self._file.readinto(out[done:])):
+            if not (count := self._read_some(self._start + offset + done, out[done:])):
                 raise FileError("The file shrank while it was being read.")
             done += count
+
+    def _is_system_file(self) -> bool:
+        return type(self._file) is io.FileIO and hasattr(os, "preadv")
+
+    def _read_some(self, place: int, out: memoryview) -> int:
+        if self._is_system_file():  # Its position may be `new_descriptor`'s too, and must stay.
+            return os.preadv(self._file.fileno(), [out], place)
+        self._file.seek(place)
+        return self._file.readinto(out)
 
     def at(self, offset: int, size: int) -> bytes:
         """As much of the range as exists."""
@@ -54,12 +62,8 @@ class ByteWindow:
         return (self.at(offset, BLOCK_BYTES) for offset in range(0, self.size, BLOCK_BYTES))
 
     def new_descriptor(self) -> int | None:
-        """These bytes for C code to read and close, if that can be had cheaply.
-
-        It may share its position with the window, which must then be left alone.
-        """
-        is_system_file = os.name == "posix" and type(self._file) is io.FileIO
-        if is_system_file and self.size == os.fstat(self._file.fileno()).st_size:
+        """These bytes for C code to read and close, if that can be had cheaply."""
+        if self._is_system_file() and self.size == os.fstat(self._file.fileno()).st_size:
             self._file.seek(0)
             return os.dup(self._file.fileno())
         if not hasattr(os, "memfd_create") or self.size > _SPOOL_IN_MEMORY:
