@@ -324,5 +324,7 @@ def test_results_do_not_depend_on_shards_or_row_groups(monkeypatch, has_ids):
 
 def test_rows_are_pooled_in_the_order_of_their_numbers(monkeypatch):
     monkeypatch.setattr("fastfeat.align.pools.MOST_SECONDS_IN_A_POOL", 6)
-    passages = [with_dictionary._Passage(f"shard-{n}", None, None, None, 1) for n in range(12)]
+    passages = [
+        with_dictionary._StoredUtterance(f"shard-{n}", None, None, None, 1) for n in range(12)
+    ]
     assert with_dictionary.make_pools(passages) == [passages[:6], passages[6:]]
