@@ -56,6 +56,7 @@ def texts(script, **options):
         ("No. .1 A b c.", ["No. A b c."]),
         ("A b 2 c d.", ["A b", "c d."]),
         ("A b -(laughs) c (aside) d.", ["A b c (aside) d."]),
+        ("A b -(laughs). .3 C d -(sic), e.", ["A b.", "C d, e."]),
         ("A b. .3 -C -d. E f.", ["A b.", ("unsaid", "C d."), "E f."]),
         ("A b. .3 ~ .3 E f.", ["A b.", ("untyped", ""), "E f."]),
         ("A b, .2 c ?d. .3 F g.", ["A b,", ("near a fault", "c"), ("doubtful", "d."), "F g."]),

@@ -79,8 +79,9 @@ class _Timeline:
         return max(self._starts[after] - time, 0) if after < len(self._starts) else math.inf
 
 
-def _words(turns: Sequence[Turn], others: _Timeline, least: float) -> Iterator[_Word]:
-    """Words in parentheses that were not said are left out of the text."""
+def _words(turns: Sequence[Turn], others: _Timeline, least: float) -> list[_Word]:
+    """Words in parentheses that were not said are left out, but not the punctuation after them."""
+    words: list[_Word] = []
     for turn in turns:
         texts = turn.typed_words()
         # An empty line ends a sentence, as after a heading.
@@ -94,7 +95,10 @@ def _words(turns: Sequence[Turn], others: _Timeline, least: float) -> Iterator[_
             elif others.overlap(word.start, word.end):
                 fault = OVERLAPPED
             if word.said or not word.optional:
-                yield _Word(text, word.start, word.end, confidence, fault, turn)
+                words.append(_Word(text, word.start, word.end, confidence, fault, turn))
+            elif words and ")" in text and (after := text.rpartition(")")[2]).strip(" "):
+                words[-1] = words[-1]._replace(text=words[-1].text.rstrip(" ") + after)
+    return words
 
 
 def _text_of(words: Sequence[_Word]) -> str:
@@ -214,7 +218,7 @@ def cut_recording(aligned: AlignedRecording, options: CuttingOptions) -> list[Se
         }
         passages = itertools.groupby(turns, lambda turn: (turn.utterance.key, turn.speaker))
         for (_, speaker), group in passages:
-            words = list(_words(own := list(group), others[speaker], options.min_confidence))
+            words = _words(own := list(group), others[speaker], options.min_confidence)
             if words:
                 passage = _Passage(words, sounds, holes)
                 found += _cut_passage(passage, own, aligned.duration, options.max_seconds)
