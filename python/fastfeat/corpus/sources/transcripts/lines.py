@@ -1,5 +1,6 @@
 """Tells the speech in a transcript from the speaker labels and time stamps that start its lines."""
 
+import itertools
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -9,8 +10,11 @@ from fastfeat._base.punctuation import ends_sentence
 from fastfeat.corpus.records import Line, TypedText
 from fastfeat.corpus.sources.transcripts.subtitles import Cue
 
-_TIME = r"(?:\d{1,2}:)?\d{1,3}:[0-5]\d(?:[.,]\d{1,3})?"
-_TIMES = rf"{_TIME}(?: ?(?:-->|[-\u2013]) ?{_TIME})?"
+_CLOCK = r"(?:\d{1,2}:)?\d{1,3}:[0-5]\d(?:[.,]\d{1,3})?"
+_FRAMES = r"(?<=\d\d:\d\d:\d\d)[:;]\d\d"  # Of a video's time code.
+_TIME = rf"{_CLOCK}(?:{_FRAMES})?"
+_SECONDS = r"\d{1,6}\.\d{1,3}"
+_TIMES = rf"(?:{_TIME}(?: ?(?:--?>|[-\u2013]) ?{_TIME})?|{_SECONDS}s? ?--?> ?{_SECONDS}s?)"
 _STAMP = rf"(?:[\[(#]{_TIMES}[\])#]|{_TIMES}(?=[:\s]|$))"
 _NAME = r"[^\W\d_][\w.'\u2019-]{0,29}(?: [\w#][\w.'\u2019-]{0,29}){0,3}?"
 _COLON = r"(?::(?=\s|$|[A-Z][a-z ])|\uff1a)"
@@ -18,8 +22,10 @@ _LEADING_STAMP = re.compile(rf"\s*(?P<stamp>{_STAMP})(?:\s?[-:\u2013](?=\s))?")
 _STAMP_AFTER_LABEL = re.compile(rf"\s*(?P<stamp>[\[(#]{_TIMES}[\])#]|{_TIMES}\s*$)")
 _LABEL = re.compile(
     rf"\s*(?:>>\s?|-\s?)?\*{{0,2}}\[?(?P<name>{_NAME})\]?\*{{0,2}}"
-    rf"(?:\s{{0,4}}(?P<stamp>{_STAMP})(?:{_COLON}|\s*$)|(?: \([^\d()]{{1,30}}\))?\s?{_COLON}|:\*\*)"
+    rf"(?:(?: [-|\u2013])?\s{{0,4}}(?P<stamp>{_STAMP})(?:{_COLON}|\s*$)"
+    rf"|(?: \([^\d()]{{1,30}}\))?\s?{_COLON}|:\*\*)"
 )
+_BRACKETED_LABEL = re.compile(rf"\s*[\[<](?P<name>{_NAME})[\]>](?P<stamp>)(?=\s+\S)")
 _PARTICLES = frozenset(("van", "von", "de", "der", "den", "da", "del", "la", "le", "al", "bin"))
 _SHORTEST_WRAPPED_LINE = 40
 _OPENING_LINES = 4  # In a dialogue, a label comes this soon, even after a title.
@@ -36,7 +42,7 @@ class _RawLine(NamedTuple):
 
 
 def _seconds(stamp: str) -> float:
-    parts = re.findall(_TIME, stamp)[0].replace(",", ".").split(":")
+    parts = re.findall(f"{_CLOCK}|{_SECONDS}", stamp)[0].replace(",", ".").split(":")
     return sum(float(part) * 60**power for power, part in enumerate(reversed(parts)))
 
 
@@ -55,7 +61,27 @@ def _raw_lines(text: str) -> list[_RawLine]:
                 label = None
             lines.append(_RawLine(start, line, follows_gap, stamp, label))
         start, follows_gap = start + len(line) + 1, not line.strip()
-    return lines
+    return _with_bracketed_labels(lines)
+
+
+def _with_bracketed_labels(lines: list[_RawLine]) -> list[_RawLine]:
+    """[Mary] looks like [Music]. It is a label where most lines start so, with several names."""
+    found = [
+        _BRACKETED_LABEL.match(each.text, each.stamp.end() if each.stamp else 0) for each in lines
+    ]
+    names = [each["name"] for each in found if each and _is_capitalised(each["name"])]
+    if 2 * len(names) <= len(lines) or len(set(names)) < 2 or any(each.label for each in lines):
+        return lines
+    return [line._replace(label=label) for line, label in zip(lines, found, strict=True)]
+
+
+def _without_cue_numbers(lines: list[_RawLine]) -> list[_RawLine]:
+    """Subtitles may have been saved as plain text."""
+    return [
+        line
+        for line, after in itertools.zip_longest(lines, lines[1:])
+        if not (line.text.strip().isdecimal() and after and after.stamp and "-->" in after.stamp[0])
+    ]
 
 
 def _without_spoken_times(lines: list[_RawLine]) -> list[_RawLine]:
@@ -114,7 +140,7 @@ def _is_wrapped(before: str, after: str) -> bool:
 
 def parse_plain(text: str) -> TypedText:
     """A sentence that was wrapped over several lines of the file is one line."""
-    raw_lines = _without_spoken_times(_raw_lines(text))
+    raw_lines = _without_spoken_times(_without_cue_numbers(_raw_lines(text)))
     sure_names = _sure_names(raw_lines)
     is_prose = len(raw_lines) > 1 and any(ends_sentence(each.text[-8:]) for each in raw_lines)
     lines: list[Line] = []
