@@ -134,9 +134,9 @@ def test_a_corpus_that_was_moved_with_its_results_is_the_same(monkeypatch):
     for name in ("corpus", "out", "words.dict", "model.zip"):
         shutil.move(name, "moved")
     monkeypatch.chdir("moved")
-    Path("corpus/m1/00.txt").write_text("oh yen so")
+    Path("corpus/m1/00.txt").write_text("oh yen yess")
     align()
-    assert labels(read_tiers("out/m1/00.TextGrid")["words"]).endswith("so")
+    assert labels(read_tiers("out/m1/00.TextGrid")["words"]).endswith("yess")
 
 
 def test_a_folder_of_the_last_release_is_aligned_into_again():
@@ -206,9 +206,9 @@ def test_a_url_is_not_taken_for_a_folder():
 def test_the_lists_of_extract_do_not_hide_the_folder():
     fastfeat.extract("corpus", "corpus", nj=1)
     shutil.copytree("corpus/m1", "corpus/m2")
-    Path("corpus/m1/00.txt").write_text("oh yen so")
+    Path("corpus/m1/00.txt").write_text("oh yen yess")
     assert len(align().aligned) == 6
-    assert labels(read_tiers("out/m1/00.TextGrid")["words"]).endswith("so")
+    assert labels(read_tiers("out/m1/00.TextGrid")["words"]).endswith("yess")
 
 
 def test_a_command_in_a_list_runs_only_with_permission():
