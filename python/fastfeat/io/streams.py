@@ -3,8 +3,10 @@
 import contextlib
 import io
 import os
+import signal
 import stat
 import sys
+import weakref
 import zlib
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, BinaryIO, TextIO, cast
@@ -64,7 +66,33 @@ def _start(command: str, allowed: bool, **streams: Any) -> "subprocess.Popen[byt
         raise refusal(command)
     if "\0" in command:
         raise InputError("A command cannot hold a NUL character.")
+    if hasattr(signal, "SIGCHLD") and signal.getsignal(signal.SIGCHLD) == signal.SIG_IGN:
+        return _start_reporting(command, **streams)
     return subprocess.Popen(command, shell=True, **streams)
+
+
+def _start_reporting(command: str, **streams: Any) -> "subprocess.Popen[bytes]":
+    """While SIGCHLD is ignored, every child seems to succeed, so a shell tells us the status."""
+    import shlex
+    import subprocess
+
+    reading, writing = os.pipe()
+    os.set_blocking(reading, False)
+
+    class Reporting(subprocess.Popen[bytes]):
+        def wait(self, timeout: float | None = None) -> int:
+            super().wait(timeout)
+            with contextlib.suppress(BlockingIOError, ValueError):  # It was killed, or has told.
+                self.returncode = int(os.read(reading, 8))
+            return cast(int, self.returncode)
+
+    try:
+        script = f"/bin/sh -c {shlex.quote(command)}; echo $? >/dev/fd/{writing}"
+        process = Reporting(script, shell=True, pass_fds=[writing], **streams)
+    finally:
+        os.close(writing)
+    weakref.finalize(process, os.close, reading)
+    return process
 
 
 def _check_status(process: "subprocess.Popen[bytes]", harmless: tuple[int, ...] = ()) -> None:
