@@ -12,7 +12,7 @@ from fastfeat._base.errors import FastfeatError, InputError, OptionError, locate
 from fastfeat._base.locations import ChangedError, RemoteError, Url
 from fastfeat.corpus.records import Packed, Utterance
 from fastfeat.corpus.runner import Runner, stop_if_abandoned
-from fastfeat.corpus.shards import by_key, recording_of
+from fastfeat.corpus.shards import by_key, by_recording
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.clip import Audio, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile
@@ -114,12 +114,9 @@ class Excerpt(NamedTuple):
 
 def recordings(utterances: Iterable[Utterance], failures: Failures) -> Iterator[FetchedRecording]:
     """Group the utterances, and fetch those that are packed or at a URL."""
-    groups: dict[object, list[Utterance]] = {}
-    for each in utterances:
-        groups.setdefault(recording_of(each), []).append(each)
     packed: dict[Container, dict[Address, list[list[Utterance]]]] = {}
     remote = []
-    for group in groups.values():
+    for group in by_recording(utterances):
         if isinstance(audio := group[0].audio, Packed):
             packed.setdefault(audio.container, {}).setdefault(audio.address, []).append(group)
         elif isinstance(audio, Url):

@@ -40,6 +40,13 @@ def recording_of(utterance: Utterance) -> object:
     return (audio, utterance.recording) if isinstance(audio, str) else audio
 
 
+def by_recording(utterances: Iterable[Utterance]) -> list[list[Utterance]]:
+    groups: dict[object, list[Utterance]] = {}
+    for each in utterances:
+        groups.setdefault(recording_of(each), []).append(each)
+    return list(groups.values())
+
+
 def container_of(utterance: Utterance) -> Container | None:
     return None if isinstance(utterance.audio, str) else utterance.audio.container
 
@@ -80,12 +87,10 @@ def _reading_order(utterances: Sequence[Utterance]) -> _Order:
     ordered = by_key(utterances)
     if not any(each.segment or type(each.audio) is Packed for each in ordered):
         return _Order(ordered, range(len(ordered)), set())
-    groups: dict[object, list[Utterance]] = {}
-    for each in ordered:
-        groups.setdefault(recording_of(each), []).append(each)
+    groups = by_recording(ordered)
     ordered, joints, wanted = [], [], set()
     previous = None
-    for recording in sorted(groups.values(), key=_place_in_container):
+    for recording in sorted(groups, key=_place_in_container):
         start, container = len(ordered), container_of(recording[0])
         pieces = [start + at for at in _piece_starts(recording)]
         if container != previous:

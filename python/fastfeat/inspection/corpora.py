@@ -4,7 +4,7 @@ import contextlib
 import functools
 import hashlib
 import itertools
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -52,13 +52,6 @@ class _Samples(NamedTuple):
     is_silent: bool
     clipped_share: float
     digest: bytes
-
-
-def _by_recording(utterances: list[Utterance]) -> list[list[Utterance]]:
-    groups = defaultdict(list)
-    for each in utterances:
-        groups[shards.recording_of(each)].append(each)
-    return list(groups.values())
 
 
 def _read_headers(
@@ -128,7 +121,7 @@ def _work_on_shard(
     failures = Failures()
     in_place = [
         FetchedRecording(own, own[0].audio)
-        for own in _by_recording(shard)
+        for own in shards.by_recording(shard)
         if isinstance(own[0].audio, str) and not check
     ]
     others = [each for each in shard if check or not isinstance(each.audio, str)]
@@ -228,7 +221,7 @@ def _describe_audio(
 
 
 def _sample(utterances: list[Utterance]) -> list[Utterance]:
-    recordings = _by_recording(utterances)
+    recordings = shards.by_recording(utterances)
     places = np.random.RandomState(0).permutation(len(recordings))[:MOST_HEADERS].tolist()
     return [each for place in places for each in recordings[place]]
 
@@ -253,7 +246,7 @@ def describe_corpus(
         "columns": corpus.columns,
         "splits": corpus.splits,
         "utterances": len(utterances),
-        "recordings": len(_by_recording(utterances)),
+        "recordings": len(shards.by_recording(utterances)),
         "speakers": len({each.speaker for each in utterances} - {None}),
         "without_speaker": sum(each.speaker is None for each in utterances),
         "with_text": with_text,

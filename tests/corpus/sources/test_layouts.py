@@ -405,3 +405,14 @@ def test_the_json_in_a_tar_may_name_the_split():
     put({"x.tar": tar_bytes(members)})
     assert_splits("x.tar", "dev, train")
     assert list(said(read("x.tar", split="dev"))) == ["b"]
+
+
+@pytest.mark.parametrize(
+    "form", [lambda row: [row], lambda row: {"a": row}], ids=["array", "by id"]
+)
+def test_a_folder_may_have_a_json_document_for_each_split(form):
+    for name in ("train", "test"):
+        rows = form({"wav": f"{name[1]}.wav", "words": name})
+        put({f"in/{name[1]}.wav": 0, f"in/{name}.json": json.dumps(rows, indent=2)})
+    assert_splits("in", "test, train")
+    assert [each.text for each in read("in", split="test").utterances] == ["test"]

@@ -15,7 +15,7 @@ def _lists_audio(path: str) -> bool:
     """A plain folder may have a file of such a name that means something else."""
     file = CorpusPath(path)
     if file.name.endswith(_JSON):
-        headers = [tuple(values) for values in json_lines.first_objects(file)]
+        headers = json_lines.first_keys(file)
     else:
         headers = [delimited.names_in(line) for line in file.first_lines[:1]]
     for names in headers:
@@ -55,7 +55,7 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
             continue
         reader = RowReader(path, options, builder)
         reader.split_of_audio = split_of
-        add = json_lines.add_json_lines if path.lower().endswith(_JSON) else delimited.add_table
+        add = json_lines.add_json if path.lower().endswith(_JSON) else delimited.add_table
         add(path, reader, builder)
     audio = [file.path for file in given.tree.audio]
     wanted = [path for path in audio if not split_of or builder.splits.takes(split_of[path])]

@@ -1,5 +1,6 @@
 """JSON Lines, as NeMo and WeNet write them, and JSON that is one array or object of rows."""
 
+import contextlib
 import json
 import re
 from collections.abc import Iterator
@@ -61,6 +62,7 @@ def _is_document(given: CorpusPath) -> bool:
 
 
 def _document_rows(path: str, builder: CorpusBuilder) -> Iterator[Placed]:
+    builder.note_input(path)
     for number, (key, values) in enumerate(manifests.json_values(path), 1):
         place = f"{path}:{number}"
         if isinstance(values, dict):
@@ -69,26 +71,29 @@ def _document_rows(path: str, builder: CorpusBuilder) -> Iterator[Placed]:
             builder.fail(place, "This item of the array must be a JSON object, in braces.")
 
 
-def _read_document(given: CorpusPath, options: SourceOptions) -> Corpus:
-    reader = RowReader(given.path, options, builder := given.builder(options))
-    reader.add(_document_rows(given.path, builder))
-    reader.finish()
-    return builder.build()
+def first_keys(given: CorpusPath) -> list[tuple[str, ...]]:
+    """Those of the first rows, in either form."""
+    if not _is_document(given):
+        return list(map(tuple, first_objects(given)))
+    with contextlib.suppress(InputError):
+        return [tuple(next(_document_rows(given.path, CorpusBuilder()), ("", {}))[1])]
+    return []
 
 
-def add_json_lines(path: str, reader: RowReader, builder: CorpusBuilder) -> None:
-    reader.add(objects_in(path, builder))
+def add_json(path: str, reader: RowReader, builder: CorpusBuilder) -> None:
+    rows_in = _document_rows if _is_document(CorpusPath(path)) else objects_in
+    reader.add(rows_in(path, builder))
     reader.finish()
 
 
 def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     builder = given.builder(options)
-    add_json_lines(given.path, RowReader(given.path, options, builder), builder)
+    add_json(given.path, RowReader(given.path, options, builder), builder)
     return builder.build()
 
 
 SOURCES = (
-    Source("json", "a JSON array or object of rows", _is_document, _read_document, COLUMN_OPTIONS),
+    Source("json", "a JSON array or object of rows", _is_document, _read, COLUMN_OPTIONS),
     Source(
         name="json_lines",
         description="JSON Lines, plain or gzipped, such as NeMo's or WeNet's",

@@ -50,6 +50,10 @@ class Row(NamedTuple):
     speaker_is_folder: bool = False
     typed: TypedText | None = None
 
+    @property
+    def entry(self) -> str:
+        return self.audio if isinstance(self.audio, str) else self.audio.entry
+
 
 def file_entry(path: str) -> str:
     """An absolute path that a wav.scp reads back as one: not as a command, offset or two lines."""
@@ -123,8 +127,7 @@ class CorpusBuilder:
         """With names that can be ids, and its text on one line."""
         if len(row.text or "") > MAX_TEXT:
             raise InputError("Its text is over the limit of 16 Mi characters.")
-        entry = row.audio if isinstance(row.audio, str) else row.audio.entry
-        said = f"{row.name}{row.speaker or ''}{row.text or ''}{entry}"
+        said = f"{row.name}{row.speaker or ''}{row.text or ''}{row.entry}"
         if not said.isascii() and _HALF_A_CHARACTER.search(said):
             raise InputError("It holds half of a Unicode character.")
         if not 0 < len(row.name) <= MAX_ID - len(row.speaker or ""):

@@ -23,10 +23,6 @@ _NEVER_WRITTEN = (".lab", ".txt", ".eaf")
 _SAME_SECONDS = 0.01
 
 
-def _entry(row: Row) -> str:
-    return row.audio if isinstance(row.audio, str) else row.audio.entry
-
-
 def _with_text(whole: Row, typed: TypedText) -> Row:
     speech = " ".join(typed.text[line.start : line.end] for line in typed.lines)
     return whole._replace(text=speech, typed=typed)
@@ -63,7 +59,7 @@ class Transcripts:
             if suffix == ".textgrid":
                 found = self._from_textgrid(row, is_last=path == paths[-1])
             elif suffix == ".eaf":
-                found = self._from_tiers(row, read_elan(path, _entry(row)))
+                found = self._from_tiers(row, read_elan(path, row.entry))
             elif suffix in (".srt", ".vtt"):
                 cues = read_srt(path) if suffix == ".srt" else read_vtt(path)
                 found = [_with_text(row, parse_cues(cues))]
@@ -87,7 +83,7 @@ class Transcripts:
         grid = read_textgrid(whole.transcript)
         if not (is_last or self._chosen) and any(map(is_alignment, grid.tiers)):
             return []  # It is the result of aligning the next transcript.
-        audio = probe(_entry(whole), decode=bool(grid.start))
+        audio = probe(whole.entry, decode=bool(grid.start))
         # Praat can cut out a part and keep its times, but the part's audio starts at 0.
         is_part = grid.start and abs(grid.end - grid.start - audio.duration) <= _SAME_SECONDS
         origin = grid.start if is_part else 0.0
