@@ -248,7 +248,10 @@ def test_sentences_with_times_that_are_not_understood_do_not_get_the_whole_file(
 
 def test_a_file_may_have_several_versions_of_its_text():
     put({"a.wav": 0, "m.csv": "wav,worker,text\na.wav,1,hello\na.wav,2,hullo\n"})
-    assert [each.text for each in read("m.csv").utterances] == ["hello", "hullo"]
+    row = {"audio_filepath": "a.wav", "duration": 0.5, "worker": 1, "score": 2}
+    put({"m.jsonl": json_lines(row | {"text": "hello"}, row | {"text": "hullo"})})
+    for name in ("m.csv", "m.jsonl"):
+        assert [each.text for each in read(name).utterances] == ["hello", "hullo"]
 
 
 def test_an_end_in_another_unit_does_not_pass_for_the_whole_file():

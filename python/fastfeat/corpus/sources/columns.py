@@ -208,16 +208,15 @@ class RowReader:
             self._shortened.append(place)
         row = Row(stem_of(path) + times.suffix_for(span), path, span=span, place=place)
         row = self.described(values, columns, row)
-        is_to_the_end = span is None or span.end < 0
-        if is_to_the_end and self._last_texts.setdefault((path, channel), row.text) != row.text:
+        has_no_end = not (columns.times.end or columns.times.duration)
+        if has_no_end and self._last_texts.setdefault((path, channel), row.text) != row.text:
             self._refuse_unread_times(values, columns, row)
         return row
 
     def _refuse_unread_times(self, values: Values, columns: Columns, row: Row) -> None:
         """Two texts reach the end of one file. They are its parts, or else versions of its text."""
         unread = times.unread_among(values, columns.by_role().values())
-        has_lone_start = columns.times.start and not any(columns.times[1:])
-        if has_lone_start or len(unread) > 1:
+        if columns.times.start or len(unread) > 1:
             perhaps = f" If they are among {examples(unread, 10)}, rename those." * bool(unread)
             raise ManifestError(
                 f"{row.place}: {row.audio} has another text in an earlier row, but no columns tell "
