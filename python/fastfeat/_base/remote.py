@@ -23,7 +23,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple, TypeVar
 
 from fastfeat._base.errors import FastfeatError, FileError, InputError, missing_extra
-from fastfeat._base.locations import RemoteError, Stamp, Url, is_web
+from fastfeat._base.urls import RemoteError, Stamp, Url, is_web
 
 T = TypeVar("T")
 

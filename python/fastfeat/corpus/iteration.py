@@ -18,8 +18,8 @@ from fastfeat.corpus.sources.corpus_path import CorpusPath
 from fastfeat.corpus.sources.naming import UniqueNames
 from fastfeat.corpus.sources.rows import CorpusBuilder, lone_utterance
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tar_scan import Sample, TarScan
-from fastfeat.corpus.sources.tar_shards import ShardSet, TarReader, is_streamed
+from fastfeat.corpus.sources.tar_scan import Sample, ShardSet, TarScan
+from fastfeat.corpus.sources.tar_shards import TarReader, is_streamed
 from fastfeat.features.sinc import MAX_RATE
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import at_rate

@@ -11,8 +11,8 @@ from fastfeat.corpus.sources import manifests
 from fastfeat.corpus.sources.corpus_path import CorpusPath
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tar_scan import Listed
-from fastfeat.corpus.sources.tar_shards import ShardSet, tar_source
+from fastfeat.corpus.sources.tar_scan import Listed, ShardSet
+from fastfeat.corpus.sources.tar_shards import tar_source
 from fastfeat.corpus.sources.tree_layout import (
     Description,
     TranscriptReader,

@@ -18,8 +18,7 @@ from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.io.packed import TAR_SUFFIXES
 
 if TYPE_CHECKING:
-    from fastfeat.corpus.sources.tar_scan import ScanTars
-    from fastfeat.corpus.sources.tar_shards import ShardSet
+    from fastfeat.corpus.sources.tar_scan import ScanTars, ShardSet
 
 T = TypeVar("T")
 

@@ -15,8 +15,8 @@ from fastfeat.corpus.sources.corpus_path import CorpusPath
 from fastfeat.corpus.sources.json_lines import first_objects, objects_in
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, Span, stem_of, words_in
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tar_scan import Listed
-from fastfeat.corpus.sources.tar_shards import ShardSet, tar_source
+from fastfeat.corpus.sources.tar_scan import Listed, ShardSet
+from fastfeat.corpus.sources.tar_shards import tar_source
 from fastfeat.io.packed import TAR_SUFFIXES
 
 _SHARD = re.compile(r"audio_(\d+)\.tar")

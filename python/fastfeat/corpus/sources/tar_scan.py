@@ -30,6 +30,11 @@ class Listed(NamedTuple):
     is_shared: bool = False  # Whether the rows are also those of other shards.
 
 
+class ShardSet(NamedTuple):
+    paths: list[str]
+    listed: Callable[[str], Listed | None] = lambda path: None  # For each shard.
+
+
 class Sample(NamedTuple):
     name: str  # The member's.
     audio: Packed

@@ -3,7 +3,6 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
 
 from fastfeat._base import locations
 from fastfeat._base.errors import InputError
@@ -17,18 +16,22 @@ from fastfeat.corpus.sources.corpus_path import CorpusPath, Source
 from fastfeat.corpus.sources.json_lines import parse_object
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, known_speaker
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tar_scan import JSON, SPEAKER, TEXT, Listed, Sample, TarScan, bare_rows
+from fastfeat.corpus.sources.tar_scan import (
+    JSON,
+    SPEAKER,
+    TEXT,
+    Listed,
+    Sample,
+    ShardSet,
+    TarScan,
+    bare_rows,
+)
 from fastfeat.corpus.sources.times import Times
 from fastfeat.corpus.sources.tree_layout import speaker_at
 from fastfeat.io.packed import TAR_SUFFIXES, is_tar_header, room_for, too_large
 
 _MANIFEST = re.compile(r"(\.[ct]sv|(manifest[^/]*\.json|\.jsonl)(\.gz)?|transcripts\.txt)$")
 _NAMES_A_SPLIT = re.compile(f'"({USUAL["split"].replace(" ", "|")})"'.encode())
-
-
-class ShardSet(NamedTuple):
-    paths: list[str]
-    listed: Callable[[str], Listed | None] = lambda path: None  # For each shard.
 
 
 def is_streamed(path: str) -> bool:

@@ -13,8 +13,8 @@ from fastfeat.corpus.sources import manifests
 from fastfeat.corpus.sources.corpus_path import CorpusPath
 from fastfeat.corpus.sources.rows import CorpusBuilder, Row, Span
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.corpus.sources.tar_scan import Listed
-from fastfeat.corpus.sources.tar_shards import ShardSet, tar_source
+from fastfeat.corpus.sources.tar_scan import Listed, ShardSet
+from fastfeat.corpus.sources.tar_shards import tar_source
 from fastfeat.io.packed import TAR_SUFFIXES
 
 _TIMES = re.compile(r".+-(\d{1,12})-(\d{1,12})")
