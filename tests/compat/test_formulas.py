@@ -6,7 +6,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from fastfeat.compat import hifigan, librosa, torchaudio_kaldi, transformers, whisper
+from fastfeat.compat import (
+    faster_whisper,
+    hifigan,
+    librosa,
+    torchaudio_kaldi,
+    transformers,
+    whisper,
+)
 from fastfeat.compat import kaldi_native_fbank as knf
 from fastfeat.compat import python_speech_features as psf
 from fastfeat.compat.transformers import mel_stages
@@ -291,3 +298,8 @@ def test_a_batch_shares_openai_whispers_peak(monkeypatch):
     monkeypatch.setattr(whisper, "tensor_if_possible", np.asarray)
     loud, quiet = whisper.log_mel_spectrogram(np.stack([FADING, FADING / 100]))
     assert quiet.min() == pytest.approx(loud.max() - 2)
+
+
+def test_faster_whispers_filters_end_at_8_khz_whatever_the_rate():
+    filters = faster_whisper.FeatureExtractor.get_mel_filters(32000, 800, 80)
+    assert np.flatnonzero(filters.max(axis=0) > 1e-9)[-1] == 199  # Bins are 40 Hz apart.
