@@ -7,22 +7,9 @@ import tempfile
 from pathlib import Path
 
 PARTS = (
-    *("kernel", "features", "pitch", "postprocess", "tables", "audio", "lossy"),
-    *(
-        "corpus",
-        "lossy_corpus",
-        "sources",
-        "datadir",
-        "alignment",
-        "speakers",
-        "mfa",
-        "real_speech",
-        "training",
-        "pronunciations",
-        "segmentation",
-        "loaders",
-        "drop_ins",
-    ),
+    *("kernel", "features", "pitch", "postprocess", "tables", "audio", "lossy", "corpus"),
+    *("lossy_corpus", "sources", "datadir", "loaders", "drop_ins", "alignment", "speakers", "mfa"),
+    *("real_speech", "training", "pronunciations", "segmentation"),
 )
 
 
@@ -33,6 +20,8 @@ def _level_the_field() -> None:
     # A pinned, older core type would slow the peers that multiply matrices.
     for variable in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"):
         os.environ.pop(variable, None)
+    # Installed programs, ours and the peers', do not compile their source on each run.
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
 
 def _measure(part: str, write_docs: bool) -> None:

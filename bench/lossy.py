@@ -1,10 +1,7 @@
-"""MP3, Opus, Vorbis and AAC, encoded as large corpora are: reading, seeking and whole jobs."""
+"""MP3, Opus, Vorbis and AAC, encoded as large corpora are: reading and seeking."""
 
 import contextlib
-import json
-import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -17,7 +14,7 @@ import sphn
 
 import fastfeat
 from bench import inputs
-from bench.measure import FASTFEAT, Row, race_processes, run
+from bench.measure import Row
 
 ENCODINGS = {
     "MP3, 48 kHz (Common Voice)": ("mp3", "-ar 48000 -b:a 64k"),
@@ -37,25 +34,7 @@ LONG_ENCODINGS = {
     "Vorbis": ("ogg", "-c:a libvorbis"),
     "M4A": ("m4a", "-c:a aac -b:a 64k -aac_coder fast"),
 }
-CLIP_SECONDS, LONG_MINUTES, CLIPS, LONG_FILES = 8, 15, 3000, 6
-# lhotse gets this share of the corpus, and its time after start-up is scaled.
-LHOTSE_SHARE = 10
-
-_LHOTSE = """
-import json, sys, time
-import lhotse, torch
-torch.set_num_threads(1)
-cuts = []
-for number, line in enumerate(open(sys.argv[1])):
-    row = json.loads(line)
-    if not cuts or row["audio_filepath"] != recording.sources[0].source:
-        recording = lhotse.Recording.from_file(row["audio_filepath"]).resample(16000)
-    start, duration = row.get("offset", 0), row.get("duration", recording.duration)
-    cuts.append(lhotse.MonoCut(str(number), start, duration, 0, recording=recording))
-began = time.process_time()
-lhotse.CutSet.from_cuts(cuts).compute_and_store_features(lhotse.Fbank(), sys.argv[2], num_jobs=1)
-print(time.process_time() - began)
-"""
+CLIP_SECONDS, LONG_MINUTES = 8, 15
 
 
 def _encode(scratch: Path, seconds: float, suffix: str, flags: str) -> Path:
@@ -121,59 +100,9 @@ def _last_five_seconds(name: str, path: Path) -> Row:
     return Row(work, part * 1e3, "ms", "the whole file", whole * 1e3, note)
 
 
-def _write_rows(path: Path, rows: list[dict[str, object]]) -> Path:
-    path.write_text("".join(f"{json.dumps(row)}\n" for row in rows))
-    return path
-
-
-def _against_lhotse(work: str, corpus: Path, rows: list[dict[str, object]], *flags: str) -> Row:
-    """Our time is a whole process. lhotse's leaves out its imports and the making of its cuts."""
-    out, options = corpus.with_name("out"), ["--preset=lhotse"]
-
-    def ours():
-        shutil.rmtree(out, ignore_errors=True)
-        return run(
-            [*FASTFEAT, "extract", "--nj=1", "--sample-rate=16000", *options, *flags, corpus, out]
-        )
-
-    used = race_processes({"ours": ours}, rounds=2)["ours"]
-    part = _write_rows(corpus.with_name("part.jsonl"), rows[: len(rows) // LHOTSE_SHARE])
-    command = [sys.executable, "-c", _LHOTSE, part, out / "lhotse"]
-    theirs = float(subprocess.run(command, check=True, capture_output=True, text=True).stdout)
-    note = "lhotse's time is scaled from a tenth, without its start-up"
-    return Row(work, used.cpu, "s CPU", "lhotse", theirs * LHOTSE_SHARE, note)
-
-
-def _common_voice(scratch: Path) -> Row:
-    clip = _encode(scratch, 5, *ENCODINGS["MP3, 48 kHz (Common Voice)"])
-    (clips := scratch / "common_voice" / "clips").mkdir(parents=True)
-    names = [f"common_voice_en_{number}.mp3" for number in range(CLIPS)]
-    for name in names:
-        shutil.copyfile(clip, clips / name)
-    lines = [f"speaker{number // 20}\t{name}\tA sentence.\n" for number, name in enumerate(names)]
-    (clips.parent / "train.tsv").write_text("".join(["client_id\tpath\tsentence\n", *lines]))
-    rows = [{"audio_filepath": str(clips / name)} for name in names]
-    return _against_lhotse(f"extract, {CLIPS:,} clips of Common Voice", clips.parent, rows)
-
-
-def _opus_segments(scratch: Path, long: Path) -> Row:
-    """Segments of 2 to 8 s, with pauses between them that are left out."""
-    rows = []
-    for number in range(LONG_FILES):
-        path, start = shutil.copyfile(long, scratch / f"talk{number}.opus"), 0.0
-        while (duration := 2 + len(rows) % 7) + start < 60 * LONG_MINUTES:
-            rows.append({"audio_filepath": str(path), "offset": start, "duration": duration})
-            start += duration + 0.5
-    corpus = _write_rows(scratch / "segments.jsonl", rows)
-    work = f"extract, segments of {LONG_FILES * LONG_MINUTES} minutes of Opus"
-    return _against_lhotse(work, corpus, rows)
-
-
 def measure(scratch: Path) -> Iterator[Row]:
     for name, encoding in ENCODINGS.items():
         yield _against_the_fastest(name, _encode(scratch, CLIP_SECONDS, *encoding))
     long = {name: _encode(scratch, 60 * LONG_MINUTES, *how) for name, how in LONG_ENCODINGS.items()}
     for name, path in long.items():
         yield _last_five_seconds(name, path)
-    yield _common_voice(scratch)
-    yield _opus_segments(scratch, long["Opus"])

@@ -11,19 +11,36 @@ ROOT = Path(__file__).parents[1]
 DOCS = ROOT / "docs"
 HEADER = ["Part", "Work", "fastfeat", "Peer", "Peer's figure", "Ratio", "Note"]
 
-# The rows that the README repeats, by their work and peer.
+# The rows that come first, by their part and work. The README repeats those that have a label.
 HEADLINES = {
-    ("fbank, 30 s", "asrfront"): "80-bin fbank in memory",
-    ("fbank, 30 s", "torchaudio"): "The same",
-    ("make-mfcc, 5 h of WAV", "Kaldi"): "5 hours of WAV files to compressed MFCC",
-    ("make-mfcc, 5 h of WAV, dither 0", "Kaldi"): "The same without dither",
-    ("make-mfcc, 5 h of FLAC, from paths", "Kaldi"): "5 hours of FLAC files to compressed MFCC",
-    ("compute-kaldi-pitch-feats, 1 h", "Kaldi"): "Pitch of an hour",
-    ("align, 3 h", "Kaldi"): "Aligning 3 hours with a Kaldi model",
-    ("Align 14 minutes of single words", "mfa align"): "Aligning 14 minutes with an MFA model",
-    ("Train on 20 minutes, CPU time", "mfa train"): "Training an aligner on 20 minutes",
+    ("kernel", "fbank, 30 s"): "80-bin fbank in memory",
+    ("kernel", "Whisper's log-mel, 30 s"): "",
+    ("pitch", "compute-kaldi-pitch-feats, 1 h"): "",
+    ("audio", "read_audio, FLAC, 12 s"): "",
+    ("lossy", "MP3, 48 kHz (Common Voice), to 16 kHz mono"): "Reading MP3 as 16 kHz mono",
+    ("lossy", "Opus, 16 kHz (GigaSpeech), to 16 kHz mono"): "",
+    ("lossy", "5 s from the end of 15 minutes of Opus"): "",
+    ("corpus", "make-mfcc, 5 h of WAV"): "5 hours of WAV files to compressed MFCC",
+    ("corpus", "make-mfcc, 5 h of WAV, dither 0"): "The same without dither",
+    ("corpus", "make-mfcc, 5 h of FLAC, from paths"): "",
+    (
+        "lossy_corpus",
+        "extract, 2 h of Common Voice's MP3, to archives",
+    ): "Common Voice to fbank",
+    ("lossy_corpus", "extract, segments of 1 h of long Opus files, to archives"): "",
+    ("loaders", "`librosa.load` and `melspectrogram`, 200 s of FLAC"): "",
+    ("loaders", "lhotse's cuts, with speed perturbation and `Fbank`, 200 s of FLAC"): (
+        "A whole lhotse loader under the hook, with speed perturbation"
+    ),
+    ("alignment", "align, 3 h"): "Aligning 3 hours with a Kaldi model",
+    ("mfa", "Align 14 minutes of single words"): "Aligning 14 minutes with an MFA model",
+    ("mfa", "VoxAngeles: error of words"): "Error of its word boundaries",
+    ("mfa", "VoxAngeles: error of phones"): "Error of its phone boundaries",
+    ("training", "Train on 18 minutes, CPU time"): "",
+    ("segmentation", "segment: CPU time for each hour"): "",
 }
 
+_FOLDED = '<details markdown="1">\n<summary>All other rows</summary>\n\n{}\n\n</details>'
 _MARKED = re.compile(r"(<!-- measured -->\n)(.*)(<!-- /measured -->)", re.DOTALL)
 
 
@@ -44,36 +61,53 @@ def replace_figures(page: Path, text: str) -> None:
     page.write_text(marked, "utf-8")
 
 
-def _published(heading: str) -> list[Line]:
-    """The table as it stands, unless it is from other hardware."""
+def _published(heading: str, parts: Sequence[str]) -> list[Line]:
+    """The tables as they stand, unless they are from other hardware or another version."""
     first, *rest = _MARKED.search((DOCS / "benchmarks.md").read_text("utf-8"))[2].splitlines()
-    rows = [text[2:-2].split(" | ") for text in rest[3:] if first == heading]
-    return [Line(*cells) for cells in rows if len(cells) == len(HEADER)]
+    rows = [text[2:-2].split(" | ") for text in rest if first == heading]
+    return [
+        Line(*cells)
+        for cells in rows
+        if len(cells) == len(HEADER) and cells[0] not in ("Part", "---")
+    ]
 
 
 def publish(part: str, rows: list[list[str]], order: Sequence[str]) -> None:
     heading = f"Hardware: {hardware()}."
-    lines = [line for line in _published(heading) if line.part != part] + [Line(*r) for r in rows]
-    lines.sort(key=lambda line: order.index(line.part))
-    replace_figures(DOCS / "benchmarks.md", f"{heading}\n\n{markdown(HEADER, lines)}")
-    replace_figures(ROOT / "README.md", _headlines(lines))
-    _draw_chart(lines)
-
-
-def _headlines(lines: list[Line]) -> str:
-    found = {(line.work, line.peer): line for line in lines}
-    rows = [
-        [label, found[key].ours, f"{found[key].ratio} {found[key].peer}"]
-        for key, label in HEADLINES.items()
-        if key in found
+    lines = [line for line in _published(heading, order) if line.part != part] + [
+        Line(*r) for r in rows
     ]
-    return markdown(["Work", "Time", "Speed"], rows)
+    lines.sort(key=lambda line: order.index(line.part))
+    first = [line for line in lines if (line.part, line.work) in HEADLINES]
+    rest = [line for line in lines if line not in first]
+    folded = _FOLDED.format(markdown(HEADER, rest))
+    replace_figures(DOCS / "benchmarks.md", f"{heading}\n\n{markdown(HEADER, first)}\n\n{folded}")
+    replace_figures(ROOT / "README.md", _for_readme(first))
+    _draw_chart(
+        [
+            line
+            for line in first
+            if line.ratio and "error" not in line.work and "from the end" not in line.work
+        ]
+    )
 
 
-def _draw_chart(lines: list[Line]) -> None:
+def _compares_speed(line: Line) -> bool:
+    return bool(line.ratio) and "error" not in line.work and line.peer != "the whole file"
+
+
+def _for_readme(lines: list[Line]) -> str:
+    rows = [
+        [label, line.ours, line.peer, line.theirs, line.ratio]
+        for line in lines
+        if (label := HEADLINES[line.part, line.work])
+    ]
+    return markdown(["Work", "fastfeat", "Peer", "Peer's figure", "Ratio"], rows)
+
+
+def _draw_chart(shown: list[Line]) -> None:
     from matplotlib.figure import Figure
 
-    shown = [line for line in lines if (line.work, line.peer) in HEADLINES]
     figure = Figure((9, 1 + 0.3 * len(shown)), 100, layout="constrained")
     axes = figure.subplots()
     labels = [f"{line.work} / {line.peer}" for line in shown]
