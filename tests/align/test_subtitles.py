@@ -77,6 +77,10 @@ def test_text_without_spaces_is_broken_between_its_words():
     assert max(len(line) for each in found for line in each.split("\n")) <= 21
 
 
+def test_a_word_after_a_closing_quotation_mark_has_its_time():
+    assert "\u3001\u201d<00:00:01.300>我们" in as_vtt(timed("\u201c你好\u3001\u201d我们"))
+
+
 def test_a_brief_cue_stays_on_until_the_next():
     found = cues("Yes.\nNo.\nWell.", pauses={"No": 0.1, "Well": 3})
     assert [each[:2] for each in found] == [(1.0, 1.4), (1.4, 2.233), (4.7, 5.533)]

@@ -19,7 +19,7 @@ _MOST_UNSAID_SHOWN = 2  # So few words in a row were more likely swallowed than 
 _FASTEST_WORD, _SLOWEST_WORD = 0.2, 1.0  # In seconds, on average.
 
 _BETWEEN_WORDS = r"[^\S\u00a0\u202f]+"
-_UNSPACED = r"[\u0e00-\u109f\u1780-\u17ff\u2014\u3000-\u9fff\uff00-\uffef]$"
+_UNSPACED = r"[\u0e00-\u109f\u1780-\u17ff\u2014\u3000-\u9fff\uff00-\uffef][\u2019\u201d]?$"
 _MARKUP = r"(?<=<)(?=[/A-Za-z])|(?<=\{)(?=\\)|(?<=--)(?=>)"
 
 
