@@ -147,3 +147,10 @@ def test_numbers_are_read_in_the_models_language():
 def test_only_a_doubtful_label_is_optional():
     script = with_dictionary.transcript_words(parse_plain("Dear Ann: no"), Vocabulary(None))
     assert [word.optional for word in script.words] == [True, True, False]
+
+
+def test_a_short_remark_that_was_not_said_is_not_squeezed_in():
+    said = "so so no so sin oh yen yes sin yes"
+    Path("talk.txt").write_text(said.replace(" s", " (жд) s"), "utf-8")
+    align("a.TextGrid")
+    assert labels(read_tiers("a.TextGrid")["words"]) == said

@@ -42,6 +42,7 @@ _BEAMS = (300.0, 900.0)  # The second is for a stretch in which the first finds 
 _MARGIN_PRIOR = 500
 _SHORTEST_UNTYPED = 40
 _SMOOTHING, _PAUSE = 11, 15
+_LEAST_FOR_OPTIONAL_WORDS = 6
 _LEAST_FOR_A_WORD, _MOST_FOR_A_WORD = 8, 90
 _FRAMES_OF_A_FAST_WORD = 20
 _LONGEST_SENTENCE = 3_000
@@ -145,12 +146,27 @@ class GapSearch:
         self, frames: range, said: list[int], untyped: list[range], stretch: Stretch
     ) -> AlignedPiece:
         try:
-            return AlignedPiece(frames, said, self._force(frames, said), untyped)
+            path = self._force(frames, said)
+            if squeezed := self._squeezed(said, path):
+                said = [place for place in said if place not in squeezed]
+                path = self._force(frames, said)
+            return AlignedPiece(frames, said, path, untyped)
         except InputError:
             if stretch.is_whole:
                 raise
             # Words that have no room are left out, rather than lose a long recording to them.
             return AlignedPiece(frames, [], self._force(frames, []), untyped)
+
+    def _squeezed(self, said: list[int], path: BestPath) -> set[int]:
+        """Optional words that have too few frames. To pass over one costs about as much."""
+        transcript, squeezed = self._transcript, set[int]()
+        if runs := list(_runs([transcript.optional[place] for place in said])):
+            spans = transcript.lexicon.word_spans(transcript.numbers(said), path.phones)
+            for first, end in runs:
+                frames = path.bounds[spans[end - 1][1]] - path.bounds[spans[first][0]]
+                if frames < _LEAST_FOR_OPTIONAL_WORDS:
+                    squeezed.update(said[first:end])
+        return squeezed
 
     def _rows(self, frames: range) -> Floats:
         return self._features[frames.start : frames.stop]
