@@ -21,7 +21,6 @@ from fastfeat.corpus.job import (
     compute_features,
     require_most,
 )
-from fastfeat.corpus.one_pass import OnePass
 from fastfeat.corpus.outputs import Logs, Subfolder, archive_folder, warn_of_older, write_derived
 from fastfeat.corpus.perturb import Perturbation
 from fastfeat.corpus.recipe import (
@@ -39,6 +38,7 @@ from fastfeat.corpus.sinks.lhotse import LhotseSink, write_cuts
 from fastfeat.corpus.sinks.lists import Lists
 from fastfeat.corpus.sources import CorpusInput, read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.corpus.tar_cache import TarCache
 from fastfeat.datadir import layout
 from fastfeat.features import presets
 from fastfeat.features.extractors import EXTRACTORS
@@ -218,7 +218,7 @@ def _extract(
     output: _Output,
     runner: Runner,
 ) -> ExtractionReport:
-    tars = OnePass(output.folder, features.recipe_at, output.wanted, runner)
+    tars = TarCache(output.folder, features.recipe_at, output.wanted, runner)
     corpus = read_corpus(source, how_to_read, threads=job_count(runner.nj), scan_tars=tars.scan)
     if output.in_place and corpus.layout == "kaldi":
         _warn_of_unlisted(Path(output.folder), corpus)

@@ -26,8 +26,8 @@ from fastfeat.corpus.decode import (
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources.splits import Splits
-from fastfeat.corpus.sources.tar_scan import Listed, TarScan
-from fastfeat.corpus.tar_pass import TarPass
+from fastfeat.corpus.sources.tar_scan import TarScan
+from fastfeat.corpus.tar_pass import TarPass, Tars
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats
 
@@ -138,10 +138,10 @@ class TarFeatures(contextlib.ExitStack):
     def __init__(self, out: Path, runner: Runner) -> None:
         super().__init__()
         self._out = out
-        self.found: TarPass[StoredFeatures] = TarPass(runner)
+        self.found: TarPass[dict[str, StoredFeatures]] = TarPass(runner)
 
     def scan(
-        self, compute: Compute, rate: int, tars: Sequence[tuple[str, Listed | None]], splits: Splits
+        self, compute: Compute, rate: int, tars: Tars, splits: Splits
     ) -> Generator[TarScan, None, None]:
         may_be_a_file = self._out.suffix and not self._out.is_dir()
         home = self._out.parent if may_be_a_file else self._out

@@ -21,11 +21,11 @@ from fastfeat._base.locations import Stamp, require_unchanged
 from fastfeat._base.textfile import in_byte_order
 from fastfeat.corpus.decode import Access, recordings
 from fastfeat.corpus.features import AudioFacts, ShardWork, compute_recordings
-from fastfeat.corpus.one_pass import stored_features
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.sinks.features import ArkSink
 from fastfeat.corpus.stamps import input_stamps
+from fastfeat.corpus.tar_cache import stored_features
 from fastfeat.datadir.layout import IdMap
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
 

@@ -1,14 +1,18 @@
-"""Work on the audio of a compressed or remote tar during the pass that lists it.
+"""Works on the audio of compressed or remote tars while they are listed, so each is read once.
 
-Ids are settled only when all tars are listed, so each result waits under its place in the tar.
+Ids are settled only when all tars are listed. Until then, an utterance's key is its place in its
+tar, and a job's results wait under that key.
 """
 
+import collections
 import contextlib
 import functools
-import itertools
+import json
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Generic, TypeVar
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 
+from fastfeat._base import files, locations
 from fastfeat.corpus.decode import Failures, FetchedRecording
 from fastfeat.corpus.records import Packed, Utterance
 from fastfeat.corpus.runner import Runner
@@ -16,11 +20,22 @@ from fastfeat.corpus.sources.rows import lone_utterance
 from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_scan import Listed, TarScan, bare_rows
 from fastfeat.datadir.layout import IdMap
+from fastfeat.io.packed import TarShard
 
 T = TypeVar("T")
+Tars = Sequence[tuple[str, Listed | None]]
+# A worker calls this with the recordings of one tar. It returns a result, and may add failures.
+Work = Callable[[Iterable[FetchedRecording], Failures], T]
 
-# Gives a result for each utterance's key, or adds a failure. It must take all the recordings.
-Work = Callable[[Iterable[FetchedRecording], Failures], dict[str, T]]
+_LISTING_VERSION = 1
+
+
+class Passed(NamedTuple):
+    """What the work made of one tar."""
+
+    result: Any
+    failed: IdMap
+    is_reused: bool = False
 
 
 def place_in_tar(utterance: Utterance) -> str:
@@ -30,64 +45,80 @@ def place_in_tar(utterance: Utterance) -> str:
     return f"{utterance.audio.address} {utterance.audio.name} {times}"
 
 
-def scanned_recordings(
-    scan: TarScan, listed: Listed | None, splits: Splits
-) -> Iterator[FetchedRecording]:
-    """Runs the scan. The utterances have numbers for ids, and their texts may be yet to come."""
-    numbers = map(str, itertools.count())
+def file_for(folder: Path, tar: TarShard, suffix: str) -> Path:
+    """Name a file in `folder` after a tar. The name changes when the tar does."""
+    return folder / (files.digest(json.dumps([tar.path, tar.stamp])) + suffix)
+
+
+def _recordings(scan: TarScan, listed: Listed | None, splits: Splits) -> Iterator[FetchedRecording]:
+    """Run the scan. An utterance may lack its text, which can come later in the tar."""
     for sample, content in scan.run(with_audio=True):
         if content is not None and splits.takes_member(sample.folders):
-            rows = bare_rows(sample, listed)
-            if utterances := [lone_utterance(row, next(numbers)) for row in rows]:
+            found = [lone_utterance(row, "unnamed") for row in bare_rows(sample, listed)]
+            if utterances := [each._replace(key=place_in_tar(each)) for each in found]:
                 yield FetchedRecording(utterances, content)
 
 
-def _scan_tar(
-    work: Work[T], splits: Splits, tar: tuple[str, Listed | None]
-) -> tuple[TarScan, dict[str, T], IdMap]:
-    """Return the scan, the results and the causes of failures, the last two by `place_in_tar`."""
-    scan, failures = TarScan(tar[0]), Failures()
-    places: dict[str, str] = {}
+def _earlier_pass(listings: Path, path: str) -> tuple[TarScan, Passed] | None:
+    if stamp := locations.stamp_of(path):
+        listing = file_for(listings, TarShard(path, "", stamp), ".listing")
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            stored = json.loads(listing.read_bytes())
+            if stored["version"] == _LISTING_VERSION:
+                scan = TarScan.restored(path, stamp, stored["scan"])
+                return scan, Passed(stored["result"], {}, is_reused=True)
+    return None
 
-    def recordings() -> Iterator[FetchedRecording]:
-        for recording in scanned_recordings(scan, tar[1], splits):
-            places.update((each.key, place_in_tar(each)) for each in recording.utterances)
-            yield recording
 
-    results = {places[key]: result for key, result in work(recordings(), failures).items()}
-    return scan, results, {places[key]: cause for key, cause in failures.causes.items()}
+def _pass_over(
+    work: Work[Any], splits: Splits, listings: Path | None, tar: tuple[str, Listed | None]
+) -> tuple[TarScan, Passed]:
+    path, listed = tar
+    if listings and (earlier := _earlier_pass(listings, path)):
+        return earlier
+    scan, failures = TarScan(path), Failures()
+    result = work(recordings := _recordings(scan, listed, splits), failures)
+    collections.deque(recordings, maxlen=0)  # Finish the listing if the work stopped early.
+    if listings and scan.shard.stamp and "" not in scan.faults:
+        text = json.dumps({"version": _LISTING_VERSION, "result": result, "scan": scan.stored()})
+        files.write_atomically(file_for(listings, scan.shard, ".listing"), text.encode())
+    return scan, Passed(result, failures.causes)
 
 
 class TarPass(Generic[T]):
-    """`scan` takes the place of a source's own pass over its tars, and `claim` comes after it."""
+    """Give `scan` to `read_corpus`, which then calls it in place of its own pass over the tars."""
 
     def __init__(self, runner: Runner) -> None:
         self._runner = runner
-        self._by_tar: dict[str, tuple[dict[str, T], IdMap]] = {}
+        self.passed: dict[str, Passed] = {}  # By the tar's path.
 
     def scan(
-        self, work: Work[T], tars: Sequence[tuple[str, Listed | None]], splits: Splits
+        self, work: Work[T], tars: Tars, splits: Splits, listings: Path | None = None
     ) -> Generator[TarScan, None, None]:
-        passes = self._runner.stream(functools.partial(_scan_tar, work, splits), tars)
+        """List each tar in a worker, and run `work` on its audio meanwhile.
+
+        With a folder for `listings`, each listing and result is kept there as JSON, and a later
+        run does not open a tar that has not changed.
+        """
+        passes = self._runner.stream(functools.partial(_pass_over, work, splits, listings), tars)
         with contextlib.closing(passes):
-            for scan, results, causes in passes:
-                self._by_tar[scan.shard.path] = results, causes
+            for scan, passed in passes:
+                self.passed[scan.shard.path] = passed
                 yield scan
 
     def claim(
-        self, utterances: Iterable[Utterance], failed: IdMap
-    ) -> tuple[dict[str, T], list[Utterance]]:
-        """The results by id, and the utterances that are still to be done. Adds to `failed`."""
+        self: "TarPass[dict[str, Any]]", utterances: Iterable[Utterance], failed: IdMap
+    ) -> tuple[dict[str, Any], list[Utterance]]:
+        """Return the results by id and the utterances that have none. Failures go to `failed`."""
         found, rest = {}, []
         for each in utterances:
-            if isinstance(each.audio, str) or each.audio.container.path not in self._by_tar:
-                rest.append(each)
-                continue
-            results, causes = self._by_tar[each.audio.container.path]
-            if (place := place_in_tar(each)) in causes:
-                failed[each.key] = causes[place]
-            elif place in results:
-                found[each.key] = results[place]
+            tar = (
+                None if isinstance(each.audio, str) else self.passed.get(each.audio.container.path)
+            )
+            if tar and (place := place_in_tar(each)) in tar.failed:
+                failed[each.key] = tar.failed[place]
+            elif tar and place in tar.result:
+                found[each.key] = tar.result[place]
             else:
                 rest.append(each)
         return found, rest

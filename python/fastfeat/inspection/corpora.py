@@ -229,8 +229,10 @@ def _sample(utterances: list[Utterance]) -> list[Utterance]:
 def describe_corpus(
     source: CorpusInput, options: SourceOptions, check: bool, runner: Runner
 ) -> Description:
-    work: Work[Any] = functools.partial(_decode_all if check else _read_headers, Access.here())
-    tars: TarPass[Any] = TarPass(runner)
+    work: Work[dict[str, Any]] = functools.partial(
+        _decode_all if check else _read_headers, Access.here()
+    )
+    tars: TarPass[dict[str, Any]] = TarPass(runner)
     scan = functools.partial(tars.scan, work)
     corpus = read_corpus(source, options, for_kaldi=False, scan_tars=scan)
     utterances, unreadable = corpus.utterances, dict(corpus.failed)

@@ -1,8 +1,7 @@
-"""Reads a compressed or remote tar once, though ids are settled only when all tars are listed.
+"""Keeps the features that `extract` computes during the pass over a tar, until it has their ids.
 
-The pass that lists a tar also computes its members' features, and leaves them in the output folder
-by address. The shard's job then only writes them under their ids. The listing stays there too, so
-that a later run need not open a tar that has not changed.
+They wait in the output folder, in one file for each tar, so a run that is killed does not lose
+them. The shard's job then only has to write them under their ids.
 """
 
 import collections
@@ -11,26 +10,26 @@ import functools
 import itertools
 import json
 import os
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 import numpy as np
 
 import fastfeat
-from fastfeat._base import files, locations
+from fastfeat._base import files
 from fastfeat._base.errors import collecting_warnings
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import StrPath
 from fastfeat.corpus import shards
-from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording
+from fastfeat.corpus.decode import ITEM_ERRORS, Access, Failures, FetchedRecording
 from fastfeat.corpus.features import AudioFacts, ShardWork, compute_recordings
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Progress, Runner
 from fastfeat.corpus.sources.splits import Splits
-from fastfeat.corpus.sources.tar_scan import Listed, TarScan
-from fastfeat.corpus.tar_pass import place_in_tar, scanned_recordings
+from fastfeat.corpus.sources.tar_scan import TarScan
+from fastfeat.corpus.tar_pass import TarPass, Tars, file_for, place_in_tar
 from fastfeat.io.audio.probe import probe
 from fastfeat.io.packed import TarShard
 
@@ -41,22 +40,11 @@ _RATES_SEEN = 16
 _MOST_BYTES_KEPT = 1 << 28
 
 
-class Setup(NamedTuple):
+class _Setup(NamedTuple):
     folder: Path
-    recipe_at: Callable[[int | None], Recipe]  # For audio that is mostly at this rate.
+    recipe_at: Callable[[int | None], Recipe]  # Takes the commonest sample rate.
     wanted: Wanted
     access: Access
-    splits: Splits
-
-
-class _Scanned(NamedTuple):
-    scan: TarScan
-    rate: int | None
-    seconds: float = 0.0
-
-
-def _name(shard: TarShard) -> str:
-    return files.digest(json.dumps([shard.path, shard.stamp]))
 
 
 def _recipe_digest(recipe: Recipe, wanted: Wanted) -> str:
@@ -73,9 +61,9 @@ def _usual_rate(batch: list[FetchedRecording]) -> int | None:
 
 
 class _Writer:
-    """The file is the values, then an index as a line of JSON, then where that starts."""
+    """Writes one tar's file: the values, then an index in JSON, then the index's offset."""
 
-    def __init__(self, file: files.NewFile, recipe: Recipe, setup: Setup) -> None:
+    def __init__(self, file: files.NewFile, recipe: Recipe, setup: _Setup) -> None:
         self._file, self._recipe, self._setup = file, recipe, setup
         self._features: dict[str, list[Any]] = {}
         self._members: dict[str, tuple[int, int]] = {}
@@ -108,14 +96,11 @@ class _Writer:
             if is_plain and all(key in stored for key in keys):
                 for each in utterances:
                     own = self._recipe.perturbation.keys_of([each.key])
-                    self._features[place_in_tar(each)] = [
-                        work.audio.get(each.key),
-                        *map(stored.get, own),
-                    ]
+                    self._features[each.key] = [work.audio.get(each.key), *map(stored.get, own)]
             elif len(content) <= self._room:
                 self._room -= len(content)
                 where = self._store(content)
-                self._members.update((place_in_tar(each), where) for each in utterances)
+                self._members.update((each.key, where) for each in utterances)
 
     def finish(self) -> None:
         how = _recipe_digest(self._recipe, self._setup.wanted)
@@ -124,41 +109,25 @@ class _Writer:
         self._file.write(start.to_bytes(8, "little"))
 
 
-def _earlier_scan(folder: Path, path: str) -> _Scanned | None:
-    if not (stamp := locations.stamp_of(path)):
-        return None
-    try:
-        stored = json.loads((folder / f"{_name(TarShard(path, '', stamp))}.listing").read_bytes())
-        if stored["version"] == VERSION:
-            return _Scanned(TarScan.restored(path, stamp, stored["scan"]), stored["rate"])
-    except (OSError, ValueError, KeyError, TypeError):
-        pass
-    return None
+def _store_tar(
+    setup: _Setup, recordings: Iterable[FetchedRecording], _: Failures
+) -> tuple[int | None, float]:
+    """Store a tar's features. Return its commonest sample rate and its seconds of audio."""
+    batches = shards.batches(recordings, _BYTES_IN_A_BATCH, lambda each: len(each.content) + 4096)
+    if not (rate := _usual_rate(first := next(batches, []))):
+        return None, 0.0
+    tar = shards.container_of(first[0].utterances[0])
+    assert isinstance(tar, TarShard)
+    with files.writing(file_for(setup.folder, tar, ".features"), durable=False) as file:
+        writer = _Writer(file, setup.recipe_at(rate), setup)
+        for batch in itertools.chain([first], batches):
+            writer.add(batch)
+        writer.finish()
+    return rate, writer.seconds
 
 
-def _scan_tar(setup: Setup, tar: tuple[str, Listed | None]) -> _Scanned:
-    path, listed = tar
-    if earlier := _earlier_scan(setup.folder, path):
-        return earlier
-    scan, seconds = TarScan(path), 0.0
-    fetched = scanned_recordings(scan, listed, setup.splits)
-    batches = shards.batches(fetched, _BYTES_IN_A_BATCH, lambda each: len(each.content) + 4096)
-    if rate := _usual_rate(first := next(batches, [])):
-        with files.writing(setup.folder / f"{_name(scan.shard)}.features", durable=False) as file:
-            writer = _Writer(file, setup.recipe_at(rate), setup)
-            for batch in itertools.chain([first], batches):
-                writer.add(batch)
-            writer.finish()
-            seconds = writer.seconds
-    collections.deque(batches, maxlen=0)
-    if scan.shard.stamp and "" not in scan.faults:
-        listing = json.dumps({"version": VERSION, "rate": rate, "scan": scan.stored()})
-        files.write_atomically(setup.folder / f"{_name(scan.shard)}.listing", listing.encode())
-    return _Scanned(scan, rate, seconds)
-
-
-class OnePass:
-    """The driver's side. `scan` takes the place of a source's own pass over its tars."""
+class TarCache:
+    """Runs a `TarPass` that stores features and listings in the output folder."""
 
     def __init__(
         self,
@@ -169,37 +138,38 @@ class OnePass:
     ) -> None:
         self._out, self._recipe_at, self._wanted, self._runner = out, recipe_at, wanted, runner
         self._rates: collections.Counter[int] = collections.Counter()
-        self._listings: set[str] = set()
-        self.folder: Path | None = None  # Where features wait, once there was such a pass.
+        self._listings: set[Path] = set()
+        self.folder: Path | None = None  # It stays None if the corpus has no such tars.
 
     @property
     def rate(self) -> int | None:
         """The commonest sample rate in the tars."""
         return max(self._rates, key=self._rates.__getitem__, default=None)
 
-    def scan(
-        self, tars: Sequence[tuple[str, Listed | None]], splits: Splits
-    ) -> Generator[TarScan, None, None]:
+    def scan(self, tars: Tars, splits: Splits) -> Generator[TarScan, None, None]:
         with OutputDir(self._out, "extract-tars") as out:
-            self.folder = files.absolute(out.work)
-            setup = Setup(self.folder, self._recipe_at, self._wanted, Access.here(), splits)
-            results = self._runner.stream(functools.partial(_scan_tar, setup), tars)
+            self.folder = folder = files.absolute(out.work)
+            setup = _Setup(folder, self._recipe_at, self._wanted, Access.here())
+            tar_pass: TarPass[tuple[int | None, float]] = TarPass(self._runner)
+            scans = tar_pass.scan(functools.partial(_store_tar, setup), tars, splits, folder)
             done, seconds = 0, 0.0
-            with contextlib.closing(results):
-                for count, scanned in enumerate(results, 1):
-                    done, seconds = done + len(scanned.scan.samples), seconds + scanned.seconds
-                    if scanned.rate:
-                        self._rates[scanned.rate] += len(scanned.scan.samples)
+            with contextlib.closing(scans):
+                for count, scan in enumerate(scans, 1):
+                    (rate, own_seconds), _, is_reused = tar_pass.passed[scan.shard.path]
+                    done += len(scan.samples)
+                    seconds += 0 if is_reused else own_seconds
+                    if rate:
+                        self._rates[rate] += len(scan.samples)
                     if self._runner.progress and seconds:
                         self._runner.progress(Progress(done, done * len(tars) // count, seconds))
-                    self._listings.add(f"{_name(scanned.scan.shard)}.listing")
-                    yield scanned.scan
+                    self._listings.add(file_for(folder, scan.shard, ".listing"))
+                    yield scan
 
     def clear(self) -> None:
         """Remove the stored features, and the listings of tars that this run did not read."""
-        for name in os.listdir(self.folder) if self.folder and self.folder.is_dir() else ():
-            if name.endswith((".features", ".listing")) and name not in self._listings:
-                Path(self.folder or "", name).unlink(missing_ok=True)
+        for path in list(self.folder.glob("*")) if self.folder else ():
+            if path.suffix in (".features", ".listing") and path not in self._listings:
+                path.unlink(missing_ok=True)
 
 
 def _read(file: IO[bytes], place: Sequence[int]) -> bytes:
@@ -226,7 +196,7 @@ def stored_features(
     """Yield the features that the scan left in `folder`, and return the utterances without any."""
     if not isinstance(tar := shards.container_of(shard[0]), TarShard):
         return shard
-    path = folder / f"{_name(tar)}.features"
+    path = file_for(folder, tar, ".features")
     with contextlib.ExitStack() as stack:
         try:
             file = stack.enter_context(open(path, "rb"))
