@@ -16,6 +16,7 @@ from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
+from fastfeat.io import packed
 from fastfeat.training import anchors, features
 from fastfeat.training.checkpoint import load_checkpoint
 from fastfeat.training.data import TrainingInputs, prepare_data
@@ -23,6 +24,7 @@ from fastfeat.training.features import Workspace
 from fastfeat.training.long_recordings import sentences_at_ends
 from fastfeat.training.vocabulary import spelled_out
 from support import cli, editing, lines, write_files
+from support.corpora import tar_bytes
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
 
 RELEASED = Path(__file__).parents[1] / "data/released/0.2.0/corpus"
@@ -374,3 +376,30 @@ def test_a_transcript_that_changes_during_a_run_stops_it(small):
             "corpus", "words.txt", "m.zip", stop_after="monophones", nj=1, progress=progress
         )
     assert not Path("m.zip").exists()
+
+
+@pytest.mark.filterwarnings("ignore::fastfeat.FastfeatWarning")
+@pytest.mark.parametrize("pads", [False, True])
+def test_a_gzipped_tar_is_read_once_and_gives_the_model_of_a_plain_one(
+    small, here, monkeypatch, pads
+):
+    members = {f"{path.parent.name}/{path.name}": path for path in here.glob("corpus/*/*")}
+    members = {name.replace(".lab", ".txt"): members[name].read_bytes() for name in sorted(members)}
+    members |= {"s0/junk.wav": b"junk", "s0/junk.txt": b"kumi"}
+    soundfile.write("empty.wav", np.zeros(0), RATE)
+    members |= {"s0/empty.wav": Path("empty.wav").read_bytes(), "s0/empty.txt": b"kumi"}
+    Path("a.tar").write_bytes(tar_bytes(members))
+    Path("a.tgz").write_bytes(tar_bytes(members, "w:gz"))
+    # Either three clips in four are tight, or one in four.
+    monkeypatch.setattr(features, "_is_tight", lambda each: (len(each) % 4 > 0) == pads)
+    seen, real = [], packed.decompressed
+    monkeypatch.setattr(packed, "decompressed", lambda *a: seen.append(a[1]) or real(*a))
+    plain, streamed = (
+        fastfeat.train_aligner(name, "words.txt", f"{name}.zip", nj=1, stop_after="monophones")
+        for name in ("a.tar", "a.tgz")
+    )
+    assert seen.count("gzip") == 1
+    assert streamed.model.read_bytes() == plain.model.read_bytes()
+    assert streamed.left_out.keys() == plain.left_out.keys()
+    assert len(streamed.left_out) >= 2
+    assert not list(here.rglob("*.features"))

@@ -16,7 +16,12 @@ from fastfeat.lexicon.phone_set import PhoneSet
 from fastfeat.lexicon.vocabulary import Vocabulary
 from fastfeat.training import vocabulary
 from fastfeat.training.estimation.hmms import SHORTEST_PHONE
-from fastfeat.training.features import Workspace, compute_features, group_by_speaker
+from fastfeat.training.features import (
+    ScannedFeatures,
+    Workspace,
+    compute_features,
+    group_by_speaker,
+)
 from fastfeat.training.shards import TrainingUtterance, count_frames
 
 FEWEST_SECONDS = 30
@@ -29,6 +34,7 @@ class TrainingInputs(NamedTuple):
     graphemes: bool
     language: str | None
     original: AcousticModel | None  # The model that is adapted.
+    scanned: ScannedFeatures | None = None
 
 
 class TrainingData(NamedTuple):
@@ -112,7 +118,7 @@ def prepare_data(
 
     worded = [each for each in corpus.utterances if each.key not in wordless]
     # A model that is adapted was trained on real pauses.
-    store = compute_features(worded, features, work, may_pad=not original)
+    store = compute_features(worded, features, work, may_pad=not original, scanned=inputs.scanned)
     unreadable = corpus.failed | store.failed
     _warn_of(unreadable, "that cannot be read")
     utterances = [

@@ -3,19 +3,23 @@
 import functools
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Generator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from fastfeat._base import files
 from fastfeat.align.engine.speakers import cluster_speakers
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.align.pools import make_pools
 from fastfeat.corpus.decode import Access, Excerpt
-from fastfeat.corpus.feature_store import FeatureStore, store_features
+from fastfeat.corpus.feature_store import FeatureStore, StoredFeatures, TarFeatures, store_features
 from fastfeat.corpus.records import Utterance
 from fastfeat.corpus.runner import Progress, Runner
+from fastfeat.corpus.sources.splits import Splits
+from fastfeat.corpus.sources.tar_scan import TarScan
+from fastfeat.corpus.tar_pass import Tars
 from fastfeat.io.audio.clip import Audio
 from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.schedule import OnProgress, TrainingProgress
@@ -41,6 +45,11 @@ class Workspace(NamedTuple):
 class _Clip(NamedTuple):
     is_tight: bool
     padding: int
+
+
+class _Both(NamedTuple):
+    is_tight: bool
+    recorded_frames: int  # Any frames after these are those of the padded clip.
 
 
 def _is_tight(features: Floats) -> bool:
@@ -70,14 +79,51 @@ def _compute(settings: FeatureSettings, pads: bool, excerpt: Excerpt) -> tuple[F
     return features, _Clip(is_tight, len(features) - len(recorded))
 
 
+def _compute_both(settings: FeatureSettings, pads: bool, excerpt: Excerpt) -> tuple[Floats, _Both]:
+    """Compute a clip's features as recorded and, if it is tight, append those with padding."""
+    parts = [recorded := settings.compute(audio := excerpt.mono())]
+    if (is_tight := _is_tight(recorded)) and pads:
+        parts.append(settings.compute(_padded(audio)))
+    return np.vstack(parts), _Both(is_tight, len(recorded))
+
+
+def _one_of_both(both: StoredFeatures, pads: bool) -> StoredFeatures:
+    is_tight, recorded = both.info
+    own = both.part(range(recorded, both.frames) if pads and is_tight else range(recorded))
+    return own._replace(info=_Clip(is_tight, own.frames - recorded))
+
+
+class ScannedFeatures(NamedTuple):
+    """The features that are computed while a corpus's compressed or remote tars are listed.
+
+    Only the whole corpus shows whether it needs padding, so tight clips are stored both ways.
+    """
+
+    tars: TarFeatures
+    settings: FeatureSettings
+    may_pad: bool
+
+    def scan(self, tars: Tars, splits: Splits) -> Generator[TarScan, None, None]:
+        compute = functools.partial(_compute_both, self.settings, self.may_pad)
+        return self.tars.scan(compute, int(self.settings.mfcc.sample_frequency), tars, splits)
+
+
 def compute_features(
-    utterances: Sequence[Utterance], settings: FeatureSettings, work: Workspace, may_pad: bool
+    utterances: Sequence[Utterance],
+    settings: FeatureSettings,
+    work: Workspace,
+    may_pad: bool,
+    scanned: ScannedFeatures | None,
 ) -> FeatureStore:
     """With `may_pad`, a corpus of tightly cut clips gets the pauses that it lacks.
 
     Without them, the model of silence learns the edges of words, and words take in the pauses of
     other audio.
     """
+    failed: dict[str, str] = {}
+    ready: dict[str, StoredFeatures] = {}
+    if scanned and scanned.settings == settings:  # A checkpoint may ask for other features.
+        ready, utterances = scanned.tars.found.claim(utterances, failed)
 
     def store(pads: bool) -> FeatureStore:
         began = time.monotonic()
@@ -90,7 +136,12 @@ def compute_features(
 
         compute, rate = functools.partial(_compute, settings, pads), settings.mfcc.sample_frequency
         runner = work.runner._replace(progress=tell)
-        return store_features(compute, utterances, work.folder, runner, Access.here(), int(rate))
+        rest = store_features(compute, utterances, work.folder, runner, Access.here(), int(rate))
+        own = {key: _one_of_both(each, pads) for key, each in ready.items()}
+        # A file of features is named by its checksum.
+        places = "".join(f" {each.path.stem}:{each.offset}" for each in own.values())
+        checksum = files.digest(rest.checksum + places) if own else rest.checksum
+        return FeatureStore(own | rest.stored, failed | rest.failed, checksum)
 
     found = store(pads=False)
     tight = sum(each.info.is_tight for each in found.stored.values())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from fastfeat._base.errors import InputError, warn
-from fastfeat.align.models.acoustic_model import model_zip
+from fastfeat.align.models.acoustic_model import AcousticModel, model_zip
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.lexicon.text import NOISE_WORDS
@@ -88,9 +88,13 @@ def _lies_on_the_way(saved: Checkpoint, run: TrainingRun) -> bool:
     )
 
 
+def features_for(original: AcousticModel | None) -> FeatureSettings:
+    return original.features if original else _FEATURES
+
+
 def prepare_run(inputs: TrainingInputs, stop_after: str, work: Workspace) -> TrainingRun:
     """It starts at an earlier run's checkpoint, if that was made from the same inputs."""
-    wanted = inputs.original.features if inputs.original else _FEATURES
+    wanted = features_for(inputs.original)
     saved = load_checkpoint(work.folder)
     features = saved.read_model().features if saved else wanted
     run = _plan(inputs, prepare_data(inputs, features, work), stop_after)

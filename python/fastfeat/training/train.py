@@ -21,6 +21,7 @@ from fastfeat.align.models.acoustic_model import (
 )
 from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.results import AlignmentSummary
+from fastfeat.corpus.feature_store import TarFeatures
 from fastfeat.corpus.runner import Runner, job_count
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SOURCE_FLAGS, SourceOptions
@@ -34,8 +35,8 @@ from fastfeat.lexicon.dictionary import (
 )
 from fastfeat.training.checkpoint import CHECKPOINT, Checkpoint
 from fastfeat.training.data import TrainingData, TrainingInputs
-from fastfeat.training.features import Workspace
-from fastfeat.training.pipeline import FOLDER_IN_ZIP, prepare_run, run_stages
+from fastfeat.training.features import ScannedFeatures, Workspace
+from fastfeat.training.pipeline import FOLDER_IN_ZIP, features_for, prepare_run, run_stages
 from fastfeat.training.schedule import STAGE_NAMES, OnProgress
 from fastfeat.training.shards import count_frames
 
@@ -237,16 +238,19 @@ def train_aligner(
         dialects = dialects_of(os.fspath(adapt))
         parts[:0] = [dialects.read(None)] if dialects.available or not graphemes else []
     words = Dictionary(parts, original.phones.in_words if original else None) if parts else None
-    found = read_corpus(corpus, settings, for_kaldi=False)
-    inputs = TrainingInputs(found, words, graphemes, language, original)
-    read = [*dictionaries, *found.input_files(), *filter(None, [adapt, settings.transcript])]
-    job = f"train-{files.file_name_for(path.stem)}"
-    with OutputDir(path.parent, job, inputs=read, overwrite=True, shared=True) as out:
-        out.watch(found.stamps)
-        if out.is_input(path.name):
-            raise OptionError(f"{model} is an input. Give the new model another name.")
-        work = Workspace(files.absolute(out.work), Runner(jobs, executor, None), progress)
-        report = _train(inputs, last_stage, path, out, work)
+    runner = Runner(jobs, executor, None)
+    with TarFeatures(path, runner) as tars:
+        scanned = ScannedFeatures(tars, features_for(original), may_pad=not original)
+        found = read_corpus(corpus, settings, for_kaldi=False, scan_tars=scanned.scan)
+        inputs = TrainingInputs(found, words, graphemes, language, original, scanned)
+        read = [*dictionaries, *found.input_files(), *filter(None, [adapt, settings.transcript])]
+        job = f"train-{files.file_name_for(path.stem)}"
+        with OutputDir(path.parent, job, inputs=read, overwrite=True, shared=True) as out:
+            out.watch(found.stamps)
+            if out.is_input(path.name):
+                raise OptionError(f"{model} is an input. Give the new model another name.")
+            work = Workspace(files.absolute(out.work), runner, progress)
+            report = _train(inputs, last_stage, path, out, work)
     if textgrids is None:
         return report
     options = {"language": language, "nj": nj, "executor": executor, **source_options}
