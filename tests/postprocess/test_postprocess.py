@@ -91,3 +91,10 @@ def test_a_constant_column_is_named():
     frames = np.hstack([FEATURES, np.ones((200, 1))])
     with pytest.warns(fastfeat.FastfeatWarning, match="Dimension 13"):
         assert not fastfeat.apply_cmvn(frames, norm_vars=True)[:, 13].any()
+
+
+@pytest.mark.parametrize("values", [np.ones((3, 2), complex), [["1", "2"]]])
+def test_complex_numbers_and_text_are_not_features(values):
+    for step in (fastfeat.add_deltas, fastfeat.compute_vad):
+        with pytest.raises(fastfeat.InputError, match="real numbers"):
+            step(values)

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.declared import changed_options, describe, require
 from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.matrices import Floats, as_matrix
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
 from fastfeat.align.engine.forced import SpeakerAligner, Speech
@@ -35,7 +36,6 @@ from fastfeat.features.scale import factor_for
 from fastfeat.io.audio.clip import Audio
 from fastfeat.io.audio.reading import read_audio
 from fastfeat.lexicon.dictionary import as_paths
-from fastfeat.postprocess.matrices import Floats, as_matrix
 
 # Pickles of release 0.1.0 look for the last two here.
 __all__ = ["Aligner", "Alignment", "Interval"]

@@ -14,6 +14,7 @@ import numpy as np
 
 from fastfeat._base import files
 from fastfeat._base.errors import FastfeatError, FileError, InputError, located, warn
+from fastfeat._base.matrices import Floats
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import StrPath, decode, fields
 from fastfeat.align.recordings import Recording
@@ -36,7 +37,6 @@ from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.streams import refusal
 from fastfeat.io.tables.entries import Loader, archive_entries
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
-from fastfeat.postprocess.matrices import Floats
 
 _LONG_FILES = (layout.UTT2SPK, layout.TEXT, layout.FEATS)
 _OTHER_FILES = (layout.CMVN, layout.SEGMENTS, layout.WAV, layout.RECO2FILE_AND_CHANNEL)

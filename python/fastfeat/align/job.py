@@ -14,9 +14,9 @@ from collections.abc import Generator, Hashable, Iterable, Iterator, Mapping, Se
 from dataclasses import dataclass, field
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
+from fastfeat._base.matrices import Floats
 from fastfeat.align.recordings import AlignedRecording, AlignedUtterance, Recording, assemble
 from fastfeat.corpus.runner import Runner
-from fastfeat.postprocess.matrices import Floats
 
 T = TypeVar("T")
 Results = Mapping[str, AlignedUtterance | str]  # For each utterance; text is why it failed.

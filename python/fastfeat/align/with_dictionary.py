@@ -15,6 +15,7 @@ from typing import Any, NamedTuple, TypeVar
 from fastfeat._base import files
 from fastfeat._base.declared import Options, check_names, option, options_of
 from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
+from fastfeat._base.matrices import Floats
 from fastfeat._base.textfile import StrPath
 from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.engine.sentences import (
@@ -59,7 +60,6 @@ from fastfeat.lexicon.dictionary import (
 )
 from fastfeat.lexicon.text import Word
 from fastfeat.lexicon.vocabulary import Vocabulary
-from fastfeat.postprocess.matrices import Floats
 
 T = TypeVar("T")
 

@@ -14,9 +14,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from fastfeat._base.declared import require
 from fastfeat._base.errors import InputError, OptionError
+from fastfeat._base.matrices import as_matrix
 from fastfeat.features.pitch_options import ProcessingOptions, TrackerOptions
 from fastfeat.features.plan import SMALLEST_NORMAL, Floats, Noise, gaussian_noise
-from fastfeat.features.samples import as_matrix
 from fastfeat.features.sinc import SincFilter, lowpass_filter, windowed_sinc
 
 MAX_STATES = 4096

@@ -79,16 +79,6 @@ def several_channels(array: Samples, otherwise: str) -> InputError:
     )
 
 
-def as_matrix(features: ArrayLike) -> NDArray[np.float32]:
-    """Features that users pass back in, as float32."""
-    matrix = as_array(features)
-    if matrix.ndim != 2 or matrix.dtype.kind not in "iuf":
-        found = f"{matrix.dtype} of shape {matrix.shape}"
-        raise InputError(f"Features must be a matrix of real numbers, but are {found}.")
-    with np.errstate(over="ignore"):  # What overflows is reported as not finite.
-        return matrix.astype(np.float32, copy=False)
-
-
 def is_native(signal: Samples) -> bool:
     """Whether the core can read it in place."""
     flags = signal.flags

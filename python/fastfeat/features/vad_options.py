@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.declared import Options, option, require, whole_number
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import as_matrix
 from fastfeat.features.kaldi_plans import framing, log_energy
 from fastfeat.features.options import MAX_SHIFT, FrameOptions
 from fastfeat.features.plan import Floats, Plan
-from fastfeat.features.samples import as_matrix
 
 
 @dataclass(frozen=True, kw_only=True, repr=False, eq=False)

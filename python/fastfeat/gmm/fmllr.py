@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat import _core
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.mixtures import Doubles, Mixtures, pdf_of_gaussians
 from fastfeat.gmm.model import KaldiModel
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.postprocess.context import transform
-from fastfeat.postprocess.matrices import Floats
 
 # Kaldi's settings.
 MIN_FRAMES = 500

@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.composer import Composer
 from fastfeat.gmm.parser import Parser
 from fastfeat.postprocess import cmvn, context
-from fastfeat.postprocess.matrices import Floats
 
 _FRAMES_AT_ONCE = 4096
 

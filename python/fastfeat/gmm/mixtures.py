@@ -11,10 +11,10 @@ from numpy.typing import NDArray
 from fastfeat import _core
 from fastfeat._base.errors import InputError
 from fastfeat._base.instruction_set import isa
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.composer import Composer
 from fastfeat.gmm.parser import Parser
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.postprocess.matrices import Floats
 
 Doubles = NDArray[np.float64]
 

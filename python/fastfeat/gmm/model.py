@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.composer import Composer
 from fastfeat.gmm.front_end import FrontEnd, SplicedLda
 from fastfeat.gmm.mixtures import Mixtures, read_mixtures, write_mixtures
 from fastfeat.gmm.parser import Parser
 from fastfeat.gmm.transitions import Transitions, read_transitions, write_transitions
 from fastfeat.gmm.tree import Tree
-from fastfeat.postprocess.matrices import Floats
 
 
 class GmmHmm(NamedTuple):

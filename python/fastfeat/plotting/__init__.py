@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from fastfeat._base import files
 from fastfeat._base.declared import require
 from fastfeat._base.errors import InputError, OptionError
+from fastfeat._base.matrices import as_matrix
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath
 from fastfeat.corpus.sources.walking import is_audio_name
@@ -23,7 +24,6 @@ from fastfeat.plotting.finding import (
     find_pitch,
     find_vad,
 )
-from fastfeat.postprocess.matrices import as_matrix
 
 
 def _subject(

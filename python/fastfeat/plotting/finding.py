@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base import files
 from fastfeat._base.errors import InputError, collecting_warnings, did_you_mean
+from fastfeat._base.matrices import as_matrix
 from fastfeat._base.textfile import StrPath
 from fastfeat.align.recordings import list_recordings
 from fastfeat.corpus.decode import Access, Excerpt, Failures, map_excerpts
@@ -31,7 +32,6 @@ from fastfeat.io.tables.lookup import open_table
 from fastfeat.io.tables.reader import read_table
 from fastfeat.io.tables.specifiers import is_table
 from fastfeat.plotting.alignments import names_of
-from fastfeat.postprocess.matrices import as_matrix
 
 
 class Track(NamedTuple):

@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from fastfeat import _core
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, OptionError, warn
+from fastfeat._base.matrices import Floats, as_matrix
 from fastfeat._base.pickling import public
-from fastfeat.postprocess.matrices import Floats, as_matrix
 
 Stats = NDArray[np.float64]
 

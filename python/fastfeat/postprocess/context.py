@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 from fastfeat import _core
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats, as_matrix
 from fastfeat._base.pickling import public
-from fastfeat.postprocess.matrices import Floats, as_matrix
 
 MAX_CONTEXT = 999
 MAX_ORDER = 20

@@ -13,9 +13,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Piece
 from fastfeat.gmm.mixtures import Doubles
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.stages.monophones import find_pauses
 
 PAUSE = 0  # In place of a phone's number.

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat._base import files
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.speakers import cluster_speakers
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.align.pools import make_pools
@@ -21,7 +22,6 @@ from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_scan import TarScan
 from fastfeat.corpus.tar_pass import Tars
 from fastfeat.io.audio.clip import Audio
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.schedule import OnProgress, TrainingProgress
 from fastfeat.training.shards import TrainingUtterance
 from fastfeat.training.stages.monophones import SHORTEST_PAUSE, find_pauses

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 
 from fastfeat import _core
 from fastfeat._base import files
+from fastfeat._base.matrices import Floats
 from fastfeat.align.with_dictionary import TranscriptWords
 from fastfeat.corpus.feature_store import StoredFeatures
 from fastfeat.corpus.runner import Runner
@@ -27,7 +28,6 @@ from fastfeat.gmm.mixtures import Doubles
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.dictionary import Entries
 from fastfeat.postprocess.context import add_deltas
-from fastfeat.postprocess.matrices import Floats
 
 R = TypeVar("R")
 

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.gaps import Stretch
 from fastfeat.align.engine.pieces import Piece, Transcript
 from fastfeat.align.engine.search import Search
-from fastfeat.postprocess.matrices import Floats
 
 # All in frames.
 _LONGEST_WITHOUT_ANCHORS = 4_000

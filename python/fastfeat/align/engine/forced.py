@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError, InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Placement
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import BestPath, GraphCompiler, SearchOptions
@@ -18,7 +19,6 @@ from fastfeat.gmm.fmllr import FmllrStats, speech_pdfs
 from fastfeat.gmm.model import KaldiModel
 from fastfeat.lexicon.interface import Lexicon
 from fastfeat.postprocess.context import transform
-from fastfeat.postprocess.matrices import Floats
 
 # Utterances go through each step together, which keeps that step in the CPU's caches.
 _FRAMES_AT_ONCE = 8_000

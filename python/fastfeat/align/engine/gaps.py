@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Piece, Transcript
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import BestPath, GapCosts
@@ -20,7 +21,6 @@ from fastfeat.align.engine.speakers import Indices, Mask
 from fastfeat.gmm.fmllr import IGNORED, speech_pdfs
 from fastfeat.gmm.mixtures import score_frames
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.postprocess.matrices import Floats
 
 # In units of log-likelihood. A frame of wrong words leads the garbage score by about 3.5, and one
 # of the right words by 7 to 17, as the model suits the audio. The margin lies between.

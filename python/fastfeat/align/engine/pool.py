@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.anchors import Anchor, cut_at_anchors
 from fastfeat.align.engine.gaps import AlignedPiece, GapSearch, Leniency, Stretch
 from fastfeat.align.engine.pieces import Piece, Placement, Transcript, join_placements
@@ -22,7 +23,6 @@ from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm.fmllr import SpeakerAdapter
 from fastfeat.lexicon.compiled import CompiledLexicon
 from fastfeat.lexicon.text import Word
-from fastfeat.postprocess.matrices import Floats
 
 # An utterance fails if so little of both its words and its speech is matched.
 _LEAST_WORDS_MATCHED, _LEAST_SPEECH_MATCHED = 0.1, 0.7

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from fastfeat import _core
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Placement
 from fastfeat.align.engine.search import BestPath, Search, SearchOptions
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed, pdf_of_gaussians
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.lexicon.interface import Spans
-from fastfeat.postprocess.matrices import Floats
 
 # The garbage score is a soft maximum over a sample of the pdfs. Unlike the best pdf's score, it
 # lies about equally far below that of wrong words, whatever the model and however well it fits.

@@ -9,6 +9,7 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.declared import Options, option, require
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.gmm.model import GmmHmm
@@ -16,7 +17,6 @@ from fastfeat.gmm.transitions import Transitions
 from fastfeat.gmm.tree import Tree
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.interface import Lexicon
-from fastfeat.postprocess.matrices import Floats
 
 # The last prunes nothing.
 _WIDER_BEAMS = (160.0, 640.0, 1e30)

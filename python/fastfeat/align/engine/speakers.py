@@ -10,9 +10,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.postprocess.cmvn import Stats, cmvn_stats
-from fastfeat.postprocess.matrices import Floats
 
 # All in frames.
 _PAUSE_KEPT = 20  # On each side of speech, about as much as a sentence comes with.

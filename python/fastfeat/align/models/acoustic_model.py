@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from fastfeat._base.errors import FastfeatError, FileError, InputError, OptionError, located
+from fastfeat._base.matrices import Floats
 from fastfeat._base.textfile import StrPath, encode, stream_lines
 from fastfeat.align.models import model_meta
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL, read_model_dir
@@ -21,7 +22,6 @@ from fastfeat.gmm.tree import read_tree, write_tree
 from fastfeat.lexicon.compiled import SilenceOdds
 from fastfeat.lexicon.lang import parse_symbols, read_symbols
 from fastfeat.lexicon.phone_set import PhoneSet, kaldi_phone_set
-from fastfeat.postprocess.matrices import Floats
 
 _MFA_SPLICE = 3  # MFA splices so, whatever the metadata says.
 

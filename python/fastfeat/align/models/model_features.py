@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.features.extractors import Mfcc, Pitch, computer_for
 from fastfeat.features.resampler import Resampler
 from fastfeat.features.samples import Samples
@@ -18,7 +19,6 @@ from fastfeat.gmm.parser import parse_bytes
 from fastfeat.io.audio.clip import Audio, mix_down
 from fastfeat.io.objects import compressed
 from fastfeat.postprocess.cmvn import apply_cmvn
-from fastfeat.postprocess.matrices import Floats
 
 RESAMPLING: dict[str, Any] = {"allow_downsample": True, "allow_upsample": True}
 

@@ -5,6 +5,7 @@ from typing import Annotated
 
 from fastfeat._base.declared import whole_number
 from fastfeat._base.errors import InputError, OptionError, located
+from fastfeat._base.matrices import Floats
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import (
@@ -21,7 +22,6 @@ from fastfeat.io.tables.reader import read_table
 from fastfeat.io.tables.specifiers import is_table, parse_rspecifier
 from fastfeat.postprocess import cmvn, context
 from fastfeat.postprocess.cmvn import Stats
-from fastfeat.postprocess.matrices import Floats
 
 Utt2Spk = Annotated[str, "Table of each utterance's speaker, to look up by speaker."]
 NormVars = Annotated[bool, "Normalise the variance too."]

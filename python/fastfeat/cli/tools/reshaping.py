@@ -8,6 +8,7 @@ import numpy as np
 
 from fastfeat._base.declared import require, whole_number
 from fastfeat._base.errors import InputError, OptionError
+from fastfeat._base.matrices import Floats
 from fastfeat.cli.command import tool
 from fastfeat.cli.console import Console
 from fastfeat.cli.tools.table_loop import SkipError, map_table, refuse_as_output
@@ -15,7 +16,6 @@ from fastfeat.io.objects.kinds import ENCODERS
 from fastfeat.io.tables.entries import read_object, write_object
 from fastfeat.io.tables.lookup import open_table
 from fastfeat.io.tables.specifiers import is_table
-from fastfeat.postprocess.matrices import Floats
 
 _MOST_REPEATS = 10_000
 _COLUMN_RANGE = re.compile(r"\s*([0-9]{1,9})(?:-([0-9]{1,9}))?\s*")

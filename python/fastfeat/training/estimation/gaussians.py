@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat import _core
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.mixtures import Doubles, Mixtures, pdf_of_gaussians
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.moments import Moments
 
 LEAST_FRAMES = 10.0  # A Gaussian with no more is not estimated.

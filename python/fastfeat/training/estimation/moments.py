@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.mixtures import Doubles
-from fastfeat.postprocess.matrices import Floats
 
 # No variance falls below this share of the data's own, nor below the least.
 VARIANCE_FLOOR = 0.01

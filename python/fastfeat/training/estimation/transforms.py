@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.mixtures import Doubles, Mixtures
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.moments import FRAMES_AT_ONCE, Moments, group_moments
 
 SWEEPS = 20  # Of MLLT.

@@ -9,11 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from fastfeat._base.matrices import Floats
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.gmm.topology import Topology
 from fastfeat.gmm.tree import LEAF, NO_NODE, PDF_CLASS, SPLIT, TABLE, Node, Tree
 from fastfeat.io.objects.scalars import Ints
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.moments import Moments, group_moments
 
 # The columns of a context. The first three are a tree's keys; beyond an utterance is phone 0.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import warn
+from fastfeat._base.matrices import Floats
 from fastfeat.align.models.acoustic_model import AcousticModel, mfa_front_end
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.gmm.mixtures import Mixtures
@@ -15,7 +16,6 @@ from fastfeat.gmm.transitions import Transitions, initial_transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.dictionary import Pronunciation
 from fastfeat.lexicon.phone_set import PhoneSet
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation.gaussians import single_gaussians
 from fastfeat.training.estimation.hmms import (
     SHORTEST_PHONE,

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastfeat._base.matrices import Floats
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm.mixtures import Mixtures
 from fastfeat.gmm.paths import split_into_phones
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.compiled import compile_lexicon
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation import gaussians
 from fastfeat.training.estimation.hmms import SPEECH_STATES, states_by_position
 from fastfeat.training.estimation.moments import group_moments

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fastfeat._base.errors import InputError
+from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.search import BestPath, GraphCompiler, Search, SearchOptions
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm import fmllr
@@ -16,7 +17,6 @@ from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions
 from fastfeat.io.objects.scalars import Ints
 from fastfeat.lexicon.compiled import compile_lexicon
-from fastfeat.postprocess.matrices import Floats
 from fastfeat.training.estimation import gaussians
 from fastfeat.training.estimation.hmms import reestimate_transitions
 from fastfeat.training.estimation.moments import Moments
