@@ -84,6 +84,19 @@ def test_a_cut_says_how_to_get_the_audio_that_its_features_are_of(awkward):
     assert (right["channel"], right["recording"]["channel_ids"]) == (1, [0, 1])
 
 
+@pytest.mark.parametrize("suffix", ["mp3", "ogg"])
+def test_audio_that_libsndfile_would_cut_short_comes_through_our_decoder(here, speech, suffix):
+    soundfile.write(f"one.{suffix}", speech, 16000)
+    part = Path(f"one.{suffix}").read_bytes()
+    soundfile.write(f"two.{suffix}", speech[::-1], 16000)
+    joined = part + Path(f"two.{suffix}").read_bytes()
+    put({f"in/plain.{suffix}": part, f"in/joined.{suffix}": joined})
+    fastfeat.extract("in", "out", format="lhotse", nj=1)
+    sources = {key: cut["recording"]["sources"][0] for key, cut in cuts().items()}
+    assert sources["plain"]["type"] == "file"
+    assert sources["joined"]["source"].startswith("fastfeat wav-copy")
+
+
 @pytest.mark.parametrize("source", ["files.jsonl", "a.tar"])
 def test_our_own_cuts_are_an_input_that_needs_no_permission(awkward, source):
     fastfeat.extract(source, "out", format="lhotse", nj=1)

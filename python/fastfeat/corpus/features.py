@@ -4,6 +4,7 @@ The core does all of that in one call for a batch of ordinary audio. What it dec
 here one utterance at a time, which gives the same bits and words any message.
 """
 
+import io
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -47,6 +48,9 @@ from fastfeat.io.streams import in_folder
 _UTTERANCES_IN_A_BATCH = 64
 _BYTES_IN_A_BATCH = 1 << 22
 _MOST_SAMPLES_AT_ONCE = 1 << 23
+_LHOTSE_FORMATS = ("WAV", "WAVEX", "AIFF", "FLAC", "MP3", "OGG")  # For SPHERE it wants sph2pipe.
+_ROUNDING_SECONDS = 1e-3
+_UNKNOWN_SECONDS = 1e9  # libsndfile states an unknown length as a huge one.
 
 
 class AudioFacts(NamedTuple):
@@ -94,31 +98,36 @@ def compute_recordings(
                     declined.append(utterance)
             if work.wanted.audio_facts and len(declined) < len(recording.utterances):
                 with decode.open_recording(recording, work.access) as file:
-                    facts = _facts(recording, file, work.access)._replace(seconds=file.duration())
+                    facts = _completed(_facts(file), file.duration(), recording, work.access)
                 work.audio.update((each.key, facts) for each in recording.utterances)
             if declined:
                 yield from _compute_recording(FetchedRecording(declined, recording.content), work)
 
 
-def _facts(recording: FetchedRecording, file: AudioFile, access: Access) -> AudioFacts:
-    """The length is left at 0, since finding it may take decoding."""
-    return AudioFacts(_is_plain(recording, file.format, access), file.rate, file.channels, 0.0)
+def _facts(file: AudioFile) -> AudioFacts:
+    """By the header alone. The length is left at 0, since finding it may take decoding."""
+    return AudioFacts(file.format in ("wav", "flac", "mp3"), file.rate, file.channels, 0.0)
 
 
-def _is_plain(recording: FetchedRecording, codec: str, access: Access) -> bool:
-    """The same codecs also come in Matroska and MP4, so the file's first bytes must tell."""
+def _completed(
+    facts: AudioFacts, seconds: float, recording: FetchedRecording, access: Access
+) -> AudioFacts:
+    """Ask libsndfile itself, which stops early in joined files and in some MP3s without a tag."""
+    import soundfile
+
     content = recording.content
-    if isinstance(content, str):
-        if isinstance(content, Url) or content.endswith("|"):
-            return codec in ("wav", "flac", "mp3")
-        try:
-            with open(in_folder(access.cwd, content), "rb", buffering=0) as file:
-                content = file.read(4)
-        except OSError:  # It is a place in an archive.
-            return False
-    if content.startswith(b"OggS"):
-        return codec in ("opus", "vorbis")
-    return content.startswith((b"RIFF", b"fLaC", b"FORM", b"ID3", b"\xff")) and codec != "aac"
+    if isinstance(content, str) and (isinstance(content, Url) or content.endswith("|")):
+        return facts._replace(seconds=seconds)
+    source = in_folder(access.cwd, content) if isinstance(content, str) else io.BytesIO(content)
+    try:
+        theirs = soundfile.SoundFile(source)
+    except (TypeError, ValueError, soundfile.LibsndfileError):  # Such as a place in an archive.
+        return facts._replace(is_plain=False, seconds=seconds)
+    theirs.close()
+    is_same = (theirs.samplerate, theirs.channels) == (facts.rate, facts.channels)
+    is_whole = seconds - _ROUNDING_SECONDS <= theirs.frames / facts.rate < _UNKNOWN_SECONDS
+    is_plain = theirs.format in _LHOTSE_FORMATS and is_same and is_whole
+    return facts._replace(is_plain=is_plain, seconds=seconds)
 
 
 def _weight(recording: FetchedRecording) -> float:
@@ -133,7 +142,7 @@ def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator
     facts: list[AudioFacts] = []
 
     def note_facts(file: AudioFile) -> None:
-        facts.append(_facts(recording, file, work.access))
+        facts.append(_facts(file))
 
     for excerpt in decode.excerpts(
         recording,
@@ -145,7 +154,9 @@ def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator
         on_open=note_facts if work.wanted.audio_facts else None,
     ):
         if facts:
-            work.audio[excerpt.utterance.key] = facts[0]._replace(seconds=excerpt.recording_seconds)
+            if facts[0].seconds != excerpt.recording_seconds:
+                facts[0] = _completed(facts[0], excerpt.recording_seconds, recording, work.access)
+            work.audio[excerpt.utterance.key] = facts[0]
         try:
             copies = _compute_copies(excerpt, work)
         except ITEM_ERRORS as error:
