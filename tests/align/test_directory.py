@@ -10,7 +10,9 @@ from praatio import textgrid
 import fastfeat
 from fastfeat import InputError
 from fastfeat.datadir.split import split_speakers
+from fastfeat.io import packed
 from support import cli, lines, write_files
+from support.corpora import tar_bytes
 
 FOLDERS = ("data", "lang", "model", "out")
 
@@ -167,3 +169,17 @@ def test_ali_to_phones_gives_kaldis_output(tiny):
     for ids in (b"u 99999", b"u 2 4 40 42"):
         done = cli("ali-to-phones", inputs[0], "ark:-", "ark:-", input=ids, status=255)
         assert "not made with this model" in done.stderr
+
+
+def test_a_gzipped_tar_is_read_once(tiny, monkeypatch):
+    paths = sorted((tiny / "audio").glob("*/*"))
+    members = {f"{path.parent.name}/{path.name}": path.read_bytes() for path in paths}
+    (tiny / "a.tar").write_bytes(tar_bytes(members))
+    (tiny / "a.tgz").write_bytes(tar_bytes(members, "w:gz"))
+    seen, real = [], packed.decompressed
+    monkeypatch.setattr(packed, "decompressed", lambda *a: seen.append(a[1]) or real(*a))
+    for name in ("tar", "tgz"):
+        fastfeat.align_data_dir(f"a.{name}", "lang", "model", name, mfcc_config="mfcc.conf", nj=1)
+    assert seen.count("gzip") == 1
+    assert lines("tgz/phones.ctm") == lines("tar/phones.ctm") != []
+    assert not list(tiny.rglob("*.features"))

@@ -14,7 +14,7 @@ from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, file_lines, in_byte_order, key_and_rest
 from fastfeat.align import data_dir
-from fastfeat.align.data_dir import FeatureDir
+from fastfeat.align.data_dir import FeatureDir, Transcribed
 from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.job import Job, Totals, aligner_for
 from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
@@ -28,7 +28,6 @@ from fastfeat.align.results import AlignmentReport, AlignmentSummary
 from fastfeat.align.with_dictionary import CorpusAlignment, has_transcript
 from fastfeat.align.with_lang import LangSetup, plan_batches
 from fastfeat.corpus.feature_store import TarFeatures
-from fastfeat.corpus.records import Corpus
 from fastfeat.corpus.runner import Progress, Runner, job_count
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.datadir import layout
@@ -262,10 +261,10 @@ def align_data_dir(
         warn("`fmllr_update_type` has no effect unless `fmllr` is true.")
     model = aligner_for(setup).model
     _check_folders(data, model_dir, folder, makes_features=bool(recipe))
-    source: Corpus | FeatureDir
+    source: Transcribed | FeatureDir
     if recipe:
-        source = data_dir.read_transcribed(data, reading)
-        stamps = source.stamps
+        source = data_dir.read_transcribed(data, reading, recipe, folder, runner)
+        stamps = source.corpus.stamps
     else:
         with locations.noting_reads() as stamps:
             source = data_dir.read_feature_dir(Path(data), {}, reading.allow_pipes)
@@ -274,9 +273,8 @@ def align_data_dir(
         directory.watch(stamps)
         _claim(directory, places_of(data, folder), data_dir.listing_of(source))
         stored = source
-        if isinstance(stored, Corpus):
-            assert recipe
-            stored = data_dir.extract(stored, recipe, directory, runner, reading)
+        if isinstance(stored, Transcribed):
+            stored = data_dir.extract(stored, directory, runner, reading)
         data_dir.check_features(stored, model)
         if model.front_end.normalisation:
             data_dir.add_cmvn_stats(stored, nj)

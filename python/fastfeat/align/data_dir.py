@@ -8,7 +8,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -37,6 +37,9 @@ from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.streams import refusal
 from fastfeat.io.tables.entries import Loader, archive_entries
 from fastfeat.postprocess.cmvn import Stats, add_stats, cmvn_stats
+
+if TYPE_CHECKING:
+    from fastfeat.corpus.tar_cache import TarCache
 
 _LONG_FILES = (layout.UTT2SPK, layout.TEXT, layout.FEATS)
 _OTHER_FILES = (layout.CMVN, layout.SEGMENTS, layout.WAV, layout.RECO2FILE_AND_CHANNEL)
@@ -137,14 +140,27 @@ def frame_shift(source: StrPath, recipe: Recipe | None) -> float:
     return stated
 
 
-def read_transcribed(source: StrPath, options: SourceOptions) -> Corpus:
-    corpus = read_corpus(source, options)
+class Transcribed(NamedTuple):
+    """A corpus whose features are still to be written to OUT/data."""
+
+    corpus: Corpus
+    recipe: Recipe
+    tars: "TarCache"
+
+
+def read_transcribed(
+    source: StrPath, options: SourceOptions, recipe: Recipe, out: Path, runner: Runner
+) -> Transcribed:
+    from fastfeat.corpus.extract import tar_cache_for  # Stored features start sooner without it.
+
+    tars = tar_cache_for(out, recipe, runner)
+    corpus = read_corpus(source, options, scan_tars=tars.scan)
     if corpus.utterances and all(each.text is None for each in corpus.utterances):
         raise InputError(
             f"{source} has audio but no transcripts. Put a .txt or .lab file of the same name "
             "beside each recording; a data directory needs `text`, and a manifest a column of text."
         )
-    return corpus
+    return Transcribed(corpus, recipe, tars)
 
 
 def _read_in_bulk(folder: Path, name: str) -> IdFile:
@@ -286,20 +302,21 @@ def add_stored_transforms(data: FeatureDir, folder: Path, dim: int) -> None:
 
 
 def extract(
-    corpus: Corpus, recipe: Recipe, out: OutputDir, runner: Runner, options: SourceOptions
+    source: Transcribed, out: OutputDir, runner: Runner, options: SourceOptions
 ) -> FeatureDir:
     """Compute the features into OUT/data."""
-    from fastfeat.corpus.extract import write_data_dir  # Stored features start sooner without it.
+    from fastfeat.corpus.extract import write_data_dir
 
     folder = files.require_no_link(out.path("data"))
-    failed = write_data_dir(corpus, folder, recipe, runner, overwrite=out.overwrite).failed
+    corpus, recipe, tars = source
+    failed = write_data_dir(corpus, folder, recipe, runner, tars, overwrite=out.overwrite).failed
     return read_feature_dir(folder, failed, options.allow_pipes)
 
 
-def listing_of(source: Corpus | FeatureDir) -> Listing:
-    if isinstance(source, Corpus):
-        keys: Iterable[str] = (each.key for each in source.utterances)
-        audio: Iterable[str] = (each.entry for each in source.utterances)
+def listing_of(source: Transcribed | FeatureDir) -> Listing:
+    if isinstance(source, Transcribed):
+        keys: Iterable[str] = (each.key for each in source.corpus.utterances)
+        audio: Iterable[str] = (each.entry for each in source.corpus.utterances)
     else:
         keys = (key for speaker in source.speakers for key in speaker.keys)
         audio = source.tables.get(layout.WAV, {}).values()

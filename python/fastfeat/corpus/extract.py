@@ -1,5 +1,6 @@
 """extract: from a corpus in any layout to a data directory with features, in one step."""
 
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -227,17 +228,26 @@ def _extract(
         rate = common_rate(corpus.utterances, Access.here())
     perturbation = _with_sortable_ids(features.perturbation, corpus)
     recipe = features.recipe_at(rate)._replace(perturbation=perturbation)
-    report = _make_data_dir(corpus, recipe, output, runner, tars.folder)
-    tars.clear()
+    report = _make_data_dir(corpus, recipe, output, runner, tars)
     return require_most(report)
 
 
+def _fixed_recipe(recipe: Recipe, rate: int | None) -> Recipe:
+    return recipe
+
+
+def tar_cache_for(out: Path, recipe: Recipe, runner: Runner) -> TarCache:
+    """Make a cache in `out` whose features `write_data_dir` can use."""
+    wanted = _Output(out, compress=True).wanted
+    return TarCache(out, functools.partial(_fixed_recipe, recipe), wanted, runner)
+
+
 def write_data_dir(
-    corpus: Corpus, out: Path, recipe: Recipe, runner: Runner, *, overwrite: bool
+    corpus: Corpus, out: Path, recipe: Recipe, runner: Runner, tars: TarCache, *, overwrite: bool
 ) -> ExtractionReport:
-    """`extract` for other jobs. It raises only if no utterance succeeds."""
+    """Do the work of `extract` for another job. This raises only if no utterance succeeds."""
     output = _Output(out, compress=True, overwrite=overwrite, most_must_succeed=False)
-    return _make_data_dir(corpus, recipe, output, runner)
+    return _make_data_dir(corpus, recipe, output, runner, tars)
 
 
 def _make_data_dir(
@@ -245,7 +255,7 @@ def _make_data_dir(
     recipe: Recipe,
     output: _Output,
     runner: Runner,
-    tar_features: Path | None = None,
+    tars: TarCache,
 ) -> ExtractionReport:
     sink, inputs = _SINKS[output.format], filter(None, [*corpus.inputs, output.config])
     out = OutputDir(output.folder, "extract", inputs=inputs, overwrite=output.overwrite)
@@ -262,7 +272,7 @@ def _make_data_dir(
             sink=sink,
             most_must_succeed=output.most_must_succeed,
             may_drop=output.overwrite,
-            tar_features=tar_features,
+            tar_features=tars.folder,
         )
         overwriting.check_earlier_features(corpus, job)
         outcome = compute_features(corpus, job, runner)
@@ -276,6 +286,7 @@ def _make_data_dir(
             write_cuts(out, job.archives.path, corpus, recipe, outcome.records)
         if output.global_cmvn:
             out.write(layout.GLOBAL_CMVN, _global_cmvn(outcome))
+    tars.clear()
     if new_lists.are_the_input and outcome.report.failed:
         warn(f"{out.folder} is the input, so its lists keep what failed. Run fix-data-dir.")
     if outcome.has_changed:
