@@ -1,5 +1,3 @@
-import sys
+from fastfeat.cli import run
 
-from fastfeat.cli import main
-
-sys.exit(main())
+run()

@@ -157,7 +157,8 @@ def test_linked_tools_run_under_their_bare_names(here, wavs):
     (here / "numpy.py").write_text("raise SystemExit(9)")
     subprocess.run([*FASTFEAT, "link-tools", here / "my bin"], check=True, cwd=DATA)
     env = {**os.environ, "PATH": f"{here}/my bin:{os.environ['PATH']}"}
-    assert shell(f"compute-mfcc-feats {wavs} ark:- | feat-to-dim ark:- -", env=env) == b"13\n"
+    pipeline = f"compute-mfcc-feats {wavs} ark:- | feat-to-dim ark:- ark,t:-"  # It reads them all.
+    assert shell(pipeline, env=env).split()[:2] == [b"a", b"13"]
     for name in ("split_data.sh", "split-data"):
         assert shell(f"{name} --help", env=env).startswith(b"usage: fastfeat split-data")
     (here / "my bin" / "copy-feats").write_text("Kaldi's own")

@@ -1,11 +1,14 @@
 """The `fastfeat` command. Only this package prints or exits."""
 
+import atexit
+import contextlib
 import gc
 import importlib
 import os
 import sys
 from collections.abc import Sequence
 from types import ModuleType
+from typing import NoReturn
 
 import fastfeat
 from fastfeat._base.errors import did_you_mean
@@ -129,3 +132,20 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print(f"\n{name} was interrupted.", file=sys.stderr)
         return 130
+
+
+def _leave_at_once(statuses: list[int]) -> None:
+    """Freeing every module one by one would take a tenth of a short command's time."""
+    if statuses:
+        with contextlib.suppress(OSError, ValueError):  # Python then leaves, and reports it.
+            for stream in filter(None, (sys.stdout, sys.stderr)):
+                stream.flush()
+            os._exit(statuses[0])
+
+
+def run() -> NoReturn:
+    """`main` as a whole process."""
+    statuses: list[int] = []
+    atexit.register(_leave_at_once, statuses)  # It runs last, after threads and libraries end.
+    statuses.append(main())
+    sys.exit(statuses[0])

@@ -75,10 +75,8 @@ def _arena() -> "NDArray[np.uint8]":
 def _content(recording: FetchedRecording, access: Access) -> tuple[bytes, int] | None:
     """The file or its path, and which of these it is."""
     entry = recording.content
-    if recording.effects:
-        return None
     if not isinstance(entry, str):
-        return entry, _BYTES
+        return None if recording.effects else (entry, _BYTES)
     if entry.endswith("|"):
         command = known_command(entry)
         if command and command.format == "flac":

@@ -11,7 +11,6 @@ from fastfeat._base.textfile import StrPath, encode, fields, file_lines, key_and
 from fastfeat.datadir import layout
 from fastfeat.datadir.kaldi_limits import warn_of_what_stops_kaldi
 from fastfeat.datadir.layout import FILES, IdMap
-from fastfeat.datadir.validate_features import feature_problems
 
 _EXCUSES = {"text": "no_text", "feats.scp": "no_feats", "wav.scp": "no_wav"}
 _RESERVED_WORDS = frozenset(("<s>", "</s>", "#0"))
@@ -177,7 +176,9 @@ def validate_data_dir(
     if wav := found.get("wav.scp"):
         tildes = [key for key, rest in wav.table.items() if rest.startswith("~")]
         problems += [f"{wav.at(key)}: ~ is not expanded. Write the full path." for key in tildes]
-    if not no_archives:
+    if found.keys() & layout.INDEXES and not no_archives:
+        from fastfeat.datadir.validate_features import feature_problems  # It loads the readers.
+
         tables = {name: file.table for name, file in found.items()}
         for name, key, message in feature_problems(folder, tables):
             problems.append(f"{found[name].at(key)}: {message}")

@@ -12,7 +12,6 @@ import numpy as np
 from fastfeat._base.errors import FastfeatError, examples
 from fastfeat.datadir import archives, layout
 from fastfeat.datadir.layout import IdMap
-from fastfeat.datadir.moved import find_move
 from fastfeat.io.objects.kinds import DECODERS
 from fastfeat.io.tables.entries import Loader
 from fastfeat.io.tables.specifiers import parse_location, split_location
@@ -67,6 +66,8 @@ def _unreadable(folder: Path, name: str, index: IdMap) -> Iterator[Problem]:
         except (FastfeatError, OSError, ValueError, EOFError) as error:
             yield Problem(name, key, f"{path} is cut short, or is another file. {error}")
     for paths in missing.values():
+        from fastfeat.datadir.moved import find_move
+
         if move := find_move(folder, paths[0]):
             way_out = f"{move.old} was moved to {move.new}. Run fix-data-dir to repair the paths."
         else:

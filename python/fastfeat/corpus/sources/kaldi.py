@@ -4,7 +4,6 @@ import contextlib
 import gc
 import os
 import re
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import cast
@@ -108,6 +107,8 @@ def _on_disk(home: str) -> Iterator[Path]:
     if not isinstance(home, Url):
         yield Path(home)
         return
+    import tempfile
+
     with tempfile.TemporaryDirectory() as folder, locations.noting_reads():  # These are no inputs.
         for name in utterance_columns.INPUT_FILES:
             if locations.is_file(url := locations.join(home, name)):

@@ -4,9 +4,7 @@ One field is a file, or else the first is the id of one in wavs/. The order vari
 told by what it holds.
 """
 
-import difflib
 import re
-import statistics
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -93,6 +91,9 @@ def _is_label(column: Column, others: Sequence[Column]) -> bool:
 
 def _say_the_same(first: Column, second: Column) -> bool:
     """As a text and its normalised form do, which may be left empty where it is no different."""
+    import difflib
+    import statistics
+
     pairs = list(zip(first, second, strict=True))[:_ROWS_COMPARED]
     alike = (difflib.SequenceMatcher(None, a[:200].lower(), b[:200].lower()) for a, b in pairs if b)
     ratios = [each.ratio() for each in alike]
@@ -106,6 +107,8 @@ def _is_speaker_number(column: Column, texts: Column) -> bool:
     lengths = list(map(len, texts))
     if len(set(column)) < 5 or len(set(lengths)) < 2:
         return list(map(int, column)) != lengths
+    import statistics
+
     return statistics.correlation(list(map(int, column)), lengths) < 0.6
 
 
@@ -173,7 +176,9 @@ def _read(given: CorpusPath, options: SourceOptions) -> Corpus:
     builder.note_input(locations.absolute(path))
     by_id, finder = _audio_by_id(path), Finder.beside(path, options)
     rows = {n: cells for n, text in manifests.lines(path) if any(cells := _cells(text))}
-    width = max(statistics.multimode(map(len, rows.values())))
+    from statistics import multimode  # Every corpus is shown to this module, and few are its own.
+
+    width = max(multimode(map(len, rows.values())))
     whole = [row for row in rows.values() if len(row) == width]
     columns = list(zip(*whole, strict=True))
     named, texts, speaker = _roles(columns, _place_of_audio(whole[:_ROWS_COMPARED]), options, path)

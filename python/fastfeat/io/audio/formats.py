@@ -12,7 +12,7 @@ from fastfeat.io.audio.decoder import Decoder, UnrecognisedAudio
 from fastfeat.io.audio.window import ByteWindow
 
 Opener = Callable[[ByteWindow], Decoder]
-_Signatures = list[tuple[re.Pattern[bytes], Opener]]
+_Signatures = tuple[tuple[bytes, Opener], ...]  # Each pattern is compiled when its turn comes.
 
 # For finding audio in a folder. What a file is never depends on these.
 AUDIO_SUFFIXES = frozenset(
@@ -48,11 +48,7 @@ def _open_media(demuxer: str, description: str, window: ByteWindow) -> Decoder:
     return open_media(tags.without_last_tags(window), demuxer, f"This file is {description}, which")
 
 
-def _compiled(*signatures: tuple[bytes, Opener]) -> _Signatures:
-    return [(re.compile(mark, re.DOTALL), opener) for mark, opener in signatures]
-
-
-_SIGNATURES = _compiled(
+_SIGNATURES: _Signatures = (
     (rb"RIFF....AVI ", partial(_open_media, "avi", "AVI")),
     (b"|".join(wav.MAGICS), wav.open_wav),
     (rb"fLaC", flac.open_flac),
@@ -74,7 +70,7 @@ _SIGNATURES = _compiled(
     (rb"ajkg", partial(_open_media, "shn", "shorten without a SPHERE header")),
 )
 # Too short to be believed before the others have been tried.
-_WEAK_SIGNATURES = _compiled(
+_WEAK_SIGNATURES: _Signatures = (
     (rb"\xff[\xf0\xf1\xf8\xf9]", partial(_open_media, "aac", "AAC")),
     (rb"\x0b\x77", partial(_open_media, "ac3", "AC-3")),
 )
@@ -83,7 +79,7 @@ _HTK_WAVEFORM = re.compile(rb"(?s).{8}\0\x02\0\0")
 
 def _by_signature(window: ByteWindow, signatures: _Signatures) -> Opener | None:
     start = window.at(0, _SIGNATURE_BYTES)
-    return next((each for mark, each in signatures if mark.match(start)), None)
+    return next((each for mark, each in signatures if re.match(mark, start, re.DOTALL)), None)
 
 
 def open_decoder(window: ByteWindow, name: str) -> Decoder:

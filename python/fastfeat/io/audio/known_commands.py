@@ -12,14 +12,12 @@ from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from fastfeat._base.errors import InputError
-from fastfeat.features.sinc import MAX_RATE
-from fastfeat.io.audio.flac import bits_per_sample
 from fastfeat.io.streams import in_folder, pipes_allowed
 
 # Words in which the shell expands and redirects nothing.
 _WORD = r"""(?:[\w@%+=:,./-]|[^\0-\x7f]|'[^'\0]*'|"[^"$`\\\0]*")+"""
-_PLAIN_PIPELINE = re.compile(rf"(?:[ \t]*{_WORD}(?:[ \t]+{_WORD})*[ \t]*\|)+", re.ASCII)
-_TOKEN = re.compile(rf"{_WORD}|\|", re.ASCII)
+_PLAIN_PIPELINE = rf"(?a)(?:[ \t]*{_WORD}(?:[ \t]+{_WORD})*[ \t]*\|)+"
+_TOKEN = rf"(?a){_WORD}|\|"
 _NUMBER = re.compile(r"[0-9]{1,18}")
 _FLAC_LETTERS = re.compile(r"-[cdsf]+")
 _FLAC_NAMES = {
@@ -31,7 +29,6 @@ _FLAC_NAMES = {
 }
 _SPH2PIPE_OPTION = re.compile(r"-p|-f ?(?:wav|rif|sph)|-c ?([12])")
 _EFFECT = re.compile(r"(speed|vol) (\d[\d.]*(?:e-?\d+)?) |(rate) (\d+) |(remix) ((?:\d+ )+)")
-_RANGES = {"speed": (0.25, 4), "vol": (0, 1000), "rate": (1, MAX_RATE), "remix": (1, 1 << 16)}
 _MOST_EFFECTS = 8
 _LONGEST_LINE = 1 << 15
 _DECOMPRESSORS = ("gzip", "bzip2", "xz")
@@ -76,7 +73,10 @@ class Parsed(str):
 
 
 def checked_effect(name: str, values: Sequence[float]) -> Effect:
-    low, high = _RANGES[name]
+    from fastfeat.features.sinc import MAX_RATE
+
+    ranges = {"speed": (0.25, 4), "vol": (0, 1000), "rate": (1, MAX_RATE), "remix": (1, 1 << 16)}
+    low, high = ranges[name]
     if not low <= min(values) <= max(values) <= high:
         raise InputError(f"The effect {name} must be from {low} to {high}.")
     return Effect(name, tuple(values))
@@ -111,6 +111,8 @@ def is_for_the_program(command: KnownCommand, cwd: str | None) -> bool:
 
 def _needs_flac_program(path: str) -> bool:
     """Only PyAV, which is an extra, could stand in for `flac` beyond 24 bits."""
+    from fastfeat.io.audio.flac import bits_per_sample
+
     if not os.path.isfile(path) or not os.access(path, os.R_OK):
         return False
     with open(path, "rb", buffering=0) as file:
@@ -123,9 +125,9 @@ def _needs_flac_program(path: str) -> bool:
 
 @functools.lru_cache(maxsize=1024)  # A shard's lines are parsed for its stamps and for decoding.
 def _parse(entry: str) -> KnownCommand | None:
-    if len(entry) > _LONGEST_LINE or not _PLAIN_PIPELINE.fullmatch(entry):
+    if len(entry) > _LONGEST_LINE or not re.fullmatch(_PLAIN_PIPELINE, entry):
         return None
-    runs = itertools.groupby(_TOKEN.findall(entry), key=lambda token: token == "|")
+    runs = itertools.groupby(re.findall(_TOKEN, entry), key=lambda token: token == "|")
     stages = [list(map(_unquoted, words)) for is_bar, words in runs if not is_bar]
     for stage in stages:
         if "=" in stage[0]:  # It sets a variable.

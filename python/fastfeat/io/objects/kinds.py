@@ -12,8 +12,6 @@ from fastfeat._base.declared import one_of
 from fastfeat._base.errors import InputError
 from fastfeat.features.scale import FULL_SCALE, Scale, implied_scale
 from fastfeat.io.audio.clip import Audio
-from fastfeat.io.audio.reading import decode_audio
-from fastfeat.io.audio.wav import encode_wav
 from fastfeat.io.objects import arrays, scalars
 from fastfeat.io.objects.arrays import DOUBLE, FLOAT, Array
 from fastfeat.io.objects.compressed import encode_compressed
@@ -25,6 +23,12 @@ Decoder = Callable[[Reader, str, bool], Any]
 Encoder = Callable[[Any, bool], list[Any]]
 
 _RANKS = {1: "vector", 2: "matrix"}
+
+
+def _decode_audio(file: Reader, name: str, in_archive: bool) -> Audio:
+    from fastfeat.io.audio.reading import decode_audio  # Most tools read no audio.
+
+    return decode_audio(file, name, in_archive)
 
 
 def _array_decoder(rank: int, dtype: np.dtype[Any]) -> Decoder:
@@ -54,7 +58,7 @@ def _decode_any(file: Reader, name: str, in_archive: bool) -> Any:
         return _or_name_the_kind(scalars.read_marked_ints, file)
     # A file of its own that starts like no text object can only be audio.
     if start.startswith(b"R") or not (in_archive or start.lstrip()[:1] in b"[-0123456789"):
-        return _or_name_the_kind(lambda file: decode_audio(file, name, in_archive), file)
+        return _or_name_the_kind(lambda file: _decode_audio(file, name, in_archive), file)
     if skip_spaces(file, b" \t") == b"[":
         return arrays.read_text_array(file, FLOAT, None)
     return _or_name_the_kind(scalars.read_int_vector, file)
@@ -85,7 +89,7 @@ DECODERS: dict[str, Decoder] = {
     "double": plain(functools.partial(scalars.read_number, kind=float)),
     "token": plain(scalars.read_token),
     "token_vector": plain(scalars.read_tokens),
-    "wav": decode_audio,
+    "wav": _decode_audio,
     "htk": plain(arrays.read_htk),
 }
 
@@ -133,6 +137,8 @@ def _encode_int_vector(value: Any, text: bool) -> list[Any]:
 
 
 def _encode_audio(value: Any, text: bool) -> list[Any]:
+    from fastfeat.io.audio.wav import encode_wav
+
     if not (isinstance(value, tuple) and len(value) == 2 and isinstance(value[1], numbers.Real)):
         raise InputError("Audio is written from a pair: (samples, sample_rate).")
     samples = _numbers(value[0])

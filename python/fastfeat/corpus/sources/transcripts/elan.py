@@ -1,6 +1,5 @@
 """Reads the tiers of an ELAN file."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +33,8 @@ def read_elan(path: str, audio: str) -> list[Tier]:
     from pympi import Eaf
 
     try:
+        import tempfile
+
         with tempfile.TemporaryDirectory() as folder:  # It takes only local paths.
             (copy := Path(folder, "a.eaf")).write_bytes(locations.read_bytes(path))
             document = Eaf(copy, suppress_version_warning=True)
