@@ -5,7 +5,6 @@ here one utterance at a time, which gives the same bits and words any message.
 """
 
 import io
-import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -42,7 +41,7 @@ from fastfeat.features.samples import check_finite
 from fastfeat.features.sinc import resampling_rates
 from fastfeat.features.stream import ChunkedFrames
 from fastfeat.features.utterance import subtract_mean
-from fastfeat.io.audio.file import AudioFile
+from fastfeat.io.audio.file import AudioFile, most_bytes_to_hold
 from fastfeat.io.streams import in_folder
 
 _UTTERANCES_IN_A_BATCH = 64
@@ -203,10 +202,7 @@ def _compute_copies(excerpt: Excerpt, work: ShardWork) -> list[Computed]:
 
 def _require_memory(size: float, excerpt: Excerpt) -> None:
     """Linux grants more than it has, and then kills the worker with all its other utterances."""
-    if (
-        hasattr(os, "sysconf")
-        and size > os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2
-    ):
+    if size > most_bytes_to_hold():
         hours = (excerpt.last - excerpt.first) / excerpt.file.rate / 3600
         raise FastfeatError(  # No InputError, which a rerun on a larger machine would not retry.
             f"{excerpt.file.name}: {hours:.1f} h as one utterance would take {size / 2**30:.1f} "

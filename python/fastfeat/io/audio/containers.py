@@ -6,7 +6,7 @@ from typing import NamedTuple
 from fastfeat.io.audio import tags
 from fastfeat.io.audio.decoder import Decoder
 from fastfeat.io.audio.sndfile import open_with_libraries
-from fastfeat.io.audio.window import ByteWindow, WindowScanner
+from fastfeat.io.audio.window import ByteWindow
 
 _MOST_CHUNKS = 10_000
 _MOST_PADDING = 1 << 12
@@ -36,9 +36,9 @@ def _is_placeholder(size: int) -> bool:
 
 def _stated_end_of_chunks(window: ByteWindow, style: _ChunkStyle) -> int | None:
     """The end of the samples, or of the whole chunks that follow them."""
-    scanner, offset, end = WindowScanner(window), style.first, None
+    offset, end = style.first, None
     for _ in range(_MOST_CHUNKS):
-        if len(header := scanner.at(offset, style.header.size)) < style.header.size:
+        if len(header := window.at(offset, style.header.size)) < style.header.size:
             break
         name, size = style.header.unpack(header)
         offset += size if style.size_includes_header else len(header) + size

@@ -14,11 +14,10 @@ from fastfeat._base.errors import InputError
 from fastfeat._base.instruction_set import isa
 from fastfeat.features.scale import FULL_SCALE, PLAINLY_INT16, Scale, implied_scale, peak
 from fastfeat.features.sinc import sinc_filter
-from fastfeat.io.audio.decoder import FLOAT32, Decoder, Frames
+from fastfeat.io.audio.decoder import ENDLESS, FLOAT32, Decoder, Frames
 
 # So many of the source's samples are converted at a time, while they are still in the cache.
 _STEP = 1 << 17
-_ENDLESS = 1 << 62
 _EXCERPTS, _EXCERPT = 128, 1 << 10
 
 
@@ -81,19 +80,19 @@ class Converter(Decoder):
         self._source.close()
 
 
-class OneChannel(Converter):
-    def __init__(self, source: Decoder, channel: int) -> None:
-        super().__init__(source, source.rate, 1, source.dtype)
-        self._channel = channel
+class SomeChannels(Converter):
+    def __init__(self, source: Decoder, kept: list[int]) -> None:
+        super().__init__(source, source.rate, len(kept), source.dtype)
+        self._kept = kept
 
     def _convert(self, start: int, count: int) -> Frames:
-        return self._source_range(start, start + count)[:, self._channel, None]
+        return self._source_range(start, start + count)[:, self._kept]
 
 
 class MixedDown(Converter):
     def __init__(self, source: Decoder) -> None:
         super().__init__(source, source.rate, 1)
-        self._length = _ENDLESS
+        self._length = ENDLESS
 
     def seek(self, position: int) -> None:
         self._position, self._length = position, self.known_length() or 0

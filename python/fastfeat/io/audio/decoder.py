@@ -14,6 +14,7 @@ Frames = NDArray[Any]  # (samples, channels), contiguous, on the int16 scale.
 
 INT16: np.dtype[Any] = np.dtype(np.int16)
 FLOAT32: np.dtype[Any] = np.dtype(np.float32)
+ENDLESS = 1 << 62  # More samples or bytes than any file has.
 
 _AUDIBLE_GAP = 0.1
 _SHORTEN_ALLOWANCE, _SHORTEN_SAMPLES_IN_A_BYTE = 1 << 22, 512

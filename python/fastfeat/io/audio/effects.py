@@ -1,10 +1,8 @@
 """Those of sox's effects that we write into a wav.scp, and so do ourselves when we read one."""
 
-from collections.abc import Sequence
-
 from fastfeat._base.errors import InputError
 from fastfeat.features.sinc import resampling_rates
-from fastfeat.io.audio.converting import Converter, MixedDown, Resampled
+from fastfeat.io.audio.converting import Converter, MixedDown, Resampled, SomeChannels
 from fastfeat.io.audio.decoder import Decoder, Frames
 from fastfeat.io.audio.known_commands import Effect
 
@@ -18,17 +16,6 @@ class _Louder(Converter):
 
     def _convert(self, start: int, count: int) -> Frames:
         return self._source_range(start, start + count).astype(self.dtype) * self._gain
-
-
-class _SomeChannels(Converter):
-    def __init__(self, source: Decoder, numbers: Sequence[float]) -> None:
-        if max(numbers) > source.channels:
-            raise InputError(f"The audio has {source.channels} channels, not {max(numbers):g}.")
-        super().__init__(source, source.rate, len(numbers), source.dtype)
-        self._kept = [int(number) - 1 for number in numbers]
-
-    def _convert(self, start: int, count: int) -> Frames:
-        return self._source_range(start, start + count)[:, self._kept]
 
 
 class _AtRate(Converter):
@@ -49,7 +36,9 @@ def apply_effect(effect: Effect, decoder: Decoder) -> Decoder:
         return MixedDown(decoder) if decoder.channels > 1 else decoder
     value = effect.values[0]
     if effect.name == "remix":
-        return _SomeChannels(decoder, effect.values)
+        if (highest := max(effect.values)) > decoder.channels:
+            raise InputError(f"The audio has {decoder.channels} channels, not {highest:g}.")
+        return SomeChannels(decoder, [int(number) - 1 for number in effect.values])
     if effect.name == "vol":
         return _Louder(decoder, value)
     if effect.name == "rate":

@@ -10,14 +10,13 @@ import numpy as np
 from fastfeat import _core
 from fastfeat._base.errors import FastfeatError, InputError, located
 from fastfeat.io.audio.clip import Audio, from_frames
-from fastfeat.io.audio.converting import OneChannel, converted
-from fastfeat.io.audio.decoder import INT16, Decoder, Frames
+from fastfeat.io.audio.converting import SomeChannels, converted
+from fastfeat.io.audio.decoder import ENDLESS, INT16, Decoder, Frames
 from fastfeat.io.audio.pcm import PcmDecoder, PcmLayout
 from fastfeat.io.audio.window import Spool
 from fastfeat.io.streams import READ_ERRORS
 
 PIECE = 1 << 20
-_ENDLESS = 1 << 62
 _MOST_STRAY_BYTES = 1 << 12
 _MOST_AT_ONCE = 1 << 22  # Samples in one call to a decoder, between which Ctrl-C is heard.
 _BELIEVED_LENGTH = 1 << 23  # A header's promise of more must be borne out before it gets memory.
@@ -48,11 +47,10 @@ def _too_long() -> InputError:
     )
 
 
-@functools.cache
-def _most_bytes_in_a_read() -> int:
+def most_bytes_to_hold() -> int:
     """Half the machine's memory. The system would grant more, and kill us when it was used."""
     if not hasattr(os, "sysconf"):
-        return _ENDLESS  # Windows grants only what it has.
+        return ENDLESS  # Windows grants only what it has.
     return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") // 2
 
 
@@ -87,7 +85,7 @@ class AudioFile:
     def keep_channel(self, channel: int) -> None:
         """From now on, the file is this channel alone, unless it has only one."""
         if self.channels > 1:
-            self.wrap(lambda decoder: OneChannel(decoder, channel))
+            self.wrap(lambda decoder: SomeChannels(decoder, [channel]))
 
     def convert(self, rate: int | None = None, mono: bool = False, resample: bool = True) -> None:
         """From now on, the file has this rate, or is mixed down. Call it before all else.
@@ -124,7 +122,7 @@ class AudioFile:
         if length := self.stated_length():
             return length
         with naming_errors(self.place):
-            self._move_to(_ENDLESS)
+            self._move_to(ENDLESS)
         assert self._length is not None
         return self._length
 
@@ -226,16 +224,14 @@ class AudioFile:
         """Room for a read: a little more than is expected, so that it need not grow at the end."""
         decoder = self._decoder
         believed = _BELIEVED_LENGTH // decoder.channels
-        promised = (
-            decoder.promised - start + decoder.rate // 2 + 1 if decoder.promised else _ENDLESS
-        )
-        capacity = min(promised, count if count is not None else _ENDLESS)
+        promised = decoder.promised - start + decoder.rate // 2 + 1 if decoder.promised else ENDLESS
+        capacity = min(promised, count if count is not None else ENDLESS)
         if not filled < capacity <= believed:
             length = decoder.known_length()
             guess = filled + filled // 4 + PIECE // decoder.channels
             capacity = guess if length is None else max(length - start, filled) + 1
         capacity = capacity if count is None else min(capacity, count)
-        if capacity * decoder.channels * decoder.dtype.itemsize > _most_bytes_in_a_read():
+        if capacity * decoder.channels * decoder.dtype.itemsize > most_bytes_to_hold():
             raise _too_long()
         return capacity
 

@@ -31,15 +31,15 @@ def bits_per_sample(start: bytes) -> int:
     return (int.from_bytes(start[20:22], "big") >> 4 & 31) + 1
 
 
-def _open_stream(window: ByteWindow) -> "_core.FlacStream | None":
+def _open_natively(window: ByteWindow) -> Decoder | None:
     isa()  # Raises if FASTFEAT_ISA is wrong.
-    return _core.open_flac(window)
+    return NativeFlac(stream) if (stream := _core.open_flac(window)) else None
 
 
 def open_flac(window: ByteWindow) -> Decoder:
     window = tags.without_last_tags(window)
-    if stream := _open_stream(window):
-        return NativeFlac(stream)
+    if decoder := _open_natively(window):
+        return decoder
     from fastfeat.io.audio.sndfile import open_with_libraries
 
     return open_with_libraries(window, "flac")
@@ -47,8 +47,6 @@ def open_flac(window: ByteWindow) -> Decoder:
 
 def open_bare_frames(window: ByteWindow) -> Decoder | None:
     """A stream that was tuned in to midway, if that is what this is."""
-    if not (stream := _open_stream(window)):
-        return None
-    decoder = NativeFlac(stream)
-    decoder.flaws.append("is FLAC without its header; using it from its first whole frame")
+    if decoder := _open_natively(window):
+        decoder.flaws.append("is FLAC without its header; using it from its first whole frame")
     return decoder

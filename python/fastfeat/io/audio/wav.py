@@ -16,7 +16,7 @@ from fastfeat.io.audio.converting import ScaledFloats, chain
 from fastfeat.io.audio.decoder import Decoder
 from fastfeat.io.audio.mp3 import open_mp3
 from fastfeat.io.audio.pcm import Coding, PcmDecoder, PcmLayout
-from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, WindowReader, WindowScanner
+from fastfeat.io.audio.window import BLOCK_BYTES, ByteWindow, WindowReader
 from fastfeat.io.streams import Reader
 
 MAGICS = (b"RIFF", b"RIFX", b"RF64", b"BW64")
@@ -177,7 +177,7 @@ def _peak(data: ByteWindow, layout: PcmLayout) -> float:
     return float(np.abs(samples.astype(float)).max(initial=0))
 
 
-def _chunk_at(data: ByteWindow | WindowScanner, offset: int, header: WavHeader) -> int | None:
+def _chunk_at(data: ByteWindow, offset: int, header: WavHeader) -> int | None:
     """The end of the chunk that starts here, perhaps after a byte of padding."""
     start = data.at(offset, 9)
     if start.startswith(b"\0"):
@@ -206,14 +206,13 @@ def _holds_no_samples(window: ByteWindow, header: WavHeader, offset: int) -> boo
 
 def _next_file(window: ByteWindow, header: WavHeader, offset: int) -> int | None:
     """Where another WAV file was joined to this one."""
-    scanner = WindowScanner(window)
     for _ in range(_MOST_CHUNKS):
         offset = tags.after_tags(window, offset)
-        start = scanner.at(offset, 13)
+        start = window.at(offset, 13)
         padding = int(start.startswith(b"\0"))
         if start.startswith(MAGICS, padding) and start.startswith(b"WAVE", padding + 8):
             return offset + padding
-        if (end := _chunk_at(scanner, offset, header)) is None:
+        if (end := _chunk_at(window, offset, header)) is None:
             break
         offset = end
     return None

@@ -74,29 +74,6 @@ class ByteWindow:
             return os.dup(copy.fileno())
 
 
-class WindowScanner:
-    """Many small reads and searches that mostly move forward."""
-
-    def __init__(self, window: ByteWindow) -> None:
-        self._window, self.size = window, window.size
-        self._start, self._block = 0, b""
-
-    def at(self, offset: int, size: int) -> bytes:
-        begin = offset - self._start
-        if begin < 0 or begin + size > len(self._block):
-            self._start, self._block, begin = offset, self._window.at(offset, size + (1 << 16)), 0
-        return self._block[begin : begin + size]
-
-    def find(self, mark: bytes, offset: int) -> int:
-        """Where `mark` next starts, or the size."""
-        step = 1024
-        while offset < self.size:
-            if (found := self.at(offset, step + len(mark)).find(mark)) >= 0:
-                return offset + found
-            offset += step
-        return self.size
-
-
 class WindowReader(io.RawIOBase):
     """A window as a file, for libraries that call back from C.
 
