@@ -299,12 +299,12 @@ def _earlier_keys(out: OutputDir) -> set[str]:
 
 
 def _claim(out: OutputDir, places: list[str], listing: data_dir.Listing) -> None:
-    """Kaldi's files have fixed names, so a folder holds the alignments of one corpus."""
+    """Refuse a folder with other alignments, since Kaldi's fixed file names would replace them."""
     marks = [*places, *listing.audio_digests]
-    if "data" in places:  # It is the features that the last run made.
+    if "data" in places:  # The input is OUT/data, which the last run made from its corpus.
         marks = out.notes.get("corpus", marks)
     if not out.overwrite and out.owner(kaldi.NUM_JOBS):
-        # Earlier releases noted no corpus.
+        # Earlier releases did not note the corpus, so in their folders a shared id must show it.
         is_same = (
             is_same_corpus(out.notes, marks) if out.notes else _earlier_keys(out) & {*listing.keys}
         )
@@ -324,7 +324,10 @@ def _claim(out: OutputDir, places: list[str], listing: data_dir.Listing) -> None
 def _write_alignments(
     data: FeatureDir, setup: LangSetup, out: OutputDir, textgrid: bool, runner: Runner
 ) -> tuple[AlignmentReport, InputError | None]:
-    """Where nothing aligns and no earlier result is at stake, only the causes are written."""
+    """Align the data and write Kaldi's files. Return the report, and the error of a failed run.
+
+    A failed run writes only the causes, or raises at once if the folder has earlier alignments.
+    """
     output = kaldi.KaldiOutput(
         setup.fmllr, layout.SEGMENTS in data.tables, textgrid, setup.confidence
     )
@@ -350,7 +353,7 @@ def _write_alignments(
             if setup.confidence:
                 writer.add(reports.WORDS_HEADER)
             for name in kaldi.LOOKED_FOR:
-                out.remove(name)  # Unless this run writes it.
+                out.remove(name)  # This has no effect on a file that this run writes.
             for recording in recordings if textgrid else ():
                 if all(each.key in failed for each in recording.utterances):
                     out.keep(writer.name_for(kaldi.textgrid_name(recording)))

@@ -19,7 +19,7 @@ from fastfeat.align.recordings import AlignedRecording, AlignedUtterance, Record
 from fastfeat.corpus.runner import Runner
 
 T = TypeVar("T")
-Results = Mapping[str, AlignedUtterance | str]  # For each utterance; text is why it failed.
+Results = Mapping[str, AlignedUtterance | str]  # By utterance. A string is the cause of a failure.
 
 
 @dataclass
@@ -55,7 +55,7 @@ class AlignedBatch:
     transforms: dict[str, Floats] = field(default_factory=dict)
     """Each speaker's fMLLR transform, for Kaldi's files."""
     split: int = 1
-    """The N of the ali.N.gz that it is a part of."""
+    """The batch's alignments go into ali.N.gz, and this is N."""
 
 
 class Setup(Hashable, Protocol):
@@ -69,11 +69,11 @@ class Batch(Protocol):
     def keys(self) -> Sequence[str]: ...
 
     def align(self, aligner: Any) -> AlignedBatch:
-        """`aligner` is what the setup loads. Each key is either aligned or listed as failed."""
+        """Align each utterance or list it as failed. `aligner` is what `Setup.load` returned."""
 
 
 class Output(Generic[T]):
-    """Makes something of the results, mostly in the workers. It and what it returns must pickle."""
+    """Renders the results. It mostly runs in workers, so it and what it returns must pickle."""
 
     def of_batch(self, batch: AlignedBatch) -> list[T]:
         return []
@@ -97,7 +97,7 @@ def aligner_for(setup: Setup) -> Any:
 
 
 class _Gatherer:
-    """Holds the results of each of some recordings until all have come."""
+    """Holds a recording's results until those of all its utterances have arrived."""
 
     def __init__(self, recordings: Iterable[Recording]) -> None:
         self.recording_of = {each.key: own for own in recordings for each in own.utterances}
@@ -116,8 +116,8 @@ class _Task(NamedTuple):
     setup: Setup
     batch: Batch
     output: Output[Any]
-    whole: list[Recording]  # Those that it has all of. Its worker renders them.
-    shared: list[str]  # Its utterances of the others, whose results go to the driver.
+    whole: list[Recording]  # These lie wholly in the batch, so its worker renders them.
+    shared: list[str]  # These utterances are of other recordings, which the driver renders.
 
 
 class _Done(NamedTuple):
@@ -142,7 +142,7 @@ class Job:
     recordings: Sequence[Recording]
     """The recordings that the output renders."""
     totals: Totals
-    """At first, the utterances that failed before they got into a batch."""
+    """It starts with the failures from before batching, and each batch's totals are added."""
 
     def _task(self, batch: Batch, output: Output[T], homes: Mapping[str, Recording]) -> _Task:
         own = {key: homes[key] for key in batch.keys if key in homes} if homes else {}

@@ -1,4 +1,4 @@
-"""Alignment with a dictionary: text as it was typed, and features as the model was trained on."""
+"""Aligns transcripts as they were typed, with a dictionary and the model's own kind of features."""
 
 import contextlib
 import functools
@@ -63,7 +63,8 @@ from fastfeat.lexicon.vocabulary import Vocabulary
 
 T = TypeVar("T")
 
-# Frames need not reach the end of the audio. As in MFA, a last interval this near it does.
+# The frames may stop short of the audio's end. As in MFA, a last interval that ends within this
+# many frames of it is extended to it.
 _FRAMES_TO_THE_END = 2
 _SAMPLES_AT_ONCE = 1 << 22
 
@@ -79,7 +80,7 @@ class ModelOptions(Options):
 
     @classmethod
     def take_from(cls, options: dict[str, Any]) -> "ModelOptions":
-        """Remove these from a job's keywords. None is the default."""
+        """Take these options out of a job's keywords. A value of None stands for the default."""
         given = {name: options.pop(name, None) for name in options_of(cls)}
         given["mfcc_config"] = given["mfcc_config"] and os.fspath(given["mfcc_config"])
         return cls(**{name: value for name, value in given.items() if value is not None})
@@ -90,13 +91,13 @@ class DictionarySetup(NamedTuple):
     mfcc_config: str | None
     search: SearchOptions
     fmllr: bool | None
-    run_id: bytes  # A worker that outlives a run must not reuse its model.
+    run_id: bytes  # It is random, so a worker that outlives a run loads the model anew.
 
     @classmethod
     def of(
         cls, model: StrPath, options: ModelOptions, search: SearchOptions, *config_folders: Path
     ) -> "DictionarySetup":
-        """A model that is given by name is downloaded."""
+        """Find the model and its MFCC options. A model that is given by name is downloaded."""
         path = find_model(model)
         config = find_mfcc_config(path, options.mfcc_config, *config_folders)
         return cls(os.path.abspath(path), config, search, options.fmllr, os.urandom(8))
@@ -113,7 +114,7 @@ def read_vocabulary(
     extras: Iterable[StrPath],
     options: ModelOptions,
 ) -> tuple[Vocabulary, Dictionary]:
-    """`path` is the model's. Its own dictionary serves unless a file is given."""
+    """Read the dictionaries. Unless a file is given, the model at `path` has the main one."""
     dialects = dialects_of(path)
     # MFA's users name a dictionary as they name a model.
     if dictionary and not os.path.exists(dictionary) and dialects.matching(os.fspath(dictionary)):
@@ -138,7 +139,7 @@ def read_vocabulary(
 
 
 class TranscriptWords(NamedTuple):
-    """A transcript as the words to be found."""
+    """The words to be aligned, with any times that the transcript gives and its breaks."""
 
     words: list[Word]
     hints: list[Hint]
@@ -146,7 +147,7 @@ class TranscriptWords(NamedTuple):
 
 
 def transcript_words(typed: TypedText, vocabulary: Vocabulary) -> TranscriptWords:
-    # With spaces for all that is not speech, the words keep their places.
+    # All that is not speech becomes spaces, so the words keep their offsets in the typed text.
     speech, end = [], 0
     for line in typed.lines:
         speech += [" " * (line.start - end), typed.text[line.start : line.end]]
@@ -163,7 +164,10 @@ def transcript_words(typed: TypedText, vocabulary: Vocabulary) -> TranscriptWord
 
 
 def timed_words(words: Sequence[Word], found: AlignedSentence, seconds: float) -> list[TimedWord]:
-    """A word that was split at an apostrophe is shown whole, unless a pause parts it."""
+    """Give each word its times.
+
+    A word that was split at an apostrophe is joined again, unless a pause lies between its parts.
+    """
     next_starts = [seconds]
     for interval in reversed(found.words):
         next_starts.append(interval.start if interval else next_starts[-1])
@@ -219,7 +223,7 @@ def _aligned_utterance(
 
 
 class _PoolBatch(NamedTuple):
-    """A batch. The utterances of a pool are normalised and adapted together."""
+    """A batch of pools. The utterances of a pool are normalised and adapted together."""
 
     pools: list[list[_StoredUtterance]]
     entries: Entries
@@ -264,7 +268,7 @@ def _computation(settings: FeatureSettings) -> tuple[Compute, int]:
 
 
 def _length_of(utterance: Utterance, features: StoredFeatures) -> float:
-    """Rounding to samples must not take it past the end of its segment or its recording."""
+    """Return the utterance's length, cut so that it ends within its segment and its recording."""
     segment = utterance.segment
     end = min(segment.end if segment and segment.end > 0 else math.inf, features.recording_seconds)
     return min(features.seconds, end - start_of(utterance))
@@ -288,7 +292,7 @@ class CorpusAlignment:
 
     corpus: Corpus
     recordings: list[Recording]
-    """All of the corpus's, also those that have no transcript or could not be read."""
+    """All recordings, including those that have no transcript or could not be read."""
     setup: DictionarySetup
     vocabulary: Vocabulary
     transcripts: dict[str, TranscriptWords]
@@ -307,7 +311,10 @@ class CorpusAlignment:
         options: dict[str, Any],
         tars: TarFeatures,
     ) -> "CorpusAlignment":
-        """`options` are `extra_dictionaries`, and those of the model, the source and the search."""
+        """Read the model, the dictionaries and the corpus, and look up the transcripts' words.
+
+        `options` holds `extra_dictionaries` and the options of the model, source and search.
+        """
         options = dict(options)
         extras = as_paths(options.pop("extra_dictionaries", ()))
         known = options_of(ModelOptions) | options_of(SourceOptions) | options_of(SearchOptions)
@@ -361,7 +368,7 @@ class CorpusAlignment:
 
     @contextlib.contextmanager
     def run(self, output: Output[T], scratch: Path, runner: Runner) -> Iterator[Iterator[T]]:
-        """Gives what the output makes of each recording that has a transcript.
+        """Align each recording that has a transcript, and yield what `output` makes of them.
 
         Features wait in a folder under `scratch`, which the workers must see.
         """
@@ -389,7 +396,7 @@ class CorpusAlignment:
             shutil.rmtree(folder, ignore_errors=True)
 
     def guessed(self) -> Entries:
-        """For each unknown word the guesses that the audio chose, or else the likeliest."""
+        """Return each unknown word's guesses that alignment chose, or else its likeliest one."""
         unknown = {
             word.key for each in self.transcripts.values() for word in each.words if not word.known
         }

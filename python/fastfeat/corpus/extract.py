@@ -1,4 +1,4 @@
-"""extract: from a corpus in any layout to a data directory with features, in one step."""
+"""`extract` turns a corpus in any layout into a data directory with features, in one step."""
 
 import functools
 import os
@@ -56,7 +56,7 @@ _NPY_FOLDER = "npy/"
 
 
 class _Features(NamedTuple):
-    """What was asked for. The recipe follows once the audio's rate is known."""
+    """The features that were asked for. They become a `Recipe` once the sample rate is known."""
 
     feature_type: str
     options: dict[str, Any]
@@ -298,7 +298,10 @@ def _make_data_dir(
 
 
 def _name_by_id(out: OutputDir, outcome: Outcome) -> None:
-    """npy/ID.npy is always an utterance's newest features, which is why no index names it."""
+    """Give each utterance's file a second name, npy/ID.npy.
+
+    That name always leads to the newest features, so the index does not use it.
+    """
     for result in outcome.results:
         for key, (name, content) in zip(
             result.record.keys, result.record.files.items(), strict=True
@@ -314,7 +317,10 @@ def _speaker_totals(outcome: Outcome) -> Iterator[tuple[str, Stats]]:
 
 
 def _global_cmvn(outcome: Outcome) -> bytes:
-    """As text, which other toolkits read too, but with every digit: Kaldi's seven lose frames."""
+    """Format the whole corpus's statistics as a text matrix, which other toolkits read too.
+
+    Every digit is kept, since Kaldi's seven would round a large count of frames.
+    """
     total: Any = sum(stats for _, stats in _speaker_totals(outcome))
     sums, squares = (" ".join(map(repr, row)) for row in total.tolist())
     return f" [\n  {sums} \n  {squares} ]\n".encode()
@@ -327,7 +333,7 @@ def _feature_options(
     sample_rate: int | None,
     keywords: dict[str, Any],
 ) -> dict[str, Any]:
-    """Keywords override the config file, and that the preset."""
+    """Merge the options. Keywords override the config file, which overrides the preset."""
     options = gather_options(feature_type, config, keywords)
     if sample_rate is not None:
         options |= _resampling_options(feature_type, sample_rate, options)
@@ -335,7 +341,8 @@ def _feature_options(
         return options
     defaults = presets.preset_options(preset, feature_type)
     if options.get("scale") and "unit_scale" in defaults:
-        options.setdefault("unit_scale", False)  # `scale` is the other way there, and they add up.
+        # Both options scale the samples, so the preset's must not apply on top of the user's.
+        options.setdefault("unit_scale", False)
     return defaults | options
 
 

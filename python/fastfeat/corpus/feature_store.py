@@ -83,7 +83,7 @@ def _store(
         for utterance, (features, place) in results:
             stored[utterance.key] = place
             file.write(np.ascontiguousarray(features, np.float32).ravel())
-        # Named by its content, so a job that is repeated changes nothing.
+        # The file is named by its content, so a job that runs twice changes nothing.
         checksum = file.content().checksum
         file.path = folder / f"{checksum}.features"
     placed = {key: each._replace(path=file.path) for key, each in stored.items()}
@@ -105,7 +105,10 @@ def store_features(
     access: Access,
     rate: int | None = None,
 ) -> FeatureStore:
-    """Write `folder`/*.features, which are the caller's to remove. `rate` is `map_excerpts`'s."""
+    """Compute the features into `folder`/*.features, which the caller must remove.
+
+    `rate` means what it does in `map_excerpts`.
+    """
     job = functools.partial(_store_shard, compute, files.absolute(folder), access, rate)
     stored: dict[str, StoredFeatures] = {}
     failed: IdMap = {}
@@ -128,12 +131,16 @@ def _store_scanned(
     fetched: Iterable[FetchedRecording],
     failures: Failures,
 ) -> dict[str, StoredFeatures]:
-    transcribed = (each.with_text("...") for each in fetched)  # The real one is yet to come.
+    # Audio that is cut short fails only if it has a text, and the real text may come later.
+    transcribed = (each.with_text("...") for each in fetched)
     return _store(compute, folder, access, rate, transcribed, failures).stored
 
 
 class TarFeatures(contextlib.ExitStack):
-    """Features that are computed while tars are listed. They wait by `out` until the block ends."""
+    """Features that are computed while tars are listed.
+
+    They are stored in `out`, or beside it if it names a file, until the `with` block ends.
+    """
 
     def __init__(self, out: Path, runner: Runner) -> None:
         super().__init__()

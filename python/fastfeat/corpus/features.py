@@ -104,14 +104,17 @@ def compute_recordings(
 
 
 def _facts(file: AudioFile) -> AudioFacts:
-    """By the header alone. The length is left at 0, since finding it may take decoding."""
+    """Describe a file by its header. The length is left at 0, as finding it may take decoding."""
     return AudioFacts(file.format in ("wav", "flac", "mp3"), file.rate, file.channels, 0.0)
 
 
 def _completed(
     facts: AudioFacts, seconds: float, recording: FetchedRecording, access: Access
 ) -> AudioFacts:
-    """Ask libsndfile itself, which stops early in joined files and in some MP3s without a tag."""
+    """Add the length, and check that libsndfile reads the whole file.
+
+    It stops early in joined files, and in some MP3s without a tag.
+    """
     import soundfile
 
     content = recording.content
@@ -162,7 +165,7 @@ def _compute_recording(recording: FetchedRecording, work: ShardWork) -> Iterator
             work.failures.add([excerpt.utterance], error)
         else:
             yield from copies
-            del copies  # Hours of features should not wait beside the next recording.
+            del copies  # Free these before the next recording, since they may be hours long.
 
 
 def _compute_copies(excerpt: Excerpt, work: ShardWork) -> list[Computed]:
@@ -201,17 +204,20 @@ def _compute_copies(excerpt: Excerpt, work: ShardWork) -> list[Computed]:
 
 
 def _require_memory(size: float, excerpt: Excerpt) -> None:
-    """Linux grants more than it has, and then kills the worker with all its other utterances."""
+    """Fail an utterance that would need more than half of the machine's memory.
+
+    Linux would grant the memory, and then kill the worker with all its other utterances.
+    """
     if size > most_bytes_to_hold():
         hours = (excerpt.last - excerpt.first) / excerpt.file.rate / 3600
-        raise FastfeatError(  # No InputError, which a rerun on a larger machine would not retry.
+        raise FastfeatError(  # Unlike an InputError, this is tried again in the next run.
             f"{excerpt.file.name}: {hours:.1f} h as one utterance would take {size / 2**30:.1f} "
             "GiB, over half of this machine's memory. Cut it up with a segments file."
         )
 
 
 def _in_pieces(excerpt: Excerpt, computer: PlanComputer, recipe: Recipe) -> list[Floats]:
-    """Only the features are held, never all the samples."""
+    """Compute a long utterance piece by piece, so that its samples are never all in memory."""
     streams = [_stream(excerpt, copy, computer, recipe) for copy in recipe.perturbation.copies]
     outputs = [bytearray() for _ in streams]  # These grow in place.
 

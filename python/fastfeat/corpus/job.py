@@ -1,4 +1,4 @@
-"""The job that `extract` and Kaldi's steps share: records, shards, workers, staged features."""
+"""Cuts a corpus into shards, runs them and stages the features, for `extract` and Kaldi's steps."""
 
 import functools
 import itertools
@@ -61,13 +61,13 @@ class FeatureJob(NamedTuple):
     wanted: Wanted
     data: OutputDir
     archives: Subfolder
-    prefix: str  # Of the archives' names.
+    prefix: str  # The archives' names start with this.
     logs: Logs
-    log_names: tuple[str, str]  # For failures, and for warnings.
+    log_names: tuple[str, str]  # The first lists failures, and the second warnings.
     sink: type[ArkSink] = ArkSink
     most_must_succeed: bool = True
     may_drop: bool = False  # Whether an utterance that fails may lose the features that it had.
-    tar_features: Path | None = None  # The folder of those computed while tars were listed.
+    tar_features: Path | None = None  # Features computed while tars were listed wait here.
 
 
 class Outcome(NamedTuple):
@@ -118,7 +118,8 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
     dropped = set() if is_same else _dropped_keys(index, lines)
     report = _report(corpus, job, results, len(dropped))
     has_failed = _has_failed(report) and job.most_must_succeed
-    # A run that failed leaves what it has, for fix-data-dir, but only in place of one like itself.
+    # A run with too many failures still writes its features, so that fix-data-dir can be used.
+    # It may replace an earlier result only if that run failed too and no utterance is dropped.
     has_result = any((job.data.folder / name).exists() for name in (layout.FEATS, layout.NPY))
     if has_result and has_failed and (dropped or not job.data.notes.get("has_failed")):
         raise InputError(
@@ -141,14 +142,14 @@ def compute_features(corpus: Corpus, job: FeatureJob, runner: Runner) -> Outcome
 def _require_no_loss(
     corpus: Corpus, job: FeatureJob, report: ExtractionReport, dropped: set[str]
 ) -> None:
-    """An utterance may leave the corpus, but a failure must not cost it its features."""
+    """Raise if an utterance would lose its features by failing. It may leave the corpus."""
     if corpus.is_partial and dropped:
         raise InputError(
             f"Part of the input could not be read, so {report.dropped} utterances would lose their "
             f"features. Those in {job.data.folder} are left as they were. {report.failure_file} "
             "has the cause. To go on without that part, take it out of the input."
         )
-    # A row that cannot be read is listed under its place, so it may be any that has gone.
+    # An unreadable row has no id, so it could be that of any utterance that is now missing.
     has_new_bad_rows = len(corpus.failed) > job.data.notes.get("bad_rows", 0)
     lost = in_byte_order(dropped if has_new_bad_rows else dropped & report.failed.keys())
     if lost and not job.may_drop:
@@ -162,7 +163,7 @@ def _require_no_loss(
 
 
 def describe(job: FeatureJob) -> dict[str, str]:
-    """The options that bear on the features, as flags, where they differ from the defaults."""
+    """Return as flags the options that affect the features and differ from the defaults."""
     flags = job.recipe.as_flags() | {"format": job.sink.format}
     if job.wanted.compressed:
         flags["compress"] = "true"
@@ -191,7 +192,7 @@ def _measure(result: ShardResult) -> tuple[int, float]:
 
 
 def _merge(parts: list[SortedLines]) -> SortedLines:
-    """Shards mostly follow each other in order, and are then simply joined."""
+    """Merge the shards' lines by key. If the shards are already in order, they are just joined."""
     joined = SortedLines(*map("".join, zip(SortedLines("", "", "", ""), *parts, strict=True)))
     if all(itertools.starmap(_precedes, itertools.pairwise(parts))):
         return joined
@@ -247,7 +248,7 @@ def _report(
 
 
 def _has_failed(report: ExtractionReport) -> bool:
-    """Kaldi's rule: at most one utterance in twenty may fail."""
+    """Apply Kaldi's rule that at most one utterance in twenty may fail."""
     return not report.done or len(report.failed) > (report.done + len(report.failed)) // 20
 
 

@@ -40,8 +40,8 @@ class Task(NamedTuple):
     sink: ArkSink
     wanted: Wanted
     access: Access
-    tar_features: Path | None = None  # The folder of those computed while tars were listed.
-    # Kernels and decoders may round otherwise in another release, and a result never mixes two.
+    tar_features: Path | None = None  # Features computed while tars were listed wait here.
+    # Another release may round differently, so one result never mixes the features of two.
     release: str = fastfeat.__version__
 
 
@@ -61,7 +61,7 @@ class ShardRecord:
 
 
 class SortedLines(NamedTuple):
-    """The lines for some utterances, sorted. Workers spell them, to spare the driver."""
+    """The index lines of some utterances, by key. Workers format them to save the driver time."""
 
     keys: str
     locations: str
@@ -73,7 +73,7 @@ class SpeakerSums(NamedTuple):
     """A shard's CMVN sums. They wait on disk, since there may be a speaker for each utterance."""
 
     speakers: list[str]
-    path: Path  # Bare float64 values: the statistics of each speaker in turn.
+    path: Path  # It holds each speaker's statistics in turn, as float64 with no header.
 
     def load(self) -> dict[str, Stats]:
         with files.blaming(self.path):
@@ -105,7 +105,8 @@ def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
     sums = None
     if record is None or paths is None:
         record, sums = _compute(shard, task, record_path, speaker_of)
-        require_unchanged(stamps or {})  # Its record is under a fingerprint that cannot recur.
+        # If an input changed meanwhile, the new record is harmless: no run has its fingerprint.
+        require_unchanged(stamps or {})
         paths = {name: str(task.sink.staged(name, each)) for name, each in record.files.items()}
     record.failed = _failures_of_copies(record.failed, shard, task)
     result = ShardResult(fingerprint, record, paths, _lines(record, task.sink), sums is None, None)
@@ -115,7 +116,10 @@ def run_shard(task: Task, shard: list[Utterance]) -> ShardResult:
 
 
 def _fingerprint(shard: list[Utterance], task: Task, stamps: dict[str, Stamp] | None) -> str:
-    """A digest of the shard's inputs and options. If they are unknown, it matches no record."""
+    """Digest the shard's inputs and options.
+
+    Without stamps, a change in the inputs would go unseen, so the result is random instead.
+    """
     if stamps is None:
         return os.urandom(12).hex()
     how = task.release, _decoders(shard), task.recipe.description()
@@ -127,7 +131,7 @@ def _fingerprint(shard: list[Utterance], task: Task, stamps: dict[str, Stamp] | 
 
 
 def _decoders(shard: list[Utterance]) -> list[str]:
-    """A library may decode to other bits once it is installed, or upgraded."""
+    """List the libraries that may decode the shard, since a new version can change the samples."""
     if all(each.entry.endswith(_DECODED_BY_THE_CORE) for each in shard):
         return []
     from fastfeat.io.audio.libraries import installed_decoders
@@ -146,7 +150,7 @@ def _load(path: Path) -> ShardRecord | None:
 
 
 def _find_files(record: ShardRecord, sink: ArkSink) -> dict[str, str] | None:
-    """Each is published or staged. None if any is gone or changed."""
+    """Find the record's files, published or staged. Return None if any is gone or has changed."""
     paths = {}
     for name, content in record.files.items():
         path = sink.published(name)
@@ -165,7 +169,7 @@ def _speakers(shard: list[Utterance], task: Task) -> IdMap:
 
 
 def _features(shard: list[Utterance], work: ShardWork, task: Task) -> Iterator[Computed]:
-    """Each result must be used before the next is asked for."""
+    """Yield the shard's features. Use each result before asking for the next."""
     if task.tar_features:
         shard = yield from stored_features(task.tar_features, shard, work)
     yield from compute_recordings(recordings(shard, work.failures), work)
@@ -193,7 +197,7 @@ def _compute(
                     sums[speaker] += computed.stats
                 else:
                     sums[speaker] = computed.stats.copy()
-            del computed  # Hours of features should not wait beside the next recording.
+            del computed  # Free these before the next recording, since they may be hours long.
     record.warnings = list(dict.fromkeys(warnings))
     if not work.failures.worth_retrying:
         files.write_atomically(record_path, json.dumps(vars(record)).encode(), durable=False)
@@ -203,7 +207,10 @@ def _compute(
 def _store_sums(
     result: ShardResult, sink: ArkSink, speaker_of: IdMap, sums: dict[str, Stats] | None
 ) -> SpeakerSums:
-    """They are kept apart from the record, so that new speakers do not cost new features."""
+    """Store the speakers' CMVN sums, reading the features back if the shard was reused.
+
+    The sums are kept apart from the record, so a change of speakers recomputes no features.
+    """
     record = result.record
     speakers = [speaker_of[key] for key in record.keys]
     name = f"{result.fingerprint}.{files.digest(' '.join(speakers))}.sums"
@@ -235,7 +242,10 @@ def _lines(record: ShardRecord, sink: ArkSink) -> SortedLines:
 
 
 def _failures_of_copies(failed: IdMap, shard: list[Utterance], task: Task) -> IdMap:
-    """Add each one's file and line. The record omits them, since a new line moves the rest."""
+    """Return the failure of each perturbed copy, with the file and line that list its utterance.
+
+    The record omits those, since a line that is added to the input renumbers the later ones.
+    """
     placed = {}
     for each in shard if failed else ():
         for key in task.recipe.perturbation.keys_of([each.key]):

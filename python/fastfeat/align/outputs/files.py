@@ -40,7 +40,7 @@ FORMATS = {
 class RecordingFiles(Output[Piece | Findings]):
     format: str
     extra_tiers: tuple[str, ...]
-    only_file: str = ""  # The result's name, if that is all that is wanted.
+    only_file: str = ""  # The result's name, if OUT names one file and not a folder.
 
     def name_of(self, recording: Recording) -> str:
         return self.only_file or recording.stem + FORMATS[self.format].suffix
@@ -92,10 +92,10 @@ def may_replace(out: OutputDir, name: str, data: bytes) -> bool:
     if name in reports.OF_THE_LATEST_RUN or name.endswith(f".{reports.GUESSED}"):
         return True
     if (notes := out.manifest.notes.get(out.owner(name) or "")) is None:
-        # Release 0.2.0 noted no corpus, and the name of its job is lost when folders are moved.
+        # Release 0.2.0 did not note the corpus, so only the words can show that it is the same.
         return name.endswith(".TextGrid") and _has_same_words(out, name, data)
     if name == reports.WORDS and _recordings_of_others(out).isdisjoint(out.notes["recordings"]):
-        return True  # Their lines are carried over.
+        return True  # The lines of other corpora are copied into the new file.
     return _is_same_corpus(out, notes)
 
 
@@ -109,9 +109,9 @@ def _carry_over(writer: ResultWriter, name: str, keys: Mapping[str, str], separa
 
 
 def _keep_absent_folders(out: OutputDir, root: str, present: list[Recording]) -> dict[str, str]:
-    """A folder that is gone or empty may only be unmounted, so its results stay.
+    """Keep the results of folders that are gone or empty, since they may just be unmounted.
 
-    Returns the name in the earlier CTM files, and that in the new ones, of each of its recordings.
+    Return a map from their recordings' names in the earlier CTM files to those in the new ones.
     """
     earlier, folders = out.notes.get("folders", {}), defaultdict[str, dict[str, str]](dict)
     for each in present:
@@ -143,7 +143,10 @@ def keep_earlier_results(
     present: list[Recording],
     failed: list[Recording],
 ) -> None:
-    """Those of failed recordings and absent folders stay, as do other corpora's in words.tsv."""
+    """Keep the earlier results of recordings that fail now, and of folders that are absent.
+
+    The lines of other corpora in words.tsv are kept too.
+    """
     if output.only_file:
         return
     out = writer.out

@@ -1,4 +1,4 @@
-"""align."""
+"""The `align` command, which takes either a dictionary or a lang directory."""
 
 import os
 import time
@@ -47,7 +47,7 @@ _LANG_FLAGS = _by_name(
     Option("overwrite", bool, False, "With LANG, replace another corpus's alignments in OUT."),
     Option("use_graphs", bool, False, "For Kaldi's recipes. Graphs are always made afresh."),
 )
-_ALWAYS_ON = {"textgrid", "confidence"}  # With a dictionary.
+_ALWAYS_ON = {"textgrid", "confidence"}  # A dictionary needs no flag for these.
 _NEEDING_A_DICTIONARY = {*_OUTPUT_FLAGS, "dialect", "language"}
 
 

@@ -1,4 +1,4 @@
-"""extract, and Kaldi's steps for features, CMVN and VAD."""
+"""The `extract` command, and Kaldi's steps for features, CMVN and VAD."""
 
 import time
 from collections.abc import Callable
