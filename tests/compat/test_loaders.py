@@ -90,6 +90,13 @@ def test_an_mp3_in_which_libsndfile_finds_another_length_is_declined(here, monke
         hooked_read("a.mp3")
 
 
+def test_torchaudio_keeps_the_mp3_that_ffmpeg_decodes_differently(here, monkeypatch):
+    soundfile.write("a.mp3", STEREO, 24000)
+    assert hooked_read("a.mp3")[1] == 24000
+    with pytest.raises(fastfeat.InputError, match="24 kHz"):
+        compat_module("torchaudio.functional", monkeypatch).hooked_load("a.mp3")
+
+
 def test_kaldiios_plain_matrices_never_reach_the_hook(here, outcomes):
     import kaldiio
 

@@ -26,8 +26,11 @@ ALL = 1 << 62
 _DECLINED = "The audio is no undamaged 16-bit WAV, FLAC or MP3, or the stretch is not within it."
 
 
-def read_frames(file: Any, stretch: Stretch) -> tuple[Array, int]:
-    """What libsndfile gives for a path or a BytesIO: float32 (frames, channels), and the rate."""
+def read_frames(file: Any, stretch: Stretch, as_ffmpeg: bool = False) -> tuple[Array, int]:
+    """What libsndfile gives for a path or a BytesIO: float32 (frames, channels), and the rate.
+
+    With `as_ffmpeg`, it must be what ffmpeg gives too.
+    """
     if type(file) is io.BytesIO and file.tell() == 0:
         source, is_path = file.getvalue(), False
     elif isinstance(file, str | os.PathLike) and os.path.isfile(file):
@@ -43,6 +46,8 @@ def read_frames(file: Any, stretch: Stretch) -> tuple[Array, int]:
             return _read_other_flac(Path(file) if is_path else source, stretch)
         raise InputError(_DECLINED)
     frames, rate, length, is_lossy = found
+    if is_lossy and as_ffmpeg and rate == 24000:  # ffmpeg ends one band at line 330, not 332.
+        raise InputError("ffmpeg decodes MP3 at 24 kHz differently.")
     if is_lossy:  # Decoders trim different ends from files with odd headers.
         with soundfile.SoundFile(file if is_path else io.BytesIO(source)) as theirs:
             layout = theirs.format, theirs.frames, theirs.samplerate, theirs.channels

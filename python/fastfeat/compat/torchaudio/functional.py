@@ -32,7 +32,7 @@ def hooked_load(
     if not normalize or (format, buffer_size, backend) != (None, 4096, None):
         raise OptionError("An argument is one that torchaudio ignores with a warning.")
     count = soundfile.ALL if num_frames < 0 else num_frames
-    frames, rate = soundfile.read_frames(uri, lambda _: (frame_offset, count))
+    frames, rate = soundfile.read_frames(uri, lambda _: (frame_offset, count), as_ffmpeg=True)
     samples = sys.modules["torch"].from_numpy(np.ascontiguousarray(frames.T))
     return samples if channels_first else samples.T, rate
 
