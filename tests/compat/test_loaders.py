@@ -174,6 +174,8 @@ def test_torchaudios_convolutions_broadcast_and_keep_silence(monkeypatch, mode):
     assert ((got == 0) == (wanted == 0)).all()
     with pytest.raises(fastfeat.InputError, match="finite"):
         convolve(tensor(signal * np.nan), tensor(signal))
+    with pytest.raises(fastfeat.InputError, match="taps"):
+        convolve(tensor(signal), tensor(signal[:5]))
 
 
 def interpolated(signal, step, phases, reach, cutoff):

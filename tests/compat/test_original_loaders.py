@@ -136,7 +136,7 @@ def test_a_long_result_has_torchaudios_rounded_length(outcomes):
 
 @pytest.mark.parametrize("mode", ["full", "same", "valid"])
 @pytest.mark.parametrize(
-    "shapes", [((3000,), (1,)), ((2, 1, 100), (1, 3, 999)), ((2, 9000), (2, 400))]
+    "shapes", [((3000,), (33,)), ((2, 1, 100), (1, 3, 999)), ((2, 9000), (2, 400))]
 )
 def test_torchaudio_convolves(outcomes, mode, shapes):
     import torch

@@ -15,6 +15,8 @@ from fastfeat.features.sinc import SincFilter
 
 # torchaudio's kernel holds a weight for each pair of an input and an output in a period.
 _MAX_KERNEL = 1 << 22
+# Filters this short often count or widen the ones of a mask, where a direct sum is exact.
+_LONGEST_DIRECT = 32
 
 
 def hooked_load(
@@ -139,4 +141,6 @@ def hooked_fftconvolve(x: Any, y: Any, mode: str = "full") -> Any:
 
 
 def hooked_convolve(x: Any, y: Any, mode: str = "full") -> Any:
+    if min(x.shape[-1], y.shape[-1]) <= _LONGEST_DIRECT:
+        raise InputError(f"The filter has no more than {_LONGEST_DIRECT} taps.")
     return _convolve(x, y, mode, keep_silence=True)
