@@ -46,6 +46,12 @@ def test_other_values_get_neither_lhotses_label_nor_the_old_names(here):
         features_of(before)
 
 
+@pytest.mark.parametrize("options", [{"subtract_mean": True}, {"use_log_fbank": False}], ids=str)
+def test_values_that_are_no_log_energies_do_not_get_lhotses_label(here, options):
+    fastfeat.extract(SAMPLE, "out", format="lhotse", **options)
+    assert cuts()["speech"]["features"]["type"] == "fastfeat-other-fbank"
+
+
 @pytest.fixture
 def awkward(here, speech):
     """Each source of audio that a cut may have."""

@@ -56,7 +56,9 @@ def _feature_type(recipe: Recipe) -> str:
     extractor, kind = recipe.extractor, recipe.feature_type
     is_unit = getattr(extractor, "unit_scale", kind == "whisper")
     is_scaled = math.isclose((extractor.scale or 1) * (1 if is_unit else 32768), 1, rel_tol=1e-3)
-    is_plain = not (recipe.needs_finishing or recipe.pitch)
+    is_log = getattr(extractor, "use_log_fbank", True)
+    is_centred = getattr(extractor, "subtract_mean", False)
+    is_plain = is_log and not (is_centred or recipe.needs_finishing or recipe.pitch)
     return (
         _LHOTSE_TYPES[kind]
         if is_scaled and is_plain and kind in _LHOTSE_TYPES
