@@ -8,10 +8,7 @@ from typing import Annotated
 from fastfeat._base.declared import require
 from fastfeat._base.errors import FileError, OptionError, examples
 from fastfeat._base.textfile import read_text, text_of
-from fastfeat.align.models.acoustic_model import read_acoustic_model
-from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.models.hub import find_model, is_model_name
-from fastfeat.align.with_dictionary import ModelOptions, read_vocabulary
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.lexicon.dictionary import format_dictionary, read_dictionary
@@ -30,15 +27,21 @@ def _texts(source: str) -> list[str]:
     return [utterance.text or "" for utterance in corpus.utterances]
 
 
-def _vocabulary(source: str, extras: tuple[str, ...], options: ModelOptions) -> Vocabulary:
-    if os.path.isdir(source) or zipfile.is_zipfile(source) or is_model_name(source):
-        path = find_model(source)
-        if not dialects_of(path).available:
-            raise FileError(f"{source} holds no dictionary. Pass the dictionary in its place.")
-        return read_vocabulary(path, read_acoustic_model(path), None, extras, options)[0]
-    if options.dialect:
-        raise OptionError(f"`dialect` chooses among a model's dictionaries, but {source} is given.")
-    return Vocabulary(read_dictionary(source, extras), options.language)
+def _vocabulary(source: str, extras: tuple[str, ...], dialect: str, language: str) -> Vocabulary:
+    if not (os.path.isdir(source) or zipfile.is_zipfile(source) or is_model_name(source)):
+        if dialect:
+            raise OptionError(
+                f"`dialect` chooses among a model's dictionaries, but {source} is given."
+            )
+        return Vocabulary(read_dictionary(source, extras), language)
+    from fastfeat.align.models.acoustic_model import read_acoustic_model
+    from fastfeat.align.models.dialects import dialects_of
+    from fastfeat.align.with_dictionary import ModelOptions, read_vocabulary
+
+    path, options = find_model(source), ModelOptions(dialect=dialect, language=language)
+    if not dialects_of(path).available:
+        raise FileError(f"{source} holds no dictionary. Pass the dictionary in its place.")
+    return read_vocabulary(path, read_acoustic_model(path), None, extras, options)[0]
 
 
 @script(usage="TEXT DICTIONARY|MODEL")
@@ -59,9 +62,7 @@ def g2p(
     """
     require(0 < num_pronunciations <= GUESSES, "num_pronunciations", num_pronunciations, "1 to 5")
     texts = _texts(text)
-    vocabulary = _vocabulary(
-        dictionary, extra_dictionary, ModelOptions(dialect=dialect, language=language)
-    )
+    vocabulary = _vocabulary(dictionary, extra_dictionary, dialect, language)
     unknown = {word.key for each in texts for word in vocabulary.words(each) if not word.known}
     guessed = vocabulary.guesses(unknown, num_pronunciations)
     sys.stdout.buffer.write(format_dictionary(guessed))
