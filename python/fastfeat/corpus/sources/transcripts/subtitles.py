@@ -3,6 +3,7 @@
 import html
 import io
 import re
+import warnings
 from typing import Any, NamedTuple
 
 from fastfeat._base.errors import InputError
@@ -35,7 +36,10 @@ def read_srt(path: str) -> list[Cue]:
     from pysubs2 import SSAFile
 
     text = read_text(path, strict=True, utf16=True)
-    events = SSAFile.from_string(text, format_="srt").events
+    with warnings.catch_warnings():
+        # It warns of any line with one time in it. `_check_count` finds the cues that it lost.
+        warnings.filterwarnings("ignore", module="pysubs2")
+        events = SSAFile.from_string(text, format_="srt").events
     _check_count(path, text, len(events))
     return [Cue(e.start / 1000, e.end / 1000, html.unescape(e.plaintext)) for e in events]
 
