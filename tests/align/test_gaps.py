@@ -5,6 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
+from fastfeat.align.engine import gaps
 from fastfeat.align.engine.pieces import Transcript
 from fastfeat.align.engine.search import Search
 from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
@@ -112,6 +113,67 @@ def test_an_unknown_word_does_not_take_a_long_untyped_passage():
     unknown = Part(middle.features[110:30:-1], words_of("<unk>"), [np.nan])
     found, _ = align_part(joined([first, unknown, *(each.untyped() for each in shuffled(8)), last]))
     assert sum(end - start for _, start, end in found.untyped) > 8
+
+
+@pytest.mark.parametrize("stray", [0, 2])
+def test_words_that_are_passed_over_beside_their_own_speech_are_kept(monkeypatch, stray):
+    first, middle, *rest = parts()
+    whole = joined([first, middle.optional(), first, *rest])
+    start, end = (len(joined([first, middle, first, *rest][:n]).features) for n in (2, 4))
+    word, last = (len(joined([first, middle, first, *rest][:n]).words) for n in (2, 4))
+    split = [[start, end - 40, word, word], [end - 9, end, word + stray, last]]
+    monkeypatch.setattr(Search, "find_gaps", lambda *_: split)
+    found, errors = align_part(whole)
+    assert not found.untyped
+    assert errors.max() < CLOSE
+
+
+def test_right_words_are_kept_if_the_search_finds_none_in_over_half_a_minute(monkeypatch):
+    whole = next(
+        each
+        for each in (joined([parts()[0].optional(), *shuffled(n)]) for n in range(1, 100))
+        if len(each.features) > 3100
+    )
+    everything = [[0, len(whole.features), 0, len(whole.words)]]
+    monkeypatch.setattr(Search, "find_gaps", lambda *_: everything)
+    found, _ = align_part(whole)
+    assert all(found.words[len(parts()[0].words) :])
+
+
+def test_a_passage_is_left_out_only_if_the_model_can_tell_that_it_is_wrong(monkeypatch):
+    first, middle, last = parts()[:3]
+    wrong = Part(middle.features[::-1], words_of("sin " * 4), [np.nan] * 4)
+    whole = joined([first.optional(), wrong, last])
+    start, word = len(first.features), len(first.words)
+    gap = [start, start + len(wrong.features), word, word + 4]
+    monkeypatch.setattr(Search, "find_gaps", lambda *_: [gap])
+    assert all(align_part(whole, beam=200)[0].words)
+    monkeypatch.setattr(gaps, "_TELLING_MARGIN", 0)
+    assert not all(align_part(whole, beam=200)[0].words)
+
+
+def test_the_search_is_wider_past_an_unknown_word(monkeypatch):
+    beams, search = [], Search.best_paths
+
+    def noted(*given, **options):
+        beams.append(options["least_beam"])
+        return search(*given, **options)
+
+    monkeypatch.setattr(Search, "best_paths", noted)
+    monkeypatch.setattr(Search, "find_gaps", lambda *_: [])
+    first, middle = parts()[:2]
+    align_part(joined([first.optional(), middle]))
+    usual = max(beams)
+    align_part(joined([first.optional(), middle._replace(words=words_of("<unk>"), starts=[0])]))
+    assert max(beams) > 5 * usual > 0
+
+
+def test_words_are_harder_to_lose_before_adaptation_than_after(monkeypatch):
+    costs = []
+    monkeypatch.setattr(Search, "find_gaps", lambda *given: costs.append(given[-1].unsaid) or [])
+    align_part(joined([parts()[0].optional(), parts()[1]]), sat=True)
+    before, after = costs
+    assert before > 3 * after
 
 
 def test_a_stretch_that_cannot_be_aligned_does_not_fail_a_long_recording(monkeypatch):

@@ -26,6 +26,7 @@ from fastfeat.io.objects.scalars import Ints
 # of the right words by 7 to 17, as the model suits the audio. The margin lies between.
 _LEAD_OF_WRONG_WORDS = 3.5
 _LEAST_MARGIN, _MOST_MARGIN = 4.5, 8.0
+_TELLING_MARGIN = 5.5  # With less, a passage of right words may score as low as a wrong one.
 
 # How far below the filler a frame may score: in words that count as said, in a phrase that may
 # have a misread word or two, and in an unknown word, which can so take a second or two of speech.
@@ -44,10 +45,11 @@ _SHORTEST_UNTYPED = 40
 _SMOOTHING, _PAUSE = 11, 15
 _LEAST_FOR_OPTIONAL_WORDS = 6
 _LEAST_FOR_A_WORD, _MOST_FOR_A_WORD = 8, 90
-_FRAMES_OF_A_FAST_WORD = 20
+_FRAMES_OF_A_FAST_WORD, _FRAMES_OF_A_SLOW_WORD = 20, 65
 _LONGEST_SENTENCE = 3_000
 
 _SPARE_WORDS = 100
+_STRAY_WORDS = 2  # So many may fit by chance, in speech that is not theirs.
 _MOST_WORDS_MISTAKEN, _LONGEST_MISREAD_PHRASE = 3, 7
 # As the option `beam` counts. A hardly trained noise puts the right path far behind for a while.
 _WIDE_BEAM, _BEAM_PAST_NOISE = 40.0, 300.0
@@ -116,7 +118,7 @@ class GapSearch:
         self._features, self._transcript = features, transcript
         self._filler = scorer.garbage(features)  # `force` adds the margins.
         self._forced: dict[Stretch, BestPath] = {}
-        self._forced_leads = np.zeros(0, np.float32)
+        self._margins = self._forced_leads = np.zeros(0, np.float32)
 
     def force(self, stretches: Iterable[Stretch], speakers: Sequence[Indices]) -> None:
         """First align the transcripts as they are, to learn how well each speaker's words fit."""
@@ -129,7 +131,8 @@ class GapSearch:
                     ids[stretch.frames.start : stretch.frames.stop] = path.ids
         leads = self._leads(ids, range(len(ids)))
         pdfs = speech_pdfs(self._search.gmm.transitions, self._transcript.lexicon.silences)
-        margins = _margins(leads, pdfs[ids] != IGNORED, speakers) - self._leniency.lower_margin
+        self._margins = _margins(leads, pdfs[ids] != IGNORED, speakers)
+        margins = self._margins - self._leniency.lower_margin
         self._filler += margins
         self._forced_leads = leads - margins
 
@@ -226,28 +229,40 @@ class GapSearch:
         """Whether words that the search passed over belong in their gap after all.
 
         A few that stand for as much other speech are mistakes. They keep their time, and get a low
-        confidence. So does a whole sentence, since nothing shows that the model suits its audio.
+        confidence. So does a whole sentence, since nothing shows that the model suits its audio,
+        and a passage of about the right length where it plainly does not.
         """
         words = [place for place in gap.words if not self._transcript.optional[place]]
         speech = int(np.count_nonzero(is_speech))
         if not words or stretch.is_hopeless or speech > _MOST_FOR_A_WORD * (len(words) + 1):
             return False
-        if stretch.is_whole and gap.words == stretch.words:
-            return len(words) <= len(stretch.frames) <= _LONGEST_SENTENCE
+        is_long = len(gap.frames) > _LONGEST_SENTENCE
+        if stretch.is_whole and gap.words == stretch.words and not is_long:
+            return len(words) <= len(stretch.frames)
         beside = [at for at in (gap.words.start - 1, gap.words.stop) if at in stretch.words]
         if len(words) <= _MOST_WORDS_MISTAKEN and any(map(self._transcript.may_be_noise, beside)):
             return True  # The noise may have taken their frames.
-        if speech < _LEAST_FOR_A_WORD * len(words):
+        # In noise, much of the speech passes for silence, so its extent counts too.
+        pace = len(_sustained(is_speech, gap.frames)) / len(words)
+        has_room = _FRAMES_OF_A_FAST_WORD <= pace <= _FRAMES_OF_A_SLOW_WORD
+        if has_room and not is_long and self._fits_badly(stretch):
+            return True
+        if speech < _LEAST_FOR_A_WORD * len(words) and not has_room:
             return False
         try:
-            path = self._force(gap.frames, words, widen=False)
+            path = self._force(gap.frames, words)
         except InputError:
             return False
         lead = self._leads(path.ids, gap.frames)[is_speech].mean()
         is_sentence = {gap.words.start, gap.words.stop} <= self._transcript.breaks
         is_phrase = len(words) <= _LONGEST_MISREAD_PHRASE and not is_sentence
         tolerated = _SHORTFALL_OF_A_PHRASE if is_phrase else _TOLERATED_SHORTFALL
-        return len(words) <= _MOST_WORDS_MISTAKEN or bool(lead > -tolerated)
+        return len(words) <= _MOST_WORDS_MISTAKEN or bool(lead > (0 if is_long else -tolerated))
+
+    def _fits_badly(self, stretch: Stretch) -> bool:
+        """Whether the words can be aligned, but the model hardly tells them from wrong ones."""
+        margins = self._margins[stretch.frames.start : stretch.frames.stop]
+        return stretch in self._forced and bool(margins.mean() < _TELLING_MARGIN)
 
     def _mismatches(self, stretch: Stretch) -> tuple[set[int], list[Piece]]:
         """The words that are not said, and the speech that is not typed."""
@@ -257,15 +272,41 @@ class GapSearch:
         is_speech = speech_scores > silence_scores
         unsaid = set(stretch.words).difference(stretch.searched())
         untyped: list[Piece] = []
-        for gap in self._find_gaps(stretch, np.maximum(speech_scores, silence_scores), is_speech):
-            own = is_speech[gap.frames.start - frames.start : gap.frames.stop - frames.start]
-            if self._were_said(gap, own, stretch):
-                unsaid.update(place for place in gap.words if self._transcript.optional[place])
-                continue
-            unsaid.update(gap.words)
-            if speech := _sustained(own, gap.frames):
-                untyped.append(Piece(speech, gap.words))
+
+        def speech_in(gap: Piece) -> Mask:
+            return is_speech[gap.frames.start - frames.start : gap.frames.stop - frames.start]
+
+        found = self._find_gaps(stretch, np.maximum(speech_scores, silence_scores), is_speech)
+        for group in _grouped(found):
+            passage = _spanning(group)
+            were_said = len(group) > 1 and self._were_said(passage, speech_in(passage), stretch)
+            for gap in group:
+                if were_said or self._were_said(gap, speech_in(gap), stretch):
+                    unsaid.update(place for place in gap.words if self._transcript.optional[place])
+                    continue
+                unsaid.update(gap.words)
+                if speech := _sustained(speech_in(gap), gap.frames):
+                    untyped.append(Piece(speech, gap.words))
         return unsaid, untyped
+
+
+def _grouped(gaps: Iterable[Piece]) -> list[list[Piece]]:
+    """Gaps with hardly a word between them: the words of one may be the speech of another."""
+    groups: list[list[Piece]] = []
+    for gap in gaps:
+        last = groups[-1][-1] if groups else None
+        if last and gap.words.start - last.words.stop <= _STRAY_WORDS and (gap.words or last.words):
+            groups[-1].append(gap)
+        else:
+            groups.append([gap])
+    return groups
+
+
+def _spanning(gaps: Sequence[Piece]) -> Piece:
+    first, last = gaps[0], gaps[-1]
+    return Piece(
+        range(first.frames.start, last.frames.stop), range(first.words.start, last.words.stop)
+    )
 
 
 def _share_around(flags: Mask, frames: int) -> Floats:
