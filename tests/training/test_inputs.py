@@ -17,12 +17,13 @@ from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.io import packed
+from fastfeat.lexicon.dictionary import Pronunciation
 from fastfeat.training import anchors, features
 from fastfeat.training.checkpoint import load_checkpoint
 from fastfeat.training.data import TrainingInputs, prepare_data
 from fastfeat.training.features import Workspace
 from fastfeat.training.long_recordings import sentences_at_ends
-from fastfeat.training.vocabulary import spelled_out
+from fastfeat.training.vocabulary import noise_phone, spelled_out
 from support import cli, editing, lines, write_files
 from support.corpora import tar_bytes
 from support.toy_speech import DICTIONARY, RATE, make_toy_corpus, mean_word_error
@@ -72,6 +73,18 @@ def test_bad_input_is_reported_before_training_and_fails_alone(small, here):
     assert (report.unknown_words, report.rare_phones) == ({"zork": 1}, {"q": 0})
     assert len(report.left_out) == 3
     assert lines("toy.unknown_words.txt") == ["zork 1"]
+
+
+def test_a_dictionarys_own_phone_for_unknown_words_learns_from_real_words(small, here):
+    (here / "words.txt").write_text(DICTIONARY + "<UNK> SPN\n<SPOKEN_NOISE> SPN\n")
+    report = train()
+    model = read_acoustic_model(report.model)
+    pdfs = model.gmm.transitions.pdfs_of([model.phones.ids["SPN"]])
+    assert (model.phones.noise, report.rare_phones) == ("SPN", {})
+    mixtures = model.gmm.mixtures
+    assert len(set(mixtures.means[mixtures.first_gaussians[pdfs], 0])) == len(pdfs)
+    shared = {"<unk>": [Pronunciation(("a",))], "ma": [Pronunciation(("m", "a"))]}
+    assert noise_phone(shared) == "spn"
 
 
 def test_digital_silence_and_constant_audio_leave_the_model_finite(small, here):

@@ -89,9 +89,10 @@ def _fingerprint(
     return digest.hexdigest()
 
 
-def _read_words(inputs: TrainingInputs) -> vocabulary.Transcripts:
+def _read_words(inputs: TrainingInputs, dictionary: Entries) -> vocabulary.Transcripts:
     phones = inputs.original and inputs.original.phones
-    words = Vocabulary(inputs.dictionary, inputs.language, phones.noise if phones else "spn")
+    noise = phones.noise if phones else vocabulary.noise_phone(dictionary)
+    words = Vocabulary(inputs.dictionary, inputs.language, noise)
     spell = functools.partial(vocabulary.spelled_out, allowed=phones.in_words if phones else None)
     return vocabulary.read_words(
         inputs.corpus.utterances, inputs.dictionary, words, spell if inputs.graphemes else None
@@ -105,7 +106,7 @@ def prepare_data(
     dictionary = dict(inputs.dictionary or {})
     if inputs.dictionary:
         inputs.dictionary.warn_of_skipped()
-    transcripts = _read_words(inputs)
+    transcripts = _read_words(inputs, dictionary)
     dictionary |= {word: transcripts.entries[word] for word in transcripts.spelled}
     phones = original.phones if original else vocabulary.phone_set_of(dictionary)
     entries = vocabulary.with_noise_words(transcripts.entries, phones)

@@ -89,6 +89,16 @@ def with_noise_words(entries: Entries, phones: PhoneSet) -> Entries:
     return dict.fromkeys(NOISE_WORDS, noise or [Pronunciation((phones.noise,))]) | entries
 
 
+def noise_phone(entries: Entries) -> str:
+    """`spn`, unless the unknown word has a phone that is part of no other, as Kaldi's `SPN` is."""
+    own = {phone for each in entries.get(UNKNOWN, ()) for phone in each.phones} - {"sil"}
+    if len(own) != 1:
+        return "spn"
+    (phone,) = own
+    spellings = (each.phones for listed in entries.values() for each in listed)
+    return "spn" if any(phone in each and len(each) > 1 for each in spellings) else phone
+
+
 def phone_set_of(entries: Entries) -> PhoneSet:
     names = {phone for listed in entries.values() for each in listed for phone in each.phones}
     if len(names) > MAX_PHONES:
@@ -96,7 +106,7 @@ def phone_set_of(entries: Entries) -> PhoneSet:
             f"The pronunciations have {len(names)} different phones; the limit is {MAX_PHONES}. "
             "Put spaces between a word's phones. Characters that stand for words need a dictionary."
         )
-    phones = make_phone_set(names)
+    phones = PhoneSet(make_phone_set(names).ids, noise=noise_phone(entries))
     if phones.position_dependent or "<eps>" in names:
         raise InputError(
             "The dictionary has the phone <eps>, or phones that end in _B, _E, _I and _S. "
@@ -113,7 +123,8 @@ def rare_phones(spoken: Counter[str], entries: Entries, phones: PhoneSet) -> dic
         for each in entries[word]:
             in_word |= Counter(each.phones)
         counts.update({phone: count * times for phone, count in in_word.items()})
-    del counts[phones.silence], counts[phones.noise]
+    for unspoken in (phones.silence, phones.noise, "spn"):
+        del counts[unspoken]
     rare = sorted((count, phone) for phone, count in counts.items() if count < FEWEST_OCCURRENCES)
     return {phone: count for count, phone in rare}
 
