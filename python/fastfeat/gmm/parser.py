@@ -34,6 +34,10 @@ class Parser:
         return decode(without_bom(word))
 
     def expect(self, *choices: str) -> str:
+        # A model has thousands of tokens, and nearly all are the first choice as Kaldi writes it.
+        if self._file.peek(1).startswith(usual := f"{choices[0]} ".encode()):
+            self._file.read(len(usual))
+            return choices[0]
         if (token := self.token()) not in choices:
             cause = "corrupt or of another kind" if self._file.peek(1) else "cut short"
             raise InputError(
