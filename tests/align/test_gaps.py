@@ -252,6 +252,15 @@ def test_unsaid_words_are_those_between_two_breaks_if_the_audio_cannot_tell():
         assert np.flatnonzero(np.isnan(starts(found))).tolist() == list(range(first, first + 6))
 
 
+def test_a_gap_is_dearest_where_it_parts_one_word_from_its_sentence(monkeypatch):
+    costs = []
+    monkeypatch.setattr(Search, "find_gaps", lambda *given: costs.append(given[-1].places) or [])
+    whole = joined([parts()[0].optional(), parts()[2]])
+    align(Sentence(whole.features, whole.words, breaks=[5]))
+    start, second, third, _, before, at_the_break, after, *_ = costs[0]
+    assert start == at_the_break < second == third < before == after
+
+
 def test_breaks_are_at_the_ends_of_sentences_and_lines():
     text = "a, b. c\nd e"
     words = [Word(c, c, start=at, end=at + 1) for at, c in enumerate(text) if c.isalpha()]

@@ -36,6 +36,7 @@ _TOLERATED_SHORTFALL, _SHORTFALL_OF_A_PHRASE, _NOISE_SHORTFALL = 1.0, 2.5, 1.0
 _UNTYPED_COST = 130.0
 _WORD_COST, _MOST_COST_OF_WORDS = 15.0, 500.0
 _COST_IN_A_SENTENCE = 40.0  # Transcripts mostly lose and gain whole sentences.
+_COST_NEAR_A_BREAK = 120.0  # Or a gap between sentences tears the nearest word from its own.
 _COST_WITHOUT_PAUSE = 80.0  # At each edge.
 _BEAMS = (300.0, 900.0)  # The second is for a stretch in which the first finds a gap.
 
@@ -209,7 +210,7 @@ class GapSearch:
             untyped=_UNTYPED_COST,
             unsaid=self._leniency.unsaid_cost,
             word=min(_WORD_COST, _MOST_COST_OF_WORDS / max(len(words), 1)),
-            places=[_COST_IN_A_SENTENCE * (at not in breaks) for at in places],
+            places=[_cost_of_place(at, breaks, stretch.words) for at in places],
         )
         graph, filler = (
             self._transcript.graph(words),
@@ -288,6 +289,14 @@ class GapSearch:
                 if speech := _sustained(speech_in(gap), gap.frames):
                     untyped.append(Piece(speech, gap.words))
         return unsaid, untyped
+
+
+def _cost_of_place(place: int, breaks: set[int], words: range) -> float:
+    """Of a gap that begins or ends before this word."""
+    if place in breaks:
+        return 0
+    is_near = any(at in breaks and words.start < at < words.stop for at in (place - 1, place + 1))
+    return _COST_NEAR_A_BREAK if is_near else _COST_IN_A_SENTENCE
 
 
 def _grouped(gaps: Iterable[Piece]) -> list[list[Piece]]:
