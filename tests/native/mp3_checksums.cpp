@@ -20,7 +20,7 @@ std::vector<uint8_t> random_frames(int version, int rate_code, bool is_mono, std
   for (int number = 0; number < 100; ++number) {
     const uint8_t start[] = {0xff, uint8_t(0xe3 | version << 3), uint8_t(0xe0 | rate_code << 2),
                              uint8_t(is_mono ? 0xc0 : 0x40 | (bits() & 0x30))};
-    mp3::Header header;
+    mp3::Header header{};
     mp3::parse_header(start, header);
     std::vector<uint8_t> frame(start, start + sizeof start);
     while (int(frame.size()) < header.frame_bytes(0)) frame.push_back(uint8_t(bits()));
