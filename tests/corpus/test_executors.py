@@ -9,7 +9,7 @@ import pytest
 
 import fastfeat
 from fastfeat._base.errors import warn
-from fastfeat.corpus import runner as workers
+from fastfeat.corpus import workers
 from fastfeat.corpus.runner import Runner
 
 on_linux = pytest.mark.skipif(sys.platform != "linux", reason="workers are forked only there")
@@ -66,7 +66,7 @@ def test_a_worker_that_is_killed_is_an_error(monkeypatch):
 def test_threads_that_python_does_not_know_of_prevent_a_fork():
     script = """
 import ctypes, numpy
-from fastfeat.corpus.runner import can_fork
+from fastfeat.corpus.workers import can_fork
 numpy.ones((300, 300)) @ numpy.ones((300, 300))
 print(can_fork())
 libc = ctypes.CDLL(None)

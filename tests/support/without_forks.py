@@ -2,11 +2,11 @@
 
 import pytest
 
-from fastfeat.corpus import runner
+from fastfeat.corpus import workers
 
 
 @pytest.fixture(scope="session", autouse=True)
 def _jobs_run_on_threads():
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(runner, "can_fork", lambda: False)
+        patch.setattr(workers, "can_fork", lambda: False)
         yield

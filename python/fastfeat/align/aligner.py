@@ -16,6 +16,7 @@ from fastfeat._base.errors import InputError, OptionError, warn
 from fastfeat._base.matrices import Floats, as_matrix
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import StrPath, fields
+from fastfeat.align.dictionary_setup import DictionarySetup, ModelOptions, read_vocabulary
 from fastfeat.align.engine.forced import SpeakerAligner, Speech
 from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.engine.sentences import Sentence, find_breaks
@@ -24,12 +25,7 @@ from fastfeat.align.models.model_dir import INDEPENDENT_MODEL
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.align.outputs.reports import describe_mismatches
 from fastfeat.align.results import Alignment, DoubtfulStretch, Interval
-from fastfeat.align.with_dictionary import (
-    DictionarySetup,
-    ModelOptions,
-    read_vocabulary,
-    timed_words,
-)
+from fastfeat.align.with_dictionary import timed_words
 from fastfeat.align.with_lang import LangSetup, is_lang_dir
 from fastfeat.features.samples import as_array
 from fastfeat.features.scale import factor_for

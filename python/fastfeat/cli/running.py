@@ -9,7 +9,8 @@ from typing import Any
 
 from fastfeat._base.declared import Option
 from fastfeat.cli.console import Console
-from fastfeat.corpus.runner import Progress, dask_executor
+from fastfeat.corpus.runner import Progress
+from fastfeat.corpus.workers import dask_executor
 
 RUN_OPTIONS = {
     each.name: each

@@ -18,7 +18,8 @@ from fastfeat._base.textfile import StrPath, in_byte_order
 from fastfeat.corpus import shards
 from fastfeat.corpus.decode import Access
 from fastfeat.corpus.outputs import Logs, archive_folder, open_data_dir, write_derived
-from fastfeat.corpus.runner import Runner, stop_if_abandoned
+from fastfeat.corpus.runner import Runner
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.datadir import archives, layout
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.plan import Floats

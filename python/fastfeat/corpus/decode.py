@@ -11,8 +11,9 @@ from fastfeat._base import locations
 from fastfeat._base.errors import FastfeatError, InputError, OptionError, located, warn
 from fastfeat._base.locations import ChangedError, RemoteError, Url
 from fastfeat.corpus.records import Packed, Utterance
-from fastfeat.corpus.runner import Runner, stop_if_abandoned
+from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.shards import by_key, by_recording
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.datadir.layout import IdMap
 from fastfeat.io.audio.clip import Audio, mix_down, pick_channel
 from fastfeat.io.audio.file import AudioFile

@@ -32,7 +32,7 @@ from fastfeat.corpus.recipe import (
     package,
     utterance_seed,
 )
-from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan import Floats
 from fastfeat.features.plan_computer import PlanComputer

@@ -17,7 +17,7 @@ from fastfeat._base.errors import FastfeatError
 from fastfeat.corpus.decode import ITEM_ERRORS, Access, FetchedRecording, names_channels
 from fastfeat.corpus.recipe import Computed, Recipe, Wanted, package, utterance_seed
 from fastfeat.corpus.records import Utterance
-from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.features.options import needs_resampling
 from fastfeat.features.plan_computer import PlanComputer
 from fastfeat.features.sinc import SincFilter, resampling_rates, sinc_filter

@@ -14,7 +14,7 @@ from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Placement
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import BestPath, GraphCompiler, SearchOptions
-from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.gmm.fmllr import FmllrStats, speech_pdfs
 from fastfeat.gmm.model import KaldiModel
 from fastfeat.lexicon.interface import Lexicon

@@ -11,7 +11,7 @@ from fastfeat import _core
 from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Placement
 from fastfeat.align.engine.search import BestPath, Search, SearchOptions
-from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed, pdf_of_gaussians
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.lexicon.interface import Spans

@@ -10,7 +10,7 @@ from fastfeat import _core
 from fastfeat._base.declared import Options, option, require
 from fastfeat._base.errors import InputError
 from fastfeat._base.matrices import Floats
-from fastfeat.corpus.runner import stop_if_abandoned
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.gmm.mixtures import Doubles
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.gmm.transitions import Transitions

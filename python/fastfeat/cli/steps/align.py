@@ -9,11 +9,11 @@ import fastfeat
 from fastfeat._base.config import parse_flag
 from fastfeat._base.declared import Option, options_of
 from fastfeat._base.errors import OptionError, examples
+from fastfeat.align.dictionary_setup import ModelOptions
 from fastfeat.align.engine.search import SearchOptions
 from fastfeat.align.outputs.kaldi import FAILED
 from fastfeat.align.outputs.reports import DOUBTS, SUMMARY, UNKNOWN_WORDS
 from fastfeat.align.results import AlignmentSummary
-from fastfeat.align.with_dictionary import ModelOptions
 from fastfeat.align.with_lang import is_lang_dir
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console

@@ -34,9 +34,9 @@ def _vocabulary(source: str, extras: tuple[str, ...], dialect: str, language: st
                 f"`dialect` chooses among a model's dictionaries, but {source} is given."
             )
         return Vocabulary(read_dictionary(source, extras), language)
+    from fastfeat.align.dictionary_setup import ModelOptions, read_vocabulary
     from fastfeat.align.models.acoustic_model import read_acoustic_model
     from fastfeat.align.models.dialects import dialects_of
-    from fastfeat.align.with_dictionary import ModelOptions, read_vocabulary
 
     path, options = find_model(source), ModelOptions(dialect=dialect, language=language)
     if not dialects_of(path).available:

@@ -12,8 +12,8 @@ from fastfeat.align.outputs.reports import SUMMARY
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
 from fastfeat.cli.running import RUN_OPTIONS, describe_audio
-from fastfeat.corpus.runner import dask_executor
 from fastfeat.corpus.sources.settings import SOURCE_FLAGS
+from fastfeat.corpus.workers import dask_executor
 from fastfeat.training.features import FEATURES
 from fastfeat.training.schedule import STAGE_NAMES, TrainingProgress
 from fastfeat.training.train import TrainingReport

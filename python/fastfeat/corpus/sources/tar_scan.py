@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from fastfeat._base import locations
 from fastfeat._base.locations import RemoteError, Stamp
 from fastfeat._base.textfile import decode, encode, key_and_rest, text_of
-from fastfeat.corpus.runner import stop_if_abandoned
 from fastfeat.corpus.sources import tar_format
 from fastfeat.corpus.sources.rows import MAX_TEXT, Row, file_entry
 from fastfeat.corpus.sources.splits import Splits
 from fastfeat.corpus.sources.tar_format import Member
+from fastfeat.corpus.workers import stop_if_abandoned
 from fastfeat.io import packed
 from fastfeat.io.audio.formats import AUDIO_SUFFIXES
 from fastfeat.io.packed import Forward, Packed, TarShard
