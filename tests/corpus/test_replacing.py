@@ -300,6 +300,26 @@ def test_a_users_file_beside_the_audio_is_not_taken_into_the_result(here):
     assert lines("in/spk2utt") == ["someone else"]
 
 
+@pytest.mark.parametrize("speed", [None, (0.9, 1.1)])
+def test_another_corpus_replaces_features_only_when_told_to(here, speed):
+    put({"train/a.wav": 0, "train/b.wav": 1, "test/c.wav": 2})
+    fastfeat.extract("train", "out", speed=speed)
+    before = snapshot("out")
+    with pytest.raises(fastfeat.FileError, match=r"another corpus or split.*`overwrite`"):
+        fastfeat.extract("test", "out", speed=speed)
+    assert snapshot("out") == before
+    os.rename("train", "moved")
+    assert not fastfeat.extract("moved", "out", speed=speed).dropped
+    assert fastfeat.extract("test", "out", speed=speed, overwrite=True).dropped
+
+
+def test_the_same_files_under_other_ids_are_the_same_corpus(here):
+    put({"in/a.wav": 0, "old.csv": "id,audio\nx,in/a.wav\n", "new.csv": "id,audio\ny,in/a.wav\n"})
+    fastfeat.extract("old.csv", "out")
+    fastfeat.extract("new.csv", "out")
+    assert list(as_bytes("out/feats.scp")) == ["y"]
+
+
 def test_a_link_to_a_drive_that_is_not_mounted_is_named_on_a_first_run(here):
     put({"in/a.wav": 0})
     os.symlink("/no/such/drive", "in/drive")

@@ -167,8 +167,8 @@ def extract(
     kaldi_wav_scp : bool
         In wav.scp, name commands for audio that Kaldi cannot open.
     overwrite : bool
-        Replace features that were made with other options, drop those of utterances that fail
-        now, and move a file that is in the way to .backup.
+        Replace the features of other options or of another corpus, drop those of utterances that
+        fail now, and move a file that is in the way to .backup.
     nj, executor, progress
         As for `make_mfcc`.
     **options

@@ -1,4 +1,4 @@
-"""Keeps a forgotten flag, or a drive that is not mounted, from replacing a folder's features."""
+"""Keeps a forgotten flag, another corpus or an unmounted drive from costing a folder's features."""
 
 import collections
 import contextlib
@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 
 from fastfeat._base.config import flag_name
-from fastfeat._base.errors import FastfeatError, FileError, OptionError
+from fastfeat._base.errors import FastfeatError, FileError, OptionError, examples
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.textfile import file_lines, key_and_rest
 from fastfeat.corpus.job import FeatureJob, describe
 from fastfeat.corpus.recipe import Recipe, gather_options, recipe_options
 from fastfeat.corpus.records import Corpus
 from fastfeat.datadir import layout
+from fastfeat.datadir.layout import IdMap
 from fastfeat.features.extractors import EXTRACTORS
 from fastfeat.io.audio.known_commands import known_command
 from fastfeat.io.tables.entries import read_object
@@ -24,7 +25,7 @@ _FEWEST_ON_A_DRIVE = 10
 
 
 def check_earlier_features(corpus: Corpus, job: FeatureJob) -> None:
-    """Raises, before any work, if they are not ours or were made with other options."""
+    """Raises, before any work, if they are not ours, or are of other options or another corpus."""
     out = job.data
     for index in () if out.overwrite else (layout.FEATS, layout.NPY):
         if out.is_users(index):
@@ -41,17 +42,35 @@ def check_earlier_features(corpus: Corpus, job: FeatureJob) -> None:
                 earlier = _evident_options(out, index, wanted, corpus)
             _require_same(out, earlier, wanted)
     if not out.overwrite and out.owner(layout.WAV) == out.job:
-        _require_drives(out, corpus)
+        recordings = layout.read_table_file(out.folder / layout.WAV)
+        _require_drives(out, recordings, corpus)
+        if not out.notes.get("has_failed"):
+            _require_same_corpus(job, recordings, corpus)
     # Release 0.1.0 kept no record of its lists, so they are backed up as if they were a user's.
     out.overwrite |= bool(out.notes.get("has_unrecorded_lists"))
 
 
-def _require_drives(out: OutputDir, corpus: Corpus) -> None:
+def _require_same_corpus(job: FeatureJob, earlier: IdMap, corpus: Corpus) -> None:
+    """One shared recording shows it. A corpus that was moved keeps its ids, and one whose ids are
+    made otherwise keeps its files.
+    """
+    prefixes = [copy.prefix for copy in job.recipe.perturbation.copies]
+    if any(prefix + each.recording in earlier for each in corpus.utterances for prefix in prefixes):
+        return
+    entries = set(earlier.values())
+    if entries and corpus.utterances and entries.isdisjoint(u.entry for u in corpus.utterances):
+        raise FileError(
+            f"{job.data.folder} holds the features of another corpus or split: the input has none "
+            f"of its recordings ({examples(earlier)}). Choose another folder, or pass `overwrite` "
+            "to replace them."
+        )
+
+
+def _require_drives(out: OutputDir, earlier: IdMap, corpus: Corpus) -> None:
     """A folder of audio whose drive is not mounted merely looks like a smaller corpus.
 
     What remains of the drive is a link that leads nowhere, or an empty folder.
     """
-    earlier = layout.read_table_file(out.folder / layout.WAV)
     gone = set(earlier.values()).difference(each.entry for each in corpus.utterances)
     paths = (command.path if (command := known_command(entry)) else entry for entry in gone)
     folders = collections.Counter(os.path.dirname(path) for path in paths if os.path.isabs(path))

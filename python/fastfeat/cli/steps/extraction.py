@@ -31,7 +31,7 @@ _EXTRACT_OPTIONS = [
     Option("stack_step", int, 1, "Do so at every this many frames, as FunASR's lfr_n."),
     Option("global_cmvn", bool, False, "Write the whole corpus's statistics to OUT/global.cmvn."),
     Option("kaldi_wav_scp", bool, False, "In wav.scp, name commands for what Kaldi cannot open."),
-    Option("overwrite", bool, False, "Replace features of other options, or that fail now."),
+    Option("overwrite", bool, False, "Replace features of other options or audio, or that fail."),
 ]
 _PITCH_FLAGS = {
     each.name: each
