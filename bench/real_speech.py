@@ -1,4 +1,4 @@
-"""align on real speech whose transcripts or speakers are imperfect.
+"""align on real speech whose transcripts, speakers or sound are imperfect.
 
 FASTFEAT_REAL_SPEECH names the folder with the corpora that `tools/make_real_speech.py` lays out,
 and FASTFEAT_SHARED the one with `real-speech/english.zip`. The audiobook has no labelled
@@ -24,6 +24,7 @@ RATE = 16000
 FILES, CLIPS_IN_A_FILE = 16, 5
 RIGHT_WITHIN = 0.05  # Seconds, as the mean over a file's words.
 REPLACED_EVERY = 10  # Words.
+NOISE_DB = 10
 
 
 class Word(NamedTuple):
@@ -137,6 +138,22 @@ def _wrong_transcript(clips: list[Clip], model: list[Path], scratch: Path) -> It
     yield Row("Refuse 13 minutes with their words shuffled", run(f"! {arguments}").cpu, "s CPU")
 
 
+def _noise(clips: list[Clip], model: list[Path], scratch: Path) -> Iterator[Row]:
+    wanted = write_recording(stem := scratch / "noisy/book", clips)
+    clean = soundfile.read(f"{stem}.wav")[0]
+    noise = np.random.default_rng(0).normal(0, clean.std() * 10 ** (-NOISE_DB / 20), len(clean))
+    soundfile.write(f"{stem}.wav", np.clip(clean + noise, -1, 1), RATE)
+    align(stem.parent, *model, scratch / "noisy-out")
+    pairs = zip(wanted, read_words(scratch / "noisy-out")["book"], strict=True)
+    errors = [np.subtract(old[1:3], new[1:3]) for old, new in pairs if new.confidence > 0]
+    yield Row(
+        f"13 minutes in one recording, with noise {NOISE_DB} dB below the speech: error of words",
+        1000 * float(np.mean(np.abs(errors))),
+        "ms",
+        note=f"Against the clean clips; {len(errors)} of {len(wanted)} words found",
+    )
+
+
 def _speakers(real: Path, scratch: Path) -> Iterator[Row]:
     inputs = [real / "vox.dict", scratch / "vox.zip"]
     run([*FASTFEAT, "train-aligner", "--nj=1", real / "vox", *inputs])
@@ -169,4 +186,5 @@ def measure(scratch: Path) -> Iterator[Row]:
     yield from _mismatches(clips, model, scratch)
     yield from _confidence(clips, model, scratch)
     yield from _wrong_transcript(clips, model, scratch)
+    yield from _noise(clips, model, scratch)
     yield from _speakers(Path(real), scratch)

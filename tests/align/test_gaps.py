@@ -9,6 +9,7 @@ from fastfeat.align.engine import gaps
 from fastfeat.align.engine.pieces import Transcript
 from fastfeat.align.engine.search import Search
 from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
+from fastfeat.gmm.fmllr import BlindAdapter
 from fastfeat.lexicon.text import Word
 from support.tiny_speech import (
     Part,
@@ -77,6 +78,21 @@ def test_unsaid_words_in_a_short_clip_are_left_out(place):
     found, errors = align_part(whole)
     assert np.array_equal(np.isnan(starts(found)), np.isnan(whole.starts))
     assert np.nanmax(errors) < CLOSE
+
+
+def in_noise(part):
+    """As noise does, this draws the features towards their mean."""
+    mean = part.features.mean(axis=0)
+    return part._replace(features=mean + (part.features - mean) * np.float32(0.38))
+
+
+def test_the_words_of_a_clip_in_noise_are_found():
+    assert align_part(in_noise(joined(shuffled(16))), sat=True)[1].max() < CLOSE
+
+
+def test_a_long_recording_is_adapted_before_its_anchors_are_sought(monkeypatch):
+    monkeypatch.setattr(BlindAdapter, "is_noisy", lambda *_: False)
+    assert align_part(in_noise(joined(shuffled(80))), sat=True)[1].max() < CLOSE
 
 
 def test_a_mistaken_word_keeps_its_time_and_is_doubted():

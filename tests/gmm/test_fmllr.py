@@ -5,7 +5,7 @@ import pytest
 
 import fastfeat
 from fastfeat.align.models.model_dir import read_model_dir
-from fastfeat.gmm.fmllr import IGNORED, FmllrStats, SpeakerAdapter
+from fastfeat.gmm.fmllr import IGNORED, BlindAdapter, FmllrStats, SpeakerAdapter
 from fastfeat.gmm.mixtures import Mixtures
 from fastfeat.gmm.model import read_model
 from fastfeat.gmm.parser import parse_file
@@ -73,6 +73,20 @@ def test_a_known_distortion_is_undone(update_type):
     stats.add(distorted := np.float32(drawn / 2 + 3), pdfs)
     restored = fastfeat.transform(distorted, stats.estimate(update_type))
     assert abs(restored - drawn).mean() < 0.05
+
+
+def test_noise_is_noticed_and_undone_without_an_alignment():
+    rng = np.random.default_rng(0)
+    means = rng.normal(0, 3, (12, 6))
+    adapter = BlindAdapter(
+        Mixtures(np.arange(13), np.ones(12), means, np.ones((12, 6))), np.arange(1, 12)
+    )
+    drawn, rows = np.float32(rng.normal(means[np.arange(6000) % 12])), np.arange(6000)
+    noisy = 0.6 * drawn
+    assert adapter.is_noisy(noisy, rows)
+    assert not adapter.is_noisy(drawn, rows)
+    adapter.adapt(noisy, [rows])
+    assert abs(noisy - drawn).mean() < 0.1
 
 
 class TestSpeakerAdapter:

@@ -1,7 +1,7 @@
-"""Estimates a speaker's fMLLR transform from a first alignment (Gales, 1998)."""
+"""Estimates a speaker's fMLLR transform (Gales, 1998), from a first alignment or without one."""
 
 import functools
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -29,6 +29,11 @@ _SMOOTHED_SWEEPS = 8
 _MOST_FRAMES = 12_000  # Of one speaker. More change little.
 _PRIOR_GAUSSIANS = 600
 
+# The same without an alignment. Its rounds end once a frame's log-likelihood gains this little.
+_BLIND_PRIOR_FRAMES, _MOST_BLIND_FRAMES, _BLIND_GAUSSIANS = 50, 4_000, 600
+_BLIND_ROUNDS, _LEAST_GAIN = 8, 0.04
+_VARIANCE_IN_NOISE = 0.5  # As a share of the model's.
+
 
 class FmllrObjective(NamedTuple):
     """With x a frame and a 1 appended, row i sums mean / variance * x, and x x' / variance."""
@@ -37,7 +42,7 @@ class FmllrObjective(NamedTuple):
     linear: Doubles
     quadratic: Doubles
 
-    def __call__(self, matrix: Doubles) -> float:
+    def __call__(self, matrix: Floats | Doubles) -> float:
         volume = self.frames * np.linalg.slogdet(matrix[:, :-1])[1]
         spread = np.einsum("di,dij,dj", matrix, self.quadratic, matrix)
         return volume + (matrix * self.linear).sum() - spread / 2
@@ -160,3 +165,56 @@ class SpeakerAdapter:
             )
             if (found := smoothed.maximise(sweeps=_SMOOTHED_SWEEPS)) is not None:
                 features[rows] = transform(features[rows], found)
+
+
+class BlindAdapter:
+    """fMLLR that needs no transcript: each frame counts for the Gaussian that fits it best.
+
+    That undoes enough of noise and reverberation for the words to be found. `gaussians` has one
+    for each pdf, and `pdfs` is as `speech_pdfs` gives it.
+    """
+
+    def __init__(self, gaussians: Mixtures, pdfs: Ints) -> None:
+        is_speech = np.isin(np.arange(gaussians.num_pdfs), pdfs)
+        speech = np.flatnonzero(is_speech).astype(np.int32)
+        self._speech = speech[:: 1 + len(speech) // _BLIND_GAUSSIANS]
+        self._candidates = np.concatenate([self._speech, np.flatnonzero(~is_speech)])
+        self._labels = np.where(is_speech, np.arange(len(is_speech)), IGNORED).astype(np.int32)
+        self._variances = gaussians.means.var(axis=0) + gaussians.variances.mean(axis=0)
+        self._gaussians = gaussians
+
+    def is_noisy(self, features: Floats, rows: NDArray[np.intp]) -> bool:
+        """Noise fills the valleys of the spectrum, so that the features vary less."""
+        shares = _sample_of(features, rows).var(axis=0) / self._variances
+        return len(rows) > MIN_FRAMES and bool(np.median(shares) < _VARIANCE_IN_NOISE)
+
+    def adapt(self, features: Floats, speakers: Iterable[NDArray[np.intp]]) -> None:
+        """Transform each speaker's rows in place."""
+        for rows in speakers:
+            features[rows] = transform(features[rows], self._estimate(_sample_of(features, rows)))
+
+    def _estimate(self, frames: Floats) -> Floats:
+        matrix = np.eye(self._gaussians.dim, self._gaussians.dim + 1, dtype=np.float32)
+        for _ in range(_BLIND_ROUNDS):
+            stats = FmllrStats(self._gaussians)
+            stats.add(frames, self._best_pdfs(transform(frames, matrix)))
+            objective = stats.sums().plus(self._prior, _BLIND_PRIOR_FRAMES)
+            if (found := objective.maximise(sweeps=_SMOOTHED_SWEEPS)) is None:
+                break
+            gain, matrix = objective(found) - objective(matrix), found
+            if gain < _LEAST_GAIN * objective.frames:
+                break
+        return matrix
+
+    def _best_pdfs(self, frames: Floats) -> Ints:
+        scores = np.hstack([frames, frames**2]) @ self._gaussians.coefficients[self._candidates].T
+        scores += self._gaussians.constants[self._candidates].astype(np.float32)
+        return self._labels[self._candidates[scores.argmax(axis=1)]]
+
+    @functools.cached_property
+    def _prior(self) -> FmllrObjective:
+        return _expected_frame(self._gaussians, self._gaussians, self._speech)
+
+
+def _sample_of(features: Floats, rows: NDArray[np.intp]) -> Floats:
+    return features[rows[:: 1 + len(rows) // _MOST_BLIND_FRAMES]]

@@ -157,11 +157,15 @@ def _searchable(frames: range, words: range) -> list[Stretch]:
     ]
 
 
+def needs_anchors(whole: Piece) -> bool:
+    return len(whole.frames) > _LONGEST_WITHOUT_ANCHORS and bool(whole.words)
+
+
 def cut_at_anchors(
     whole: Piece, hints: Sequence[Anchor], search: Search, features: Floats, transcript: Transcript
 ) -> list[Stretch]:
     """The stretches of one utterance. `hints` count from its start, and need not be exact."""
-    if len(whole.frames) <= _LONGEST_WITHOUT_ANCHORS or not whole.words:
+    if not needs_anchors(whole):
         return [Stretch(*whole, is_whole=True)]
     kept = [Anchor(0, 0)]
     for anchor in longest_rising(_Recording(whole, search, features, transcript).anchors(hints)):

@@ -13,14 +13,14 @@ from numpy.typing import ArrayLike
 
 from fastfeat._base.errors import InputError
 from fastfeat._base.matrices import Floats
-from fastfeat.align.engine.anchors import Anchor, cut_at_anchors
+from fastfeat.align.engine.anchors import Anchor, cut_at_anchors, needs_anchors
 from fastfeat.align.engine.gaps import AlignedPiece, GapSearch, Leniency, Stretch
 from fastfeat.align.engine.pieces import Piece, Placement, Transcript, join_placements
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import GraphCompiler, Search
 from fastfeat.align.engine.speakers import Indices, cluster_speakers, cut_into_phrases
 from fastfeat.align.models.acoustic_model import AcousticModel
-from fastfeat.gmm.fmllr import SpeakerAdapter
+from fastfeat.gmm.fmllr import BlindAdapter, SpeakerAdapter
 from fastfeat.lexicon.compiled import CompiledLexicon
 from fastfeat.lexicon.text import Word
 
@@ -139,6 +139,26 @@ class Pool:
         for frames, _ in self._wholes:
             span = slice(frames.start, frames.stop)
             self._features[span] = model.front_end.context(raw[span])
+
+    @contextlib.contextmanager
+    def blindly_adapted(self, adapter: BlindAdapter) -> Iterator[None]:
+        """Within the block, speakers in noise or in a long recording are adapted without words.
+
+        Their words could otherwise be too hard to find for any better adaptation to begin.
+        """
+        unadapted, is_long = self._features, np.zeros(len(self._features), bool)
+        for frames, _ in filter(needs_anchors, self._wholes):
+            is_long[frames.start : frames.stop] = True
+        speakers = [
+            rows
+            for rows in self._speakers
+            if is_long[rows].any() or adapter.is_noisy(unadapted, rows)
+        ]
+        if speakers:
+            self._features = unadapted.copy()
+            adapter.adapt(self._features, speakers)
+        yield
+        self._features = unadapted
 
     def cut_at_anchors(self, search: Search) -> None:
         shift = self._model.features.seconds_per_frame

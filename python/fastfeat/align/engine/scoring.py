@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.pieces import Placement
 from fastfeat.align.engine.search import BestPath, Search, SearchOptions
 from fastfeat.corpus.workers import stop_if_abandoned
+from fastfeat.gmm.fmllr import BlindAdapter, speech_pdfs
 from fastfeat.gmm.mixtures import Doubles, Mixtures, collapsed, pdf_of_gaussians
 from fastfeat.gmm.model import GmmHmm
 from fastfeat.lexicon.interface import Spans
@@ -90,6 +91,9 @@ class Scorer:
 
     def silence(self, features: Floats) -> Floats:
         return self._silence.score(features)
+
+    def blind_adapter(self, silences: Collection[int]) -> BlindAdapter:
+        return BlindAdapter(self._gaussians, speech_pdfs(self._gmm.transitions, silences))
 
     def judge(self, path: BestPath, spans: Spans, features: Floats, cepstra: Floats) -> Placement:
         """Gives each word a confidence. `features` are those that were aligned, `cepstra` raw."""

@@ -52,6 +52,7 @@ class SentenceAligner:
         is_fine = options.fine_boundaries is not False
         unadapted = model.speaker_independent or model.gmm
         self._first = self._last = Scorer(unadapted, options, pauses, is_fine=is_fine)
+        self._blind_adapter = self._first.blind_adapter(model.phones.non_speech)
         self._adapter = None
         if model.wants_adaptation if fmllr is None else fmllr:
             self._adapter = SpeakerAdapter(model, model.phones.non_speech)
@@ -98,9 +99,11 @@ class SentenceAligner:
     ) -> list[Placement | InputError]:
         pool = Pool(sentences, self.model, lexicon, self._compiler)
         pool.normalise(stats)
-        pool.cut_at_anchors(self._first.search)
+        with pool.blindly_adapted(self._blind_adapter):
+            pool.cut_at_anchors(self._first.search)
+            if self._adapter:
+                pool.align(self._first, gaps.BEFORE_ADAPTATION)
         if self._adapter:
-            pool.align(self._first, gaps.BEFORE_ADAPTATION)
             pool.adapt(self._adapter)
         pool.align(self._last, gaps.AFTER_ADAPTATION if self._adapter else gaps.WITHOUT_ADAPTATION)
         return pool.finish(self._last)
