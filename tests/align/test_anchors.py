@@ -36,6 +36,7 @@ def stretches(first_words, count, hints=()):
 def test_the_transcript_is_found_again_from_the_first_windows_after_a_long_gap():
     found, _ = stretches([*range(0, 100, PACE), *[np.nan] * 22, *range(100, 400, PACE)], 400)
     assert max(len(each.frames) for each in found) <= (22 + 4) * 500
+    assert all(each.is_anchored for each in found)
 
 
 def test_the_transcript_is_found_again_after_thousands_of_unsaid_words():
@@ -54,6 +55,11 @@ def test_a_wrong_transcript_takes_work_in_proportion_to_its_length():
     (_, short), (found, long) = (stretches([np.nan] * n, PACE * n) for n in (600, 2400))
     assert long < 5 * short
     assert [each.is_hopeless for each in found] == [False, True, False]
+
+
+def test_a_recording_without_anchors_is_one_stretch_that_has_none():
+    ((only,), _) = stretches([np.nan] * 12, PACE * 12)
+    assert not only.is_anchored
 
 
 def test_anchors_out_of_turn_are_dropped():

@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 import pytest
 
-from fastfeat.align.engine import gaps
+from fastfeat.align.engine import gaps, pool
 from fastfeat.align.engine.pieces import Transcript
 from fastfeat.align.engine.search import Search
 from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
@@ -166,6 +166,21 @@ def test_a_passage_is_left_out_only_if_the_model_can_tell_that_it_is_wrong(monke
     assert all(align_part(whole, beam=200)[0].words)
     monkeypatch.setattr(gaps, "_TELLING_MARGIN", 0)
     assert not all(align_part(whole, beam=200)[0].words)
+
+
+@pytest.mark.parametrize("is_anchored", [False, True])
+def test_a_long_passage_that_fits_badly_is_kept_only_beside_an_anchor(monkeypatch, is_anchored):
+    features = joined(shuffled(24)).features[::-1]
+    words = words_of("sin " * (len(features) // 45))
+
+    def one_stretch(whole, *_):
+        return [gaps.Stretch(*whole, is_anchored=is_anchored)]
+
+    monkeypatch.setattr(gaps, "_TELLING_MARGIN", 100)
+    monkeypatch.setattr(pool, "cut_at_anchors", one_stretch)
+    monkeypatch.setattr(Search, "find_gaps", lambda *_: [[0, len(features), 0, len(words)]])
+    (found,) = align(Sentence(features, words), beam=1e6)
+    assert isinstance(found, str) != is_anchored
 
 
 def test_the_search_is_wider_past_an_unknown_word(monkeypatch):

@@ -143,10 +143,10 @@ def longest_rising(anchors: Sequence[Anchor]) -> list[Anchor]:
     return chain[::-1]
 
 
-def _searchable(frames: range, words: range) -> list[Stretch]:
+def _searchable(frames: range, words: range, *, is_anchored: bool) -> list[Stretch]:
     """Near an anchor the words may still be found, but not in the middle of minutes without one."""
     if len(frames) * len(words) <= _LARGEST_SEARCH or len(frames) < 3 * _FRAMES_AT_AN_END:
-        return [Stretch(frames, words)]
+        return [Stretch(frames, words, is_anchored=is_anchored)]
     head, tail = _FRAMES_AT_AN_END, len(frames) - _FRAMES_AT_AN_END
     first = min(_WORDS_AT_AN_END, len(words) // 2)
     end = len(words) - first
@@ -176,6 +176,8 @@ def cut_at_anchors(
         stretch
         for start, end in itertools.pairwise(kept)
         for stretch in _searchable(
-            whole.frames[start.frame : end.frame], whole.words[start.word : end.word]
+            whole.frames[start.frame : end.frame],
+            whole.words[start.word : end.word],
+            is_anchored=len(kept) > 2,
         )
     ]

@@ -82,6 +82,7 @@ class Stretch(NamedTuple):
     frames: range
     words: range
     is_whole: bool = False
+    is_anchored: bool = False  # Whether an anchor at an end shows that it is the right transcript.
     is_hopeless: bool = False  # So long without an anchor that the words are not worth a search.
 
     def searched(self) -> list[int]:
@@ -246,7 +247,7 @@ class GapSearch:
         # In noise, much of the speech passes for silence, so its extent counts too.
         pace = len(_sustained(is_speech, gap.frames)) / len(words)
         has_room = _FRAMES_OF_A_FAST_WORD <= pace <= _FRAMES_OF_A_SLOW_WORD
-        if has_room and not is_long and self._fits_badly(stretch):
+        if has_room and (stretch.is_anchored or not is_long) and self._fits_badly(stretch):
             return True
         if speech < _LEAST_FOR_A_WORD * len(words) and not has_room:
             return False
