@@ -28,14 +28,15 @@ HEADLINES = {
         "extract, 2 h of Common Voice's MP3, to archives",
     ): "Common Voice to fbank",
     ("lossy_corpus", "extract, segments of 1 h of long Opus files, to archives"): "",
-    ("loaders", "`librosa.load` and `melspectrogram`, 200 s of FLAC"): "",
-    ("loaders", "lhotse's cuts, with speed perturbation and `Fbank`, 200 s of FLAC"): (
+    ("loaders", "`librosa.load` and `melspectrogram`, 200 s of 48 kHz MP3"): "",
+    ("loaders", "lhotse's cuts, with speed perturbation and `Fbank`, 200 s of 16 kHz FLAC"): (
         "A whole lhotse loader under the hook, with speed perturbation"
     ),
     ("alignment", "align, 3 h"): "Aligning 3 hours with a Kaldi model",
-    ("mfa", "Align 14 minutes of single words"): "Aligning 14 minutes with an MFA model",
-    ("mfa", "VoxAngeles: error of words"): "Error of its word boundaries",
-    ("mfa", "VoxAngeles: error of phones"): "Error of its phone boundaries",
+    ("mfa", "Align 13 minutes of an audiobook"): "Aligning 13 minutes of an audiobook",
+    ("mfa", "Align 14 minutes of single words"): "Aligning 14 minutes of single words",
+    ("mfa", "VoxAngeles: error of words"): "Error of their word boundaries",
+    ("mfa", "VoxAngeles: error of phones"): "Error of their phone boundaries",
     ("training", "Train on 18 minutes, CPU time"): "",
     ("segmentation", "segment: CPU time for each hour"): "",
 }
@@ -61,7 +62,7 @@ def replace_figures(page: Path, text: str) -> None:
     page.write_text(marked, "utf-8")
 
 
-def _published(heading: str, parts: Sequence[str]) -> list[Line]:
+def _published(heading: str) -> list[Line]:
     """The tables as they stand, unless they are from other hardware or another version."""
     first, *rest = _MARKED.search((DOCS / "benchmarks.md").read_text("utf-8"))[2].splitlines()
     rows = [text[2:-2].split(" | ") for text in rest if first == heading]
@@ -74,22 +75,17 @@ def _published(heading: str, parts: Sequence[str]) -> list[Line]:
 
 def publish(part: str, rows: list[list[str]], order: Sequence[str]) -> None:
     heading = f"Hardware: {hardware()}."
-    lines = [line for line in _published(heading, order) if line.part != part] + [
-        Line(*r) for r in rows
-    ]
+    lines = [line for line in _published(heading) if line.part != part]
+    lines += map(Line._make, rows)
     lines.sort(key=lambda line: order.index(line.part))
+    if gone := {key for key in HEADLINES if key[0] == part} - {line[:2] for line in lines}:
+        print(f"These headline rows were not measured: {sorted(gone)}")
     first = [line for line in lines if (line.part, line.work) in HEADLINES]
     rest = [line for line in lines if line not in first]
     folded = _FOLDED.format(markdown(HEADER, rest))
     replace_figures(DOCS / "benchmarks.md", f"{heading}\n\n{markdown(HEADER, first)}\n\n{folded}")
     replace_figures(ROOT / "README.md", _for_readme(first))
-    _draw_chart(
-        [
-            line
-            for line in first
-            if line.ratio and "error" not in line.work and "from the end" not in line.work
-        ]
-    )
+    _draw_chart(list(filter(_compares_speed, first)))
 
 
 def _compares_speed(line: Line) -> bool:
