@@ -9,7 +9,7 @@ from fastfeat.align.engine import gaps, pool
 from fastfeat.align.engine.pieces import Transcript
 from fastfeat.align.engine.search import Search
 from fastfeat.align.engine.sentences import Hint, Sentence, find_breaks
-from fastfeat.gmm.fmllr import BlindAdapter
+from fastfeat.gmm.fmllr import BlindAdapter, SpeakerAdapter
 from fastfeat.lexicon.text import Word
 from support.tiny_speech import (
     Part,
@@ -93,6 +93,23 @@ def test_the_words_of_a_clip_in_noise_are_found():
 def test_a_long_recording_is_adapted_before_its_anchors_are_sought(monkeypatch):
     monkeypatch.setattr(BlindAdapter, "is_noisy", lambda *_: False)
     assert align_part(in_noise(joined(shuffled(80))), sat=True)[1].max() < CLOSE
+
+
+def test_the_first_pass_takes_an_even_share_of_a_long_speaker_and_all_of_a_short_one(monkeypatch):
+    aligned, adapt = [], SpeakerAdapter.adapt
+
+    def noted(adapter, features, ids, speakers):
+        aligned.append(ids > 0)
+        adapt(adapter, features, ids, speakers)
+
+    monkeypatch.setattr(SpeakerAdapter, "adapt", noted)
+    monkeypatch.setattr(pool, "_ENOUGH_TO_ADAPT", 2000)
+    said = [Sentence(each.features, each.words, "long") for each in [parts()[0]] * 60]
+    short = [Sentence(each.features, each.words, "short") for each in [parts()[3]] * 10]
+    assert all(all(each.words) for each in align(*said, *short, sat=True))
+    of_long, of_short = np.split(aligned[0], [60 * len(parts()[0].features)])
+    assert of_short.all()
+    assert all(800 < half.sum() < 1200 for half in np.array_split(of_long, 2))
 
 
 def test_a_mistaken_word_keeps_its_time_and_is_doubted():

@@ -24,7 +24,7 @@ _URL = re.compile(r"[a-zA-Z][\w+.-]+:(/|:\w+:/)")  # pathlib has made one slash 
 
 
 @contextlib.contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def blaming(path: StrPath) -> Iterator[None]:
     """Turn the system's errors into ours, naming a file."""
     try:
         yield
@@ -93,8 +93,8 @@ class Content(NamedTuple):
     @classmethod
     def of(cls, path: StrPath) -> "Content":
         checksum = _new_checksum()
-        with blaming(Path(path)), open(path, "rb") as file:
-            while chunk := file.read(1 << 20):
+        with blaming(path), open(path, "rb", buffering=0) as file:
+            while chunk := file.read(1 << 16):
                 checksum.update(chunk)
             return cls(file.tell(), checksum.hexdigest())
 

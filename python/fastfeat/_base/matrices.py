@@ -11,6 +11,8 @@ Floats = NDArray[np.float32]
 
 
 def as_matrix(values: ArrayLike, what: str = "Features", dtype: type = np.float32) -> NDArray[Any]:
+    if type(values) is np.ndarray and values.dtype == dtype and values.ndim == 2:
+        return values
     try:
         given = np.asarray(values)
         if given.dtype.kind not in "biufO":  # A cast would drop imaginary parts, and parse text.

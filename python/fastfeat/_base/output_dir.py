@@ -53,13 +53,14 @@ def _fitted(stem: str, ending: str) -> str:
     return encode(stem)[: _LONGEST_NAME - len(encode(ending))].decode(errors="ignore") + ending
 
 
-def _move(source: StrPath, target: Path) -> None:
+def _move(source: str, target: str) -> None:
     try:
         os.replace(source, target)
     except OSError as error:
         if error.errno != errno.EXDEV:
             raise
-        with open(source, "rb") as old, files.writing(target) as new:  # Another disk is mounted.
+        # Another disk is mounted.
+        with open(source, "rb") as old, files.writing(Path(target)) as new:
             shutil.copyfileobj(old, new)
         os.unlink(source)
 
@@ -160,13 +161,17 @@ class OutputDir:
 
     def path(self, name: str) -> Path:
         """Raises if the name leads out of the folder, or through a link."""
+        return Path(self._place(name))
+
+    def _place(self, name: str) -> str:
+        """`path` as text, which costs less where there is a file for each utterance."""
         if not manifest.is_inside(name):
             raise OptionError(f"{name!r} cannot be the name of a file in {self.folder}.")
         parent = name.rpartition("/")[0]
         if parent not in self._checked_folders:
             files.require_no_link(self.path(parent))
             self._checked_folders.add(parent)
-        return self.folder / name
+        return f"{self.folder}{os.sep}{name}"
 
     def owner(self, name: str) -> str | None:
         """The job that wrote a file, if it is there and unedited."""
@@ -193,7 +198,7 @@ class OutputDir:
             free = folder + slash + _fitted(stem, ending + suffix)
             if free in self._given or free in self._staged:
                 continue
-            is_absent = not os.path.lexists(self.path(free))
+            is_absent = not self._exists(free)
             if is_absent or (self.owner(free) == self.job and not self.is_input(free)):
                 break
         if ending:
@@ -202,7 +207,7 @@ class OutputDir:
         return free
 
     def _next_path(self, name: str) -> str:
-        self.path(name)
+        self._place(name)
         return f"{self.staging}{os.sep}{next(self._numbers)}"
 
     def write(self, name: str, data: bytes) -> None:
@@ -227,12 +232,12 @@ class OutputDir:
 
     def add(self, name: str, path: StrPath, content: Content) -> None:
         """Stage a file that was written into `work`. It is taken to be durable already."""
-        self.path(name)
+        self._place(name)
         self._staged[name] = _Staged(os.fspath(path), content)
 
     def add_copy(self, name: str, path: StrPath, content: Content) -> None:
         """Stage a second name for a file. It takes no room where there are hard links."""
-        if not content.is_at(copy := os.fspath(self.path(name))):
+        if not content.is_at(copy := self._place(name)):
             try:
                 os.link(path, copy := self._next_path(name))
             except OSError:
@@ -299,7 +304,7 @@ class OutputDir:
             )
 
     def _exists(self, name: str) -> bool:
-        return os.path.lexists(self.path(name))
+        return os.path.lexists(self._place(name))
 
     def _holds(self, name: str, content: Content) -> bool:
         """A file that is right already is not touched: another program may have it mapped."""
@@ -364,7 +369,7 @@ class OutputDir:
             # New archives are no part of the old result, so the index can stay until they are in.
             archives = {n for n in others if self._staged[n].content and n not in replacing}
             for name in archives:
-                _move(self._staged[name].path, self.folder / name)
+                _move(self._staged[name].path, self._place(name))
             for name in (*index, *leaving, *users.intersection(others)):
                 if name in users:
                     os.replace(self.folder / name, files.free_backup(self.folder / name))
@@ -372,7 +377,7 @@ class OutputDir:
                     (self.folder / name).unlink(missing_ok=True)
             for name in (*others, *index):
                 if name not in archives:
-                    _move(self._staged[name].path, self.folder / name)
+                    _move(self._staged[name].path, self._place(name))
         emptied = {parent for name in leaving for parent in Path(name).parents[:-1]}
         _remove_if_empty([self.folder / parent for parent in sorted(emptied, reverse=True)])
 

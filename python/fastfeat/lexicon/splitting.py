@@ -66,12 +66,12 @@ class Splitter:
         self._dictionary = dictionary
 
     def split(self, text: str) -> list[Piece]:
-        if self._dictionary is None or not UNSPACED_RUN.search(text):
+        if self._dictionary is None or text.isascii() or not re.search(UNSPACED_RUN, text):
             return self._between_spaces(text)
         if listed := self._listed_spelling(text):
             return [Piece(listed)]
         pieces: list[Piece] = []
-        for number, part in enumerate(UNSPACED_RUN.split(text)):
+        for number, part in enumerate(re.split(UNSPACED_RUN, text)):
             if number % 2:
                 pieces += map(Piece, split_unspaced(part, self._dictionary))
             else:

@@ -13,7 +13,8 @@ _THAI_AND_LAO = "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ece"
 _KHMER = "\u1780-\u17d3"
 UNSPACED_LETTERS = _CHINESE + _KANA + _THAI_AND_LAO + _KHMER
 # Thai has periods in its abbreviations.
-UNSPACED_RUN = re.compile(f"([{UNSPACED_LETTERS}][{UNSPACED_LETTERS}.]*)")
+# It is left as text, since compiling it takes milliseconds and most corpora never need it.
+UNSPACED_RUN = f"([{UNSPACED_LETTERS}][{UNSPACED_LETTERS}.]*)"
 
 # These vowels are written before the consonant that they follow in speech.
 _LEADING_VOWEL = re.compile("[\u0e40-\u0e44\u0ec0-\u0ec4]")

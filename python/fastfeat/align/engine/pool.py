@@ -5,6 +5,7 @@ They lie end to end in one matrix, and their words in one transcript.
 
 import contextlib
 import itertools
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from numpy.typing import ArrayLike
 from fastfeat._base.errors import InputError
 from fastfeat._base.matrices import Floats
 from fastfeat.align.engine.anchors import Anchor, cut_at_anchors, needs_anchors
-from fastfeat.align.engine.gaps import AlignedPiece, GapSearch, Leniency, Stretch
+from fastfeat.align.engine.gaps import BEFORE_ADAPTATION, AlignedPiece, GapSearch, Leniency, Stretch
 from fastfeat.align.engine.pieces import Piece, Placement, Transcript, join_placements
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import GraphCompiler, Search
@@ -27,6 +28,7 @@ from fastfeat.lexicon.text import Word
 # An utterance fails if so little of both its words and its speech is matched.
 _LEAST_WORDS_MATCHED, _LEAST_SPEECH_MATCHED = 0.1, 0.7
 _SHORTEST_BREAK = 30  # Frames between two stretches of untyped speech.
+_ENOUGH_TO_ADAPT = 20_000  # Frames of one speaker.
 
 
 class Hint(NamedTuple):
@@ -168,11 +170,31 @@ class Pool:
                 found = cut_at_anchors(whole, hints, search, self._features, self._transcript)
                 self._stretches[number] = found
 
-    def align(self, scorer: Scorer, leniency: Leniency) -> None:
-        search = GapSearch(scorer, self._features, self._transcript, leniency)
-        search.force(itertools.chain(*self._stretches.values()), self._speakers)
-        self._pieces = {}
+    def align_to_adapt(self, scorer: Scorer) -> None:
+        """Only as much of each speaker as a transform needs, spread evenly over their speech."""
+        speaker_of = np.empty(len(self._features), np.intp)
+        for speaker, rows in enumerate(self._speakers):
+            speaker_of[rows] = speaker
+        shares = np.minimum(_ENOUGH_TO_ADAPT / np.bincount(speaker_of), 1)
+        owed, chosen = np.zeros(len(shares)), defaultdict(list)
         for number, stretches in self._stretches.items():
+            for each in stretches:
+                own = speaker_of[each.frames.start : each.frames.stop]
+                frames = np.bincount(own, minlength=len(shares))
+                owed += shares * frames
+                if (owed[frames > 0] > 0).any():
+                    chosen[number].append(each)
+                    owed -= frames
+        self._align(chosen, scorer, BEFORE_ADAPTATION)
+
+    def align(self, scorer: Scorer, leniency: Leniency) -> None:
+        self._align(self._stretches, scorer, leniency)
+
+    def _align(self, chosen: dict[int, list[Stretch]], scorer: Scorer, leniency: Leniency) -> None:
+        search = GapSearch(scorer, self._features, self._transcript, leniency)
+        search.force(itertools.chain(*chosen.values()), self._speakers)
+        self._pieces = {}
+        for number, stretches in chosen.items():
             with self._failing_alone(number):
                 self._pieces[number] = [
                     piece for each in stretches for piece in search.pieces(each)

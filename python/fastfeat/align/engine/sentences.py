@@ -102,7 +102,7 @@ class SentenceAligner:
         with pool.blindly_adapted(self._blind_adapter):
             pool.cut_at_anchors(self._first.search)
             if self._adapter:
-                pool.align(self._first, gaps.BEFORE_ADAPTATION)
+                pool.align_to_adapt(self._first)
         if self._adapter:
             pool.adapt(self._adapter)
         pool.align(self._last, gaps.AFTER_ADAPTATION if self._adapter else gaps.WITHOUT_ADAPTATION)
