@@ -55,9 +55,8 @@ SCRIPTS = {
         "make-plp",
         "make-mfcc-pitch",
         "make-fbank-pitch",
-        "make-cmvn",
-        "make-vad",
     ),
+    "steps.cmvn_vad": ("make-cmvn", "make-vad"),
     "steps.datadir": (
         "fix-data-dir",
         "validate-data-dir",

@@ -1,8 +1,8 @@
-"""The `extract` command, and Kaldi's steps for features, CMVN and VAD."""
+"""The `extract` command, and Kaldi's steps that compute features."""
 
 import time
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import fastfeat
 from fastfeat._base.declared import Option, options_of
@@ -13,8 +13,6 @@ from fastfeat.corpus.job import ExtractionReport
 from fastfeat.corpus.recipe import TOOL_ONLY, recipe_options
 from fastfeat.corpus.sources.settings import SourceOptions
 from fastfeat.features.extractors import EXTRACTORS
-from fastfeat.features.vad_computer import VadTableOptions
-from fastfeat.postprocess.cmvn import parse_dims
 
 _EXTRACT_OPTIONS = [
     Option("feature_type", str, None, f"{', '.join(EXTRACTORS)}. Default: the preset's, or mfcc."),
@@ -162,43 +160,3 @@ def make_fbank_pitch(
     frame's length, shift and edges override both config files.
     """
     _run(console, fastfeat.make_fbank_pitch, (data, logdir, featdir), options, data)
-
-
-@script(RUN_OPTIONS)
-def make_cmvn(
-    console: Console,
-    data: str,
-    logdir: str = "",
-    cmvndir: str = "",
-    *,
-    fake: Annotated[bool, "Write statistics that change nothing."] = False,
-    fake_dims: Annotated[str, "Do so for some dimensions, such as 13:14:15."] = "",
-    two_channel: Annotated[bool, "For whole telephone calls: count the louder side."] = False,
-    **options: Any,
-) -> None:
-    """Compute each speaker's CMVN statistics, as steps/compute_cmvn_stats.sh does."""
-    options |= {"fake": fake, "fake_dims": parse_dims(fake_dims), "two_channel": two_channel}
-    with running(console, options) as keywords:
-        keywords.pop("progress", None)
-        count = fastfeat.make_cmvn(data, logdir, cmvndir, **keywords)
-    console.say(f"{data}: CMVN statistics for {counted(count, 'speaker')}.")
-
-
-@script(RUN_OPTIONS | options_of(VadTableOptions))
-def make_vad(
-    console: Console,
-    data: str,
-    logdir: str = "",
-    vaddir: str = "",
-    *,
-    vad_config: Annotated[str, "Options of compute-vad; the flags here win."] = "conf/vad.conf",
-    **options: Any,
-) -> None:
-    """Write DATA/vad.scp from the features, as steps/compute_vad_decision.sh does.
-
-    LOGDIR defaults to DATA/log, and VADDIR to DATA/data.
-    """
-    with running(console, options) as keywords:
-        keywords.pop("progress", None)
-        count = fastfeat.make_vad(data, logdir, vaddir, vad_config=vad_config, **keywords)
-    console.say(f"{data}: voice activity for {counted(count, 'utterance')}.")
