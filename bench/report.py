@@ -110,7 +110,7 @@ def _draw_chart(shown: list[Line]) -> None:
     bars = axes.barh(labels, [float(line.ratio.removesuffix("x")) for line in shown])
     axes.bar_label(bars, [line.ratio for line in shown], padding=3)
     axes.axvline(1, color="black", linewidth=0.8)
-    axes.margins(x=0.12, y=0.01)
+    axes.margins(x=0.16, y=0.01)
     axes.invert_yaxis()
     axes.set_xlabel("The peer's time, divided by fastfeat's")
     figure.savefig(DOCS / "benchmarks.png")

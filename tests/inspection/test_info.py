@@ -205,3 +205,9 @@ def test_a_segment_outside_its_recording_adds_no_hours(here):
     (here / "m.csv").write_text("id,path,start,end\nms,a.wav,1000,2000\nfine,a.wav,1,2\n")
     found = fastfeat.info("m.csv", nj=1)
     assert (found["seconds"], list(found["unreadable"])) == (1, ["ms"])
+
+
+def test_a_bad_rows_place_is_shown_once(here):
+    put(here / "a.wav")
+    (here / "m.csv").write_text("path,start,end\na.wav,0,0.5\na.wav,2,1\n")
+    assert printed("m.csv").count("m.csv:3") == 1

@@ -89,6 +89,11 @@ def missing_extra(what: str, package: str, extra: str) -> FastfeatError:
     )
 
 
+def with_key(key: str, cause: str) -> str:
+    """A row that has no id is listed under its place, with which its cause starts already."""
+    return cause if cause.startswith(f"{key}:") else f"{key}: {cause}"
+
+
 def examples(names: Iterable[str], most: int = 3) -> str:
     """The first few names, for a message."""
     names = list(names)

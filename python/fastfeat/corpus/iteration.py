@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from fastfeat._base.declared import whole_number
-from fastfeat._base.errors import InputError, warn
+from fastfeat._base.errors import InputError, warn, with_key
 from fastfeat._base.pickling import public
 from fastfeat.corpus import decode
 from fastfeat.corpus.decode import ITEM_ERRORS, Access, Failures, FetchedRecording
@@ -85,7 +85,7 @@ def _warn_of(failed: dict[str, str], utterances: Iterable[Utterance] = ()) -> No
     for key, cause in failed.items():
         if key in places:
             cause = f"{places[key]}: {cause}"
-        warn(f"Skipping {cause}" if cause.startswith(f"{key}:") else f"Skipping {key}: {cause}")
+        warn(f"Skipping {with_key(key, cause)}")
     failed.clear()
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from fastfeat._base import files
 from fastfeat._base.declared import changed_options
-from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn
+from fastfeat._base.errors import FileError, InputError, OptionError, examples, warn, with_key
 from fastfeat._base.output_dir import OutputDir
 from fastfeat._base.pickling import public
 from fastfeat._base.textfile import encode, file_lines, in_byte_order, key_and_rest
@@ -256,10 +256,9 @@ def _failure(report: ExtractionReport) -> str:
     if not report.failed:
         return "There are no utterances."
     key, cause = next(iter(report.failed.items()))
-    first = cause if cause.startswith(f"{key}:") else f"{key}: {cause}"
     return (
         f"Only {report.done} of {report.done + len(report.failed)} utterances succeeded, which is "
-        f"under 95%. {report.failure_file} lists the rest; the first is {first}"
+        f"under 95%. {report.failure_file} lists the rest; the first is {with_key(key, cause)}"
     )
 
 

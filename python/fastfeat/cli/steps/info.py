@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Annotated, Any
 
 import fastfeat
+from fastfeat._base.errors import with_key
 from fastfeat._base.textfile import encode
 from fastfeat.cli.command import script
 from fastfeat.cli.console import Console
@@ -88,7 +89,7 @@ def _faults(found: Description) -> _Lines:
         if listed or is_checked:
             yield kind.replace("_", " "), len(listed)
             for key, detail in list(listed.items())[: None if is_checked else _MOST_UNREADABLE]:
-                yield "", f"{key}: {detail}"
+                yield "", with_key(key, detail)
 
 
 @script({**SOURCE_FLAGS, **{name: RUN_OPTIONS[name] for name in ("nj", "scheduler")}})
