@@ -117,3 +117,18 @@ gc.collect()
 print(first() is not None, last() is not None)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False True\n"
+
+
+def test_that_pool_is_let_go_before_python_frees_its_modules():
+    script = """
+import atexit, weakref
+atexit.register(lambda: print(pool() is None))
+from concurrent.futures import ProcessPoolExecutor
+from fastfeat.corpus.runner import Runner
+
+runner = Runner(1, ProcessPoolExecutor(1), None)
+assert list(runner.stream(abs, [-1])) == [1]
+pool = weakref.ref(runner.executor)
+del runner
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "True\n"

@@ -108,7 +108,9 @@ def test_files_in_the_way_are_kept_but_our_own_are_replaced():
 def test_a_run_that_dies_while_renaming_leaves_no_data_directory(monkeypatch):
     fastfeat.subset_data_dir("d", "out", 3)
     replace = os.replace
-    monkeypatch.setattr(os, "replace", lambda a, b: 1 / 0 if b.name == "wav.scp" else replace(a, b))
+    monkeypatch.setattr(
+        os, "replace", lambda a, b: 1 / 0 if b.endswith("wav.scp") else replace(a, b)
+    )
     with pytest.raises(ZeroDivisionError):
         fastfeat.subset_data_dir("d", "out", 9)
     assert not Path("out/utt2spk").exists()

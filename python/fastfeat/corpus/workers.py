@@ -4,6 +4,7 @@ Each is a `Workers`, which takes the numbers of jobs in `submit` and hands back 
 `next_done`. Jobs reach them through `Runner`.
 """
 
+import atexit
 import collections
 import contextlib
 import gc
@@ -35,6 +36,9 @@ _this_thread = threading.local()
 # A process pool that is collected just as the program ends races with Python's exit handler, which
 # then prints a traceback. So the last one is kept, for that handler to shut down.
 _last_process_pool: collections.deque["Executor"] = collections.deque(maxlen=1)
+atexit.register(
+    _last_process_pool.clear
+)  # Its clean-up needs modules that Python is about to free.
 
 
 class Finished(NamedTuple):
