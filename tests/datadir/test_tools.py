@@ -109,7 +109,7 @@ def test_a_run_that_dies_while_renaming_leaves_no_data_directory(monkeypatch):
     fastfeat.subset_data_dir("d", "out", 3)
     replace = os.replace
     monkeypatch.setattr(
-        os, "replace", lambda a, b: 1 / 0 if b.endswith("wav.scp") else replace(a, b)
+        os, "replace", lambda a, b: 1 / 0 if Path(b).name == "wav.scp" else replace(a, b)
     )
     with pytest.raises(ZeroDivisionError):
         fastfeat.subset_data_dir("d", "out", 9)

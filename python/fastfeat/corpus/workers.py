@@ -36,9 +36,8 @@ _this_thread = threading.local()
 # A process pool that is collected just as the program ends races with Python's exit handler, which
 # then prints a traceback. So the last one is kept, for that handler to shut down.
 _last_process_pool: collections.deque["Executor"] = collections.deque(maxlen=1)
-atexit.register(
-    _last_process_pool.clear
-)  # Its clean-up needs modules that Python is about to free.
+# It goes after that handler, since its clean-up needs the modules that Python then frees.
+atexit.register(_last_process_pool.clear)
 
 
 class Finished(NamedTuple):
