@@ -6,12 +6,27 @@
 #pragma once
 
 #include "matrix/layouts.h"
+#include "simd/opaque.h"
 #include "simd/transpose.h"
 
 namespace fastfeat::FASTFEAT_ISA {
 
 // Outputs one period apart share each load of a weight.
 constexpr int kPeriodsAtOnce = kLanes == 16 ? 5 : 3;
+constexpr int kTapGroup = Filter::kTapGroup;
+
+// Rows are padded with zeros to whole groups. Unrolled code leaves those out, for the filters that
+// lead to 16 kHz from 24, 32, 44.1 and 48 kHz. Any other filter uses its whole rows.
+inline int used_taps(const Filter& filter) {
+  int taps = 0;
+  for (int phase = 0; phase < filter.phases; ++phase) {
+    const float* weights = filter.weights + phase * filter.taps;
+    for (int end = filter.taps; end > taps; --end) {
+      if (weights[end - 1] != 0) taps = end;
+    }
+  }
+  return taps == 19 || taps == 25 || taps == 34 || taps == 37 ? taps : filter.taps;
+}
 
 struct Tile {
   static constexpr int kInputsInCache = 240, kLongestPeriod = 2048;
@@ -21,10 +36,11 @@ struct Tile {
         periods(kPeriodsAtOnce *
                 max(kInputsInCache / kPeriodsAtOnce / max(filter.step, filter.phases), 1)),
         lane_inputs(usable ? (periods * filter.step + filter.taps + 4) / 4 * 4 : 0),
-        lane_outputs(usable ? periods * filter.phases : 0) {}
+        lane_outputs(usable ? periods * filter.phases : 0),
+        taps(usable ? used_taps(filter) : filter.taps) {}
 
   bool usable;
-  int periods, lane_inputs, lane_outputs;
+  int periods, lane_inputs, lane_outputs, taps;
 };
 
 inline int64_t resample_scratch_bytes(const Filter& filter) {
@@ -48,10 +64,11 @@ inline void gather_input(const ResampleJob& job, int64_t first, int64_t count, f
 }
 
 // The outputs from `begin` to `end`, one at a time: for a few of them, or for very long periods.
-inline void resample_singly(const Filter& filter, const ResampleJob& job, int64_t begin,
+// As in a tile, an input beyond the first `taps` has no effect, even if it is not finite.
+inline void resample_singly(const Filter& filter, int taps, const ResampleJob& job, int64_t begin,
                             int64_t end) {
-  typedef float TapVec __attribute__((vector_size(4 * Filter::kTapGroup)));
-  constexpr int kTapsAtOnce = 32 * Filter::kTapGroup;
+  typedef float TapVec __attribute__((vector_size(4 * kTapGroup)));
+  constexpr int kTapsAtOnce = 32 * kTapGroup;
   float input[kTapsAtOnce];
   for (int64_t t = begin; t < end; ++t) {
     const int64_t period = t / filter.phases, phase = t % filter.phases;
@@ -60,7 +77,8 @@ inline void resample_singly(const Filter& filter, const ResampleJob& job, int64_
     for (int done = 0; done < filter.taps; done += kTapsAtOnce) {
       const int count = min(filter.taps - done, kTapsAtOnce);
       gather_input(job, period * filter.step + filter.firsts[phase] + done, count, input);
-      for (int i = 0; i < count; i += Filter::kTapGroup) {
+      for (int i = max(taps - done, 0); i < count; ++i) input[i] = 0;
+      for (int i = 0; i < count; i += kTapGroup) {
         sums += load<TapVec>(input + i) * load<TapVec>(weights + done + i);
       }
     }
@@ -70,21 +88,30 @@ inline void resample_singly(const Filter& filter, const ResampleJob& job, int64_
 }
 
 // For each period, (s0 + s4) + (s2 + s6), where s_i sums the products of taps i, i + 8 and so on.
+// kTaps is 0, or how many taps to take in place of `taps`.
+template <int kTaps>
 FASTFEAT_INLINE void sum_even_taps(const Vec* input, int64_t step, const float* weights, int taps,
                                    Vec (&totals)[kPeriodsAtOnce]) {
+  const Vec* inputs[kPeriodsAtOnce];
+  FASTFEAT_UNROLL
+  for (int p = 0; p < kPeriodsAtOnce; ++p) inputs[p] = opaque(input + p * step);
   Vec sums[4][kPeriodsAtOnce];
   const auto each_product = [&](int group, auto take) __attribute__((always_inline)) {
     FASTFEAT_UNROLL
     for (int i = 0; i < 4; ++i) {
+      const int tap = group + 2 * i;
+      if (kTaps && tap >= kTaps) break;
       FASTFEAT_UNROLL
-      for (int p = 0; p < kPeriodsAtOnce; ++p) {
-        take(sums[i][p], input[p * step + group + 2 * i] * weights[group + 2 * i]);
-      }
+      for (int p = 0; p < kPeriodsAtOnce; ++p) take(sums[i][p], inputs[p][tap] * weights[tap]);
     }
   };
-  each_product(0, [](Vec& sum, Vec product) { sum = product; });
-  for (int group = Filter::kTapGroup; group < taps; group += Filter::kTapGroup) {
-    each_product(group, [](Vec& sum, Vec product) { sum += product; });
+  const auto add = [](Vec& sum, Vec product) { sum = opaque(sum + product); };
+  each_product(0, [](Vec& sum, Vec product) { sum = opaque(product); });
+  if constexpr (kTaps > 0) {
+    FASTFEAT_UNROLL
+    for (int group = kTapGroup; group < kTaps; group += kTapGroup) each_product(group, add);
+  } else {
+    for (int group = kTapGroup; group < taps; group += kTapGroup) each_product(group, add);
   }
   FASTFEAT_UNROLL
   for (int p = 0; p < kPeriodsAtOnce; ++p) {
@@ -93,8 +120,9 @@ FASTFEAT_INLINE void sum_even_taps(const Vec* input, int64_t step, const float* 
 }
 
 // Meanwhile it prefetches the `next_bytes` of input that the next tile needs.
-inline FASTFEAT_NOINLINE void filter_lanes(const Filter filter, int periods, const Vec* in,
-                                           Vec* out, uintptr_t next_input, int64_t next_bytes) {
+template <int kTaps>
+FASTFEAT_NOINLINE void filter_lanes(const Filter filter, int periods, const Vec* in, Vec* out,
+                                    uintptr_t next_input, int64_t next_bytes) {
   const int64_t step = filter.step, phases = filter.phases;
   const int64_t lines = next_bytes / 64 * kPeriodsAtOnce / (periods * phases) + 1;
   for (int period = 0; period < periods; period += kPeriodsAtOnce) {
@@ -103,8 +131,8 @@ inline FASTFEAT_NOINLINE void filter_lanes(const Filter filter, int periods, con
       const Vec* input = in + period * step + (filter.firsts[phase] - filter.firsts[0]);
       const float* weights = filter.weights + phase * filter.taps;
       Vec even[kPeriodsAtOnce], odd[kPeriodsAtOnce];
-      sum_even_taps(input, step, weights, filter.taps, even);
-      sum_even_taps(input + 1, step, weights + 1, filter.taps, odd);
+      sum_even_taps<kTaps>(input, step, weights, filter.taps, even);
+      sum_even_taps<kTaps ? kTaps - 1 : 0>(input + 1, step, weights + 1, filter.taps, odd);
       FASTFEAT_UNROLL
       for (int p = 0; p < kPeriodsAtOnce; ++p) {
         // The sums did not start from zero, so the last step is needed to turn -0 into 0.
@@ -139,7 +167,12 @@ inline void resample_tile(const Filter& filter, const Tile& tile, const Resample
 
   const int64_t width = job.is_int16 ? 2 : 4;
   const uintptr_t next_input = uintptr_t(job.input) + (offset + span) * width;
-  filter_lanes(filter, tile.periods, in, out, next_input, kLanes * lane_step * width);
+  const auto apply = tile.taps == 19   ? filter_lanes<19>
+                     : tile.taps == 25 ? filter_lanes<25>
+                     : tile.taps == 34 ? filter_lanes<34>
+                     : tile.taps == 37 ? filter_lanes<37>
+                                       : filter_lanes<0>;
+  apply(filter, tile.periods, in, out, next_input, kLanes * lane_step * width);
 
   const int64_t first = first_period * filter.phases - job.output_start;
   const int64_t begin = max<int64_t>(first, 0), past = first + kLanes * tile.lane_outputs;
@@ -165,7 +198,7 @@ inline void resample(const Filter& filter, const ResampleJob& job, void* scratch
     resample_tile(filter, tile, job, period, static_cast<Vec*>(scratch));
     next = (period + kLanes * tile.periods) * filter.phases;
   }
-  resample_singly(filter, job, next, end);
+  resample_singly(filter, tile.taps, job, next, end);
 }
 
 }  // namespace fastfeat::FASTFEAT_ISA

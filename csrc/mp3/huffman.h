@@ -7,14 +7,28 @@ namespace fastfeat::FASTFEAT_ISA::layer3 {
 
 using Entry = HuffmanTable::Entry;
 
-FASTFEAT_INLINE Entry look_up(const Entry* entries, uint64_t bits) {
+// An entry read as one word. That load scales its own index, and a shift can take the word for the
+// length, which shortens the chain from one code to the next.
+struct Code {
+  FASTFEAT_INLINE Code(const Entry* entries, uint64_t index)
+      : word(load<uint16_t>(entries + index)) {}
+
+  FASTFEAT_INLINE uint8_t length() const { return uint8_t(word); }
+  FASTFEAT_INLINE uint64_t symbol() const { return word >> 8; }
+  FASTFEAT_INLINE uint64_t bits_after(uint64_t bits) const { return bits << (word & 63); }
+  FASTFEAT_INLINE uint64_t own_bits(uint64_t bits) const { return bits >> (-word & 63); }
+
+  uint64_t word;
+};
+
+FASTFEAT_INLINE Code look_up(const Entry* entries, uint64_t bits) {
   constexpr int kFirstBits = HuffmanTable::kFirstBits, kMoreBits = HuffmanTable::kMoreBits;
-  Entry entry = entries[bits >> (64 - kFirstBits)];
-  for (int used = kFirstBits; __builtin_expect(!entry.length, 0); used += kMoreBits) {
-    entry = entries[(1 << kFirstBits) + (entry.symbol << kMoreBits) +
-                    (bits << used >> (64 - kMoreBits))];
+  Code code(entries, bits >> (64 - kFirstBits));
+  for (int used = kFirstBits; __builtin_expect(!code.length(), 0); used += kMoreBits) {
+    const Entry* group = entries + (1 << kFirstBits) + (code.symbol() << kMoreBits);
+    code = Code(group, bits << used >> (64 - kMoreBits));
   }
-  return entry;
+  return code;
 }
 
 // Decodes up to line `end`, or until the bits run out. Returns the line that it stopped at.
@@ -27,15 +41,15 @@ FASTFEAT_INLINE int64_t decode_pairs(const Tables& tables, const HuffmanTable& t
   const Entry* entries = table.entries;
   for (uint64_t start = bits.peek(); line < end && bits.position < end_bit; line += 2) {
     const uint64_t next = bits.peek();
-    Entry entry = entries[start >> (64 - HuffmanTable::kFirstBits)];
-    if (__builtin_expect(!entry.length, 0)) entry = look_up(entries, next);
-    start = next << entry.length;
-    bits.position += entry.length;
+    Code code(entries, start >> (64 - HuffmanTable::kFirstBits));
+    if (__builtin_expect(!code.length(), 0)) code = look_up(entries, next);
+    start = code.bits_after(next);
+    bits.position += code.length();
 
     // Read from its end, a value's tail is its sign and then its linbits: an offset in the table.
-    const uint64_t x = entry.symbol >> 4, y = entry.symbol & 15;
+    const uint64_t x = code.symbol() >> 4, y = code.symbol() & 15;
     const uint64_t x_bits = table.tail_bits[x], y_bits = table.tail_bits[y];
-    const uint64_t tails = next >> (-entry.length & 63);
+    const uint64_t tails = code.own_bits(next);
     out[line] = tables.magnitudes[2 * x + (tails >> y_bits & ~(~uint64_t{0} << x_bits))];
     out[line + 1] = tables.magnitudes[2 * y + (tails & ~(~uint64_t{0} << y_bits))];
   }
@@ -46,11 +60,11 @@ FASTFEAT_INLINE int64_t decode_quadruples(const Tables& tables, const Entry* ent
                                           BitReader& bits, int64_t end_bit, int64_t line,
                                           float* __restrict out) {
   for (uint64_t start = bits.peek(); line + 4 <= kLines; line += 4) {
-    const Entry entry = entries[start >> (64 - HuffmanTable::kFirstBits)];
-    start = bits.peek() << entry.length;
-    if ((bits.position += entry.length) > end_bit) break;  // Stuffing, not a code.
+    const Code code(entries, start >> (64 - HuffmanTable::kFirstBits));
+    start = code.bits_after(bits.peek());
+    if ((bits.position += code.length()) > end_bit) break;  // Stuffing, not a code.
     FASTFEAT_UNROLL
-    for (int i = 0; i < 4; ++i) out[line + i] = tables.magnitudes[entry.symbol >> (6 - 2 * i) & 3];
+    for (int i = 0; i < 4; ++i) out[line + i] = tables.magnitudes[code.symbol() >> (6 - 2 * i) & 3];
   }
   return line;
 }

@@ -31,7 +31,7 @@ struct Timeline {
     for (int slot = 0; slot < kSlots; ++slot) {
       const int earlier = slot - (kSlots - kEarlierSlots);
       values[kEarlierSlots + slot] = own[slot];
-      if (earlier >= 0) values[earlier] = from_granule_before(own[slot], carry[earlier]);
+      if (earlier >= 0) values[earlier] = from_granule_before(own + slot, carry[earlier]);
     }
   }
 
@@ -44,16 +44,15 @@ inline FASTFEAT_NOINLINE void window_slots(const float (*weights)[2], const Time
   for (int start = 0; start < kSlots; start += kSlotsAtOnce) {
     Vec firsts[kSlotsAtOnce] = {}, seconds[kSlotsAtOnce] = {};
     const auto add = [&](const Timeline& timeline, int age) __attribute__((always_inline)) {
-      const float* values =
-          opaque(reinterpret_cast<const float*>(timeline.values + kEarlierSlots + start - age));
+      const Vec* values = opaque(timeline.values + kEarlierSlots + start - age);
       FASTFEAT_UNROLL
       for (int i = 0; i < kSlotsAtOnce; ++i) {
-        const Vec value = reinterpret_cast<const Vec*>(values)[i];
-        firsts[i] += value * weights[age][0];
-        seconds[i] += value * weights[age][1];
+        firsts[i] = opaque(firsts[i] + values[i] * weights[age][0]);
+        seconds[i] = opaque(seconds[i] + values[i] * weights[age][1]);
       }
     };
-    _Pragma("GCC unroll 1") for (int age = 0; age < 16; age += 2) {
+    FASTFEAT_UNROLL
+    for (int age = 0; age < 16; age += 2) {
       add(at_even_ages, age);
       add(at_odd_ages, age + 1);
     }
@@ -81,13 +80,12 @@ inline void polyphase_filter(const Tables& tables, Vec* x, Batch& batch) {
 
   float* granules[kLanes];
   for (int slot = 0; slot < kSlots; ++slot) {
-    Vec samples[kSubbands];
-    FASTFEAT_UNROLL_WHOLLY
-    for (int j = 0; j < kSubbands; ++j) samples[j] = row(j)[slot];
-    for (int lane = 0; lane < kLanes; ++lane) {
-      granules[lane] = batch.values + lane * kLines + slot * kSubbands;
+    for (int j = 0; j < kSubbands; j += 16) {  // In each half, the rows are in order.
+      for (int lane = 0; lane < kLanes; ++lane) {
+        granules[lane] = batch.values + lane * kLines + slot * kSubbands + j;
+      }
+      store_rows<kSlots>(row(j) + slot, 16, granules);
     }
-    store_rows(samples, kSubbands, granules);
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "cosine.h"
 #include "simd/lanes.h"
+#include "simd/opaque.h"
 
 #define FASTFEAT_UNROLL_WHOLLY _Pragma("GCC unroll 36")
 
@@ -16,9 +17,26 @@ FASTFEAT_INLINE Vec from_granule_before(Vec values, float& carry) {
 #else
   const Vec turned = {values[3], values[0], values[1], values[2]};
 #endif
+#if FASTFEAT_AVX2
+  const Vec shifted = _mm256_blend_ps(turned, splat(carry), 1);
+#else
   const Vec shifted = lane_numbers() == 0 ? splat(carry) : turned;
+#endif
   carry = turned[0];
   return shifted;
+}
+
+// The same for values in memory. It may read the float before them.
+FASTFEAT_INLINE Vec from_granule_before(const Vec* values, float& carry) {
+#if FASTFEAT_AVX2
+  // A load moves the lanes along for less than a shuffle across the halves of a register.
+  const float* lanes = reinterpret_cast<const float*>(values);
+  const Vec shifted = _mm256_blend_ps(load<Vec>(lanes - 1), splat(carry), 1);
+  carry = *opaque(lanes + kLanes - 1);
+  return shifted;
+#else
+  return from_granule_before(*values, carry);
+#endif
 }
 
 // cos(pi * i / kHalfTurn) for a whole turn.

@@ -90,8 +90,7 @@ inline void correlate(const CorrelationPlan& plan, const Vec* x, Vec* products) 
     const Vec* lagged = x + plan.first_lag + first;
     Vec sums[kLagsAtOnce] = {};
     for (int i = 0; i < plan.window; ++i) {
-      const auto* later =
-          reinterpret_cast<const Vec*>(opaque(reinterpret_cast<const float*>(lagged + i)));
+      const Vec* later = opaque(lagged + i);
       FASTFEAT_UNROLL
       for (int lag = 0; lag < kLagsAtOnce; ++lag) sums[lag] += x[i] * later[lag];
     }

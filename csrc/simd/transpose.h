@@ -85,12 +85,13 @@ FASTFEAT_INLINE Vec shift_in(Vec words, const void* next) {
 
 #if FASTFEAT_AVX512
 // The same for 16 columns from `at`, with a quarter of the stores.
+template <int kStride>
 FASTFEAT_INLINE void store_square(const Vec* columns, int at, float* const* rows) {
   Vec tiles[4][4];
   FASTFEAT_UNROLL
   for (int t = 0; t < 4; ++t) {
     FASTFEAT_UNROLL
-    for (int i = 0; i < 4; ++i) tiles[t][i] = columns[at + 4 * t + i];
+    for (int i = 0; i < 4; ++i) tiles[t][i] = columns[(at + 4 * t + i) * kStride];
     transpose_quarters(tiles[t]);
   }
   FASTFEAT_UNROLL
@@ -105,23 +106,41 @@ FASTFEAT_INLINE void store_square(const Vec* columns, int at, float* const* rows
     store(rows[i + 12] + at, _mm512_maskz_shuffle_f32x4(0xffff, back01, back23, 0xdd));
   }
 }
+#elif FASTFEAT_AVX2
+// The same for 8 columns from `at`, with half of the stores.
+template <int kStride>
+FASTFEAT_INLINE void store_square(const Vec* columns, int at, float* const* rows) {
+  const Vec* first = columns + at * kStride;
+  const float* sources[kLanes];
+  FASTFEAT_UNROLL
+  for (int i = 0; i < kLanes; ++i) sources[i] = reinterpret_cast<const float*>(first + i * kStride);
+  FASTFEAT_UNROLL
+  for (int lane = 0; lane < kLanes; lane += 4) {
+    Vec tile[4];
+    load_tile(sources, lane, tile);
+    FASTFEAT_UNROLL
+    for (int i = 0; i < 4; ++i) store(rows[lane + i] + at, tile[i]);
+  }
+}
 #endif
 
-// rows[l][i] becomes lane l of columns[i], for every i below `count`.
+// rows[l][i] becomes lane l of columns[i * kStride], for every i below `count`.
+template <int kStride = 1>
 inline void store_rows(const Vec* columns, int count, float* const* rows) {
   if (count < 4) {
     for (int lane = 0; lane < kLanes; ++lane) {
-      for (int i = 0; i < count; ++i) rows[lane][i] = columns[i][lane];
+      for (int i = 0; i < count; ++i) rows[lane][i] = columns[i * kStride][lane];
     }
     return;
   }
   int next = 0;
-#if FASTFEAT_AVX512
-  for (; next + kLanes <= count; next += kLanes) store_square(columns, next, rows);
+#if FASTFEAT_AVX512 || FASTFEAT_AVX2
+  for (; next + kLanes <= count; next += kLanes) store_square<kStride>(columns, next, rows);
 #endif
   for (; next < count; next += 4) {
     const int at = min(next, count - 4);  // The last tile may overlap its neighbour.
-    Vec tile[4] = {columns[at], columns[at + 1], columns[at + 2], columns[at + 3]};
+    const Vec* first = columns + at * kStride;
+    Vec tile[4] = {first[0], first[kStride], first[2 * kStride], first[3 * kStride]};
     transpose_quarters(tile);
     FASTFEAT_UNROLL
     for (int i = 0; i < 4; ++i) store_quarters(rows + i, at, tile[i]);
