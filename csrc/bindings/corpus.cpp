@@ -87,8 +87,11 @@ py::tuple run(ShardLoop& loop, const py::list& sources, Array<uint8_t>& arena) {
   py::list finished;
   for (const auto& item : progress.items) {
     py::list copies;
-    for (const FinishedMatrix& matrix : item) copies.append(describe(matrix, loop.dim(), arena));
-    finished.append(copies);
+    for (const auto& matrix : item.copies) copies.append(describe(matrix, loop.dim(), arena));
+    py::object header = py::none();
+    if (const auto& own = item.header)
+      header = py::make_tuple(own->rate, own->channels, own->length);
+    finished.append(py::make_tuple(copies, header));
   }
   return py::make_tuple(finished, progress.new_rate);
 }

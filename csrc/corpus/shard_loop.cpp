@@ -35,7 +35,7 @@ void* Arena::take(int64_t bytes) {
 ShardProgress ShardLoop::run(const std::vector<ShardItem>& items, Arena arena) {
   ShardProgress progress;
   for (const ShardItem& item : items) {
-    std::vector<FinishedMatrix> copies;
+    FinishedItem finished;
     if (open(item)) {
       const auto filters = filters_.find(audio_.rate());
       if (filters == filters_.end()) {
@@ -43,10 +43,13 @@ ShardProgress ShardLoop::run(const std::vector<ShardItem>& items, Arena arena) {
         break;
       }
       if (filters->second.size() == item.copies.size() && read_samples(item)) {
-        copies = compute_copies(item, filters->second, arena);
+        finished.copies = compute_copies(item, filters->second, arena);
+        if (audio_.format() != PlainAudio::Format::kPackets) {
+          finished.header = FileHeader{audio_.rate(), audio_.channels(), audio_.length()};
+        }
       }
     }
-    progress.items.push_back(std::move(copies));
+    progress.items.push_back(std::move(finished));
     if (arena.used() >= kOutputAtOnce) break;
   }
   return progress;

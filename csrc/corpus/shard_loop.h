@@ -52,9 +52,20 @@ struct FinishedMatrix {
   const double* stats;  // Null unless asked for.
 };
 
+struct FileHeader {
+  int rate, channels;
+  int64_t length;
+};
+
+struct FinishedItem {
+  std::vector<FinishedMatrix> copies;  // None if it is declined.
+  // For WAV, FLAC and MP3. The other formats may be decoded to another rate than they state.
+  std::optional<FileHeader> header;
+};
+
 struct ShardProgress {
-  std::vector<std::vector<FinishedMatrix>> items;  // For each, its copies; none if it is declined.
-  int new_rate = 0;                                // The next item's, if add_rate must come first.
+  std::vector<FinishedItem> items;
+  int new_rate = 0;  // The next item's, if add_rate must come first.
 };
 
 struct OwnedFilter {

@@ -11,6 +11,7 @@ import pytest
 import soundfile
 
 import fastfeat
+from fastfeat.corpus import native_loop
 from support import ROOT, SAMPLE, assert_same_bits, cli, noise
 from support.corpora import json_lines, put, tar_bytes
 
@@ -79,6 +80,16 @@ def test_durations_give_the_number_of_frames_as_lhotse_counts(awkward, options):
         frames = (round(cut["duration"] * 16000) + 80) // 160
         assert frames == cut["features"]["num_frames"] == len(features_of(cut))
         assert cut["start"] + cut["duration"] <= cut["recording"]["duration"] + 1e-9
+
+
+def test_cuts_are_the_same_whether_the_core_or_python_reads_the_headers(awkward, monkeypatch):
+    def recordings(folder):
+        fastfeat.extract("files.jsonl", folder, format="lhotse", nj=1)
+        return {key: cut["recording"] for key, cut in cuts(folder).items()}
+
+    from_the_core = recordings("core")
+    monkeypatch.setattr(native_loop, "_content", lambda *_: None)
+    assert recordings("python") == from_the_core
 
 
 def test_a_cut_says_how_to_get_the_audio_that_its_features_are_of(awkward):

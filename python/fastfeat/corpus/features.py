@@ -91,16 +91,27 @@ def compute_recordings(
         for recording in batch:
             declined = []
             for utterance in recording.utterances:
-                if copies := next(results):
+                copies, header = next(results)
+                if copies:
                     yield from copies
                 else:
                     declined.append(utterance)
             if work.wanted.audio_facts and len(declined) < len(recording.utterances):
-                with decode.open_recording(recording, work.access) as file:
-                    facts = _completed(_facts(file), file.duration(), recording, work.access)
+                facts = _recording_facts(recording, header, work.access)
                 work.audio.update((each.key, facts) for each in recording.utterances)
             if declined:
                 yield from _compute_recording(FetchedRecording(declined, recording.content), work)
+
+
+def _recording_facts(
+    recording: FetchedRecording, header: tuple[int, int, int] | None, access: Access
+) -> AudioFacts:
+    """The core's header saves opening the file again, which takes a tenth of a clip's time."""
+    if header:
+        rate, channels, length = header
+        return _completed(AudioFacts(True, rate, channels, 0.0), length / rate, recording, access)
+    with decode.open_recording(recording, access) as file:
+        return _completed(_facts(file), file.duration(), recording, access)
 
 
 def _facts(file: AudioFile) -> AudioFacts:

@@ -65,6 +65,11 @@ class LoopItem(NamedTuple):
     copies: list[tuple[int, float]]  # The seed and the scale of each.
 
 
+class LoopResult(NamedTuple):
+    copies: list[Computed]  # Empty if the utterance is declined.
+    header: tuple[int, int, int] | None  # The rate, channels and length of a WAV, FLAC or MP3.
+
+
 def _arena() -> "NDArray[np.uint8]":
     """A thread keeps its own, since the system would clear a new one for each shard."""
     if not hasattr(_this_thread, "arena"):
@@ -112,8 +117,8 @@ class NativeLoop:
         varies = computer.plan.dither or recipe.perturbation.volume
         self._alike = None if varies else self._copies(Utterance("", "", ""))
 
-    def compute(self, recordings: list[FetchedRecording]) -> Iterator[list[Computed]]:
-        """For each utterance, its copies; none if it is declined.
+    def compute(self, recordings: list[FetchedRecording]) -> Iterator[LoopResult]:
+        """One result for each utterance.
 
         Their arrays are overwritten once this thread asks any loop for another utterance.
         """
@@ -122,8 +127,8 @@ class NativeLoop:
             items.update(self._items(recording))
         results = self._run([item for item in items.values() if item])
         for key, item in items.items():
-            matrices = next(results) if item else None
-            yield self._computed(key, matrices) if matrices else []
+            matrices, header = next(results) if item else ([], None)
+            yield LoopResult(self._computed(key, matrices) if matrices else [], header)
 
     def _items(self, recording: FetchedRecording) -> Iterator[tuple[str, LoopItem | None]]:
         content, number = _content(recording, self._access), next(self._recording_numbers)
@@ -154,7 +159,7 @@ class NativeLoop:
             for copy in perturbation.copies
         ]
 
-    def _run(self, items: list[LoopItem]) -> Iterator[list[Any]]:
+    def _run(self, items: list[LoopItem]) -> Iterator[tuple[list[Any], Any]]:
         """A call returns early when it holds enough to write, or meets a new sample rate."""
         done = 0
         while done < len(items):

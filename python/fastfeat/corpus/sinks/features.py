@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
+from numpy.lib import format as npy
 
 from fastfeat._base import files
 from fastfeat._base.files import Content
@@ -76,9 +77,14 @@ class NpySink(ArkSink):
 
     @contextlib.contextmanager
     def writer(self, written: dict[str, Content]) -> Iterator[Write]:
+        unnamed = self.work / "matrix"
+
         def write(computed: Computed) -> int:
-            with files.writing(self.work / "matrix", durable=False) as file:
-                np.save(file, computed.values)
+            values = np.ascontiguousarray(computed.values)
+            with files.writing(unnamed, durable=False) as file:
+                # np.save would copy the values twice, since this file has no descriptor.
+                npy.write_array_header_1_0(file, npy.header_data_from_array_1_0(values))
+                file.write(values)
                 content = file.content()
                 name = f"{files.file_name_for(computed.key)}.{content.checksum}.npy"
                 file.path = self.staged(name, content)
