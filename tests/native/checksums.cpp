@@ -105,6 +105,23 @@ void check_filters() {
   print("resample", 0, out.data(), 1200);
 }
 
+// Rows whose zeros start at these taps have unrolled code.
+void check_unrolled_filters() {
+  const auto input = random_values<float>(9000, -9999, 9999, 0.7f);
+  const int32_t first = -18;
+  std::vector<float> out(input.size() / 3);
+  for (const int taps : {19, 25, 34, 37}) {
+    auto weights = random_values<float>(taps, 1, 999, 1e-3f);
+    weights.resize(40);
+    const Filter filter{1, 3, 40, &first, weights.data()};
+    const AlignedBytes scratch(matrix_kernels().resample_scratch_bytes(filter));
+    matrix_kernels().resample(
+        filter, {input.data(), false, 0, int64_t(input.size()), out.data(), 0, int64_t(out.size())},
+        scratch.get());
+    print("resample", taps, out.data(), out.size());
+  }
+}
+
 void check_cmvn() {
   const int64_t frames = 203, dim = 13;
   const auto input = random_values<float>(frames * dim, -9999, 9999, 0.7f);
@@ -158,6 +175,7 @@ int main() {
   }
   for (const int rows : {3, 9, 64, 301}) good &= check_compression(rows, rows % 2 ? 13 : 80);
   check_filters();
+  check_unrolled_filters();
   check_cmvn();
   good &= check_mp3();
   good &= check_pitch_plp_and_vad();
