@@ -10,9 +10,7 @@ from fastfeat._base.declared import Options, option, options_of
 from fastfeat._base.errors import FileError, OptionError
 from fastfeat._base.textfile import StrPath
 from fastfeat.align.engine.search import SearchOptions
-from fastfeat.align.engine.sentences import (
-    SentenceAligner,
-)
+from fastfeat.align.engine.sentences import SentenceAligner
 from fastfeat.align.models.acoustic_model import (
     AcousticModel,
     find_mfcc_config,
@@ -20,10 +18,7 @@ from fastfeat.align.models.acoustic_model import (
 )
 from fastfeat.align.models.dialects import dialects_of
 from fastfeat.align.models.hub import find_model
-from fastfeat.lexicon.dictionary import (
-    Dictionary,
-    read_dictionary_file,
-)
+from fastfeat.lexicon.dictionary import Dictionary, read_dictionary_file
 from fastfeat.lexicon.vocabulary import Vocabulary
 
 

@@ -27,9 +27,7 @@ from fastfeat.align.engine.sentences import (
     find_breaks,
 )
 from fastfeat.align.job import AlignedBatch, Job, Output, Totals, aligner_for
-from fastfeat.align.models.acoustic_model import (
-    AcousticModel,
-)
+from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.align.models.model_features import FeatureSettings
 from fastfeat.align.pools import MOST_SECONDS_IN_A_POOL, make_pools, total_seconds
 from fastfeat.align.recordings import (
@@ -48,11 +46,7 @@ from fastfeat.corpus.records import Corpus, TypedText, Utterance
 from fastfeat.corpus.runner import Runner
 from fastfeat.corpus.sources import read_corpus
 from fastfeat.corpus.sources.settings import SourceOptions
-from fastfeat.lexicon.dictionary import (
-    Entries,
-    Pronunciation,
-    as_paths,
-)
+from fastfeat.lexicon.dictionary import Entries, Pronunciation, as_paths
 from fastfeat.lexicon.text import Word
 from fastfeat.lexicon.vocabulary import Vocabulary
 
