@@ -95,6 +95,22 @@ def test_a_long_recording_is_adapted_before_its_anchors_are_sought(monkeypatch):
     assert align_part(in_noise(joined(shuffled(80))), sat=True)[1].max() < CLOSE
 
 
+def test_long_pauses_stay_out_of_the_blind_adaptation(monkeypatch):
+    adapted = []
+    monkeypatch.setattr(BlindAdapter, "adapt", lambda _, __, speakers: adapted.extend(speakers))
+    speech = joined(shuffled(10))
+    align_part(joined([speech, pause(4000), speech]), sat=True)
+    rows, start = np.concatenate(adapted), len(speech.features)
+    assert len(rows) > len(speech.features)
+    assert not ((start + 100 < rows) & (rows < start + 3900)).any()
+
+
+def test_speech_without_words_does_not_count_towards_the_first_pass():
+    assert gaps.Stretch(range(1000), range(50)).typed_share() == 1
+    assert gaps.Stretch(range(60_000), range(4)).typed_share() < 0.01
+    assert gaps.Stretch(range(1000), range(50), is_hopeless=True).typed_share() == 0
+
+
 def test_the_first_pass_takes_an_even_share_of_a_long_speaker_and_all_of_a_short_one(monkeypatch):
     aligned, adapt = [], SpeakerAdapter.adapt
 

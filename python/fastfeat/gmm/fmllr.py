@@ -185,8 +185,10 @@ class BlindAdapter:
 
     def is_noisy(self, features: Floats, rows: NDArray[np.intp]) -> bool:
         """Noise fills the valleys of the spectrum, so that the features vary less."""
+        if len(rows) <= MIN_FRAMES:
+            return False
         shares = _sample_of(features, rows).var(axis=0) / self._variances
-        return len(rows) > MIN_FRAMES and bool(np.mean(shares < _VARIANCE_IN_NOISE) > 0.5)
+        return bool(np.mean(shares < _VARIANCE_IN_NOISE) > 0.5)
 
     def adapt(self, features: Floats, speakers: Iterable[NDArray[np.intp]]) -> None:
         """Transform each speaker's rows in place."""

@@ -85,6 +85,11 @@ class Stretch(NamedTuple):
     is_anchored: bool = False  # Whether an anchor at an end shows that it is the right transcript.
     is_hopeless: bool = False  # So long without an anchor that the words are not worth a search.
 
+    def typed_share(self) -> float:
+        """The largest share of the frames that a search may find the words in."""
+        most = 0 if self.is_hopeless else _FRAMES_OF_A_SLOW_WORD * len(self.words)
+        return min(most / max(len(self.frames), 1), 1)
+
     def searched(self) -> list[int]:
         """Of far more words than the frames could hold, only those at the two ends."""
         most = _SPARE_WORDS + len(self.frames) // _FRAMES_OF_A_FAST_WORD

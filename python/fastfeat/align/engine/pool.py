@@ -19,7 +19,12 @@ from fastfeat.align.engine.gaps import BEFORE_ADAPTATION, AlignedPiece, GapSearc
 from fastfeat.align.engine.pieces import Piece, Placement, Transcript, join_placements
 from fastfeat.align.engine.scoring import Scorer
 from fastfeat.align.engine.search import GraphCompiler, Search
-from fastfeat.align.engine.speakers import Indices, cluster_speakers, cut_into_phrases
+from fastfeat.align.engine.speakers import (
+    Indices,
+    cluster_speakers,
+    cut_into_phrases,
+    is_near_speech,
+)
 from fastfeat.align.models.acoustic_model import AcousticModel
 from fastfeat.gmm.fmllr import BlindAdapter, SpeakerAdapter
 from fastfeat.lexicon.compiled import CompiledLexicon
@@ -151,14 +156,15 @@ class Pool:
         unadapted, is_long = self._features, np.zeros(len(self._features), bool)
         for frames, _ in filter(needs_anchors, self._wholes):
             is_long[frames.start : frames.stop] = True
-        speakers = [
-            rows
-            for rows in self._speakers
-            if is_long[rows].any() or adapter.is_noisy(unadapted, rows)
-        ]
-        if speakers:
+
+        def needs_it(rows: Indices) -> bool:
+            return bool(is_long[rows].any()) or adapter.is_noisy(unadapted, rows)
+
+        if speakers := list(filter(needs_it, self._speakers)):
+            # Long pauses stay out. They pass for noise, and a transform would make speech of them.
+            is_near = np.concatenate([is_near_speech(each.features) for each in self._sentences])
             self._features = unadapted.copy()
-            adapter.adapt(self._features, speakers)
+            adapter.adapt(self._features, filter(needs_it, (r[is_near[r]] for r in speakers)))
         yield
         self._features = unadapted
 
@@ -175,16 +181,18 @@ class Pool:
         speaker_of = np.empty(len(self._features), np.intp)
         for speaker, rows in enumerate(self._speakers):
             speaker_of[rows] = speaker
-        shares = np.minimum(_ENOUGH_TO_ADAPT / np.bincount(speaker_of), 1)
+        stretches = [(number, each) for number, own in self._stretches.items() for each in own]
+        typed = np.zeros((len(stretches), len(self._speakers)))  # The frames that words may fill.
+        for at, (_, each) in enumerate(stretches):
+            own = speaker_of[each.frames.start : each.frames.stop]
+            typed[at] = np.bincount(own, minlength=len(self._speakers)) * each.typed_share()
+        shares = _ENOUGH_TO_ADAPT / np.maximum(typed.sum(axis=0), _ENOUGH_TO_ADAPT)
         owed, chosen = np.zeros(len(shares)), defaultdict(list)
-        for number, stretches in self._stretches.items():
-            for each in stretches:
-                own = speaker_of[each.frames.start : each.frames.stop]
-                frames = np.bincount(own, minlength=len(shares))
-                owed += shares * frames
-                if (owed[frames > 0] > 0).any():
-                    chosen[number].append(each)
-                    owed -= frames
+        for (number, each), frames in zip(stretches, typed, strict=True):
+            owed += shares * frames
+            if (owed[frames > 0] > 0).any():
+                chosen[number].append(each)
+                owed -= frames
         self._align(chosen, scorer, BEFORE_ADAPTATION)
 
     def align(self, scorer: Scorer, leniency: Leniency) -> None:

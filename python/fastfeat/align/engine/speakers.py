@@ -52,12 +52,17 @@ def _near(is_loud: Mask) -> Mask:
     return np.convolve(is_loud, np.ones(2 * _PAUSE_KEPT + 1))[_PAUSE_KEPT:-_PAUSE_KEPT] > 0
 
 
+def is_near_speech(features: Floats) -> Mask:
+    """For each frame of raw cepstra, whether it lies outside the long pauses."""
+    return _near(_is_loud(features[:, 0]))
+
+
 def cut_into_phrases(features: Floats) -> list[range]:
     """A few seconds of speech each, cut where it is quietest, so that each has one speaker."""
     cuts = [0]
     if len(features) > _LONGEST_UNCUT:
         energy = features[:, 0]
-        speech = np.flatnonzero(_near(_is_loud(energy)))
+        speech = np.flatnonzero(is_near_speech(features))
         smoothed = np.convolve(energy, np.ones(_PAUSE_SOUGHT), "same")[speech]
         at = 0
         while at + _LONGEST_PHRASE + _SHORTEST_PHRASE < len(speech):
