@@ -8,6 +8,7 @@ from unittest import mock
 
 import numpy as np
 import pytest
+import soundfile
 
 import fastfeat
 from fastfeat import FastfeatWarning
@@ -313,11 +314,22 @@ def test_another_corpus_replaces_features_only_when_told_to(here, speed):
     assert fastfeat.extract("test", "out", speed=speed, overwrite=True).dropped
 
 
-def test_the_same_files_under_other_ids_are_the_same_corpus(here):
+def test_a_shared_id_makes_the_same_corpus_only_if_its_audio_may_be_a_copy(here):
+    put({"train/0.wav": 0})
+    shutil.copytree("train", "copy"), os.mkdir("test")
+    soundfile.write("test/0.wav", np.ones(12_345, np.int16), 16000)
+    fastfeat.extract("train", "out")
+    fastfeat.extract("copy", "out")
+    with pytest.raises(fastfeat.FileError, match="another corpus or split"):
+        fastfeat.extract("test", "out")
+
+
+@pytest.mark.parametrize("speed", [None, (0.9, 1.1)])
+def test_the_same_files_under_other_ids_are_the_same_corpus(here, speed):
     put({"in/a.wav": 0, "old.csv": "id,audio\nx,in/a.wav\n", "new.csv": "id,audio\ny,in/a.wav\n"})
-    fastfeat.extract("old.csv", "out")
-    fastfeat.extract("new.csv", "out")
-    assert list(as_bytes("out/feats.scp")) == ["y"]
+    fastfeat.extract("old.csv", "out", speed=speed)
+    fastfeat.extract("new.csv", "out", speed=speed)
+    assert {key[-1] for key in as_bytes("out/feats.scp")} == {"y"}
 
 
 def test_a_link_to_a_drive_that_is_not_mounted_is_named_on_a_first_run(here):

@@ -17,7 +17,7 @@ from fastfeat.corpus.records import Corpus
 from fastfeat.datadir import layout
 from fastfeat.datadir.layout import IdMap
 from fastfeat.features.extractors import EXTRACTORS
-from fastfeat.io.audio.known_commands import known_command
+from fastfeat.io.audio.known_commands import KnownCommand, known_command
 from fastfeat.io.tables.entries import read_object
 from fastfeat.io.tables.specifiers import parse_location
 
@@ -50,15 +50,30 @@ def check_earlier_features(corpus: Corpus, job: FeatureJob) -> None:
     out.overwrite |= bool(out.notes.get("has_unrecorded_lists"))
 
 
+def _audio_of(entry: str) -> KnownCommand:
+    """The file or member that a line of a wav.scp reads, whatever it then does to it."""
+    command = known_command(entry) or KnownCommand(entry)
+    return KnownCommand(command.path, member=command.member)
+
+
+def _may_be_a_copy(old_entry: str, new_entry: str) -> bool:
+    """If the old file is gone or cannot be seen, it is taken to have moved."""
+    try:
+        old, new = (os.path.getsize(_audio_of(entry).path) for entry in (old_entry, new_entry))
+    except (OSError, ValueError):
+        return True
+    return old == new
+
+
 def _require_same_corpus(job: FeatureJob, earlier: IdMap, corpus: Corpus) -> None:
-    """One shared recording shows it. A corpus that was moved keeps its ids, and one whose ids are
-    made otherwise keeps its files.
-    """
-    prefixes = [copy.prefix for copy in job.recipe.perturbation.copies]
-    if any(prefix + each.recording in earlier for each in corpus.utterances for prefix in prefixes):
-        return
-    entries = set(earlier.values())
-    if entries and corpus.utterances and entries.isdisjoint(u.entry for u in corpus.utterances):
+    """One shared recording shows it: the same audio under any id, or a copy under the same id."""
+    prefix = job.recipe.perturbation.copies[0].prefix
+    for each in corpus.utterances:
+        if (old := earlier.get(prefix + each.recording)) and _may_be_a_copy(old, each.entry):
+            return
+    audio = set(map(_audio_of, earlier.values()))
+    is_shared = any(_audio_of(each.entry) in audio for each in corpus.utterances)
+    if audio and corpus.utterances and not is_shared:
         raise FileError(
             f"{job.data.folder} holds the features of another corpus or split: the input has none "
             f"of its recordings ({examples(earlier)}). Choose another folder, or pass `overwrite` "
@@ -72,7 +87,7 @@ def _require_drives(out: OutputDir, earlier: IdMap, corpus: Corpus) -> None:
     What remains of the drive is a link that leads nowhere, or an empty folder.
     """
     gone = set(earlier.values()).difference(each.entry for each in corpus.utterances)
-    paths = (command.path if (command := known_command(entry)) else entry for entry in gone)
+    paths = (_audio_of(entry).path for entry in gone)
     folders = collections.Counter(os.path.dirname(path) for path in paths if os.path.isabs(path))
     remains: collections.Counter[Path] = collections.Counter()
     for folder, count in folders.items():
