@@ -37,7 +37,7 @@ HEADLINES = {
     ("mfa", "Align 14 minutes of single words"): "Aligning 14 minutes of single words",
     ("mfa", "VoxAngeles: error of words"): "Error of their word boundaries",
     ("mfa", "VoxAngeles: error of phones"): "Error of their phone boundaries",
-    ("training", "Train on 18 minutes, CPU time"): "",
+    ("training", "Train on 18 minutes, CPU time"): "Training an aligner on 18 minutes",
     ("segmentation", "segment: CPU time for each hour"): "",
 }
 
